@@ -1,0 +1,1 @@
+"""Fault diagnosis from voltage: state, type and section."""

@@ -1,0 +1,1 @@
+"""Buses, branches and components, and what can be computed from them."""

@@ -1,0 +1,1 @@
+"""Faults and degradations simulated on a network model."""

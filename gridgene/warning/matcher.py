@@ -1,0 +1,179 @@
+"""The interface between a warning method and its callers: training, backtests and live matching.
+
+A method is a module with `train(history, settings, progress) -> Training` and a `Model` dataclass that
+`gridgene.archive` can store.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Protocol
+
+import numpy as np
+
+from gridgene.faults import Fault
+from gridgene.network.model import Component, Meter, Network
+from gridgene.readings import Samples, Sampling
+from gridgene.warning.settings import Settings
+
+NO_LETTER = "?"
+"""The state of an instant with too few readings to judge. It is never shown as healthy."""
+
+
+class Origin(StrEnum):
+    OBSERVED = "observed"
+    MERGED = "merged"
+    MODELLED = "modelled"
+
+
+@dataclass(frozen=True, eq=False)
+class Gene:
+    """The pattern that precedes one component's failure."""
+
+    key: str  # the same whenever the gene is made again from the same source; at most 200 characters
+    component: Component
+    origin: Origin
+    letters: str = ""  # none for a modelled gene
+    signature: np.ndarray | None = None  # float32; the model that encoded it knows its meaning
+    fault_times: tuple[datetime, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """All that is known of a grid. A meter that `meters` does not list stands at the bus of its own name."""
+
+    samples: Samples
+    faults: tuple[Fault, ...] = ()
+    network: Network | None = None
+    meters: tuple[Meter, ...] = ()
+    excluded: tuple[tuple[datetime, datetime], ...] = ()  # storms and planned work: not to be learnt from
+
+
+@dataclass(frozen=True)
+class Candidate:
+    component: Component
+    score: float
+    gene_key: str
+    confidence: float | None = None  # the chance that this is the component, where the method can say
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """How far one channel is from normal, in its own spreads, signed."""
+
+    meter: str
+    quantity: str  # one of `QUANTITIES`
+    size: float
+
+
+@dataclass(frozen=True)
+class Alert:
+    """A warning as it stood at the instant `at`. `raised_at` identifies it: an instant raises at most one."""
+
+    raised_at: datetime
+    at: datetime
+    score: float
+    threshold: float
+    candidates: tuple[Candidate, ...]  # best first; none while names are withheld
+    letters: str  # the grid's latest states, ending at `at`
+    deviations: tuple[Deviation, ...] = ()
+    cleared: bool = False
+
+
+class NoticeKind(StrEnum):
+    METER_SILENT = "meter_silent"
+    METER_FROZEN = "meter_frozen"
+    METER_DEAD = "meter_dead"
+    METER_STEP = "meter_step"
+    NETWORK_CHANGED = "network_changed"
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Trouble that is not a developing fault began, or ended, at `at`."""
+
+    kind: NoticeKind
+    at: datetime
+    meter: str = ""
+    ended: bool = False
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The threshold in force from `at`, and the healthy time that it was taken from."""
+
+    at: datetime
+    threshold: float
+    healthy_weeks: float
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a batch of samples brought, each part in order of time."""
+
+    letters: str  # one for each sample
+    alerts: tuple[Alert, ...] = ()  # one whenever a warning is raised, re-ranked or cleared
+    notices: tuple[Notice, ...] = ()
+    calibrations: tuple[Calibration, ...] = ()
+
+
+class Matcher(Protocol):
+    """Strictly causal, and the same whatever the sizes of the batches that it is fed."""
+
+    def feed(self, samples: Samples) -> Step:
+        """Take the next samples: of the model's meters, in its order, and later than any before."""
+
+    def relearn(self, meter: str) -> None:
+        """The meter was swapped or repaired: from the next sample on, learn its baseline anew."""
+
+    def checkpoint(self) -> bytes:
+        """The state from which `Model.start` goes on as if it had never stopped."""
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a model was trained with."""
+
+    settings: Settings
+    meters: tuple[str, ...]
+    sampling: Sampling
+    trained_until: datetime  # the last instant of the history
+
+
+class Model(Protocol):
+    """What training learnt, apart from the genes. It never changes."""
+
+    @property
+    def basis(self) -> Basis: ...
+
+    def letters(self, samples: Samples) -> str:
+        """E, G, M, B or `NO_LETTER` for each sample."""
+
+    def goals(self, samples: Samples) -> np.ndarray:
+        """(instants, meters) bus goals from 0 to 1; NaN where a meter gave nothing."""
+
+    def encode(self, samples: Samples, faults: Sequence[Fault]) -> list[Gene | None]:
+        """The observed gene of each fault, or None where `samples` show no precursor."""
+
+    def deviations(self, gene: Gene) -> tuple[Deviation, ...]:
+        """The channels that a gene's signature moves, largest first."""
+
+    def start(self, genes: Sequence[Gene], checkpoint: bytes | None = None) -> Matcher:
+        """A matcher for these genes that stands at `trained_until`, or at a checkpoint made with them."""
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A line of a training report."""
+
+    label: str
+    value: str
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    model: Model
+    genes: tuple[Gene, ...]
+    facts: tuple[Fact, ...] = ()
+    cautions: tuple[str, ...] = ()  # whole sentences: what the history cannot support, and what would

@@ -1,0 +1,50 @@
+"""What a user may set for a grid's early warning."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+
+from gridgene.errors import InputError
+
+MAX_GENE_LENGTH = 1000
+MAX_IMPORTANCE = 100
+
+
+class Method(StrEnum):
+    SIGNATURE = "signature"
+    CLASSIC = "classic"
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: Method = Method.SIGNATURE
+    budget_per_week: float = 1.0  # false warnings; signature only
+    horizon: int | None = None  # samples over which a fault develops; None measures it; signature only
+    weights: tuple[float, float, float] = (0.4, 0.2, 0.4)  # of V, P and Q in a bus goal
+    importances: tuple[int, int, int, int] = (1, 2, 3, 4)  # of E, G, M and B in an alignment
+    gap: int = 2
+    threshold: float = 0.8  # share of a gene's score against itself; classic only
+    gene_length: int = 40
+
+    def __post_init__(self) -> None:
+        rules = {
+            "budget_per_week": (0 < self.budget_per_week < math.inf, "must be above 0"),
+            "horizon": (self.horizon is None or 4 <= self.horizon <= 1024, "must be from 4 to 1,024 samples"),
+            "weights": (
+                min(self.weights) >= 0 and math.isclose(sum(self.weights), 1, abs_tol=1e-6),
+                "must be 0 or more, and add up to 1",
+            ),
+            "importances": (
+                all(1 <= importance <= MAX_IMPORTANCE for importance in self.importances),
+                f"must be from 1 to {MAX_IMPORTANCE}",
+            ),
+            "gap": (0 <= self.gap <= MAX_IMPORTANCE**2, f"must be from 0 to {MAX_IMPORTANCE**2:,}"),
+            "threshold": (0 < self.threshold <= 1, "must be above 0 and at most 1"),
+            "gene_length": (
+                4 <= self.gene_length <= MAX_GENE_LENGTH,
+                f"must be from 4 to {MAX_GENE_LENGTH:,}",
+            ),
+        }
+        for field, (holds, rule) in rules.items():
+            if not holds:
+                raise InputError(rule, field=field)

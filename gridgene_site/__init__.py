@@ -1,0 +1,1 @@
+"""The web application: settings, URLs, the Celery app and the `gridgene` command."""

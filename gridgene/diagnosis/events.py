@@ -1,0 +1,62 @@
+"""What a diagnosis starts from: each meter's phasors before and during an event."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+PHASES = "ABC"
+HARMONIC_ORDERS = (2, 3, 4, 5, 6, 7)
+
+
+class FaultType(StrEnum):
+    """ABC stands for a three-phase fault with or without earth, which voltage cannot tell apart."""
+
+    NONE = "NONE"
+    AG = "AG"
+    BG = "BG"
+    CG = "CG"
+    AB = "AB"
+    BC = "BC"
+    CA = "CA"
+    ABG = "ABG"
+    BCG = "BCG"
+    CAG = "CAG"
+    ABC = "ABC"
+
+    @property
+    def phases(self) -> tuple[int, ...]:
+        """The faulted phases, as indices into `PHASES`."""
+        return tuple(PHASES.index(letter) for letter in self.value if letter in PHASES)
+
+    @property
+    def grounded(self) -> bool:
+        return self.value.endswith("G")
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """One event, as the meters saw it.
+
+    `before` and `during` are complex phase-to-earth phasors, (meters, 3), in per unit, with NaN for a
+    phase that a meter lacks. A recording states no base voltage, so its base is the mean magnitude of its
+    own phases before the event: `before` is then near 1, and only `during / before` says anything.
+
+    `harmonics` holds the amplitudes of `HARMONIC_ORDERS` during the event, (meters, 3, 6), on the same
+    base, with NaN for an order that a meter samples too slowly to see.
+
+    A meter in `line_to_line` measured only between phases. Its phasors are the phase voltages less their
+    zero-sequence part, which it cannot see.
+
+    `synchronised` says that all angles share one clock. Otherwise each meter's angles have an offset of
+    their own; a recording's phase jump, from before to during, is still measured, with the drift of the
+    frequency before the event taken out.
+    """
+
+    meters: tuple[str, ...]
+    before: np.ndarray
+    during: np.ndarray
+    harmonics: np.ndarray | None = None
+    line_to_line: tuple[str, ...] = ()
+    synchronised: bool = False
+    name: str = ""

@@ -1,0 +1,117 @@
+"""Balanced power flow for many instants at once, on a radial or meshed network.
+
+Every bus but the source injects constant power. The admittance matrix is factorised once, and each pass of
+the implicit Z-bus iteration is one sparse solve for all instants. Everything is per unit on `BASE_MVA`.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import splu
+
+from gridgene.network.model import Network
+
+SMALLEST_IMPEDANCE_PU = 1e-6  # Stands in for an ideal switch, whose admittance would be infinite.
+TOLERANCE_PU = 1e-8
+MAX_PASSES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Flow:
+    """Complex values, a row per instant. A row is NaN where the load is more than the network can carry."""
+
+    voltages_pu: np.ndarray  # (instants, buses); 0 where a bus is cut off from the source
+    currents_pu: np.ndarray  # (instants, branches) through the series impedance, from the from-bus
+    source_power_pu: np.ndarray  # (instants,) what the first bus injects
+
+
+class PowerFlow:
+    """A tap is the ratio of an ideal transformer at the branch's from-bus, as in MATPOWER."""
+
+    def __init__(self, network: Network) -> None:
+        branches, size = network.branches, len(network.buses)
+        self.from_index = np.array([network.bus_index[branch.from_bus] for branch in branches], np.intp)
+        self.to_index = np.array([network.bus_index[branch.to_bus] for branch in branches], np.intp)
+        closed = np.array([branch.closed for branch in branches], bool)
+        links = sparse.coo_array(
+            (np.ones(closed.sum()), (self.from_index[closed], self.to_index[closed])), (size, size)
+        )
+        islands = connected_components(links, directed=False)[1]
+        self.energised: np.ndarray = islands == islands[0]  # (buses,)
+
+        impedances = np.array([complex(branch.r_pu, branch.x_pu) for branch in branches], complex)
+        self.impedances = np.where(abs(impedances) < SMALLEST_IMPEDANCE_PU, SMALLEST_IMPEDANCE_PU, impedances)
+        self.series_admittances = np.where(closed, 1 / self.impedances, 0)
+        taps = np.array([branch.tap for branch in branches], float)
+        identity = sparse.eye_array(size, format="csr")
+        # (branches, buses): turns bus voltages into the voltage across each series impedance.
+        self.incidence = sparse.diags_array(1 / taps) @ identity[self.from_index] - identity[self.to_index]
+        charging = np.array([branch.b_pu for branch in branches], float) * closed / 2
+        self.shunt_susceptances = (
+            np.array([bus.shunt_b_pu for bus in network.buses], float)
+            + np.bincount(self.from_index, charging / taps**2, size)
+            + np.bincount(self.to_index, charging, size)
+        )
+        self.admittance = sparse.csr_array(
+            self.incidence.T @ sparse.diags_array(self.series_admittances) @ self.incidence
+            + sparse.diags_array(1j * self.shunt_susceptances)
+        )
+        self._fed = np.flatnonzero(self.energised)[1:]
+        self._factors = splu(sparse.csc_array(self.admittance[self._fed][:, self._fed]))
+        self.no_load_voltages = (
+            identity[[0]].toarray()[0] - self.respond(self.admittance[:, [0]].toarray())[:, 0]
+        )
+
+    def respond(self, currents: np.ndarray) -> np.ndarray:
+        """The voltages that injected `currents` (buses, cases) add while the source holds its own."""
+        voltages = np.zeros(currents.shape, complex)
+        voltages[self._fed] = self._factors.solve(currents[self._fed].astype(complex, copy=False))
+        return voltages
+
+    def solve(
+        self,
+        injections_pu: np.ndarray,
+        source_voltage_pu: np.ndarray | float = 1.0,
+        added_impedances_pu: np.ndarray | None = None,
+    ) -> Flow:
+        """The flow under complex `injections_pu` (instants, buses): loads negative, the source's ignored.
+
+        `added_impedances_pu` (instants, branches) lies in series with each branch, as a bad contact does.
+        """
+        powers = np.asarray(injections_pu, complex).T
+        source = np.broadcast_to(source_voltage_pu, powers.shape[1:])
+        unloaded = self.no_load_voltages[:, None] * source
+        admittances = self.series_admittances[:, None]
+        voltages, drawn = unloaded, np.zeros_like(unloaded)
+        drops = np.zeros((len(admittances), len(source)), complex)  # across the added impedances
+        with np.errstate(all="ignore"):  # An instant without a solution may overflow; it ends as NaN.
+            for _ in range(MAX_PASSES):
+                drawn[self._fed] = np.conj(powers[self._fed] / voltages[self._fed])
+                previous, injected = voltages, drawn
+                if added_impedances_pu is not None:
+                    drops = self._drops(voltages, drops, added_impedances_pu.T)
+                    injected = drawn + self.incidence.T @ (admittances * drops)
+                voltages = unloaded + self.respond(injected)
+                change = abs(voltages - previous).max(axis=0, initial=0)
+                if not (change > TOLERANCE_PU).any():
+                    break
+            voltages[:, ~(change <= TOLERANCE_PU)] = np.nan
+        currents = admittances * (self.incidence @ voltages - drops)
+        leaving = (self.incidence.T @ currents)[0] + 1j * self.shunt_susceptances[0] * voltages[0]
+        return Flow(voltages.T, currents.T, voltages[0] * np.conj(leaving))
+
+    def _drops(self, voltages: np.ndarray, drops: np.ndarray, added: np.ndarray) -> np.ndarray:
+        """By the compensation theorem, so that an impedance far above its loop's own still converges."""
+        currents = self.series_admittances[:, None] * (self.incidence @ voltages - drops)
+        loops = self.loop_admittances[:, None]
+        return added * (currents + loops * drops) / (1 + loops * added)
+
+    @cached_property
+    def loop_admittances(self) -> np.ndarray:
+        """The current that a unit series voltage in each branch drives through it: 0 outside a mesh."""
+        ends = self.incidence.T.toarray()
+        across = (ends * self.respond(ends)).sum(axis=0)
+        return self.series_admittances * (1 - self.series_admittances * across)

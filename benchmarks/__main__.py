@@ -1,0 +1,36 @@
+"""`python -m benchmarks [NAME...]`: run benchmarks and print their figures."""
+
+import json
+from importlib import import_module
+
+import click
+
+NAMES = (
+    "align", "step", "backtest", "simulate", "select", "comtrade",
+    "import", "ingest", "live", "pages", "start",
+)  # fmt: skip
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(NAMES))
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each benchmark.")
+@click.option("--scale", default=1.0, help="Multiply the size of the work.")
+def main(names: tuple[str, ...], as_json: bool, scale: float) -> None:
+    """Run the named benchmarks, or all of them."""
+    for name in names or NAMES:
+        result = import_module(f"benchmarks.{name}").run(scale)
+        figures = result.figures | ({} if result.ratio is None else {"ratio": result.ratio})
+        figures = {
+            key: float(f"{value:.4g}") if isinstance(value, float) else value
+            for key, value in figures.items()
+        }
+        if as_json:
+            click.echo(
+                json.dumps({"name": name, **figures, "target": result.target, "met": bool(result.met)})
+            )
+        else:
+            click.echo(f"{name}: {'met' if result.met else 'NOT MET'} ({result.target})")
+            click.echo("".join(f"  {key:<36}{value}\n" for key, value in figures.items()))
+
+
+main()

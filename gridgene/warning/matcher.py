@@ -4,9 +4,10 @@ A method is a module with `train(history, settings, progress) -> Training` and a
 `gridgene.archive` can store.
 """
 
+import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Protocol
 
@@ -17,6 +18,8 @@ from gridgene.network.model import Component, Meter, Network
 from gridgene.readings import Samples, Sampling
 from gridgene.warning.settings import Settings
 
+LETTERS = "EGMB"
+"""The states of a grid: excellent, good, middle and bad."""
 NO_LETTER = "?"
 """The state of an instant with too few readings to judge. It is never shown as healthy."""
 
@@ -37,6 +40,12 @@ class Gene:
     letters: str = ""  # none for a modelled gene
     signature: np.ndarray | None = None  # float32; the model that encoded it knows its meaning
     fault_times: tuple[datetime, ...] = ()
+
+
+def gene_key(origin: Origin, component: Component, fault_times: Sequence[datetime] = ()) -> str:
+    """The key of the gene that these faults of this component give."""
+    source = [str(component), *sorted(time.astimezone(UTC).isoformat() for time in fault_times)]
+    return f"{origin}-{hashlib.sha256(' '.join(source).encode()).hexdigest()[:16]}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +117,15 @@ class Calibration:
     healthy_weeks: float
 
 
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """How near each sample came to a warning. A backtest tries other thresholds on it without a replay."""
+
+    levels: np.ndarray  # (samples,) score ÷ threshold; NaN where an outage or a gap ends any open warning
+    leaders: np.ndarray  # (samples,) the component that a warning would name first, in `components`, or −1
+    components: tuple[Component, ...]
+
+
 @dataclass(frozen=True)
 class Step:
     """What a batch of samples brought, each part in order of time."""
@@ -116,6 +134,7 @@ class Step:
     alerts: tuple[Alert, ...] = ()  # one whenever a warning is raised, re-ranked or cleared
     notices: tuple[Notice, ...] = ()
     calibrations: tuple[Calibration, ...] = ()
+    trace: Trace | None = field(default=None, compare=False)
 
 
 class Matcher(Protocol):
@@ -158,6 +177,12 @@ class Model(Protocol):
 
     def deviations(self, gene: Gene) -> tuple[Deviation, ...]:
         """The channels that a gene's signature moves, largest first."""
+
+    def likeness(self, genes: Sequence[Gene], others: Sequence[Gene]) -> np.ndarray:
+        """(genes, others) float32, at most 1: how alike two genes are to this method, either way round."""
+
+    def rehearse(self, samples: Samples, tables: Sequence[Sequence[Gene]]) -> list[tuple[Alert, ...]]:
+        """The warnings that each table raises over any stretch of history, even one that was trained on."""
 
     def start(self, genes: Sequence[Gene], checkpoint: bytes | None = None) -> Matcher:
         """A matcher for these genes that stands at `trained_until`, or at a checkpoint made with them."""

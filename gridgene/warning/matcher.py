@@ -13,7 +13,7 @@ from typing import Protocol
 
 import numpy as np
 
-from gridgene.faults import Fault
+from gridgene.faults import Fault, Onset
 from gridgene.network.model import Component, Meter, Network
 from gridgene.readings import Samples, Sampling
 from gridgene.warning.settings import Settings
@@ -57,6 +57,18 @@ class History:
     network: Network | None = None
     meters: tuple[Meter, ...] = ()
     excluded: tuple[tuple[datetime, datetime], ...] = ()  # storms and planned work: not to be learnt from
+
+    @property
+    def learnable_faults(self) -> tuple[Fault, ...]:
+        """Those that name a component, may have had a precursor, and have readings before them."""
+        return tuple(
+            fault
+            for fault in self.faults
+            if fault.component
+            and fault.onset not in (Onset.SUDDEN, Onset.PLANNED)
+            and self.samples.count_before(fault.time) > 0
+            and not any(start <= fault.time < end for start, end in self.excluded)
+        )
 
 
 @dataclass(frozen=True)
@@ -140,8 +152,11 @@ class Step:
 class Matcher(Protocol):
     """Strictly causal, and the same whatever the sizes of the batches that it is fed."""
 
-    def feed(self, samples: Samples) -> Step:
-        """Take the next samples: of the model's meters, in its order, and later than any before."""
+    def feed(self, samples: Samples, learn: bool = True) -> Step:
+        """Take the next samples: of the model's meters, in its order, and later than any before.
+
+        Without `learn`, as in a storm, it warns but adapts to nothing.
+        """
 
     def relearn(self, meter: str) -> None:
         """The meter was swapped or repaired: from the next sample on, learn its baseline anew."""

@@ -38,7 +38,7 @@ class Settings:
                 all(1 <= importance <= MAX_IMPORTANCE for importance in self.importances),
                 f"must be from 1 to {MAX_IMPORTANCE}",
             ),
-            "gap": (0 <= self.gap <= MAX_IMPORTANCE**2, f"must be from 0 to {MAX_IMPORTANCE**2:,}"),
+            "gap": (1 <= self.gap <= MAX_IMPORTANCE**2, f"must be from 1 to {MAX_IMPORTANCE**2:,}"),
             "threshold": (0 < self.threshold <= 1, "must be above 0 and at most 1"),
             "gene_length": (
                 4 <= self.gene_length <= MAX_GENE_LENGTH,

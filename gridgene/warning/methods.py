@@ -1,0 +1,53 @@
+"""Training and loading, whichever method a grid uses."""
+
+from importlib import import_module
+from types import ModuleType
+
+from gridgene import archive
+from gridgene.errors import InputError
+from gridgene.progress import Progress, silent
+from gridgene.warning.goals import GoalScale
+from gridgene.warning.matcher import History, Model, Training
+from gridgene.warning.runs import within
+from gridgene.warning.settings import Method, Settings
+
+FEWEST_INSTANTS = 100  # The paper trained on 166.
+
+
+def train(history: History, settings: Settings, progress: Progress = silent) -> Training:
+    _check_readings(history, settings)
+    _check_faults(history, settings.method)
+    training: Training = _module(settings.method).train(history, settings, progress)
+    progress(1, "Trained")
+    return training
+
+
+def load_model(method: Method | str, data: bytes) -> Model:
+    """The model that `gridgene.archive.pack` stored."""
+    model: Model = archive.unpack(data, _module(method).Model)
+    return model
+
+
+def _module(method: Method | str) -> ModuleType:
+    return import_module(f"gridgene.warning.{Method(method)}")
+
+
+def _check_readings(history: History, settings: Settings) -> None:
+    samples = history.samples[~within(history.samples, history.excluded)]
+    if len(samples) < FEWEST_INSTANTS:
+        raise InputError(
+            f"too little history: training needs readings at {FEWEST_INSTANTS} instants, not {len(samples)}"
+        )
+    GoalScale.fit(samples, settings.weights)  # Refuses a history that never varies.
+
+
+def _check_faults(history: History, method: Method) -> None:
+    if history.learnable_faults or (method == Method.SIGNATURE and history.network):
+        return
+    reason = (
+        "none of the logged faults names a component, lies within the history, and could have been foreseen"
+        if history.faults
+        else "the fault log has none in the training period"
+    )
+    remedy = "" if method == Method.CLASSIC else "; add faults, or a network to model genes from"
+    raise InputError(f"no faults to learn from: {reason}{remedy}")

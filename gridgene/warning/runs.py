@@ -1,0 +1,31 @@
+"""Where a history is interrupted. Letters are aligned only within a run between interruptions."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+import numpy as np
+
+from gridgene.readings import Samples, to_instant
+
+DEAD_VOLTAGE_PU = 0.1  # IEEE 1159 calls anything lower an interruption.
+LONGEST_GAP = 64  # Intervals without a sample that a run outlasts.
+
+
+def dead_meters(samples: Samples) -> np.ndarray:
+    """(instants, meters) True where a meter reads no voltage."""
+    return samples.values[:, :, 0] < DEAD_VOLTAGE_PU
+
+
+def after_gap(samples: Samples, previous: np.datetime64 | None = None) -> np.ndarray:
+    """(instants,) True for a sample that follows a long gap. `previous` is the instant before the first."""
+    steps = np.diff(samples.times, prepend=samples.times[:1] if previous is None else previous)
+    return steps > np.timedelta64(LONGEST_GAP * samples.sampling.interval)
+
+
+def within(samples: Samples, periods: Iterable[tuple[datetime, datetime]]) -> np.ndarray:
+    """(instants,) True from the start of any period until just before its end."""
+    inside = np.zeros(len(samples), bool)
+    for period in periods:
+        start, end = np.searchsorted(samples.times, [to_instant(time) for time in period])
+        inside[start:end] = True
+    return inside

@@ -1,0 +1,176 @@
+"""The failures in a simulation: chosen at random or scripted, and the truth that warnings are judged by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+import numpy as np
+
+from gridgene.errors import InputError
+from gridgene.faults import Fault, Onset
+from gridgene.network.model import Component, Kind
+from gridgene.network.powerflow import PowerFlow
+from gridgene.simulation.case import Case
+
+# Lengths count readings, so that a short history at any interval holds whole examples. At 15 minutes a fault
+# develops over 6 to 24 hours, is mended in 1 to 4, and comes every two and a half days.
+_DEVELOPING_READINGS = (24, 96)
+_OUTAGE_READINGS = (4, 16)
+_QUIET_READINGS = 8
+_USUAL_READINGS_PER_FAULT = 240
+_LEAST_READINGS_PER_FAULT = _QUIET_READINGS + _DEVELOPING_READINGS[1] + _OUTAGE_READINGS[1]
+_SUDDEN_SHARE = 0.2
+_KIND_SHARES = {Kind.BUS: 60, Kind.GENERATOR: 50, Kind.LINE: 100, Kind.BREAKER: 40}  # the paper's Table 8
+
+
+class Defect(StrEnum):
+    """What goes wrong, in the words of a fault log."""
+
+    LEAK = "insulation breakdown"
+    CONTACT = "overheated contact"
+    EXCITATION = "winding deterioration"
+
+
+DEFECTS = {
+    Kind.BUS: (Defect.LEAK,),
+    Kind.GENERATOR: (Defect.EXCITATION,),
+    Kind.LINE: (Defect.LEAK, Defect.CONTACT),
+    Kind.BREAKER: (Defect.CONTACT,),
+}
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A component degrades from `onset` (None: it fails without a sign), fails at `time`, and is mended."""
+
+    component: Component
+    onset: datetime | None
+    time: datetime
+    restored_at: datetime
+    severity: float = 1.0  # of the defect at the end, against the usual
+    steepness: float = 1.5  # the defect grows as this power of the time since its onset
+    defect: Defect | None = None  # default: the first that its kind can have
+
+    def __post_init__(self) -> None:
+        if not (self.onset is None or self.onset < self.time) or self.restored_at < self.time:
+            raise InputError(f"{self.component} must degrade, fail and be restored in that order")
+        if self.cause not in DEFECTS[self.component.kind]:
+            raise InputError(f"{self.component} cannot fail by {self.cause}")
+
+    @property
+    def start(self) -> datetime:
+        return self.onset or self.time
+
+    @property
+    def cause(self) -> Defect:
+        return self.defect or DEFECTS[self.component.kind][0]
+
+    @property
+    def logged(self) -> Fault:
+        cause, onset = (self.cause.value, Onset.DEVELOPING) if self.onset else ("lightning", Onset.SUDDEN)
+        return Fault(self.time, self.component, self.restored_at, cause, onset)
+
+    def growth(self, seconds_left: np.ndarray) -> np.ndarray:
+        """The size of the defect that long before the failure: 0 until the onset, `severity` at the end."""
+        elapsed = 1 - seconds_left / (self.time - self.start).total_seconds()
+        return self.severity * np.clip(elapsed, 0, 1) ** self.steepness
+
+
+@dataclass(frozen=True)
+class Span:
+    """A time in which `component` was degrading, so that a warning is right; or, without one, was not."""
+
+    start: datetime
+    end: datetime
+    component: Component | None = None
+
+
+def true_spans(failures: Sequence[Failure], start: datetime, end: datetime) -> tuple[Span, ...]:
+    """All the time from `start` to `end` but the outages, in order."""
+    spans = []
+    healthy_from = start
+    for failure in sorted(failures, key=lambda failure: failure.start):
+        spans += [Span(healthy_from, failure.start), Span(failure.start, failure.time, failure.component)]
+        healthy_from = max(healthy_from, failure.restored_at)
+    spans.append(Span(healthy_from, end))
+    inside = (Span(max(span.start, start), min(span.end, end), span.component) for span in spans)
+    return tuple(span for span in inside if span.start < span.end)
+
+
+def failing_components(case: Case) -> tuple[Component, ...]:
+    """What can fail in continuous operation: all that is live, but the source, which is held ideal."""
+    network = case.network
+    live = dict(zip(network.bus_index, PowerFlow(network).energised, strict=True))
+    found = [Component(Kind.BUS, bus.name) for bus in network.buses[1:] if live[bus.name]]
+    sites = {plant.bus for plant in case.plants}
+    found += [
+        Component(Kind.GENERATOR, bus.generator)
+        for bus in network.buses[1:]
+        if bus.generator and bus.name in sites and live[bus.name]
+    ]
+    for branch in network.branches:
+        if branch.closed and live[branch.from_bus]:
+            found += [Component(Kind.LINE, branch.name)] * (not branch.is_switch)
+            found += [Component(Kind.BREAKER, branch.breaker)] * bool(branch.breaker)
+    return tuple(found)
+
+
+def choose_components(
+    components: Sequence[Component], count: int, rng: np.random.Generator
+) -> list[Component]:
+    """With the kinds in the paper's proportions."""
+    kinds = [component.kind for component in components]
+    each = {kind: _KIND_SHARES[kind] / kinds.count(kind) for kind in set(kinds)}
+    weights = np.array([each[kind] for kind in kinds])
+    return [components[place] for place in rng.choice(len(components), count, p=weights / weights.sum())]
+
+
+def random_defect(
+    component: Component,
+    onset: datetime | None,
+    time: datetime,
+    restored_at: datetime,
+    rng: np.random.Generator,
+) -> Failure:
+    defects = DEFECTS[component.kind]
+    severity, steepness = rng.uniform(0.6, 1.4), rng.uniform(1, 2.5)
+    return Failure(
+        component, onset, time, restored_at, severity, steepness, defects[rng.integers(len(defects))]
+    )
+
+
+def random_failures(
+    case: Case,
+    start: datetime,
+    end: datetime,
+    interval: timedelta,
+    *,
+    seed: int = 0,
+    count: int | None = None,
+) -> tuple[Failure, ...]:
+    """Failures that never overlap, a fifth of them sudden, all mended by `end`."""
+    readings = (end - start) // interval
+    count = readings // _USUAL_READINGS_PER_FAULT if count is None else count
+    if count <= 0:
+        return ()
+    if count * _LEAST_READINGS_PER_FAULT > readings:
+        raise InputError(
+            f"each fault needs {_LEAST_READINGS_PER_FAULT} instants, so at most"
+            f" {readings // _LEAST_READINGS_PER_FAULT:,} fit; ask for fewer or for a longer time",
+            field="faults",
+        )
+    rng = np.random.default_rng([seed, 1])
+    free = readings - count * _LEAST_READINGS_PER_FAULT
+    waits = np.sort(rng.uniform(0, free, count)) + _LEAST_READINGS_PER_FAULT * np.arange(count)
+    failures = []
+    for component, wait in zip(choose_components(failing_components(case), count, rng), waits, strict=True):
+        steps = np.cumsum(
+            [wait + _QUIET_READINGS, rng.uniform(*_DEVELOPING_READINGS), rng.uniform(*_OUTAGE_READINGS)]
+        )
+        onset, time, restored_at = (
+            (start + step * interval).replace(microsecond=0) for step in steps.tolist()
+        )
+        sudden = rng.random() < _SUDDEN_SHARE
+        failures.append(random_defect(component, None if sudden else onset, time, restored_at, rng))
+    return tuple(failures)

@@ -1,0 +1,214 @@
+"""Continuous operation of any network, with faults that develop: a power flow for each instant."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+import numpy as np
+
+from gridgene.errors import InputError
+from gridgene.faults import Fault
+from gridgene.network.model import BASE_MVA, Branch, Component, Kind, Network
+from gridgene.network.powerflow import PowerFlow
+from gridgene.progress import Progress, silent
+from gridgene.readings import QUANTITIES, Samples, Sampling, to_datetime, to_instant
+from gridgene.simulation.case import Case
+from gridgene.simulation.failures import (
+    Defect,
+    Failure,
+    Span,
+    failing_components,
+    random_failures,
+    true_spans,
+)
+from gridgene.simulation.metering import Meters
+from gridgene.simulation.profiles import Conditions, Profiles
+
+SHORTEST_INTERVAL, LONGEST_INTERVAL = timedelta(seconds=1), timedelta(minutes=15)
+MAX_READINGS = 100_000_000  # 1.2 GB
+
+_BLOCK_READINGS = 50_000  # solved at once: enough to amortise the calls, few enough to stay in cache
+_MODEL_ERROR = 0.03  # spread of the true impedances around those in the network's tables
+_NOISE_FLOOR = 0.001  # of the mean load
+# A defect of severity 1, just before the failure:
+_LEAK_SHARE = 0.02  # of the peak load
+_CONTACT_DROP_PU = 0.015  # at the branch's peak current
+_LEAST_CURRENT_SHARE = 0.02  # of the peak; keeps the contact resistance of an idle branch finite
+_LOST_OUTPUT_SHARE = 0.3
+_ABSORBED_SHARE = 0.3  # reactive power, of the generator's rating
+
+
+@dataclass(frozen=True, eq=False)
+class Simulated:
+    """What a utility would hold, `samples` and `faults`, and what only a simulation knows, `spans`."""
+
+    samples: Samples
+    faults: tuple[Fault, ...]
+    spans: tuple[Span, ...]
+
+
+def simulate_operation(
+    case: Case,
+    start: datetime,
+    end: datetime,
+    interval: timedelta = LONGEST_INTERVAL,
+    *,
+    seed: int = 0,
+    failures: Sequence[Failure] | None = None,
+    progress: Progress = silent,
+) -> Simulated:
+    """Readings of every bus from `start` up to `end`. `failures` defaults to `random_failures`.
+
+    With one seed and start, a later `end` or a further failure changes no earlier reading, so a history can
+    be continued. P and Q are net injections, so loads are negative and the first bus reads the source.
+    """
+    times = _instants(start, end, interval, len(case.network.buses))
+    if failures is None:
+        failures = random_failures(case, start, end, interval, seed=seed)
+    possible = set(failing_components(case))
+    for failure in failures:
+        if failure.component not in possible:
+            raise InputError(f"{failure.component} is not a live component beyond the source")
+    names = tuple(case.network.bus_index)
+    grid_rng, profile_rng, meter_rng = np.random.default_rng(seed).spawn(3)
+    grid = _Grid(case, grid_rng)
+    profiles = Profiles(case, interval, profile_rng)
+    meters = Meters(len(names), _NOISE_FLOOR * case.peak_mw / len(names), interval, meter_rng)
+    values = np.empty((len(times), len(names), len(QUANTITIES)), np.float32)
+    block = max(1, _BLOCK_READINGS // len(names))
+    for first in range(0, len(times), block):
+        progress(first / len(times), "Solving the power flow")
+        instants = times[first : first + block]
+        truth = grid.run(instants, profiles.take(instants), failures)
+        values[first : first + block] = meters.lose(meters.read(truth))
+    samples = Samples(times, names, values, Sampling(interval))
+    faults = sorted((f.logged for f in failures if start <= f.time < end), key=lambda fault: fault.time)
+    return Simulated(
+        samples[np.flatnonzero(~np.isnan(values).all(axis=(1, 2)))],
+        tuple(faults),
+        true_spans(failures, start, end),
+    )
+
+
+def _instants(start: datetime, end: datetime, interval: timedelta, buses: int) -> np.ndarray:
+    """The whole multiples of the interval, as meters keep them."""
+    if not SHORTEST_INTERVAL <= interval <= LONGEST_INTERVAL:
+        raise InputError("must be from 1 second to 15 minutes", field="interval")
+    readings = (end - start) // interval * buses
+    if readings > MAX_READINGS:
+        raise InputError(
+            f"that is {readings:,} readings, and the limit is {MAX_READINGS:,};"
+            " shorten the time or lengthen the interval"
+        )
+    first = Sampling(interval).snap(np.array([to_instant(start)]))[0]
+    times = np.arange(first, to_instant(end), np.timedelta64(interval))
+    times = times[times >= to_instant(start)]
+    if not len(times):
+        raise InputError("the time to simulate is shorter than one interval")
+    return times
+
+
+class _Grid:
+    """The network as it really is: a little unlike its tables, and with defects."""
+
+    def __init__(self, case: Case, rng: np.random.Generator) -> None:
+        self._case = case
+        errors = rng.normal(1, _MODEL_ERROR, (len(case.network.branches), 2)).tolist()
+        branches = tuple(
+            replace(branch, r_pu=branch.r_pu * r, x_pu=branch.x_pu * x)
+            for branch, (r, x) in zip(case.network.branches, errors, strict=True)
+        )
+        self._network = replace(case.network, branches=branches)
+        self._intact = PowerFlow(self._network)
+        sags = self._intact.respond(case.peak_injections_pu.conj()[:, None])[:, 0]
+        currents = abs(self._intact.series_admittances * (self._intact.incidence @ sags))
+        self._peak_currents = np.maximum(currents, _LEAST_CURRENT_SHARE * case.peak_mw / BASE_MVA)
+
+    def run(self, times: np.ndarray, conditions: Conditions, failures: Sequence[Failure]) -> np.ndarray:
+        """True (instants, buses, quantities)."""
+        first, last = to_datetime(times[0]), to_datetime(times[-1])
+        failures = [failure for failure in failures if failure.start <= last and failure.restored_at > first]
+        metered = conditions.generation_pu - conditions.demand_pu
+        unmetered = np.zeros_like(metered)
+        contacts = np.zeros((len(times), len(self._network.branches)))
+        outages = []
+        for failure in failures:
+            moments = [to_instant(time) for time in (failure.start, failure.time, failure.restored_at)]
+            onset, failed, restored = np.searchsorted(times, moments).tolist()
+            outages.append((range(failed, restored), failure.component))
+            if onset < failed:
+                rows = slice(onset, failed)
+                growth = failure.growth((moments[1] - times[rows]) / np.timedelta64(1, "s"))
+                generation = conditions.generation_pu[rows]
+                self._degrade(failure, growth, generation, metered[rows], unmetered[rows], contacts[rows])
+        truth = np.empty((*metered.shape, len(QUANTITIES)))
+        edges = {0, len(times), *(edge for out, _ in outages for edge in (out.start, out.stop))}
+        for begin, stop in pairwise(sorted(edges)):
+            rows = slice(begin, stop)
+            failed_now = [component for out, component in outages if begin in out]
+            truth[rows] = self._solve(
+                failed_now, metered[rows], unmetered[rows], contacts[rows], conditions.source_pu[rows]
+            )
+        return truth
+
+    def _degrade(
+        self,
+        failure: Failure,
+        growth: np.ndarray,
+        generation: np.ndarray,
+        metered: np.ndarray,
+        unmetered: np.ndarray,
+        contacts: np.ndarray,
+    ) -> None:
+        """Adds the defect to the last three. A line leaks between the meters, half toward each end."""
+        names = self._network.component_buses[failure.component]
+        buses = [self._network.bus_index[name] for name in names]
+        if failure.cause is Defect.LEAK:
+            leak = _LEAK_SHARE * self._case.peak_mw / BASE_MVA * growth
+            (metered if len(buses) == 1 else unmetered)[:, buses] -= leak[:, None] / len(buses)
+        elif failure.cause is Defect.CONTACT:
+            place = next(
+                n for n, branch in enumerate(self._network.branches) if _is(branch, failure.component)
+            )
+            contacts[:, place] += _CONTACT_DROP_PU / self._peak_currents[place] * growth
+        else:
+            rating = sum(np.hypot(p.p_mw, p.q_mvar) for p in self._case.plants if p.bus in names) / BASE_MVA
+            lost = _LOST_OUTPUT_SHARE * generation[:, buses[0]].real + 1j * _ABSORBED_SHARE * rating
+            metered[:, buses[0]] -= growth * lost
+
+    def _solve(
+        self,
+        failed: list[Component],
+        metered: np.ndarray,
+        unmetered: np.ndarray,
+        contacts: np.ndarray,
+        source_pu: np.ndarray,
+    ) -> np.ndarray:
+        solver = PowerFlow(_without(self._network, failed)) if failed else self._intact
+        flow = solver.solve(metered + unmetered, source_pu, contacts if contacts.any() else None)
+        powers = metered * solver.energised
+        powers[:, 0] = flow.source_power_pu - unmetered[:, 0]
+        truth = np.stack([abs(flow.voltages_pu), powers.real * BASE_MVA, powers.imag * BASE_MVA], axis=2)
+        collapsed = np.isnan(flow.source_power_pu)
+        if collapsed.any() and not failed:
+            raise InputError("the power flow has no solution: the network cannot carry its loads")
+        truth[collapsed] = 0  # What is left of a mesh could not carry the load: a blackout.
+        return truth
+
+
+def _is(branch: Branch, component: Component) -> bool:
+    return component in (Component(Kind.LINE, branch.name), Component(Kind.BREAKER, branch.breaker))
+
+
+def _without(network: Network, failed: list[Component]) -> Network:
+    """The failed components isolated. A generator takes its bus with it."""
+    places = [network.component_buses[component] for component in failed]
+    dead = {buses[0] for buses in places if len(buses) == 1}
+    branches = tuple(
+        replace(branch, closed=False)
+        if dead & {branch.from_bus, branch.to_bus} or any(_is(branch, component) for component in failed)
+        else branch
+        for branch in network.branches
+    )
+    return replace(network, branches=branches)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gridgene.errors import InputError
 from gridgene.faults import Fault, Onset
-from gridgene.network.model import Component, Kind
+from gridgene.network.model import Component, Kind, Network
 from gridgene.network.powerflow import PowerFlow
 from gridgene.simulation.case import Case
 
@@ -114,6 +114,12 @@ def failing_components(case: Case) -> tuple[Component, ...]:
             found += [Component(Kind.LINE, branch.name)] * (not branch.is_switch)
             found += [Component(Kind.BREAKER, branch.breaker)] * bool(branch.breaker)
     return tuple(found)
+
+
+def branch_of(network: Network, component: Component) -> int:
+    """The place among the branches of a line, or of the branch that a breaker is in."""
+    names = [branch.name if component.kind is Kind.LINE else branch.breaker for branch in network.branches]
+    return names.index(component.name)
 
 
 def choose_components(

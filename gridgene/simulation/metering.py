@@ -4,11 +4,13 @@ from datetime import timedelta
 
 import numpy as np
 
+from gridgene.simulation.case import Case
 from gridgene.simulation.profiles import Drift
 
 # Of V, P and Q, as shares of the reading: about class 0.5 transformers and meters.
 _GAIN_SPREADS = (0.002, 0.004, 0.004)
 _NOISE_SPREADS = (0.0004, 0.004, 0.004)
+_NOISE_FLOOR = 0.001  # on a power reading of nothing, as a share of the mean load
 _DECIMALS = 6
 _LOST_SHARE = 0.002
 _SILENCE_READINGS = 100  # how long a link stays poor
@@ -16,9 +18,11 @@ _SILENCE_SPREADS = 3.1  # A drift passes this a thousandth of the time.
 
 
 class Meters:
-    """One at each bus. `floor_mw` is the noise on a power reading of nothing."""
+    """One at each bus."""
 
-    def __init__(self, count: int, floor_mw: float, interval: timedelta, rng: np.random.Generator) -> None:
+    def __init__(self, case: Case, interval: timedelta, rng: np.random.Generator) -> None:
+        count = len(case.network.buses)
+        floor_mw = _NOISE_FLOOR * case.peak_mw / count
         self._gains = rng.normal(1, _GAIN_SPREADS, (count, 3))
         self._floors = np.array([0, floor_mw, floor_mw])
         self._links = Drift(rng, count, _SILENCE_READINGS * interval, interval)

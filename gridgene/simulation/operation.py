@@ -9,7 +9,7 @@ import numpy as np
 
 from gridgene.errors import InputError
 from gridgene.faults import Fault
-from gridgene.network.model import BASE_MVA, Branch, Component, Kind, Network
+from gridgene.network.model import BASE_MVA, Component, Network
 from gridgene.network.powerflow import PowerFlow
 from gridgene.progress import Progress, silent
 from gridgene.readings import QUANTITIES, Samples, Sampling, to_datetime, to_instant
@@ -18,6 +18,7 @@ from gridgene.simulation.failures import (
     Defect,
     Failure,
     Span,
+    branch_of,
     failing_components,
     random_failures,
     true_spans,
@@ -30,7 +31,6 @@ MAX_READINGS = 100_000_000  # 1.2 GB
 
 _BLOCK_READINGS = 50_000  # solved at once: enough to amortise the calls, few enough to stay in cache
 _MODEL_ERROR = 0.03  # spread of the true impedances around those in the network's tables
-_NOISE_FLOOR = 0.001  # of the mean load
 # A defect of severity 1, just before the failure:
 _LEAK_SHARE = 0.02  # of the peak load
 _CONTACT_DROP_PU = 0.015  # at the branch's peak current
@@ -74,7 +74,7 @@ def simulate_operation(
     grid_rng, profile_rng, meter_rng = np.random.default_rng(seed).spawn(3)
     grid = _Grid(case, grid_rng)
     profiles = Profiles(case, interval, profile_rng)
-    meters = Meters(len(names), _NOISE_FLOOR * case.peak_mw / len(names), interval, meter_rng)
+    meters = Meters(case, interval, meter_rng)
     values = np.empty((len(times), len(names), len(QUANTITIES)), np.float32)
     block = max(1, _BLOCK_READINGS // len(names))
     for first in range(0, len(times), block):
@@ -168,9 +168,7 @@ class _Grid:
             leak = _LEAK_SHARE * self._case.peak_mw / BASE_MVA * growth
             (metered if len(buses) == 1 else unmetered)[:, buses] -= leak[:, None] / len(buses)
         elif failure.cause is Defect.CONTACT:
-            place = next(
-                n for n, branch in enumerate(self._network.branches) if _is(branch, failure.component)
-            )
+            place = branch_of(self._network, failure.component)
             contacts[:, place] += _CONTACT_DROP_PU / self._peak_currents[place] * growth
         else:
             rating = sum(np.hypot(p.p_mw, p.q_mvar) for p in self._case.plants if p.bus in names) / BASE_MVA
@@ -197,18 +195,15 @@ class _Grid:
         return truth
 
 
-def _is(branch: Branch, component: Component) -> bool:
-    return component in (Component(Kind.LINE, branch.name), Component(Kind.BREAKER, branch.breaker))
-
-
 def _without(network: Network, failed: list[Component]) -> Network:
     """The failed components isolated. A generator takes its bus with it."""
-    places = [network.component_buses[component] for component in failed]
-    dead = {buses[0] for buses in places if len(buses) == 1}
+    places = network.component_buses
+    dead = {places[component][0] for component in failed if len(places[component]) == 1}
+    opened = {branch_of(network, component) for component in failed if len(places[component]) == 2}
     branches = tuple(
         replace(branch, closed=False)
-        if dead & {branch.from_bus, branch.to_bus} or any(_is(branch, component) for component in failed)
+        if dead & {branch.from_bus, branch.to_bus} or place in opened
         else branch
-        for branch in network.branches
+        for place, branch in enumerate(network.branches)
     )
     return replace(network, branches=branches)

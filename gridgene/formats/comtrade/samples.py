@@ -1,0 +1,175 @@
+"""The data half of a record (the .dat file), as text or in one of the binary formats."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gridgene.errors import InputError
+from gridgene.formats.comtrade.config import BINARY_TYPES, Config
+
+MAX_VALUES = 50_000_000  # Samples × channels, at up to 8 bytes each in memory.
+MISSING_TIMESTAMP = 0xFFFFFFFF
+_PADDING = b"\x1a\x00 \t\r\n"
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Values are scaled, timestamps are not. What is missing is NaN."""
+
+    timestamps: np.ndarray
+    analog: np.ndarray
+    status: np.ndarray
+    truncated: bool
+
+
+def binary_row(data_format: str, analog_count: int, status_count: int) -> np.dtype:
+    return np.dtype(
+        [
+            ("number", "<u4"),
+            ("timestamp", "<u4"),
+            ("analog", BINARY_TYPES[data_format], (analog_count,)),
+            ("status", "u1", (2 * math.ceil(status_count / 16),)),
+        ]
+    )
+
+
+def parse_samples(data: bytes, config: Config, file: str) -> Samples:
+    parse = _parse_text if config.data_format == "ASCII" else _parse_binary
+    with np.errstate(all="ignore"):
+        return parse(data, config, file)
+
+
+def _check_size(count: int, config: Config, file: str) -> None:
+    if not count:
+        raise InputError("the file holds no whole sample", file=file)
+    values = count * (2 + len(config.channels) + len(config.status_names))
+    if values > MAX_VALUES:
+        raise InputError(f"{values:,} values are over the limit of {MAX_VALUES:,} for a record", file=file)
+
+
+def _scale(stored: np.ndarray, missing: np.ndarray, config: Config) -> np.ndarray:
+    values = stored.astype(float)
+    values *= [scale.gain for scale in config.scales]
+    if any(scale.offset for scale in config.scales):
+        values += [scale.offset for scale in config.scales]
+    if missing.any():
+        values[missing] = np.nan
+    return values
+
+
+def _parse_binary(data: bytes, config: Config, file: str) -> Samples:
+    row = binary_row(config.data_format, len(config.channels), len(config.status_names))
+    count, remainder = divmod(len(data), row.itemsize)
+    _check_size(count, config, file)
+    rows = _drop_padding(np.frombuffer(data, row, count), config, file)
+    stored = np.ascontiguousarray(rows["analog"])
+    if config.data_format == "FLOAT32":
+        missing = ~(np.abs(stored) < np.finfo(np.float32).max)
+    else:
+        missing = stored == np.iinfo(stored.dtype).min
+    bits = np.unpackbits(rows["status"].ravel(), bitorder="little").reshape(len(rows), -1)
+    return Samples(
+        timestamps=np.where(rows["timestamp"] == MISSING_TIMESTAMP, np.nan, rows["timestamp"]),
+        analog=_scale(stored, missing, config),
+        status=bits[:, : len(config.status_names)].view(bool),
+        truncated=bool(data[len(data) - remainder :].strip(_PADDING)),
+    )
+
+
+def _drop_padding(rows: np.ndarray, config: Config, file: str) -> np.ndarray:
+    """Rows past the declared end count only while their sample numbers go on rising by one."""
+    declared = config.rates[-1].last_sample
+    if len(rows) == declared:
+        return rows
+    follows = np.diff(rows["number"]) == 1
+    checked = follows[: declared - 1] if declared else follows
+    if checked.size and checked.mean() < 0.5:
+        raise InputError(
+            f"this is not the {config.data_format} data of {len(config.channels)} analog and "
+            f"{len(config.status_names)} status channels that the configuration describes",
+            file=file,
+        )
+    breaks = np.flatnonzero(~follows) + 1
+    breaks = breaks[breaks >= declared]
+    return rows[: breaks[0]] if breaks.size else rows
+
+
+def _parse_text(data: bytes, config: Config, file: str) -> Samples:
+    analog_end = 2 + len(config.channels)
+    width = analog_end + len(config.status_names)
+    _check_size(max(data.count(b"\n"), data.count(b"\r"), 1), config, file)
+    lines = data.removeprefix(b"\xef\xbb\xbf").rstrip(_PADDING).splitlines()
+    rows = [line for line in lines if line.strip()]
+    truncated = bool(rows) and _is_cut(rows, data, width, config)
+    if truncated:
+        rows.pop()
+    _check_size(len(rows), config, file)
+    table = _parse_rows(rows, width)
+    if table is None:
+        raise _first_bad_row(lines, width, file)
+    stored = table[:, 2:analog_end]
+    return Samples(
+        timestamps=np.where(np.isfinite(table[:, 1]), table[:, 1], np.nan),
+        analog=_scale(stored, _missing_in_text(stored, config), config),
+        status=table[:, analog_end:] > 0,
+        truncated=truncated,
+    )
+
+
+def _is_cut(rows: list[bytes], data: bytes, width: int, config: Config) -> bool:
+    """Whether the last row lacks fields, or may have stopped in the middle of a number."""
+    stops_early = len(rows) < config.rates[-1].last_sample and data[-1] not in _PADDING
+    return stops_early or (len(rows) > 1 and rows[-1].count(b",") < width - 1)
+
+
+def _parse_rows(rows: list[bytes], width: int) -> np.ndarray | None:
+    """Blank fields are rare and slow to look for, so they are filled only when the rows need it."""
+    table = _load(rows, width)
+    return _load([_fill_blanks(row, width) for row in rows], width) if table is None else table
+
+
+def _load(rows: list[bytes], width: int) -> np.ndarray | None:
+    if rows[0].count(b",") != width - 1:
+        return None
+    for kind in (np.int64, float):  # Integers, the usual case, parse twice as fast.
+        try:
+            return np.loadtxt(rows, kind, delimiter=",", comments=None, ndmin=2, encoding="latin-1")
+        except ValueError:
+            continue
+    return None
+
+
+def _fill_blanks(row: bytes, width: int) -> bytes:
+    fields = row.split(b",", width)
+    if len(fields) > width and not fields[-1].strip(b", \t"):
+        fields.pop()
+    return b",".join([field.strip() or b"nan" for field in fields])
+
+
+def _first_bad_row(lines: list[bytes], width: int, file: str) -> InputError:
+    for row, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        filled = _fill_blanks(line, width)
+        if (found := filled.count(b",") + 1) != width:
+            cause = f"{found:,} fields between commas, where the configuration describes {width}"
+            return InputError(cause, file=file, row=row)
+        for column, field in enumerate(filled.split(b","), 1):
+            try:
+                float(field)
+            except ValueError:
+                cause = f"{field[:40].decode('latin-1')!r} is not a number"
+                return InputError(cause, file=file, row=row, field=f"column {column}")
+    return InputError("the samples are not plain numbers", file=file)
+
+
+def _missing_in_text(stored: np.ndarray, config: Config) -> np.ndarray:
+    """The marker was 999999 in 1991 and is 99999 since, but devices mix them up."""
+    largest = np.array([scale.largest for scale in config.scales])
+    missing = ~np.isfinite(stored)
+    if config.revision == "1991":
+        return missing | (stored == 999999)
+    for marker in (99999, 999999):
+        missing |= (stored == marker) & (largest <= marker)
+    return missing

@@ -8,12 +8,13 @@ import numpy as np
 
 from gridgene import archive
 from gridgene.errors import InputError
-from gridgene.faults import Fault, Onset
+from gridgene.faults import Fault
 from gridgene.progress import Progress, part
 from gridgene.readings import Samples, to_datetime, to_instant
 from gridgene.warning.alignment import Aligner
 from gridgene.warning.matcher import (
     NO_LETTER,
+    UNFORESEEABLE,
     Alert,
     Basis,
     Candidate,
@@ -34,6 +35,7 @@ from gridgene.warning.trigger import Trigger
 
 SHORTEST_GENE = 8  # Fewer letters turn up in any history.
 CANDIDATES = 5
+CALM_LEVEL = 0.9  # Some gene always half matches, so under a wider band a warning would never clear.
 RELEARNING_SAMPLES = 96  # A daily cycle, at 15 minutes.
 _CHUNK = 256  # Samples aligned at once, which bounds the memory for their scores.
 
@@ -72,7 +74,7 @@ class Model:
         length = self.basis.settings.gene_length
         letters = self.states.letters_before(samples, fault.time, length)
         too_short = len(letters) - letters.count(NO_LETTER) < min(SHORTEST_GENE, length)
-        if fault.component is None or fault.onset in (Onset.SUDDEN, Onset.PLANNED) or too_short:
+        if fault.component is None or fault.onset in UNFORESEEABLE or too_short:
             return None
         key = gene_key(Origin.OBSERVED, fault.component, [fault.time])
         return Gene(key, fault.component, Origin.OBSERVED, letters, fault_times=(fault.time,))
@@ -150,7 +152,7 @@ class Matcher:
                 alerts.append(alert)
         if len(samples):
             state.last_time = to_datetime(samples.times[-1])
-        return Step(letters, tuple(alerts), trace=Trace(levels, leaders, self._components))
+        return Step(letters, tuple(alerts), trace=Trace(levels, leaders, self._components, CALM_LEVEL))
 
     def _shares(self, letters: str, interrupted: np.ndarray) -> Iterator[np.ndarray]:
         """For each letter, each gene's score as a share of its score against itself."""
@@ -165,7 +167,7 @@ class Matcher:
     def _judge(self, instant: np.datetime64, level: float, leader: int, shares: np.ndarray) -> Alert | None:
         """The alert that this sample raises, re-ranks or clears, if it does."""
         state, warning = self._state, self._state.warning
-        changed = state.trigger.advance(level)
+        changed = state.trigger.advance(level, CALM_LEVEL)
         overtaken = warning and level >= 1 and warning.candidates[0].component != self._components[leader]
         if not (changed or overtaken):
             return None

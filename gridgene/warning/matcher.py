@@ -17,11 +17,13 @@ from gridgene.faults import Fault, Onset
 from gridgene.network.model import Component, Meter, Network
 from gridgene.readings import Samples, Sampling
 from gridgene.warning.settings import Settings
+from gridgene.warning.trigger import CALM_LEVEL
 
 LETTERS = "EGMB"
 """The states of a grid: excellent, good, middle and bad."""
 NO_LETTER = "?"
 """The state of an instant with too few readings to judge. It is never shown as healthy."""
+UNFORESEEABLE = (Onset.SUDDEN, Onset.PLANNED)
 
 
 class Origin(StrEnum):
@@ -42,9 +44,15 @@ class Gene:
     fault_times: tuple[datetime, ...] = ()
 
 
-def gene_key(origin: Origin, component: Component, fault_times: Sequence[datetime] = ()) -> str:
-    """The key of the gene that these faults of this component give."""
-    source = [str(component), *sorted(time.astimezone(UTC).isoformat() for time in fault_times)]
+def gene_key(
+    origin: Origin, component: Component, fault_times: Sequence[datetime] = (), sources: Sequence[str] = ()
+) -> str:
+    """The key of the gene that these faults of this component give, with any other `sources`."""
+    source = [
+        str(component),
+        *sorted(time.astimezone(UTC).isoformat() for time in fault_times),
+        *sorted(sources),
+    ]
     return f"{origin}-{hashlib.sha256(' '.join(source).encode()).hexdigest()[:16]}"
 
 
@@ -65,7 +73,7 @@ class History:
             fault
             for fault in self.faults
             if fault.component
-            and fault.onset not in (Onset.SUDDEN, Onset.PLANNED)
+            and fault.onset not in UNFORESEEABLE
             and self.samples.count_before(fault.time) > 0
             and not any(start <= fault.time < end for start, end in self.excluded)
         )
@@ -136,6 +144,7 @@ class Trace:
     levels: np.ndarray  # (samples,) score ÷ threshold; NaN where an outage or a gap ends any open warning
     leaders: np.ndarray  # (samples,) the component that a warning would name first, in `components`, or −1
     components: tuple[Component, ...]
+    calm_level: float = CALM_LEVEL  # as given to `Trigger.advance`
 
 
 @dataclass(frozen=True)

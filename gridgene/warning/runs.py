@@ -5,10 +5,12 @@ from datetime import datetime
 
 import numpy as np
 
-from gridgene.readings import Samples, to_instant
+from gridgene.readings import Samples, to_datetime, to_instant
 
 DEAD_VOLTAGE_PU = 0.1  # IEEE 1159 calls anything lower an interruption.
 LONGEST_GAP = 64  # Intervals without a sample that a run outlasts.
+
+Period = tuple[datetime, datetime]
 
 
 def dead_meters(samples: Samples) -> np.ndarray:
@@ -22,7 +24,14 @@ def after_gap(samples: Samples, previous: np.datetime64 | None = None) -> np.nda
     return steps > np.timedelta64(LONGEST_GAP * samples.sampling.interval)
 
 
-def within(samples: Samples, periods: Iterable[tuple[datetime, datetime]]) -> np.ndarray:
+def watched_periods(samples: Samples) -> list[Period]:
+    """The stretches between long gaps. Each lasts until the sample after its last one is overdue."""
+    overdue = 2 * samples.sampling.interval
+    runs = np.split(samples.times, np.flatnonzero(after_gap(samples)))
+    return [(to_datetime(times[0]), to_datetime(times[-1]) + overdue) for times in runs if len(times)]
+
+
+def within(samples: Samples, periods: Iterable[Period]) -> np.ndarray:
     """(instants,) True from the start of any period until just before its end."""
     inside = np.zeros(len(samples), bool)
     for period in periods:

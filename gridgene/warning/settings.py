@@ -1,6 +1,7 @@
 """What a user may set for a grid's early warning."""
 
 import math
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -8,6 +9,27 @@ from gridgene.errors import InputError
 
 MAX_GENE_LENGTH = 1000
 MAX_IMPORTANCE = 100
+
+
+_PERIODS_PER_WEEK = {
+    "minute": 7 * 24 * 60,
+    "hour": 7 * 24,
+    "day": 7,
+    "week": 1,
+    "month": 7 / 30.4375,
+    "year": 7 / 365.25,
+}
+
+
+def parse_budget(text: str) -> float:
+    """False warnings a week, from the likes of `1/week` or `12 per hour`."""
+    match = re.fullmatch(r"(\d*\.?\d+)\s*(?:/|per)\s*([a-z]+?)s?", text.strip().lower())
+    if not match or match[2] not in _PERIODS_PER_WEEK or not float(match[1]):
+        periods = ", ".join(_PERIODS_PER_WEEK)
+        raise InputError(
+            f"{text!r} is not a count above 0 and a period ({periods}), as in 1/week", field="budget"
+        )
+    return float(match[1]) * _PERIODS_PER_WEEK[match[2]]
 
 
 class Method(StrEnum):

@@ -122,15 +122,20 @@ def _try_hidden_sizes(goals: np.ndarray, labels: np.ndarray, progress: Progress)
     for size in HIDDEN_SIZES:
         progress(len(curve) / len(HIDDEN_SIZES), "Choosing the hidden size")
         right = 0
-        for held_out in folds == np.arange(FOLDS)[:, None]:
-            network = _fit_network(goals[~held_out], labels[~held_out], size, _SEARCH_STEPS, _SEARCH_RATE)
+        for fold in range(FOLDS):
+            held_out = folds == fold
+            network = _fit_network(
+                goals[~held_out], labels[~held_out], size, _SEARCH_STEPS, _SEARCH_RATE, fold
+            )
             right += int((_quarter(network.predict(goals[held_out])) == labels[held_out]).sum())
         curve.append(SizeAccuracy(size, right / len(goals)))
     return tuple(curve)
 
 
-def _fit_network(goals: np.ndarray, labels: np.ndarray, size: int, steps: int, rate: float) -> BPNetwork:
-    return BPNetwork.fit(goals, TARGETS[labels, None], size, epochs=steps // len(goals), rate=rate)
+def _fit_network(
+    goals: np.ndarray, labels: np.ndarray, size: int, steps: int, rate: float, seed: int = 0
+) -> BPNetwork:
+    return BPNetwork.fit(goals, TARGETS[labels, None], size, epochs=steps // len(goals), rate=rate, seed=seed)
 
 
 def _live_goals(scale: GoalScale, samples: Samples) -> np.ndarray:

@@ -12,10 +12,10 @@ class Trigger:
     is_open: bool = False
     calm_samples: int = 0
 
-    def advance(self, level: float) -> bool:
+    def advance(self, level: float, calm_level: float = CALM_LEVEL) -> bool:
         """Take a score ÷ threshold, or NaN for an interruption. True if a warning opened or cleared."""
         was_open = self.is_open
-        self.calm_samples = self.calm_samples + 1 if was_open and level < CALM_LEVEL else 0
+        self.calm_samples = self.calm_samples + 1 if was_open and level < calm_level else 0
         if math.isnan(level) or self.calm_samples >= CALM_SAMPLES:
             self.is_open = False
         elif level >= 1:

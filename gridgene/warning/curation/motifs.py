@@ -1,0 +1,95 @@
+"""Letter motifs common to a kind of fault, by FP-Growth, set against healthy history."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import numpy as np
+
+from gridgene.errors import InputError
+from gridgene.network.model import Kind
+from gridgene.warning.matcher import LETTERS, NO_LETTER, History, Model
+from gridgene.warning.runs import after_gap, dead_meters, within
+
+WORD_LENGTH = 3
+MOST_WORDS = 3
+FEWEST_GENES = 5  # A motif is in at least this many, whatever their share.
+WORDS = tuple(map("".join, product(LETTERS, repeat=WORD_LENGTH)))
+
+
+@dataclass(frozen=True)
+class Motif:
+    """Words that occur together in a gene, in any order."""
+
+    kind: Kind
+    words: tuple[str, ...]
+    genes: int
+    support: float  # the share of the kind's genes that hold every word
+    healthy_support: float  # the same share of healthy stretches, by Laplace's rule so that it is never 0
+    lift: float  # support ÷ healthy support
+
+
+def find_motifs(
+    genes: Iterable[tuple[Kind, str]], healthy: Sequence[str], least_support: float = 0.2, count: int = 10
+) -> list[Motif]:
+    """Up to `count` motifs for each kind, highest lift first, from each gene's kind and letters."""
+    import pandas as pd
+    from mlxtend.frequent_patterns import fpgrowth
+
+    if not 0 < least_support <= 1:
+        raise InputError("must be above 0 and at most 1", field="least_support")
+    if not healthy:
+        raise InputError("there is no healthy history to set motifs against")
+    lettered = [(kind, letters) for kind, letters in genes if letters]
+    in_healthy, motifs = _words_in(healthy), []
+    for kind in Kind:
+        present = _words_in([letters for own, letters in lettered if own == kind])
+        if len(present) < FEWEST_GENES:
+            continue
+        found = fpgrowth(
+            pd.DataFrame(present), max(least_support, FEWEST_GENES / len(present)), max_len=MOST_WORDS
+        )
+        described = [_describe(kind, sorted(places), present, in_healthy) for places in found["itemsets"]]
+        motifs += _most_telling(described)[:count]
+    return motifs
+
+
+def healthy_letters(model: Model, history: History) -> list[str]:
+    """Stretches of up to a gene's length, away from faults, outages and excluded periods."""
+    samples, length = history.samples, model.basis.settings.gene_length
+    lead = 2 * length * samples.sampling.interval
+    faulty = [(fault.time - lead, fault.restored_at or fault.time) for fault in history.faults]
+    unhealthy = (
+        within(samples, [*faulty, *history.excluded]) | dead_meters(samples).any(axis=1) | after_gap(samples)
+    )
+    letters = "".join(np.where(unhealthy, NO_LETTER, list(model.letters(samples))))
+    pieces = (run[at : at + length] for run in letters.split(NO_LETTER) for at in range(0, len(run), length))
+    return [piece for piece in pieces if len(piece) >= length / 2]
+
+
+def _words_in(sequences: Sequence[str]) -> np.ndarray:
+    """(sequences, WORDS) True where a sequence holds a word."""
+    return np.array([[word in letters for word in WORDS] for letters in sequences], bool)
+
+
+def _describe(kind: Kind, places: list[int], present: np.ndarray, in_healthy: np.ndarray) -> Motif:
+    genes = int(present[:, places].all(axis=1).sum())
+    healthy_support = (int(in_healthy[:, places].all(axis=1).sum()) + 1) / (len(in_healthy) + 2)
+    support = genes / len(present)
+    words = tuple(WORDS[place] for place in places)
+    return Motif(kind, words, genes, support, healthy_support, support / healthy_support)
+
+
+def _most_telling(motifs: Sequence[Motif]) -> list[Motif]:
+    """Those commoner before faults than in health, and more so than any part of them is."""
+    lifts = {motif.words: motif.lift for motif in motifs} | {(): 1.0}
+    telling = [
+        motif
+        for motif in motifs
+        if all(
+            motif.lift > lifts[part]
+            for size in range(len(motif.words))
+            for part in combinations(motif.words, size)
+        )
+    ]
+    return sorted(telling, key=lambda motif: (-motif.lift, motif.words))

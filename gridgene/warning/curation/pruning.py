@@ -1,0 +1,121 @@
+"""The smallest table that holds its cross-validated accuracy."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gridgene.network.model import Component
+from gridgene.progress import Progress, silent
+from gridgene.warning.curation.folds import cross_validate
+from gridgene.warning.matcher import Gene, History, Model, Origin
+from gridgene.warning.scoring import Scorecard
+
+FEWEST_FAULTS = 30  # With fewer, the 95% interval of an accuracy is some 30 points wide.
+TOLERANCE = 0.01  # The accuracy that pruning may cost.
+_SIZES = 8
+_Z_95 = 1.96
+
+
+@dataclass(frozen=True)
+class SizeTrial:
+    """A table of `size` observed and merged genes, on held-out faults."""
+
+    size: int
+    right: int
+    faults: int
+    low: float  # Wilson's 95% interval of right ÷ faults
+    high: float
+    false_warnings: int
+
+
+@dataclass(frozen=True)
+class Pruning:
+    remove: tuple[str, ...]  # keys, the most dispensable first; never a modelled gene or a component's last
+    curve: tuple[SizeTrial, ...]  # by rising size, up to the whole table
+    summary: str
+
+
+def prune(model: Model, table: Sequence[Gene], history: History, progress: Progress = silent) -> Pruning:
+    faults = len(history.learnable_faults)
+    if faults < FEWEST_FAULTS:
+        return _too_few(faults)
+    ranked = rank_genes(model, table)
+    components = len({gene.component for gene in ranked})
+    if components == len(ranked):
+        return Pruning((), (), "Nothing is proposed: no component has more than one observed or merged gene.")
+    sizes = sorted({round(size) for size in np.geomspace(components, len(ranked), _SIZES)})
+
+    def tables(genes: list[Gene]) -> list[list[Gene]]:
+        order = rank_genes(model, genes)
+        return [_without(genes, order[size:]) for size in sizes]
+
+    cards = cross_validate(model, table, history, tables, progress)
+    if cards[-1].total.named < FEWEST_FAULTS:
+        return _too_few(cards[-1].total.named)
+    curve = tuple(map(_size_trial, sizes, cards))
+    whole, chosen = curve[-1], _smallest_that_holds(curve)
+    summary = (
+        f"{chosen.size} of {whole.size} genes name {chosen.right} of {whole.faults} held-out faults rightly, "
+        f"with {chosen.false_warnings} false warnings; all of them name {whole.right}, with {whole.false_warnings}."
+    )
+    return Pruning(tuple(gene.key for gene in reversed(ranked[chosen.size :])), curve, summary)
+
+
+def rank_genes(model: Model, table: Sequence[Gene]) -> list[Gene]:
+    """Observed and merged genes: each component's most typical, then those that add most to what is covered."""
+    families: dict[Component, list[Gene]] = defaultdict(list)
+    for gene in table:
+        if gene.origin != Origin.MODELLED:
+            families[gene.component].append(gene)
+    picks = [pick for genes in families.values() for pick in _cover(model, genes)]
+    return [gene for _, gene in sorted(picks, key=lambda pick: -pick[0])]
+
+
+def _cover(model: Model, genes: Sequence[Gene]) -> Iterator[tuple[float, Gene]]:
+    """Greedy facility location: each gene in turn, with how much nearer it brings the others to a kept one."""
+    likeness = model.likeness(genes, genes).clip(0)
+    weights = np.array([max(len(gene.fault_times), 1) for gene in genes], np.float32)
+    covered = np.zeros(len(genes), np.float32)
+    gains = likeness @ weights  # Gains only fall, so an old one bounds the new and most need no update.
+    for turn in range(len(genes)):
+        while True:
+            best = int(gains.argmax())
+            gains[best] = (likeness[best] - covered).clip(0) @ weights
+            if gains[best] >= gains.max():
+                break
+        yield float(gains[best]) if turn else math.inf, genes[best]
+        covered, gains[best] = np.maximum(covered, likeness[best]), -1
+
+
+def _smallest_that_holds(curve: Sequence[SizeTrial]) -> SizeTrial:
+    """The next size up must hold too, so that one lucky point does not decide."""
+    whole = curve[-1]
+    holds = [
+        trial.right >= whole.right - TOLERANCE * whole.faults
+        and trial.false_warnings <= whole.false_warnings + math.sqrt(whole.false_warnings + 1)
+        for trial in curve
+    ]
+    return next(trial for place, trial in enumerate(curve) if all(holds[place : place + 2]))
+
+
+def _size_trial(size: int, card: Scorecard) -> SizeTrial:
+    right, faults = card.total.right, card.total.named
+    centre = (right + _Z_95**2 / 2) / (faults + _Z_95**2)
+    margin = _Z_95 * math.sqrt(right * (faults - right) / faults + _Z_95**2 / 4) / (faults + _Z_95**2)
+    return SizeTrial(
+        size, right, faults, max(centre - margin, 0), min(centre + margin, 1), len(card.false_warnings)
+    )
+
+
+def _without(table: Sequence[Gene], removed: Sequence[Gene]) -> list[Gene]:
+    keys = {gene.key for gene in removed}
+    return [gene for gene in table if gene.key not in keys]
+
+
+def _too_few(faults: int) -> Pruning:
+    return Pruning(
+        (), (), f"Nothing is proposed: pruning takes {FEWEST_FAULTS} faults to judge by, and has {faults}."
+    )

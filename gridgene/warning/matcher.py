@@ -23,6 +23,7 @@ LETTERS = "EGMB"
 """The states of a grid: excellent, good, middle and bad."""
 NO_LETTER = "?"
 """The state of an instant with too few readings to judge. It is never shown as healthy."""
+MAX_KEY_LENGTH = 200
 UNFORESEEABLE = (Onset.SUDDEN, Onset.PLANNED)
 
 
@@ -36,7 +37,7 @@ class Origin(StrEnum):
 class Gene:
     """The pattern that precedes one component's failure."""
 
-    key: str  # the same whenever the gene is made again from the same source; at most 200 characters
+    key: str  # the same whenever the gene is made again from the same source
     component: Component
     origin: Origin
     letters: str = ""  # none for a modelled gene

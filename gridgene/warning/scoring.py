@@ -149,20 +149,13 @@ def score_warnings(
     """
     judged = _without(watched, excluded)
     logged = sorted(faults, key=lambda fault: fault.time)
-    unclaimed = sorted((one for one in warnings if _holds(judged, one.raised_at)), key=_raised_at)
-    outcomes = []
-    for fault in logged:
-        if _holds(judged, fault.time):
-            earlier = bisect_left(unclaimed, fault.time, key=_raised_at)
-            places = [place for place in range(earlier) if _foretells(unclaimed[place], fault, window)]
-            outcomes.append(Outcome(fault, unclaimed[places[0]] if places else None))
-            for place in reversed(places):
-                del unclaimed[place]
+    raised = sorted((one for one in warnings if _holds(judged, one.raised_at)), key=_raised_at)
+    outcomes, claimed = _claim(raised, [fault for fault in logged if _holds(judged, fault.time)], window)
     in_service = _without(judged, [(fault.time, fault.restored_at) for fault in logged if fault.restored_at])
     healthy = _without(
         in_service, [(one.warning.raised_at, one.fault.time) for one in outcomes if one.warning]
     )
-    false = tuple(warning for warning in unclaimed if _holds(in_service, warning.raised_at))
+    false = tuple(one for one in raised if one not in claimed and _holds(in_service, one.raised_at))
     return Scorecard(tuple(outcomes), false, sum((end - start for start, end in healthy), timedelta()))
 
 
@@ -196,12 +189,28 @@ def _raised_at(warning: Raised) -> datetime:
     return warning.raised_at
 
 
-def _foretells(warning: Raised, fault: Fault, window: timedelta) -> bool:
-    recent = fault.time - warning.raised_at <= window
-    still_open = warning.cleared_at is None or warning.cleared_at >= fault.time
-    if recent == still_open:
-        return recent
-    return fault.component is not None and warning.component == fault.component
+def _claim(
+    warnings: Sequence[Raised], faults: Sequence[Fault], window: timedelta
+) -> tuple[list[Outcome], set[Raised]]:
+    """Each fault's outcome, and all the warnings that are of some fault. Both lists are in order of time."""
+    outcomes: list[Outcome] = []
+    claimed: set[Raised] = set()
+    pending: list[Raised] = []
+    taken = 0
+    for fault in faults:
+        due = bisect_left(warnings, fault.time, key=_raised_at)
+        waiting, pending, taken, own = [*pending, *warnings[taken:due]], [], due, []
+        for warning in waiting:
+            recent = fault.time - warning.raised_at <= window
+            still_open = warning.cleared_at is None or warning.cleared_at >= fault.time
+            names_it = fault.component is not None and warning.component == fault.component
+            if recent + still_open + names_it >= 2:
+                own.append(warning)
+            elif recent or still_open:
+                pending.append(warning)
+        outcomes.append(Outcome(fault, own[0] if own else None))
+        claimed.update(own)
+    return outcomes, claimed
 
 
 def _without(periods: Sequence[Period], holes: Sequence[Period]) -> list[Period]:

@@ -50,7 +50,8 @@ def for_sharing(genes: Iterable[Gene]) -> list[Gene]:
 def write_json(genes: Iterable[Gene], model: str = "") -> str:
     """With a gene on each line, so that two versions can be compared as text."""
     lines = ",\n".join(json.dumps(_to_record(gene), ensure_ascii=False) for gene in genes)
-    return f'{{"format": "{FORMAT}", "version": {VERSION}, "model": {json.dumps(model)}, "genes": [\n{lines}\n]}}\n'
+    head = f'"format": "{FORMAT}", "version": {VERSION}, "model": {json.dumps(model)}'
+    return f'{{{head}, "genes": [\n{lines}\n]}}\n'
 
 
 def write_fasta(genes: Iterable[Gene]) -> str:

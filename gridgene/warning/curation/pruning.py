@@ -59,13 +59,14 @@ def prune(model: Model, table: Sequence[Gene], history: History, progress: Progr
     whole, chosen = curve[-1], _smallest_that_holds(curve)
     summary = (
         f"{chosen.size} of {whole.size} genes name {chosen.right} of {whole.faults} held-out faults rightly, "
-        f"with {chosen.false_warnings} false warnings; all of them name {whole.right}, with {whole.false_warnings}."
+        f"with {chosen.false_warnings} false warnings; "
+        f"all of them name {whole.right}, with {whole.false_warnings}."
     )
     return Pruning(tuple(gene.key for gene in reversed(ranked[chosen.size :])), curve, summary)
 
 
 def rank_genes(model: Model, table: Sequence[Gene]) -> list[Gene]:
-    """Observed and merged genes: each component's most typical, then those that add most to what is covered."""
+    """Observed and merged genes: each component's most typical, then those that cover most of the rest."""
     families: dict[Component, list[Gene]] = defaultdict(list)
     for gene in table:
         if gene.origin != Origin.MODELLED:
@@ -75,7 +76,7 @@ def rank_genes(model: Model, table: Sequence[Gene]) -> list[Gene]:
 
 
 def _cover(model: Model, genes: Sequence[Gene]) -> Iterator[tuple[float, Gene]]:
-    """Greedy facility location: each gene in turn, with how much nearer it brings the others to a kept one."""
+    """Greedy facility location: each gene in turn, with how much better it covers the others."""
     likeness = model.likeness(genes, genes).clip(0)
     weights = np.array([max(len(gene.fault_times), 1) for gene in genes], np.float32)
     covered = np.zeros(len(genes), np.float32)

@@ -1,4 +1,4 @@
-"""The most that a file may hold. Each is above what utilities bring, and below what would exhaust a worker."""
+"""The most that a file may hold: more than utilities bring, less than would exhaust a worker."""
 
 MEGABYTE = 1_000_000
 

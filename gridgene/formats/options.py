@@ -31,7 +31,7 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Column:
-    """How a column, or a tag, is read. `role` is a `Role` in a history, and a field's name in other tables."""
+    """How a column or tag is read. `role` is a `Role` in a history, and a field in other tables."""
 
     name: str
     role: str

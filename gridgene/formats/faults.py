@@ -1,0 +1,69 @@
+"""Fault logs, from a list of failed components to a whole utility's outages."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gridgene.faults import Fault, Onset
+from gridgene.formats.components import KIND_NAMES, read_components
+from gridgene.formats.fields import Fields, read_fields
+from gridgene.formats.names import quoted, squeezed
+from gridgene.formats.options import DEFAULTS, ReadOptions
+from gridgene.formats.source import Source
+from gridgene.network.model import Network
+
+FAULT_FIELDS = {
+    "timestamp": "fault time, start time, outage start time, outage start, time off, start, started at,"
+    "began, date time, event time, occurred at, time, time of day, ts",
+    "date": "fault date, start date, outage date, outage start date, date off, event date, day",
+    "restored_at": "restored, restored time, restoration time, restore time, time restored, end time,"
+    "outage end time, outage end, time on, end, ended at, restoration",
+    "restored_date": "restoration date, restore date, date restored, end date, outage end date, date on",
+    "component_kind": KIND_NAMES,
+    "component": "component name, component id, failed component, element, equipment, asset",
+    "cause": "outage cause, fault cause, cause description, cause category, cause code, reason",
+    "onset": "",
+    "customers": "customers affected, affected customers, customers out, customers interrupted,"
+    "number of customers, customer count, ci",
+    "device": "device id, device name, protective device, operated device, isolating device",
+    "feeder": "feeder id, feeder name, circuit, circuit id, circuit name",
+}
+_DATED = "timestamp", "date", "restored_at", "restored_date"
+
+
+def read_faults(
+    source: Source, *, network: Network | None = None, options: ReadOptions = DEFAULTS
+) -> tuple[Fault, ...]:
+    """In the file's order. With a `network`, every component that is named must be in it."""
+    return faults_of(read_fields(source, FAULT_FIELDS, options=options), network)
+
+
+def faults_of(fields: Fields, network: Network | None) -> tuple[Fault, ...]:
+    if "timestamp" not in fields and "date" not in fields:
+        raise fields.table.lacks("the time of the fault")
+    customers = fields.numbers("customers")
+    whole = np.isnan(customers) | ((customers >= 0) & (customers < 2**31) & (customers % 1 == 0))
+    fields.check("customers", whole, "the customers must be a whole number, zero or more")
+    columns = zip(
+        fields.times("date", "timestamp", required=True, dated=_DATED),
+        read_components(fields, network),
+        fields.times("restored_date", "restored_at", dated=_DATED),
+        fields.text("cause"),
+        _onsets(fields),
+        [None if np.isnan(count) else int(count) for count in customers],
+        fields.text("device"),
+        fields.text("feeder"),
+        strict=True,
+    )
+    faults = tuple(Fault(time, *rest) for time, *rest in columns if time)
+    in_order = np.array([fault.restored_at is None or fault.restored_at >= fault.time for fault in faults])
+    fields.check("restored_at", in_order, "the supply is restored before the fault")
+    return faults
+
+
+def _onsets(fields: Fields) -> Iterator[Onset]:
+    for index, text in enumerate(fields.text("onset")):
+        try:
+            yield Onset(squeezed(text) or Onset.UNKNOWN)
+        except ValueError:
+            raise fields.error(index, "onset", f"{quoted(text)} is none of {', '.join(Onset)}") from None

@@ -1,0 +1,182 @@
+"""Tables of named fields that are read whole: fault logs, network tables, registers and phasors."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from gridgene.errors import InputError
+from gridgene.formats import limits
+from gridgene.formats.names import Names, folded, quoted, squeezed, unguarded
+from gridgene.formats.options import DEFAULTS, Column, ReadOptions, Role
+from gridgene.formats.source import Source
+from gridgene.formats.tables.clock import Clock
+from gridgene.formats.tables.numbers import Numbers
+from gridgene.formats.tables.rows import Rows, frame_of
+from gridgene.formats.tables.stamps import UNREAD
+from gridgene.formats.tables.table import Table, choose_table, sheets_of
+from gridgene.readings import EPOCH, MICROSECOND
+
+_BRACKETS = re.compile(r"[\[(]([^\[\]()]*)[\])]\s*$")
+_ZONE_SUFFIX = re.compile(r"(?<=.)(utc|gmt|local)$")
+_FLAGS = {
+    **dict.fromkeys(("1", "true", "t", "yes", "y", "x", "on", "closed", "close"), True),
+    **dict.fromkeys(("0", "false", "f", "no", "n", "off", "open", "opened"), False),
+}
+
+
+class Vocabulary:
+    """Each field's other names, separated by commas, the better ones first. Case and punctuation are free."""
+
+    def __init__(self, aliases: Mapping[str, str], options: ReadOptions = DEFAULTS) -> None:
+        self._chosen = {folded(column.name): column.role for column in options.columns}
+        self._fields = {
+            squeezed(alias): (field, rank)
+            for field, others in aliases.items()
+            for rank, alias in enumerate([field, *others.split(",")])
+            if alias.strip()
+        }
+        for column in options.columns:
+            if column.role not in (*aliases, Role.IGNORED):
+                cause = f"{quoted(column.role)} is none of {', '.join(aliases)}"
+                raise InputError(cause, field="columns")
+
+    def match(self, name: str) -> tuple[str, int] | None:
+        """The field that a column holds, and how far down its names this one comes."""
+        if chosen := self._chosen.get(folded(name)):
+            return None if chosen == Role.IGNORED else (chosen, -1)
+        bare = squeezed(_BRACKETS.sub("", folded(name)))
+        spellings = squeezed(name), bare, _ZONE_SUFFIX.sub("", bare)
+        return next((self._fields[spelling] for spelling in spellings if spelling in self._fields), None)
+
+    def recognises(self, name: str) -> bool:
+        return self.match(name) is not None
+
+    def places(self, table: Table) -> dict[str, int]:
+        best: dict[str, tuple[int, int]] = {}
+        for place, name in enumerate(table.columns):
+            if match := self.match(name):
+                field, rank = match
+                if field in best and best[field][0] == rank:
+                    cause = (
+                        f"both {quoted(table.columns[best[field][1]])} and {quoted(name)} could be {field}"
+                    )
+                    raise table.error(cause, row=table.header.row or None, field="columns")
+                best[field] = min(best.get(field, (rank, place)), (rank, place))
+        return {field: place for field, (_, place) in best.items()}
+
+
+class Fields:
+    """A table's columns by field. A field that the table lacks reads as empty cells."""
+
+    def __init__(self, table: Table, places: dict[str, int], options: ReadOptions) -> None:
+        self.table, self.places, self.options = table, places, options
+        batches = list(table.batches(limits.LIST_ROWS, limits.LIST_CELLS))
+        batches = batches or [Rows.counted(frame_of([], len(table.columns)), 1)]
+        self.rows = Rows(pl.concat(b.cells for b in batches), np.concatenate([b.numbers for b in batches]))
+        self._numbers = Numbers(table, options)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, field: str) -> bool:
+        return field in self.places
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        fields = {place: field for field, place in self.places.items()}
+        return tuple(Column(name, fields.get(at, Role.IGNORED)) for at, name in enumerate(self.table.columns))
+
+    def heading(self, field: str) -> str:
+        return self.table.columns[self.places[field]] if field in self else field
+
+    def unit(self, field: str) -> str:
+        """What the heading has in brackets, in lower case."""
+        match = _BRACKETS.search(unicodedata.normalize("NFKC", self.heading(field)))
+        return squeezed(match[1]) if match else ""
+
+    def error(self, index: int, field: str, cause: str) -> InputError:
+        return self.table.error(cause, row=self.rows.numbers[index], field=self.heading(field))
+
+    def text(self, field: str, *, required: bool = False) -> list[str]:
+        texts = (
+            list(map(unguarded, self.rows.text(self.places[field]))) if field in self else [""] * len(self)
+        )
+        if required and "" in texts:
+            raise self.error(texts.index(""), field, "this cell is empty")
+        return texts
+
+    def identifiers(self, field: str, *, required: bool = True) -> list[str]:
+        """Texts that differ from row to row by more than letter case."""
+        texts = self.text(field, required=required)
+        seen: dict[str, int] = {}
+        for index, text in enumerate(texts):
+            if text and (first := seen.setdefault(folded(text), index)) != index:
+                raise self.error(index, field, f"{quoted(text)} is in row {self.rows.numbers[first]} as well")
+        return texts
+
+    def names(self, field: str, known: Names) -> list[str]:
+        """Each cell as `known` spells it."""
+        found = []
+        for index, text in enumerate(self.text(field, required=True)):
+            if (name := known.find(text)) is None:
+                raise self.error(index, field, known.unknown(text))
+            found.append(name)
+        return found
+
+    def numbers(self, field: str, *, required: bool = False) -> np.ndarray:
+        """float64, NaN where missing."""
+        values = np.full(len(self), np.nan)
+        if field in self:
+            unit = self.unit(field) or field.rpartition("_")[2]
+            values = self._numbers.read(self.rows, self.places[field], unit)
+        if required:
+            self.check(field, ~np.isnan(values), "a number is needed here")
+        return values
+
+    def check(self, field: str, good: np.ndarray, cause: str) -> None:
+        if not good.all():
+            raise self.error(int(np.argmin(good)), field, cause)
+
+    def flags(self, field: str, *, default: bool) -> list[bool]:
+        flags = []
+        for index, text in enumerate(self.text(field)):
+            word = re.sub(r"[.,]0*$", "", folded(text))
+            if word and word not in _FLAGS:
+                raise self.error(index, field, f"{quoted(text)} is neither yes (1) nor no (0)")
+            flags.append(_FLAGS.get(word, default))
+        return flags
+
+    def times(self, *fields: str, required: bool = False, dated: Sequence[str] = ()) -> list[datetime | None]:
+        """From one field, or a date and a time of day. The `dated` fields show the order of day and month."""
+        places = [self.places[field] for field in fields if field in self]
+        if not places or not len(self):
+            return [None] * len(self)
+        others = [self.places[field] for field in dated if field in self]
+        clock = Clock(self.table, places, self.options, others)
+        times = clock.read(self.rows, required=required)
+        clock.settle(times)
+        return [None if time == UNREAD else EPOCH + time * MICROSECOND for time in times.tolist()]
+
+
+def read_fields(
+    source: Source,
+    aliases: Mapping[str, str],
+    *,
+    required: Sequence[str] = (),
+    options: ReadOptions = DEFAULTS,
+) -> Fields:
+    """See `Vocabulary` for `aliases`."""
+    vocabulary = Vocabulary(aliases, options)
+    table = choose_table(source.name, sheets_of(source, options), vocabulary.recognises)
+    return fields_of(table, vocabulary, required, options)
+
+
+def fields_of(table: Table, vocabulary: Vocabulary, required: Sequence[str], options: ReadOptions) -> Fields:
+    places = vocabulary.places(table)
+    if lacking := [field for field in required if field not in places]:
+        raise table.lacks(", ".join(lacking))
+    return Fields(table, places, options)

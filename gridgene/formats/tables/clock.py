@@ -1,0 +1,177 @@
+"""A table's times as instants: day or month first, the zone, and the hours that clocks skip or repeat."""
+
+import re
+from collections.abc import Sequence
+from datetime import timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from gridgene.errors import InputError
+from gridgene.formats import limits
+from gridgene.formats.names import quoted
+from gridgene.formats.options import ReadOptions
+from gridgene.formats.tables.rows import Rows, distinct
+from gridgene.formats.tables.stamps import DAY, LATEST, UNREAD, Stamps, order_shown, read_stamps
+from gridgene.formats.tables.table import Table
+from gridgene.readings import MICROSECOND
+
+_OFFSET = re.compile(r"(?:UTC|GMT)?(?:([+-])([01]?\d)(?::?([0-5]\d))?)?", re.I)
+_HEADER_ZONE = re.compile(r"(?<![a-z])(?:UTC|GMT)(?:[+-][01]?\d(?::?[0-5]\d)?)?(?![a-z])", re.I)
+_MIDNIGHT = r"[ T]00:00:00(\.0+)?$"
+_NO_DATE = r"^(1899-12-3[01]|190[04]-01-01)[ T]"  # Workbooks give a time of day on their day zero.
+
+
+def find_zone(name: str) -> tzinfo:
+    if match := _OFFSET.fullmatch(name.strip()):
+        offset = timedelta(hours=int(match[2] or 0), minutes=int(match[3] or 0))
+        return timezone(-offset if match[1] == "-" else offset)
+    try:
+        pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(name)
+        return ZoneInfo(name)
+    except (pl.exceptions.PolarsError, LookupError, ValueError, OSError) as error:
+        cause = f"unknown time zone {quoted(name)}; give one such as Europe/Berlin or UTC+01:00"
+        raise InputError(cause, field="zone") from error
+
+
+class Clock:
+    """Reads one time per row, from one column or from a date and a time of day. Call `settle` at the end.
+
+    `dated` are all the table's columns of dates, any of which may show whether the day comes first.
+    """
+
+    def __init__(self, table: Table, places: Sequence[int], options: ReadOptions, dated: Sequence[int] = ()):
+        self.table, self.places, self.options = table, places, options
+        self.name = table.columns[places[-1]]
+        stated = _HEADER_ZONE.search(" ".join(table.columns[place] for place in places))
+        self.zone_name = stated[0].upper() if stated else options.zone
+        self.zone = find_zone(self.zone_name)
+        self.spelling = ""
+        self.used_zone = False
+        self._dated = dated or places[:1]
+        self._day_first = options.day_first
+        self._count = 0
+        self._repeated: list[pl.DataFrame] = []
+
+    def read(self, rows: Rows, *, required: bool = True) -> np.ndarray:
+        """Microseconds since 1970 UTC; `UNREAD` for an empty cell, if allowed."""
+        column = rows.column(self.places[0])
+        if len(self.places) == 1 and isinstance(column.dtype, pl.Datetime):
+            times = column.dt.epoch("us").fill_null(UNREAD).to_numpy(writable=True)
+            times[(times < 0) | (times >= LATEST)] = UNREAD
+            stamps = Stamps(times, np.full(len(rows), column.dtype.time_zone is None), "stored as times")
+        else:
+            texts, codes = distinct(self._texts(rows))
+            found = read_stamps(texts, lambda code: self._order(rows, int(np.argmax(codes == code))))
+            stamps = Stamps(found.times[codes], found.local[codes], found.spelling)
+        self.spelling = self.spelling or stamps.spelling
+        unread = stamps.times == UNREAD
+        if unread.any():
+            self._check_unread(rows[unread], required)
+        if (local := np.flatnonzero(stamps.local & ~unread)).size:
+            stamps.times[local] = self._from_local(stamps.times[local], local, rows)
+        self._count += len(rows)
+        return stamps.times
+
+    def _texts(self, rows: Rows) -> pl.Series:
+        if len(self.places) == 1:
+            return rows.column(self.places[0])
+        date, time = rows.text(self.places[0]), rows.text(self.places[1])
+        days = date.cast(pl.Float64, strict=False) + time.cast(pl.Float64, strict=False)
+        written = (date.str.replace(_MIDNIGHT, "") + " " + time.str.replace(_NO_DATE, "")).str.strip_chars()
+        whole = time.str.contains(r"^\d+[-/.]\d+[-/.]\d+[ T]") & ~time.str.contains(_NO_DATE)
+        written = time.zip_with(whole, written).zip_with((time != "") | (date == ""), date + " (no time)")
+        return days.cast(pl.String).zip_with((days < LATEST / DAY * 2).fill_null(False), written)
+
+    def _check_unread(self, rows: Rows, required: bool) -> None:
+        texts = self._texts(rows).cast(pl.String).str.strip_chars().fill_null("")
+        for text, row in zip(texts, rows.numbers, strict=True):
+            if text:
+                cause = f"{quoted(text)} is not a time between 1970 and 2100, such as 2025-01-31T14:30:00Z"
+                raise self.table.error(cause, row=row, field=self.name)
+            if required:
+                raise self.table.error("the time is missing", row=row, field=self.name)
+
+    def _order(self, rows: Rows, index: int) -> bool:
+        if self._day_first is None:
+            batches = self.table.batches(limits.HISTORY_ROWS, limits.HISTORY_CELLS)
+            shown = (
+                order_shown(batch.text(place).unique(maintain_order=True))
+                for batch in batches
+                for place in self._dated
+            )
+            self._day_first = next((order for order in shown if order is not None), None)
+        if self._day_first is None:
+            example = quoted(self._texts(rows)[index])
+            cause = f"day and month cannot be told apart in {example}; say which comes first"
+            raise self.table.error(cause, row=rows.numbers[index], field="day_first")
+        return self._day_first
+
+    def _from_local(self, wall: np.ndarray, indices: np.ndarray, rows: Rows) -> np.ndarray:
+        self.used_zone = True
+        if isinstance(self.zone, timezone):
+            return wall - self.zone.utcoffset(None) // MICROSECOND
+        local = pl.Series(wall).cast(pl.Datetime("us")).dt
+        first = local.replace_time_zone(self.zone_name, ambiguous="earliest", non_existent="null").dt.epoch(
+            "us"
+        )
+        second = local.replace_time_zone(self.zone_name, ambiguous="latest", non_existent="null").dt.epoch(
+            "us"
+        )
+        if first.has_nulls():
+            index = first.is_null().arg_true()[0]
+            cause = (
+                f"clocks in {self.zone_name} skipped {_shown(wall[index])}; "
+                "if this clock ignores daylight saving, give its fixed offset, such as UTC+01:00"
+            )
+            raise self.table.error(cause, row=rows.numbers[indices[index]], field="zone")
+        if (twice := (first != second).to_numpy()).any():
+            repeated = {"index": indices + self._count, "row": rows.numbers[indices], "wall": wall}
+            self._repeated.append(pl.DataFrame({**repeated, "second": second}).filter(twice))
+        return first.to_numpy()
+
+    def settle(self, times: np.ndarray, series: np.ndarray | None = None) -> None:
+        """Moves those of all the `times` read that fell in the second pass of a repeated hour.
+
+        `series` numbers each row's meter or tag. Without it the rows are events, whose order proves less.
+        """
+        if not self._repeated:
+            return
+        rows = pl.concat(self._repeated)
+        rows = rows.with_columns(
+            series=0 if series is None else series[rows["index"]], day=pl.col("wall") // DAY
+        )
+        for (number, _), hour in rows.group_by("series", "day", maintain_order=True):
+            if series is not None and _runs_backwards(times, series, number, hour["index"].to_numpy()):
+                hour = hour.reverse()
+            later = None if series is None else _second_pass(hour["wall"].to_numpy())
+            if later is None and not self.options.repeated_hour:
+                cause = (
+                    f"clocks in {self.zone_name} showed {_shown(hour['wall'][0])} twice; "
+                    "add the offset to the time, or say whether the first or the second is meant"
+                )
+                raise self.table.error(cause, row=hour["row"][0], field="repeated_hour")
+            moved = hour.filter(self.options.repeated_hour == "second" if later is None else later)
+            times[moved["index"].to_numpy()] = moved["second"].to_numpy()
+
+
+def _runs_backwards(times: np.ndarray, series: np.ndarray, number: object, hour: np.ndarray) -> bool:
+    """Whether a series is listed newest first, going by its rows in and around the hour."""
+    reach = 4 * int(np.diff(hour).max(initial=1)) + 4
+    near = slice(max(0, hour[0] - reach), hour[-1] + reach)
+    own = times[near][series[near] == number]
+    return bool(own[-1] < own[0])
+
+
+def _second_pass(wall: np.ndarray) -> np.ndarray | None:
+    """Which of one series' times came after the clock went back, if their order shows it."""
+    back = np.flatnonzero(np.diff(wall) < 0)
+    if len(back) == 1:
+        return np.arange(len(wall)) > back[0]
+    in_pairs = np.array_equal(wall[::2], wall[1::2]) and (np.diff(wall[::2]) > 0).all()
+    return np.arange(len(wall)) % 2 == 1 if in_pairs else None
+
+
+def _shown(wall: int) -> str:
+    return str(np.datetime64(int(wall), "us").astype("datetime64[m]")).replace("T", " ")

@@ -1,0 +1,134 @@
+"""Text with separators, read a block at a time."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain, islice
+from typing import TextIO
+
+import charset_normalizer
+import polars as pl
+
+from gridgene.errors import InputError
+from gridgene.formats import limits
+from gridgene.formats.source import Source
+from gridgene.formats.tables.rows import HEAD_ROWS, Rows, Sheet, batch_rows, frame_of
+
+SEPARATORS = ",;\t|"
+# In order of preference, for a file whose few accented letters fit several.
+ENCODINGS = "utf_8 utf_16 utf_32 utf_16_le utf_16_be cp1252 cp1250 cp1251 gb18030 cp932 cp949".split()  # noqa: SIM905
+_BLOCK_CHARACTERS = 1 << 23
+_SAMPLE_BYTES = 1 << 18
+
+
+def text_sheets(source: Source, encoding: str) -> list[Sheet]:
+    encoding = encoding or _encoding(source)
+    with _opened(source, encoding) as text:
+        lines = _block(text, limits.LINE_CHARACTERS, source).split("\n", 10 * HEAD_ROWS)[: 10 * HEAD_ROWS]
+    if any("\0" in line for line in lines):
+        raise _not_a_table(source)
+    sheets, rows = [], source.size * len(lines) // sum(len(line) + 1 for line in lines)
+    for separator in SEPARATORS:
+        head: list[list[str]] = []
+        with suppress(csv.Error):  # The wrong separator; or bad quotes, which reading the body reports.
+            head.extend(islice(_records((line + "\n" for line in lines), separator, strict=False), HEAD_ROWS))
+        body = partial(_body, source, encoding, separator)
+        sheets.append(Sheet("text", head, body, expected_rows=rows, encoding=encoding, separator=separator))
+    return sheets
+
+
+def _encoding(source: Source) -> str:
+    """Judged by the first stretch that is more than ASCII, however far down that is."""
+    with source.open() as file:
+        sample = file.read(_SAMPLE_BYTES)
+        if b"\0" not in sample:
+            file.seek(0)
+            stretches = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(limits.LINE_CHARACTERS), b"")
+            sample = next((stretch for stretch in stretches if not stretch.isascii()), b"")
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1)
+    fits = [(match.chaos, ENCODINGS.index(name)) for match in matches for name in match.could_be_from_charset]
+    if not fits:
+        raise _not_a_table(source)
+    return ENCODINGS[min(fits, key=lambda fit: (fit[1] > 0, fit))[1]]
+
+
+def _not_a_table(source: Source) -> InputError:
+    return InputError("this is not a table; save it as CSV, XLSX or Parquet", file=source.name)
+
+
+@contextmanager
+def _opened(source: Source, encoding: str) -> Iterator[TextIO]:
+    with source.open() as file:
+        try:
+            text = io.TextIOWrapper(file, "utf_8_sig" if encoding == "utf_8" else encoding)
+        except (LookupError, ValueError) as error:
+            raise InputError(f"unknown encoding {encoding!r}", file=source.name, field="encoding") from error
+        try:
+            yield text
+        except UnicodeError as error:
+            cause = f"the text is not all in {encoding}; name its encoding, or save it as UTF-8"
+            raise InputError(cause, file=source.name, field="encoding") from error
+
+
+def _line(text: TextIO, source: Source) -> str:
+    line = text.readline(limits.LINE_CHARACTERS)
+    if len(line) == limits.LINE_CHARACTERS:
+        raise InputError(f"a line may have at most {limits.LINE_CHARACTERS:,} characters", file=source.name)
+    return line
+
+
+def _block(text: TextIO, size: int, source: Source) -> str:
+    return text.read(size) + _line(text, source)
+
+
+def _records(lines: Iterator[str], separator: str, *, strict: bool) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _body(source: Source, encoding: str, separator: str, skip: int, width: int) -> Iterator[Rows]:
+    with _opened(source, encoding) as text:
+        lines = iter(lambda: _line(text, source), "")
+        done = sum(1 for _ in islice(_records(lines, separator, strict=False), skip))
+        while block := _block(text, _BLOCK_CHARACTERS, source):
+            plain = _split_plain(block, separator, width)
+            frames = [plain] if plain is not None else _split(block, lines, separator, width, done, source)
+            for cells in frames:
+                yield Rows.counted(cells, done + 1)
+                done += cells.height
+
+
+def _split_plain(block: str, separator: str, width: int) -> pl.DataFrame | None:
+    """The quick way, for a block without quotes or long rows. Polars names no row when it fails."""
+    if '"' in block or block.count("\n") * width > 4 * _BLOCK_CHARACTERS:
+        return None
+    header = separator.join(map(str, range(width + 1)))  # One more, for a separator that ends each row.
+    try:
+        cells = pl.read_csv(f"{header}\n{block}".encode(), separator=separator, infer_schema=False)
+    except pl.exceptions.PolarsError:
+        return None
+    return cells.drop(str(width)) if cells[str(width)].null_count() == cells.height else None
+
+
+def _split(
+    block: str, following: Iterator[str], separator: str, width: int, done: int, source: Source
+) -> Iterator[pl.DataFrame]:
+    """Reads on into the `following` lines if the block ends inside quotes."""
+    lines = io.StringIO(block)
+    records = _records(chain(lines, following), separator, strict=True)
+    batch, size = [], batch_rows(width)
+    while lines.tell() < len(block):
+        done += 1
+        try:
+            record = next(records)
+        except csv.Error as error:
+            cause = f"a quotation mark is unpaired or misplaced, or a cell is too long ({error})"
+            raise InputError(cause, file=source.name, row=done) from error
+        if len(record) > width and "".join(record[width:]).strip():
+            cause = f"there are {len(record)} cells under {width} columns; quote any that holds {separator!r}"
+            raise InputError(cause, file=source.name, row=done)
+        batch.append(record[:width])
+        if len(batch) == size or lines.tell() == len(block):
+            yield frame_of(batch, width)
+            batch = []

@@ -1,0 +1,81 @@
+"""Finding the column names among title rows, group rows and rows of units."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gridgene.formats.names import squeezed, unguarded
+from gridgene.formats.tables.rows import Sheet
+
+Recognises = Callable[[str], bool]
+"""Whether a cell's text is a column name that the caller can use."""
+
+_UNIT = re.compile(r"\[.*\]|\(.*\)|p\.?u\.?|[km]?(v|w|va|var|a)(rms)?|%|-|°|deg|hz|k?m|mi|ft|ohms?|utc", re.I)
+_LETTER = re.compile(r"[^\W\d_]")
+_CELLS_TO_JUDGE = 60
+_LONGEST_NAME = 300
+
+
+@dataclass(frozen=True)
+class Header:
+    names: tuple[str, ...]
+    row: int  # From 1; 0 where the format states the names.
+    rows: int  # Before the data.
+    merit: tuple[int, int]
+
+
+def find_header(sheet: Sheet, recognises: Recognises) -> Header | None:
+    """The row with the most usable names; of equals, the one with most words, and then the first."""
+    if sheet.names:
+        return Header(tuple(map(_name, sheet.names)), 0, 0, (1, 1))
+    merits = [_merit(row, recognises) for row in sheet.head]
+    if not merits or max(merits) == (0, 0):
+        return None
+    place = merits.index(max(merits))
+    names = [_name(cell) for cell in sheet.head[place]]
+    if place:
+        names = _under_groups(names, [_name(cell) for cell in sheet.head[place - 1]], recognises)
+    rows = place + 1
+    below = [_name(cell) for cell in sheet.head[rows]] if rows < len(sheet.head) else []
+    if _are_units(below):
+        units = below + [""] * len(names)
+        names = [_with_unit(name, unit) for name, unit in zip(names, units, strict=False)]
+        rows += 1
+    return Header(tuple(names), place + 1, rows, merits[place])
+
+
+def _name(cell: str) -> str:
+    return unguarded(cell[:_LONGEST_NAME].lstrip("\ufeff"))
+
+
+def _merit(row: list[str], recognises: Recognises) -> tuple[int, int]:
+    words = [_name(cell) for cell in row[:_CELLS_TO_JUDGE] if _LETTER.search(cell)]
+    if _are_units(words) and not any(map(recognises, words)):
+        return 0, 0
+    return sum(map(recognises, words)), len(words)
+
+
+def _are_units(row: list[str]) -> bool:
+    cells = [unicodedata.normalize("NFKC", cell) for cell in row if cell]
+    units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
+    return units > 0 and units >= len(cells) / 2 and not any(re.search(r"\d", cell) for cell in cells)
+
+
+def _with_unit(name: str, unit: str) -> str:
+    unit = unit.strip("[]()-")
+    return f"{name} [{unit}]" if unit else name
+
+
+def _under_groups(names: list[str], above: list[str], recognises: Recognises) -> list[str]:
+    """Names that repeat take the group above them, as `V` and `P` do under `Bus 1` and `Bus 2`."""
+    filled = [squeezed(name) for name in names if name]
+    repeats = len(set(filled)) < len(filled) and sum(map(bool, above)) > 1
+    joined, group = [], ""
+    for name, cell in zip(names, above + [""] * len(names), strict=False):
+        group = cell or group
+        if not name:
+            joined.append(cell if cell and recognises(cell) else "")
+        else:
+            joined.append(f"{group} {name}".strip() if repeats and joined else name)
+    return joined

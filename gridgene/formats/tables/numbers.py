@@ -1,0 +1,111 @@
+"""Numbers as people and historians write them."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from gridgene.formats.names import folded, quoted, squeezed
+from gridgene.formats.options import ReadOptions
+from gridgene.formats.tables.rows import Rows, distinct
+from gridgene.formats.tables.table import Table
+
+EMPTY = "(empty)"
+# What spreadsheets, databases and historians put where they have no value, without spaces or signs.
+_MARKERS = re.compile(
+    r"|na|nan|nat|null|none|nil|missing|invalid|unknown|error|err|nodata|novalue|noresult|nosample|offline"
+    r"|value|div0|ref|num|name|nv|bad(input|data|total|quality|value)?|(io)?timeout|comm(fail|failure|error)"
+    r"|calc(failed|off)|scan(off|timeout)|shutdown|intfshut|ptcreated|configure|notconnect(ed)?|arcoffline"
+    r"|(over|under)range|outofserv(ice)?|failed|unitdown|\d*nogooddataforcalculation"
+)
+_GROUPED = {mark: rf"[+-]?[1-9]\d{{0,2}}(\{other}\d{{3}})+(\{mark}\d*)?" for mark, other in (".,", ",.")}
+_UNSURE = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def is_marker(text: str) -> bool:
+    return bool(_MARKERS.fullmatch(squeezed(text)))
+
+
+class Numbers:
+    """Reads the numbers of one table, and counts the markers that stand in for them."""
+
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self.table = table
+        self.decimal = options.decimal or _decimal_mark(table)
+        self.missing: Counter[str] = Counter()
+        self._own_markers = {folded(marker) for marker in options.missing}
+        self._sentinels = (
+            pl.Series(options.missing, dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
+        )
+
+    def read(self, rows: Rows, place: int, unit: str = "") -> np.ndarray:
+        """float64, NaN where missing. A cell may repeat the column's `unit`."""
+        column = rows.column(place)
+        if column.dtype.is_numeric():
+            values = column.cast(pl.Float64).to_numpy(writable=True)
+        else:
+            values = self._plain(column.cast(pl.String)).to_numpy(writable=True)
+        odd = ~np.isfinite(values)
+        if len(self._sentinels):
+            odd |= np.isin(values, self._sentinels)
+        if odd.any():
+            values[odd] = self._read_odd(column.filter(odd), rows.numbers[odd], place, unit)
+        return values
+
+    def _plain(self, text: pl.Series) -> pl.Series:
+        if self.decimal == ",":
+            text = text.str.replace_many([",", "."], [".", "?"])
+        return text.cast(pl.Float64, strict=False)
+
+    def _read_odd(self, cells: pl.Series, row_numbers: np.ndarray, place: int, unit: str) -> np.ndarray:
+        texts, codes = distinct(cells)
+        values = self._plain(self._tidied(texts, unit)).to_numpy(writable=True)
+        values[np.isin(values, self._sentinels)] = np.nan
+        counts = np.bincount(codes)
+        for code in np.flatnonzero(~np.isfinite(values)):
+            text = texts[int(code)].strip()
+            if np.isinf(values[code]) or not self._is_missing(text):
+                row, name = row_numbers[np.argmax(codes == code)], self.table.columns[place]
+                if not self.decimal and re.fullmatch(r"[+-]?\d+,\d+", text):
+                    cause = (
+                        f"is the comma in {quoted(text)} under {quoted(name)} a decimal mark? Give the mark"
+                    )
+                    raise self.table.error(cause, row=row, field="decimal")
+                raise self.table.error(f"{quoted(text)} is not a number", row=row, field=name)
+            self.missing[text[:40] or EMPTY] += int(counts[code])
+        return values[codes]
+
+    def _is_missing(self, text: str) -> bool:
+        sentinel = self._plain(pl.Series([text])).to_numpy()[0] in self._sentinels
+        return sentinel or folded(text) in self._own_markers or is_marker(text)
+
+    def _tidied(self, texts: pl.Series, unit: str) -> pl.Series:
+        cell = pl.first().str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
+        if unit:
+            cell = cell.str.replace(rf"(?i)(\d)\s*{pl.escape_regex(unit)}$", "${1}")
+        cell = cell.str.replace(r"^\(([\d., ]+)\)$|^([\d., ]+)-$", "-${1}${2}")
+        spaced = cell.str.contains(r"^[+-]?\d{1,3}([ '’]\d{3})+([.,]\d*)?$")
+        cell = pl.when(spaced).then(cell.str.replace_all("[ '’]", "")).otherwise(cell)
+        if self.decimal:
+            grouped = cell.str.contains(f"^{_GROUPED[self.decimal]}$")
+            bare = cell.str.replace_all("," if self.decimal == "." else ".", "", literal=True)
+            cell = pl.when(grouped).then(bare).otherwise(cell)
+        return texts.to_frame().select(cell).to_series()
+
+
+def _decimal_mark(table: Table) -> str:
+    """By the first rows. `1,234` and `1.234` prove nothing; empty if there is nothing else."""
+    if table.storage.format != "text":
+        return ""
+    cells = [re.sub(r"\s", "", cell) for row in table.head for cell in row[:200] if len(cell) < 40]
+    sure = [cell for cell in cells if not _UNSURE.fullmatch(cell)]
+    votes = {
+        mark: sum(bool(re.fullmatch(rf"[+-]?\d*\{mark}\d+([eE][+-]?\d+)?|{grouped}", cell)) for cell in sure)
+        for mark, grouped in _GROUPED.items()
+    }
+    if votes["."] != votes[","]:
+        return max(votes, key=votes.__getitem__)
+    # Spreadsheets separate with semicolons where the comma is the decimal mark.
+    marks = {cell[-4] for cell in cells if _UNSURE.fullmatch(cell)}
+    return "," if table.storage.separator == ";" and marks == {","} else ""

@@ -24,7 +24,7 @@ def read_components(fields: Fields, network: Network | None) -> Iterator[Compone
     for index, (word, name) in enumerate(
         zip(fields.text("component_kind"), fields.text("component"), strict=True)
     ):
-        kind = _KINDS.get(squeezed(word))
+        kind = _KINDS.get(squeezed(word or fields.heading("component")))  # A column may be headed `bus`.
         if not name:
             if kind and "component" not in fields and squeezed(fields.heading("component_kind")) != "type":
                 raise fields.table.lacks("the component's name")

@@ -2,29 +2,23 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple
 from datetime import UTC, datetime
 from itertools import chain
-from typing import BinaryIO, Literal
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
 
 from gridgene.faults import Fault
 from gridgene.formats.history.merging import merged
+from gridgene.formats.names import guarded
 from gridgene.network.model import Meter, Network
 from gridgene.readings import QUANTITIES, Readings
 
 BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel reads UTF-8 as the local code page.
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
-
-
-def guarded(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula. The readers take the apostrophe off again."""
-    return f"'{text}" if _FORMULA.match(text) or _FORMULA.match(text.lstrip()) else text
 
 
 def _cell(value: object) -> object:
@@ -41,12 +35,8 @@ def csv_lines(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Iterat
     """A line at a time. Times are written in UTC, and `None` and NaN as empty cells."""
     line = io.StringIO()
     writer = csv.writer(line)
-    # A spreadsheet that splits at semicolons or tabs would find a cell of its own after one.
-    quoting_writer = csv.writer(line, quoting=csv.QUOTE_ALL)
     for row in chain([header], rows):
-        cells = [_cell(value) for value in row]
-        splits = any(isinstance(cell, str) and (";" in cell or "\t" in cell) for cell in cells)
-        (quoting_writer if splits else writer).writerow(cells)
+        writer.writerow(map(_cell, row))
         yield line.getvalue()
         line.seek(0)
         line.truncate()
@@ -88,9 +78,7 @@ def write_history(
     if parquet:
         frame.write_parquet(file)
     else:
-        splits = any(";" in name or "\t" in name for name in names)
-        quote_style: Literal["non_numeric", "necessary"] = "non_numeric" if splits else "necessary"
-        frame.write_csv(file, include_header=header, datetime_format=_TIME_FORMAT, quote_style=quote_style)
+        frame.write_csv(file, include_header=header, datetime_format=_TIME_FORMAT)
 
 
 def _times(times: np.ndarray) -> pl.Series:

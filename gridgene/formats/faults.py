@@ -11,6 +11,7 @@ from gridgene.formats.names import quoted, squeezed
 from gridgene.formats.options import DEFAULTS, ReadOptions
 from gridgene.formats.source import Source
 from gridgene.network.model import Network
+from gridgene.readings import QUANTITIES
 
 FAULT_FIELDS = {
     "timestamp": "fault time, start time, outage start time, outage start, time off, start, started at,"
@@ -20,7 +21,8 @@ FAULT_FIELDS = {
     "outage end time, outage end, time on, end, ended at, restoration",
     "restored_date": "restoration date, restore date, date restored, end date, outage end date, date on",
     "component_kind": KIND_NAMES,
-    "component": "component name, component id, failed component, element, equipment, asset",
+    "component": "component name, component id, failed component, element, equipment, asset,"
+    "bus, line, section",
     "cause": "outage cause, fault cause, cause description, cause category, cause code, reason",
     "onset": "",
     "customers": "customers affected, affected customers, customers out, customers interrupted,"
@@ -41,6 +43,8 @@ def read_faults(
 def faults_of(fields: Fields, network: Network | None) -> tuple[Fault, ...]:
     if "timestamp" not in fields and "date" not in fields:
         raise fields.table.lacks("the time of the fault")
+    if "component" not in fields and any(name.lower().endswith(QUANTITIES) for name in fields.table.columns):
+        raise fields.table.error("this holds readings; a fault log has a row per fault", field="columns")
     customers = fields.numbers("customers")
     whole = np.isnan(customers) | ((customers >= 0) & (customers < 2**31) & (customers % 1 == 0))
     fields.check("customers", whole, "the customers must be a whole number, zero or more")

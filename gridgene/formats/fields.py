@@ -10,7 +10,7 @@ import polars as pl
 
 from gridgene.errors import InputError
 from gridgene.formats import limits
-from gridgene.formats.names import Names, folded, quoted, squeezed, unguarded
+from gridgene.formats.names import Names, folded, quoted, squeezed, unguarded, without_point
 from gridgene.formats.options import DEFAULTS, Column, ReadOptions, Role
 from gridgene.formats.source import Source
 from gridgene.formats.tables.clock import Clock
@@ -112,6 +112,8 @@ class Fields:
     def identifiers(self, field: str, *, required: bool = True) -> list[str]:
         """Texts that differ from row to row by more than letter case."""
         texts = self.text(field, required=required)
+        if all(without_point(text) != text for text in texts):
+            texts = list(map(without_point, texts))
         seen: dict[str, int] = {}
         for index, text in enumerate(texts):
             if text and (first := seen.setdefault(folded(text), index)) != index:

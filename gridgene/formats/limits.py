@@ -16,3 +16,4 @@ LIST_ROWS = 1_000_000  # Fault logs, registers and the other tables that are rea
 LIST_CELLS = 30_000_000
 BUSES = 20_000
 METERS = 100_000
+TAGS = 300_000

@@ -4,13 +4,25 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-_GUARDED = re.compile(r"^'(?='*[=+\-@\t\r])")
+_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
+_WHOLE_NUMBER = re.compile(r"(\d+)\.0+")
 _NUMBERED = re.compile(r"(?:(?:bus|node|meter)[ _-]*)?0*(\d+)(?:[.,]0+)?")
 
 
+def guarded(text: str) -> str:
+    """With an apostrophe in front, if a spreadsheet would take the text for a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
 def unguarded(text: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from taking text for a formula."""
-    return _GUARDED.sub("", text.strip())
+    """A cell's text: trimmed, its accents composed, and without the apostrophe of `guarded`."""
+    text = unicodedata.normalize("NFC", text.strip())
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def without_point(name: str) -> str:
+    """Tools that take bus `7` for a number write it back as `7.0`."""
+    return match[1] if (match := _WHOLE_NUMBER.fullmatch(name)) else name
 
 
 def folded(text: str) -> str:

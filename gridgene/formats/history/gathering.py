@@ -7,7 +7,18 @@ from datetime import datetime
 
 import numpy as np
 
-from gridgene.formats.history.headings import MEASURES, UNITS, P, Q, V, find_phase, find_unit, read_heading
+from gridgene.formats import limits
+from gridgene.formats.history.headings import (
+    MEASURES,
+    UNITS,
+    P,
+    Q,
+    V,
+    find_phase,
+    find_unit,
+    is_canonical,
+    read_heading,
+)
 from gridgene.formats.history.mapping import Mapping, chosen_columns
 from gridgene.formats.history.meters import Meters
 from gridgene.formats.names import folded, quoted, unguarded
@@ -115,6 +126,8 @@ class Gatherer:
             np.minimum.at(first_rows, codes, rows.numbers)
         for label, row in zip(texts, first_rows.tolist(), strict=True):
             if label not in self._labels:
+                if len(self._labels) == limits.TAGS:
+                    raise self.table.error(f"a history may have at most {limits.TAGS:,} tags", row=row)
                 targets = tuple(self._target(place, row, *label) for place in self.places)
                 self._labels[label] = self.series.setdefault(targets, len(self.series))
         return np.array([self._labels[label] for label in texts], np.int32)[codes]
@@ -142,9 +155,19 @@ class Gatherer:
         if unit and folded(name) not in self._chosen:
             named = read_heading(f"{name[:300]} [{unit}]") if column.role == Role.IGNORED else column
             column = replace(named, name=name, unit=unit) if find_unit(unit) else replace(column, unit=unit)
-        if tag and meter and (phase := find_phase(column.meter)):
+        if tag and (phase := find_phase(column.meter)) and (meter or not self._names_meter(column)):
             column = replace(column, meter="", phase=phase)
-        return self.tags.setdefault(f"{name} {unit}", column)
+        self.tags.setdefault(f"{name} {unit}", column)
+        return column
+
+    def _names_meter(self, tag: Column) -> bool:
+        """Whether the `L1` of `L1 Voltage`, or the `1` of `P1`, is a meter rather than a phase."""
+        if self.options.meter:
+            return False
+        known = self.meters.known and self.meters.known.find(tag.meter)
+        return (
+            bool(known) or tag.meter.isdigit() or is_canonical(tag.name) or folded(tag.name) in self._chosen
+        )
 
     def _meter(self, column: Column, meter: str, row: int) -> int:
         places = self.mapping.places(Role.METER)

@@ -102,6 +102,11 @@ def recognises(name: str) -> bool:
     return KEYS.recognises(name) or read_heading(name).role != Role.IGNORED
 
 
+def is_canonical(name: str) -> bool:
+    """Whether it is `METER.v_pu` or the like, which can be read in one way only."""
+    return bool(_CANONICAL.fullmatch(name))
+
+
 @lru_cache(maxsize=4096)
 def read_heading(name: str) -> Column:
     """The quantity, unit and phase in a name. What is left over is taken for the meter."""

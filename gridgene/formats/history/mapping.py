@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from gridgene.formats.history.headings import KEYS, MEASURES, find_phase, read_heading
+from gridgene.formats.history.headings import KEYS, MEASURES, find_phase, is_canonical, read_heading
 from gridgene.formats.names import Names, folded, quoted
 from gridgene.formats.options import Column, Layout, ReadOptions, Role
 from gridgene.formats.tables.table import Table
@@ -84,12 +84,13 @@ def _layout(table: Table, columns: list[Column], options: ReadOptions, meters: N
         return Layout.LONG
     if options.meter or ("" in left_over and len(named) < 2):
         return Layout.ONE_METER
-    if named or all(column.name.lower().startswith(f"{column.meter.lower()}.") for column in measures):
+    if any(is_canonical(column.name) for column in measures) or (named and "" not in left_over):
         return Layout.WIDE
-    could_be_meters = all(meters.find(name) if meters else name.isdigit() for name in left_over)
-    if could_be_meters:
-        cause = f"are {', '.join(sorted(left_over))} meters (the wide layout) or phases (one-meter)?"
-        raise table.error(cause, field="layout")
+    if named or all(meters.find(name) if meters else name.isdigit() for name in left_over):
+        names = ", ".join(sorted(left_over - {""})[:6])
+        raise table.error(
+            f"are {names} meters (wide), or parts of a single meter (one-meter)?", field="layout"
+        )
     return Layout.ONE_METER
 
 

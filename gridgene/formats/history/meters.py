@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from gridgene.formats import limits
-from gridgene.formats.names import Names, folded
+from gridgene.formats.names import Names, folded, without_point
 from gridgene.network.model import Meter, Network
 
 _FILE_WORDS = re.compile(r"([ _.-]+(raw|data|export|history|readings|\d{4}(-?\d\d){1,2}))+$", re.I)
@@ -36,6 +36,7 @@ class Meters:
     def find(self, text: str) -> str | None:
         """A bus stands for its meter, if it has one alone."""
         if self.known is None:
+            text = without_point(text)
             return self._spellings.setdefault(folded(text), text) if text else None
         if name := self.known.find(text):
             return name

@@ -100,15 +100,16 @@ def _body(source: Source, encoding: str, separator: str, skip: int, width: int) 
 
 
 def _split_plain(block: str, separator: str, width: int) -> pl.DataFrame | None:
-    """The quick way, for a block without quotes or long rows. Polars names no row when it fails."""
-    if '"' in block or block.count("\n") * width > 4 * _BLOCK_CHARACTERS:
+    """The quick way, for a tidy block with a row to each line. Polars names no row when it fails."""
+    lines = block.count("\n") + (not block.endswith("\n"))
+    if lines * width > 4 * _BLOCK_CHARACTERS or ('"' in block and (' "' in block or block.count('"') % 2)):
         return None
     header = separator.join(map(str, range(width + 1)))  # One more, for a separator that ends each row.
     try:
         cells = pl.read_csv(f"{header}\n{block}".encode(), separator=separator, infer_schema=False)
     except pl.exceptions.PolarsError:
         return None
-    return cells.drop(str(width)) if cells[str(width)].null_count() == cells.height else None
+    return cells.drop(str(width)) if cells[str(width)].null_count() == cells.height == lines else None
 
 
 def _split(

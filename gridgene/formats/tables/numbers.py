@@ -42,11 +42,15 @@ class Numbers:
     def read(self, rows: Rows, place: int, unit: str = "") -> np.ndarray:
         """float64, NaN where missing. A cell may repeat the column's `unit`."""
         column = rows.column(place)
-        if column.dtype.is_numeric():
-            values = column.cast(pl.Float64).to_numpy(writable=True)
-        else:
-            values = self._plain(column.cast(pl.String)).to_numpy(writable=True)
+        if self.table.storage.format == "text":
+            values = self._plain(column).to_numpy(writable=True)
+        else:  # Numbers stored as numbers have a point, whatever those stored as text have.
+            column = column if column.dtype.is_numeric() else column.cast(pl.String)
+            values = column.cast(pl.Float64, strict=False).to_numpy(writable=True)
         odd = ~np.isfinite(values)
+        if column.has_nulls():
+            self.missing[EMPTY] += column.null_count()
+            odd &= column.is_not_null().to_numpy()
         if len(self._sentinels):
             odd |= np.isin(values, self._sentinels)
         if odd.any():
@@ -96,9 +100,9 @@ class Numbers:
 
 def _decimal_mark(table: Table) -> str:
     """By the first rows. `1,234` and `1.234` prove nothing; empty if there is nothing else."""
-    if table.storage.format != "text":
-        return ""
     cells = [re.sub(r"\s", "", cell) for row in table.head for cell in row[:200] if len(cell) < 40]
+    if table.storage.format != "text":
+        cells = [cell for cell in cells if "," in cell]
     sure = [cell for cell in cells if not _UNSURE.fullmatch(cell)]
     votes = {
         mark: sum(bool(re.fullmatch(rf"[+-]?\d*\{mark}\d+([eE][+-]?\d+)?|{grouped}", cell)) for cell in sure)

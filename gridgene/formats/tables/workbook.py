@@ -43,13 +43,13 @@ def _check_extent(source: Source) -> None:
             height = width = 0
             with archive.open(member) as part:
                 block = b""
-                while more := part.read(1 << 22):
+                while cells + height * width <= limits.WORKBOOK_CELLS and (more := part.read(1 << 22)):
                     block = block[-100:] + more
                     height = max([height, *map(int, set(_CELL_ROW.findall(block)))])
                     width = max([width, *map(_column_number, set(_CELL_COLUMN.findall(block)))])
             cells += height * width
     if cells > limits.WORKBOOK_CELLS:
-        cause = f"the sheets span {cells:,} cells, and the limit is {limits.WORKBOOK_CELLS:,}; save it as CSV"
+        cause = f"the sheets span more than {limits.WORKBOOK_CELLS:,} cells; save the table as CSV"
         raise InputError(cause, file=source.name)
 
 

@@ -16,6 +16,7 @@ ALPHABET = LETTERS + NO_LETTER
 LANES = 128  # Genes aligned in step. A block of this many short genes stays in the processor's first cache.
 
 _DIAGONAL, _LEFT, _BEST = 0, LANES, 2 * LANES  # One array for all three, so the compiler sees no overlap.
+_STRIDE = 4  # Letters of a gene taken in one go, while a lane's running values stay in registers.
 _PADDING = len(ALPHABET)
 _CODES = bytes(ALPHABET.find(chr(byte).upper()) % 256 if byte < 128 else 255 for byte in range(256))
 
@@ -75,7 +76,9 @@ class Aligner:
         self.self_scores = np.bincount(owners, matrix.diagonal().clip(0)[codes], len(genes)).astype(np.int64)
 
         self._order = np.argsort(-lengths, kind="stable")
-        self._bounds = np.concatenate([[0], np.cumsum(lengths[self._order[::LANES]])])
+        self._bounds = np.concatenate(
+            [[0], np.cumsum(-(-lengths[self._order[::LANES]] // _STRIDE) * _STRIDE)]
+        )
         blocks, lanes = np.divmod(np.argsort(self._order), LANES)
         first_rows = self._bounds[blocks] - (np.cumsum(lengths) - lengths)
         layout = np.full((self._bounds[-1], LANES), _PADDING, np.uint8)
@@ -113,15 +116,16 @@ def _next_row(matches, row, gap, lanes):  # type: ignore[no-untyped-def]
     """Eq. 18: replace a block's `row` by the next, and raise each lane's best to its highest cells."""
     narrow = row.dtype.type  # Without the casts, sums widen to 64 bits and a vector holds a quarter as many.
     lanes[:_BEST] = 0
-    for position in range(len(row) // LANES):
+    for first in range(0, len(row), _STRIDE * LANES):
         for lane in range(LANES):
-            cell = np.uint64(position * LANES + lane)
-            above = row[cell]
-            gapped = narrow(max(above, lanes[_LEFT + lane]) - gap)
-            score = max(max(narrow(lanes[_DIAGONAL + lane] + matches[cell]), narrow(0)), gapped)
-            lanes[_DIAGONAL + lane] = above
-            lanes[_LEFT + lane] = row[cell] = score
-            lanes[_BEST + lane] = max(lanes[_BEST + lane], score)
+            diagonal, left, best = lanes[_DIAGONAL + lane], lanes[_LEFT + lane], lanes[_BEST + lane]
+            for position in range(_STRIDE):
+                cell = np.uint64(first + position * LANES + lane)
+                above = row[cell]
+                paired = max(narrow(diagonal + matches[cell]), narrow(0))
+                left = row[cell] = max(paired, narrow(max(above, left) - gap))
+                diagonal, best = above, max(best, left)
+            lanes[_DIAGONAL + lane], lanes[_LEFT + lane], lanes[_BEST + lane] = diagonal, left, best
 
 
 @njit(cache=True, nogil=True)

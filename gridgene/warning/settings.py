@@ -53,12 +53,15 @@ class Settings:
             "budget_per_week": (0 < self.budget_per_week < math.inf, "must be above 0"),
             "horizon": (self.horizon is None or 4 <= self.horizon <= 1024, "must be from 4 to 1,024 samples"),
             "weights": (
-                min(self.weights) >= 0 and math.isclose(sum(self.weights), 1, abs_tol=1e-6),
-                "must be 0 or more, and add up to 1",
+                len(self.weights) == 3
+                and min(self.weights) >= 0
+                and math.isclose(sum(self.weights), 1, abs_tol=1e-6),
+                "must be three numbers of 0 or more that add up to 1",
             ),
             "importances": (
-                all(1 <= importance <= MAX_IMPORTANCE for importance in self.importances),
-                f"must be from 1 to {MAX_IMPORTANCE}",
+                len(self.importances) == 4
+                and all(1 <= importance <= MAX_IMPORTANCE for importance in self.importances),
+                f"must be four numbers from 1 to {MAX_IMPORTANCE}",
             ),
             "gap": (1 <= self.gap <= MAX_IMPORTANCE**2, f"must be from 1 to {MAX_IMPORTANCE**2:,}"),
             "threshold": (0 < self.threshold <= 1, "must be above 0 and at most 1"),

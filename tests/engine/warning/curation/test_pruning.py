@@ -1,0 +1,40 @@
+from dataclasses import replace
+
+import pytest
+from scipy.stats import binomtest
+
+from gridgene.warning.curation.pruning import prune, rank_genes
+from gridgene.warning.matcher import Origin
+
+
+def test_typical_genes_come_first_then_unlike_ones_then_repeats(classic, gene):
+    table = [
+        gene("short", "1", "BBBBBB"),
+        gene("unlike", "1", "GGGGGG"),
+        gene("typical", "1", "BBBBBBB"),
+        gene("long", "1", "BBBBBBBB"),
+        gene("only", "2", "BBBBBBB"),
+        replace(gene("modelled", "3", ""), origin=Origin.MODELLED),
+    ]
+    keys = [one.key for one in rank_genes(classic.model, table)]
+    assert keys[:3] == ["typical", "only", "unlike"]
+    assert sorted(keys[3:]) == ["long", "short"]
+
+
+def test_pruning_drops_copies_and_keeps_every_component(each_training, past):
+    genes = each_training.genes
+    table = [*genes, *(replace(gene, key=f"{gene.key}-{copy}") for gene in genes for copy in range(2))]
+    pruning = prune(each_training.model, table, past)
+    kept = [gene for gene in table if gene.key not in pruning.remove]
+    assert len(kept) < 1.5 * len(genes)
+    assert {gene.component for gene in kept} == {gene.component for gene in genes}
+    whole = pruning.curve[-1]
+    interval = binomtest(whole.right, whole.faults).proportion_ci(method="wilson")
+    assert whole.size == len(table)
+    assert (whole.low, whole.high) == pytest.approx(interval, abs=1e-4)
+
+
+def test_nothing_is_proposed_on_too_few_faults(classic, past):
+    pruning = prune(classic.model, classic.genes, replace(past, faults=past.faults[:10]))
+    assert (pruning.remove, pruning.curve) == ((), ())
+    assert "takes 30 faults" in pruning.summary

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -29,7 +30,7 @@ def test_lift_needs_healthy_history():
 
 
 def test_healthy_stretches_leave_out_what_precedes_a_fault(classic, past):
-    fault = past.faults[3]
+    _, fault = max(pairwise(past.faults), key=lambda pair: pair[1].time - pair[0].time)
     end = past.samples.count_before(fault.time)
     samples = past.samples[end - 110 : end]
     stretches = healthy_letters(classic.model, replace(past, samples=samples, faults=(fault,)))

@@ -1,0 +1,170 @@
+"""Several meters' records of one event, as phasors of the same stretch of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from statistics import median
+
+import numpy as np
+
+from gridgene.diagnosis.channels import VoltageChoice
+from gridgene.diagnosis.events import Measurements
+from gridgene.diagnosis.phasors import BALANCED, Spectrum, fit_frequency, fit_spectrum
+from gridgene.diagnosis.recordings import Recording, analyse_recording, first_fault
+from gridgene.diagnosis.waveform import NoWaveform
+from gridgene.diagnosis.windows import GUARD_CYCLES, Disturbance, Windows, place_windows
+from gridgene.errors import InputError
+from gridgene.formats.comtrade import Record
+
+CLEAR_STEP = 0.3  # A meter that sees this share of the largest step can time the event by itself.
+SAME_CLOCK_S = 0.1
+SAME_FREQUENCY_HZ = 0.02
+SAME_ONSET_CYCLES = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredEvent:
+    """`windows` are by meter, on each record's own time axis. `left_out` says why a meter is not used."""
+
+    measurements: Measurements
+    windows: dict[str, Windows]
+    left_out: dict[str, str]
+    frequency_hz: float
+
+
+def measure_event(
+    records: Mapping[str, Record], choices: Mapping[str, VoltageChoice] | None = None, name: str = ""
+) -> MeasuredEvent:
+    """`records` and the users' `choices` of voltage channels are by meter."""
+    recordings, left_out = _analyse_all(records, choices or {})
+    windows = _common_windows(recordings)
+    frequencies_hz = {
+        meter: fit_frequency(recordings[meter].waveform, windows[meter].before) for meter in windows
+    }
+    system_hz = median(frequencies_hz.values()) if windows else 0.0
+    spectra = {}
+    for meter, hz in frequencies_hz.items():
+        # The median is less noisy than a meter's own estimate, unless its sampling clock is off.
+        hz = system_hz if abs(hz - system_hz) < SAME_FREQUENCY_HZ else hz
+        if (measured := _measure(recordings[meter], windows[meter], hz)) is None:
+            left_out[meter] = "the record does not hold a voltage both before and during the event"
+        else:
+            spectra[meter] = measured
+    if not spectra:
+        causes = "; ".join(f"{records[meter].name or meter}: {cause}" for meter, cause in left_out.items())
+        raise InputError(f"no record can be measured ({causes or 'none was given'})", file=name)
+    measurements = Measurements(
+        meters=tuple(spectra),
+        before=np.array([before for before, _ in spectra.values()]),
+        during=np.array([during.fundamental for _, during in spectra.values()]),
+        harmonics=np.array([during.harmonics for _, during in spectra.values()]),
+        line_to_line=tuple(meter for meter in spectra if recordings[meter].choice.line_to_line),
+        name=name,
+    )
+    return MeasuredEvent(measurements, {meter: windows[meter] for meter in spectra}, left_out, system_hz)
+
+
+def _analyse_all(
+    records: Mapping[str, Record], choices: Mapping[str, VoltageChoice]
+) -> tuple[dict[str, Recording], dict[str, str]]:
+    recordings, left_out = {}, {}
+    fault_left_out = False
+    for meter, record in records.items():
+        try:
+            recording = analyse_recording(record, choices.get(meter))
+        except NoWaveform as error:
+            left_out[meter] = error.cause
+            continue
+        if cause := _unusable(recording):
+            left_out[meter] = cause
+            fault_left_out |= first_fault(recording.stages) is not None
+        else:
+            recordings[meter] = recording
+    if fault_left_out and not any(recording.disturbance for recording in recordings.values()):
+        return {}, left_out  # The calm meters alone would pass the fault as no fault.
+    return recordings, left_out
+
+
+def _unusable(recording: Recording) -> str:
+    if recording.reversed_rotation:
+        return "its phases rotate A-C-B; choose its voltage channels in the order of the model's phases"
+    if first_fault(recording.stages) and not recording.disturbance:
+        return "the record does not show the fault beginning"
+    return ""
+
+
+def _common_windows(recordings: dict[str, Recording]) -> dict[str, Windows]:
+    """The same cycles after the onset at every meter, ending before the first of them sees a change."""
+    seen = {meter: recording.disturbance for meter, recording in recordings.items() if recording.disturbance}
+    if not seen:
+        return {meter: _calm_windows(recording) for meter, recording in recordings.items()}
+    leader = max(
+        seen, key=lambda meter: (first_fault(recordings[meter].stages) is not None, seen[meter].step)
+    )
+    onsets_s, clear = {}, []
+    for meter, recording in recordings.items():
+        onsets_s[meter] = seen[leader].onset_s + _offset_s(recordings[leader].record, recording.record)
+        if meter in seen and _times_itself(recording, seen[meter], seen[leader], onsets_s[meter]):
+            onsets_s[meter] = seen[meter].onset_s
+            clear += [seen[meter]] if seen[meter].step >= CLEAR_STEP * seen[leader].step else []
+    steady_s = min(disturbance.steady_s for disturbance in clear)
+    return {
+        meter: Windows(*place_windows(recordings[meter].waveform, onset_s, steady_s), onset_s)
+        for meter, onset_s in onsets_s.items()
+    }
+
+
+def _times_itself(recording: Recording, own: Disturbance, leading: Disturbance, expected_s: float) -> bool:
+    """A faint change far from where the event is expected is something else, such as the breaker."""
+    near = abs(own.onset_s - expected_s) * recording.waveform.frequency_hz < SAME_ONSET_CYCLES
+    return near or own.step >= CLEAR_STEP * leading.step or first_fault(recording.stages) is not None
+
+
+def _offset_s(leader: Record, other: Record) -> float:
+    """What to add to a time in `leader` to find that instant in `other`: by the clocks if they agree."""
+    by_triggers_s = _trigger_s(other) - _trigger_s(leader)
+    if not (leader.start and other.start):
+        return by_triggers_s
+    by_clocks_s = seconds_between(other.start, leader.start)
+    return by_clocks_s if abs(by_clocks_s - by_triggers_s) < SAME_CLOCK_S else by_triggers_s
+
+
+def seconds_between(earlier: datetime, later: datetime) -> float:
+    """Where only one of them states a zone, both are taken as read off clocks in the same one."""
+    if not (earlier.tzinfo and later.tzinfo):
+        earlier, later = earlier.replace(tzinfo=UTC), later.replace(tzinfo=UTC)
+    return (later - earlier).total_seconds()
+
+
+def _trigger_s(record: Record) -> float:
+    """The middle of the record stands in for a trigger that lies outside it."""
+    duration_s = float(record.times_s[-1])
+    trigger_s = seconds_between(record.start, record.trigger) if record.start and record.trigger else 0
+    return trigger_s if 0 < trigger_s < duration_s else duration_s / 2
+
+
+def _calm_windows(recording: Recording) -> Windows:
+    waveform = recording.waveform
+    end_s = float(waveform.times_s[-1])
+    earliest_s = min((1 + GUARD_CYCLES) / waveform.frequency_hz, end_s / 2)
+    middle_s = max(min(_trigger_s(recording.record), end_s / 2), earliest_s)
+    return Windows(*place_windows(waveform, middle_s, end_s - middle_s), None)
+
+
+def _measure(recording: Recording, windows: Windows, hz: float) -> tuple[np.ndarray, Spectrum] | None:
+    """Per unit of the meter's voltage before the event, with that voltage's phase A near angle zero."""
+    waveform = recording.waveform
+    if windows.during.end_s > waveform.times_s[-1] + GUARD_CYCLES / hz:
+        return None
+    if (windows.before.end_s - windows.before.start_s) * hz < 0.5:
+        return None
+    before = fit_spectrum(waveform, windows.before, hz).fundamental
+    spectrum = fit_spectrum(waveform, windows.during, hz)
+    during = spectrum.fundamental
+    if recording.choice.line_to_line:  # A residual channel's ratio is too uncertain to locate by.
+        before, during = before - before.mean(), during - during.mean()
+    size = np.abs(before[waveform.present]).mean()
+    if not size > 0.1 * np.abs(during[waveform.present]).max():
+        return None
+    base = size * np.exp(1j * np.angle(np.nansum(before / BALANCED)))
+    return before / base, Spectrum(during / base, spectrum.harmonics / size)

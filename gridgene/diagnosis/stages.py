@@ -1,0 +1,220 @@
+"""A recording as a sequence of stages: each fault, change of type, interruption and reclose."""
+
+import cmath
+from collections import Counter
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import groupby
+
+import numpy as np
+
+from gridgene.diagnosis import fault_rules
+from gridgene.diagnosis.events import FaultType
+from gridgene.diagnosis.phasors import TO_SEQUENCES
+from gridgene.diagnosis.tracking import Track
+
+DEAD_PU = 0.05
+SAG_PU = 0.95
+OPEN_POLE_PU = 0.2  # What the live phases induce in an open one.
+SUDDEN_PU = 0.01  # A change from one half cycle to the next that drift does not explain.
+LEAST_ROWS = 4  # Any step smears over two rows, and over three when a breaker's poles part in turn.
+SHORTEST_DEAD_TIME_S = 0.2  # No breaker recloses sooner.
+LONGEST_CLEARING_S = 1.0
+
+
+class Condition(StrEnum):
+    NORMAL = "normal"
+    FAULT = "fault"
+    SAG = "sag"
+    OPEN_POLE = "open pole"
+    DEAD = "dead"
+    UNRECORDED = "unrecorded"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Times are good to about half a cycle.
+
+    `neutral_shift` marks an earth fault on an isolated or resonant-earthed network, and `reclose` a stage
+    that a breaker began by closing again.
+    """
+
+    start_s: float
+    end_s: float
+    condition: Condition
+    fault_type: FaultType = FaultType.NONE
+    neutral_shift: bool = False
+    reclose: bool = False
+
+
+@dataclass(frozen=True)
+class _Run:
+    first: int
+    stop: int
+    condition: Condition
+    fault_type: FaultType = FaultType.NONE
+    neutral_shift: bool = False
+
+    def __len__(self) -> int:
+        return self.stop - self.first
+
+
+def find_stages(track: Track, duration_s: float) -> tuple[Stage, ...]:
+    conditions, sequences = _conditions(track)
+    runs = _merged(_lasting(_runs(conditions)))
+    runs = _merged([part for index in range(len(runs)) for part in _typed(runs, index, sequences, track)])
+    starts_s = [0.0, *(float(track.times_s[run.first]) for run in runs[1:])]
+    stages = [
+        Stage(start_s, end_s, run.condition, _as_labelled(run.fault_type, track), run.neutral_shift)
+        for run, start_s, end_s in zip(runs, starts_s, [*starts_s[1:], duration_s], strict=True)
+    ]
+    return _with_recloses(stages)
+
+
+def _conditions(track: Track) -> tuple[list[Condition], list[list[complex]]]:
+    """Each row's condition, and its sequence voltages with the phase jump since the last calm row."""
+    sizes = np.abs(track.phases)
+    changes = np.abs(np.diff(track.phases, axis=0, prepend=track.phases[:1])).max(axis=1)
+    sudden = (changes > SUDDEN_PU) | (np.abs(track.turns) > 2 * SUDDEN_PU)
+    positive = np.abs(track.phases @ TO_SEQUENCES[:, 1])
+    drifts = np.nan_to_num(np.hypot(np.diff(positive, prepend=positive[0]), positive * track.turns))
+    conditions: list[Condition] = []
+    sequences = []
+    jump, faulted_rows, pole_open = 0.0, 0, False
+    for row, components in enumerate((track.phases @ TO_SEQUENCES).tolist()):
+        lowest, middle, highest = sorted(sizes[row].tolist())
+        condition = _condition(components, highest, drifts[row])
+        # A bolted earth fault looks the same as an open pole, which can only follow a fault.
+        one_down = middle > 0.88 and highest < 1.12 and condition is Condition.FAULT
+        opens = faulted_rows >= LEAST_ROWS - 1 and lowest < OPEN_POLE_PU
+        pole_open = one_down and (opens or (pole_open and changes[row] < 0.1))
+        faulted_rows += condition is Condition.FAULT and lowest >= OPEN_POLE_PU
+        blind = {Condition.DEAD, Condition.UNRECORDED} & {condition, *conditions[-1:]}
+        if blind or (condition is Condition.NORMAL and not sudden[row]):
+            jump = 0.0
+        elif sudden[row]:
+            jump += track.turns[row]
+        conditions.append(Condition.OPEN_POLE if pole_open else condition)
+        sequences.append([component * cmath.exp(1j * jump) for component in components])
+    return conditions, sequences
+
+
+def _condition(components: list[complex], highest_phase: float, drift: float) -> Condition:
+    _, positive, negative = components
+    if cmath.isnan(positive):
+        return Condition.UNRECORDED
+    if highest_phase < DEAD_PU:
+        return Condition.DEAD
+    if fault_rules.is_neutral_shift(*components) or fault_rules.is_unbalanced(
+        positive, negative, highest_phase, drift
+    ):
+        return Condition.FAULT
+    return Condition.SAG if abs(positive) < SAG_PU else Condition.NORMAL
+
+
+def _runs(conditions: list[Condition]) -> list[_Run]:
+    return _merged([_Run(row, row + 1, condition) for row, condition in enumerate(conditions)])
+
+
+def _merged(runs: list[_Run]) -> list[_Run]:
+    groups = [list(group) for _, group in groupby(runs, lambda run: (run.condition, run.fault_type))]
+    return [replace(group[0], stop=group[-1].stop) for group in groups]
+
+
+def _lasting(runs: list[_Run]) -> list[_Run]:
+    """Without the rows that straddle a change. A brief fault between healthy rows is no such straddle."""
+
+    def lasts(index: int) -> bool:
+        run, beside = runs[index], {near.condition for near in runs[max(index - 1, 0) : index + 2]}
+        if run.condition is Condition.UNRECORDED or (index == 0 and run.condition is Condition.NORMAL):
+            return True
+        return len(run) >= LEAST_ROWS - (beside == {Condition.NORMAL, Condition.FAULT})
+
+    return [run for index, run in enumerate(runs) if lasts(index)] or [max(runs, key=len)]
+
+
+def _typed(runs: list[_Run], index: int, sequences: list[list[complex]], track: Track) -> list[_Run]:
+    run = runs[index]
+    if run.condition is Condition.FAULT:
+        return _split_by_type(run, sequences)
+    if run.condition in (Condition.SAG, Condition.DEAD) and _is_three_phase(runs, index, sequences, track):
+        return [replace(run, condition=Condition.FAULT, fault_type=FaultType.ABC)]
+    return [run]
+
+
+def _split_by_type(run: _Run, sequences: list[list[complex]]) -> list[_Run]:
+    rows = dict(enumerate(sequences[run.first : run.stop], run.first))
+    shifted = {index: row for index, row in rows.items() if fault_rules.is_neutral_shift(*row)}
+    struck = _first_strike(list(shifted.values())) if shifted else FaultType.NONE
+    typed = [
+        _Run(
+            index,
+            index + 1,
+            run.condition,
+            struck if index in shifted else fault_rules.unbalanced_type(*row),
+            index in shifted,
+        )
+        for index, row in rows.items()
+    ]
+    parts = [part for part in _merged(typed) if len(part) >= LEAST_ROWS]
+    if not parts:
+        commonest = Counter(part.fault_type for part in typed[1:-1] or typed).most_common(1)[0][0]
+        return [replace(run, fault_type=commonest, neutral_shift=commonest is struck)]
+    return [replace(parts[0], first=run.first), *parts[1:]]
+
+
+def _first_strike(rows: list[list[complex]]) -> FaultType:
+    """Read at the peak after V0's steepest rise: once an arc goes out, V0 drifts past every phase in turn."""
+    sizes = np.abs([row[0] for row in rows])
+    rises = np.diff(sizes, append=0)
+    steepest = int(rises.argmax())
+    zero, positive, _ = rows[steepest + int((rises[steepest:] <= 0).argmax())]
+    return fault_rules.neutral_shift_type(zero, positive)
+
+
+def _is_three_phase(runs: list[_Run], index: int, sequences: list[list[complex]], track: Track) -> bool:
+    """Whether a sag or a loss of voltage is a fault. Swings and run-downs are neither sudden nor steady."""
+    run = runs[index]
+    if index == 0 or len(run) < LEAST_ROWS:
+        return False
+    following = runs[index + 1].condition if index + 1 < len(runs) else None
+    duration_s = track.times_s[run.stop - 1] - track.times_s[run.first]
+    earlier, settled, later, last = (
+        abs(sequences[row][1]) for row in (max(run.first - 2, 0), run.first + 2, run.first + 3, run.stop - 3)
+    )
+    if (
+        run.condition is Condition.DEAD
+    ):  # A bolted fault nearby leaves a steady trace until the breaker opens.
+        trace = settled > 0.01 and abs(later - settled) < 0.1 * settled and last < settled / 3
+        return trace or (following is Condition.NORMAL and duration_s < SHORTEST_DEAD_TIME_S)
+    step, depth = abs(earlier - settled), 1 - settled
+    if not (step > 0.3 * depth and abs(later - settled) < 0.1 * min(step, settled + 0.1)):
+        return False
+    ends_in_a_step = following in (Condition.NORMAL, Condition.DEAD) and abs(last - settled) < 0.15 * depth
+    recovered = run.stop + 2 < len(sequences) and abs(abs(sequences[run.stop + 2][1]) - last) > 0.7 * min(
+        depth, last
+    )
+    cleared = ends_in_a_step and recovered and duration_s < LONGEST_CLEARING_S
+    return fault_rules.is_three_phase_fault(sequences[run.first + 2][1], cleared)
+
+
+def _as_labelled(fault_type: FaultType, track: Track) -> FaultType:
+    if not track.reversed_rotation or fault_type is FaultType.NONE:
+        return fault_type
+    letters = set(fault_type.translate(str.maketrans("BC", "CB")))
+    return next(kind for kind in FaultType if set(kind) == letters)
+
+
+def _with_recloses(stages: list[Stage]) -> tuple[Stage, ...]:
+    """After a fault: voltage that returns to an open line, or a fault that returns after a dead time."""
+    marked = []
+    fault_end_s, was_open = None, False
+    for stage in stages:
+        is_fault = stage.condition is Condition.FAULT
+        energised = is_fault or stage.condition is Condition.NORMAL
+        tripping = is_fault and not stage.neutral_shift  # An arc to earth restrikes with no breaker's help.
+        waited = fault_end_s is not None and stage.start_s - fault_end_s >= SHORTEST_DEAD_TIME_S
+        marked.append(replace(stage, reclose=waited and energised and (was_open or tripping)))
+        was_open = stage.condition in (Condition.DEAD, Condition.OPEN_POLE) or (was_open and not energised)
+        fault_end_s = stage.end_s if is_fault else fault_end_s
+    return tuple(marked)

@@ -1,0 +1,173 @@
+"""A record's phase voltages in primary volts, resampled to a whole number of samples per cycle."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gridgene.diagnosis.channels import VoltageChoice, channel_columns, volts_per_unit
+from gridgene.errors import InputError
+from gridgene.formats.comtrade import Record
+
+USUAL_HZ = (50.0, 60.0)
+POWER_HZ = (15.0, 450.0)  # From railways to aircraft.
+ISLAND_HZ = (30.0, 35.0, 40.0, 70.0, 75.0, 80.0, 90.0)
+MOST_PER_CYCLE = 256
+WAVEFORM_PER_CYCLE = 8  # Recorders fill the time between bursts with slower values that are not a waveform.
+LEAST_PER_CYCLE = 3.9  # Relays' filtered reports have four.
+SHORTEST_CYCLES = 0.6
+DEAD_VOLTS = 0.5  # Pick-up on an idle input stays below this peak, as stored.
+LARGEST_VOLTS = 1e12
+
+
+class NoWaveform(InputError):
+    """The record is sound, but holds no alternating voltage to analyse."""
+
+
+class DeadVoltage(NoWaveform):
+    """The voltage was recorded, and there was none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Waveform:
+    """`volts` is (samples, 3), with NaN for an absent phase and for at least a cycle at each gap.
+
+    `per_cycle` is a multiple of four. Without `has_zero_sequence`, the phases lack that part.
+    """
+
+    times_s: np.ndarray
+    volts: np.ndarray
+    present: np.ndarray
+    has_zero_sequence: bool
+    frequency_hz: float
+    per_cycle: int
+
+    def index(self, time_s: float) -> int:
+        return int(np.searchsorted(self.times_s, time_s))
+
+
+def phase_waveform(record: Record, choice: VoltageChoice) -> Waveform:
+    columns = channel_columns(record, choice)
+    channels = [record.channels[column] for column in columns]
+    with np.errstate(all="ignore"):
+        stored = record.analog[:, columns] * [volts_per_unit(channel) or 1.0 for channel in channels]
+        volts = stored * [channel.to_primary for channel in channels]
+    volts[~(np.abs(volts) < LARGEST_VOLTS)] = np.nan
+    if np.isnan(volts).all(axis=0).any():
+        raise NoWaveform("a voltage channel holds no values", file=record.name)
+    if (np.nanmax(stored, axis=0) - np.nanmin(stored, axis=0)).max() < 2 * DEAD_VOLTS:
+        raise DeadVoltage("the voltage channels are dead throughout", file=record.name)
+    skews_s = np.array([channel.skew_s for channel in channels])
+    hz = _nominal_hz(record, volts)
+    _, rough, per_cycle = _resample(record, volts, skews_s, hz)
+    hz *= 1 + _slip(rough, per_cycle)
+    times_s, measured, per_cycle = _resample(record, volts, skews_s, hz)
+    return Waveform(times_s, *_to_phases(measured, choice), hz, per_cycle)
+
+
+def _to_phases(measured: np.ndarray, choice: VoltageChoice) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The least-norm solution, which has no zero-sequence part where the channels cannot see one."""
+    weights = choice.weights
+    present = np.abs(weights).sum(axis=0) > 0
+    volts = measured @ np.linalg.pinv(weights).T
+    volts[:, ~present] = np.nan
+    return volts, present, bool(weights.sum(axis=1).any())
+
+
+def _nominal_hz(record: Record, volts: np.ndarray) -> float:
+    """The frequency that fits the waveform best, since files declare the wrong one or none."""
+    declared = [record.nominal_hz] if POWER_HZ[0] <= record.nominal_hz <= POWER_HZ[1] else []
+    step_s = np.diff(record.times_s).min(initial=np.inf)
+    possible = [hz for hz in dict.fromkeys([*declared, *USUAL_HZ]) if step_s * hz < 1 / LEAST_PER_CYCLE]
+    if not possible:
+        raise NoWaveform("there are under four samples a cycle", file=record.name)
+    spread = np.nan_to_num(np.abs(np.diff(volts, axis=0))).max(axis=1)
+    first = int(np.argmax(spread >= np.quantile(spread, 0.75)))
+    stretch = slice(first, np.searchsorted(record.times_s, record.times_s[first] + 0.1))
+    times_s, values = record.times_s[stretch], np.nan_to_num(volts[stretch])
+    values = values - values.mean(axis=0)
+
+    def strength(hz: float) -> float:
+        return float(np.abs(np.exp(-2j * np.pi * hz * times_s) @ values).sum())
+
+    best = max(possible, key=strength)
+    if strength(best) > 0.5 * np.abs(values).sum():  # A pure sinusoid gives π/4.
+        return best
+    # An islanded generator may run at any speed.
+    return max([best, *(hz for hz in ISLAND_HZ if step_s * hz < 1 / LEAST_PER_CYCLE)], key=strength)
+
+
+def _bursts(times_s: np.ndarray, hz: float) -> list[slice]:
+    """The stretches, of over half a cycle, that are sampled fast enough to be a waveform."""
+    steps = np.diff(times_s) * hz
+    fast = steps <= min(1.1 * max(1 / WAVEFORM_PER_CYCLE, steps.min()), 1.1 / LEAST_PER_CYCLE)
+    edges = np.flatnonzero(np.diff(fast, prepend=False, append=False)).reshape(-1, 2)
+    whole = (times_s[edges[:, 1]] - times_s[edges[:, 0]]) * hz >= SHORTEST_CYCLES
+    return [slice(first, last + 1) for first, last in edges[whole]]
+
+
+def _resample(
+    record: Record, volts: np.ndarray, skews_s: np.ndarray, hz: float
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Every new sample lies on one grid from time zero, and whole cycles are left out of long gaps."""
+    bursts = _bursts(record.times_s, hz)
+    if not bursts:
+        raise NoWaveform("the record is too short to measure a cycle", file=record.name)
+    cycles = sum(np.ptp(record.times_s[burst]) for burst in bursts) * hz
+    mean_per_cycle = sum(burst.stop - burst.start for burst in bursts) / cycles
+    per_cycle = int(np.clip(4 * round(mean_per_cycle / 4), WAVEFORM_PER_CYCLE, MOST_PER_CYCLE))
+    ticks: list[np.ndarray] = []
+    values = []
+    for burst in bursts:
+        times_s = record.times_s[burst]
+        first, last = times_s[[0, -1]] * hz * per_cycle
+        grid = np.arange(np.ceil(first), np.floor(last) + 1)
+        if ticks:
+            gap = per_cycle + int(grid[0] - ticks[-1][-1] - 1) % per_cycle
+            ticks.append(np.linspace(ticks[-1][-1], grid[0], gap + 2)[1:-1])
+            values.append(np.full((gap, len(skews_s)), np.nan))
+        ticks.append(grid)
+        columns = [
+            _interpolate(times_s + skew_s, column, grid / (hz * per_cycle), hz)
+            for column, skew_s in zip(volts[burst].T, skews_s, strict=True)
+        ]
+        values.append(np.column_stack(columns))
+    return np.concatenate(ticks) / (hz * per_cycle), np.concatenate(values), per_cycle
+
+
+def _interpolate(times_s: np.ndarray, values: np.ndarray, wanted_s: np.ndarray, hz: float) -> np.ndarray:
+    """The cubic through the four nearest known samples; NaN where over a sixth of a cycle is missing."""
+    known = np.flatnonzero(~np.isnan(values))
+    if known.size < 4:
+        return np.full(wanted_s.size, np.nan)
+    first = np.clip(np.searchsorted(times_s[known], wanted_s) - 2, 0, known.size - 4)
+    nodes = known[first + np.arange(4)[:, None]]
+    offsets, table = wanted_s - times_s[nodes], values[nodes]
+    for order in (1, 2, 3):  # Neville's scheme.
+        left, right = offsets[:-order], offsets[order:]
+        table = (left * table[1:] - right * table[:-1]) / (left - right)
+    most_missing = max(1, (times_s.size - 1) / (np.ptp(times_s) * hz) / 6)
+    holed = (np.diff(nodes, axis=0).max(axis=0) > 1 + most_missing) | (np.abs(offsets).min(axis=0) * hz > 0.2)
+    return np.where(holed, np.nan, table[0])
+
+
+def cycle_phasors(volts: np.ndarray, per_cycle: int, hop: int) -> np.ndarray:
+    """Peak phasors of the one-cycle windows that start every `hop` samples, against the first sample."""
+    turns = np.exp(-2j * np.pi * np.arange(per_cycle) / per_cycle) * 2 / per_cycle
+    if len(volts) < per_cycle:
+        return np.empty((0, volts.shape[1]), complex)
+    windows = np.lib.stride_tricks.sliding_window_view(volts, per_cycle, axis=0)[::hop]
+    starts = np.arange(len(windows)) * hop
+    return windows @ turns * np.exp(-2j * np.pi * starts / per_cycle)[:, None]
+
+
+def _slip(volts: np.ndarray, per_cycle: int) -> float:
+    """How much faster than assumed the phasors turn, in turns a cycle, over the first steady cycles."""
+    phasors = cycle_phasors(volts, per_cycle, per_cycle // 2)
+    sizes = np.nan_to_num(np.linalg.norm(phasors, axis=1))
+    live = np.flatnonzero(np.minimum(sizes[2:], sizes[:-2]) > 0.3 * sizes.max(initial=0))[:40]
+    if not live.size:
+        return 0.0
+    earlier, later = phasors[live], phasors[live + 2]
+    steady = np.abs(np.abs(later) - np.abs(earlier)).max(axis=1) < 0.01 * sizes[live]
+    turns = np.angle((later * earlier.conj()).sum(axis=1)) / (2 * np.pi)
+    return float(np.clip(np.median(turns[steady][:3] if steady.any() else turns), -0.1, 0.1))

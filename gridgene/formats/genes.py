@@ -109,7 +109,7 @@ def _read_json(text: str) -> GeneFile:
         raise InputError("this JSON is nested too deeply or has too long a number") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f'this is not a gene table: it lacks "format": "{FORMAT}"')
-    if document.get("version") != VERSION:
+    if _text(document, "version") != str(VERSION):
         raise InputError(f"this GridGene reads version {VERSION} of the format only", field="version")
     records = document.get("genes")
     if not isinstance(records, list) or len(records) > MAX_GENES:

@@ -1,10 +1,12 @@
 """Letter motifs common to a kind of fault, by FP-Growth, set against healthy history."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 
 import numpy as np
+from scipy.stats import hypergeom
 
 from gridgene.errors import InputError
 from gridgene.network.model import Kind
@@ -15,6 +17,7 @@ WORD_LENGTH = 3
 MOST_WORDS = 3
 FEWEST_GENES = 5  # A motif is in at least this many, whatever their share.
 WORDS = tuple(map("".join, product(LETTERS, repeat=WORD_LENGTH)))
+_POSSIBLE_MOTIFS = sum(math.comb(len(WORDS), size) for size in range(1, MOST_WORDS + 1))
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Motif:
     support: float  # the share of the kind's genes that hold every word
     healthy_support: float  # the same share of healthy stretches, by Laplace's rule so that it is never 0
     lift: float  # support ÷ healthy support
+    p_value: float  # Fisher's, times the number of possible motifs: among so many, some have lift by chance
 
 
 def find_motifs(
@@ -49,7 +53,7 @@ def find_motifs(
         found = fpgrowth(
             pd.DataFrame(present), max(least_support, FEWEST_GENES / len(present)), max_len=MOST_WORDS
         )
-        described = [_describe(kind, sorted(places), present, in_healthy) for places in found["itemsets"]]
+        described = _describe(kind, list(map(sorted, found["itemsets"])), present, in_healthy)
         motifs += _most_telling(described)[:count]
     return motifs
 
@@ -72,12 +76,26 @@ def _words_in(sequences: Sequence[str]) -> np.ndarray:
     return np.array([[word in letters for word in WORDS] for letters in sequences], bool)
 
 
-def _describe(kind: Kind, places: list[int], present: np.ndarray, in_healthy: np.ndarray) -> Motif:
-    genes = int(present[:, places].all(axis=1).sum())
-    healthy_support = (int(in_healthy[:, places].all(axis=1).sum()) + 1) / (len(in_healthy) + 2)
-    support = genes / len(present)
-    words = tuple(WORDS[place] for place in places)
-    return Motif(kind, words, genes, support, healthy_support, support / healthy_support)
+def _describe(
+    kind: Kind, itemsets: list[list[int]], present: np.ndarray, in_healthy: np.ndarray
+) -> list[Motif]:
+    genes, healthy = (
+        np.array([holders[:, places].all(axis=1).sum() for places in itemsets], int)
+        for holders in (present, in_healthy)
+    )
+    support, healthy_support = genes / len(present), (healthy + 1) / (len(in_healthy) + 2)
+    chance = hypergeom.sf(genes - 1, len(present) + len(in_healthy), genes + healthy, len(present))
+    figures = (
+        genes,
+        support,
+        healthy_support,
+        support / healthy_support,
+        (chance * _POSSIBLE_MOTIFS).clip(max=1),
+    )
+    return [
+        Motif(kind, tuple(WORDS[place] for place in places), *(figure[row].item() for figure in figures))
+        for row, places in enumerate(itemsets)
+    ]
 
 
 def _most_telling(motifs: Sequence[Motif]) -> list[Motif]:

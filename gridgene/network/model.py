@@ -1,8 +1,12 @@
 """The one description of a grid, which warning, diagnosis and simulation share."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
+
+from gridgene.errors import InputError
+from gridgene.network.circuit import Circuit
 
 BASE_MVA = 100.0
 
@@ -65,11 +69,34 @@ class Meter:
 
 
 @dataclass(frozen=True)
+class Device:
+    """What clears a fault beyond its branch. `kind` is breaker, relay, recloser or fuse."""
+
+    kind: str
+    name: str
+    branch: str
+
+
+@dataclass(frozen=True)
 class Network:
-    """The first bus is the source."""
+    """The first bus is the source. `circuit` is the three-phase detail, which only a feeder model gives."""
 
     buses: tuple[Bus, ...]
     branches: tuple[Branch, ...]
+    devices: tuple[Device, ...] = ()
+    circuit: Circuit | None = field(default=None, repr=False, compare=False)
+
+    def switched(self, states: Mapping[str, bool]) -> "Network":
+        """This network with the named branches closed (true) or open. Letter case does not matter."""
+        wanted = {name.lower(): closed for name, closed in states.items()}
+        known = {branch.name.lower() for branch in self.branches}
+        if self.circuit:
+            known &= {name.lower() for name in self.circuit.lines.names}
+        for name in states:
+            if name.lower() not in known:
+                raise InputError(f"the network has no switch or line named {name!r}")
+        branches = (replace(b, closed=wanted.get(b.name.lower(), b.closed)) for b in self.branches)
+        return replace(self, branches=tuple(branches))
 
     @cached_property
     def bus_index(self) -> dict[str, int]:

@@ -1,0 +1,55 @@
+"""OpenDSS's script syntax: lines of values, each with or without a name."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gridgene.formats.source import Source, check_size
+from gridgene.formats.text import decode
+
+SCRIPT_BYTES = 64 * 2**20  # The 9,500-node test feeder takes 3 MB.
+
+_VALUE = r"""\([^)]*\)?|\[[^\]]*\]?|\{[^}]*\}?|"[^"]*"?|'[^']*'?|(?:[^\s,=!/]|/(?!/))++"""
+_PARAMETER = re.compile(rf"(?P<comment>!|//)|(?:(?P<name>[^\s,=!(\[{{\"']++)\s*+=\s*+)?(?P<value>{_VALUE})")
+_CLOSERS = {"(": ")", "[": "]", "{": "}", '"': '"', "'": "'"}
+_CONTROLS = dict.fromkeys([*range(32), 127, 0xA0], " ")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    value: str
+    opener: str = ""
+
+    @property
+    def quoted(self) -> str:
+        return f"{self.opener}{self.value}{_CLOSERS.get(self.opener, '')}"
+
+
+def text_of(source: Source) -> str:
+    check_size(source.size, SCRIPT_BYTES, "the script holds", source.name)
+    return decode(source.read())
+
+
+def parameters(line: str) -> list[Parameter]:
+    found = []
+    for match in _PARAMETER.finditer(line.translate(_CONTROLS)):
+        if match["comment"]:
+            break
+        value = match["value"]
+        opener = value[0] if value[0] in _CLOSERS else ""
+        if opener:
+            value = value[1:].removesuffix(_CLOSERS[opener])
+        found.append(Parameter(match["name"] or "", value, opener))
+    return found
+
+
+def statements(source: Source) -> Iterator[tuple[int, list[Parameter]]]:
+    """Each line that says something, with its number."""
+    commented = False
+    for row, line in enumerate(re.split(r"\r\n|\r|\n", text_of(source)), 1):
+        line = line.lstrip()
+        if commented or line.startswith("/*"):
+            commented = "*/" not in line
+        elif found := parameters(f"~ {line[1:]}" if line.startswith("~") else line):
+            yield row, found

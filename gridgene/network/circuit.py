@@ -76,3 +76,7 @@ class Circuit:
     equipment: Equipment
     legs: Legs
     generators: tuple[str, ...]
+
+    @property
+    def leg_bus(self) -> np.ndarray:
+        return self.node_bus[self.legs.nodes.max(axis=1)]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
+import numpy as np
+
 from gridgene.errors import InputError
 from gridgene.network.circuit import Circuit
 
@@ -97,6 +99,21 @@ class Network:
                 raise InputError(f"the network has no switch or line named {name!r}")
         branches = (replace(b, closed=wanted.get(b.name.lower(), b.closed)) for b in self.branches)
         return replace(self, branches=tuple(branches))
+
+    def with_short_circuit(self, mva: float, x_over_r: float = 10.0) -> "Network":
+        """This network with a three-phase short-circuit level of `mva` at its first bus.
+
+        The source keeps the model's ratio of zero- to positive-sequence impedance.
+        """
+        if self.circuit is None or not 0 < mva < 1e7:
+            cause = "a short-circuit level is a positive number of MVA, and needs an OpenDSS model"
+            raise InputError(cause, field="short_circuit_mva")
+        impedance = self.circuit.sources.impedance.copy()
+        wanted = self.buses[0].base_kv ** 2 / mva * complex(1, x_over_r) / abs(complex(1, x_over_r))
+        positive, zero = impedance[0, 0, 0] - impedance[0, 0, 1], impedance[0, 0].sum()
+        impedance[0] = wanted * (np.eye(3) + (abs(zero / positive) - 1) / 3)
+        sources = replace(self.circuit.sources, impedance=impedance)
+        return replace(self, circuit=replace(self.circuit, sources=sources))
 
     @cached_property
     def bus_index(self) -> dict[str, int]:

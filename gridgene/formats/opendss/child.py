@@ -11,6 +11,7 @@ from opendssdirect import DSSException, dss
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.formats.opendss import REFUSED
+from gridgene.formats.opendss.elements import each_bus
 from gridgene.formats.opendss.extraction import extract_network
 from gridgene.formats.opendss.script import Script, Statement
 
@@ -77,10 +78,14 @@ def _check_frequency() -> None:
 
 
 def _set_voltage_bases() -> None:
-    """Where the model leaves a bus without one: from the source's and the windings' ratings."""
+    """From the source's and the windings' ratings, where the model's own bases leave some out."""
     dss.Text.Command("makebuslist")
-    if all(bus.kVBase() for bus in dss.Bus):
-        return
+    if all(dss.Bus.kVBase() for _ in each_bus()):
+        source = dss.Vsources
+        source.First()
+        dss.Circuit.SetActiveBus(dss.CktElement.BusNames()[0])
+        if math.isclose(dss.Bus.kVBase() * math.sqrt(3), source.BasekV(), rel_tol=0.2):
+            return
     ratings = {source.BasekV() for source in dss.Vsources}
     for transformer in dss.Transformers:
         for winding in range(transformer.NumWindings()):

@@ -43,6 +43,12 @@ def each(kind: str, *, disabled_too: bool = False) -> Iterator[str]:
             yield name
 
 
+def each_bus() -> Iterator[str]:
+    for number, name in enumerate(dss.Circuit.AllBusNames()):
+        dss.Circuit.SetActiveBusi(number)
+        yield name
+
+
 def active_buses() -> list[str]:
     return [bus.partition(".")[0].lower() for bus in dss.CktElement.BusNames()]
 
@@ -72,7 +78,9 @@ def read_lines(nodes: Nodes, names: dict[str, str]) -> Lines:
         found.append((_slots(dss.CktElement.NodeOrder()[:count]), ends, np.linalg.inv(series), shunt))
     width = max([3, *(max(slots) + 1 for slots, *_ in found)])
     impedances = np.zeros((len(found), width, width), complex)
-    lines = Lines(tuple(names.values()), np.full((len(found), 2, width), EARTH), impedances, impedances.copy())
+    lines = Lines(
+        tuple(names.values()), np.full((len(found), 2, width), EARTH), impedances, impedances.copy()
+    )
     for line, (slots, ends, impedance, shunt) in enumerate(found):
         lines.nodes[line][:, slots] = ends
         lines.impedance[line][np.ix_(slots, slots)] = impedance
@@ -112,9 +120,9 @@ def read_equipment(nodes: Nodes) -> Equipment:
             on_tap = np.zeros(ends.shape, int)
             if regulator >= 0:
                 on_tap[tapped[name]] = 1
-            at, on_tap = ends.ravel(), on_tap.ravel()
+            at, tapped_at = ends.ravel(), on_tap.ravel()
             i, j = np.nonzero((at[:, None] != EARTH) & (at != EARTH) & (admittance != 0))
-            values = at[i], at[j], admittance[i, j], np.full(len(i), regulator), on_tap[i] + on_tap[j]
+            values = at[i], at[j], admittance[i, j], np.full(len(i), regulator), tapped_at[i] + tapped_at[j]
             for part, value in zip(parts, values, strict=True):
                 part.append(value)
     return Equipment(*map(np.concatenate, parts))
@@ -156,7 +164,9 @@ def _legs(nodes: Nodes, law: _Law, generator: int) -> list[tuple]:
     base = _number("kv") * 1000 / (1 if delta or phases == 1 else math.sqrt(3))
     band = _number("vminpu"), _number("vmaxpu"), law.low_pu, law.low_current_pu
     ends = [(at[phase], at[(phase + 1) % len(at)] if delta else at[-1]) for phase in range(phases)]
-    return [(e, law.power / phases, base, law.exponents[:2], law.exponents[2], *band, generator) for e in ends]
+    return [
+        (e, law.power / phases, base, law.exponents[:2], law.exponents[2], *band, generator) for e in ends
+    ]
 
 
 def _load_law(name: str) -> _Law:

@@ -9,10 +9,10 @@ from opendssdirect import dss
 
 from gridgene.errors import InputError
 from gridgene.formats.opendss import elements
-from gridgene.formats.opendss.elements import active_buses, each
+from gridgene.formats.opendss.elements import active_buses, each, each_bus
 from gridgene.formats.opendss.script import Script
 from gridgene.formats.opendss.vocabulary import PROTECTION
-from gridgene.network.circuit import EARTH, Circuit
+from gridgene.network.circuit import Circuit
 from gridgene.network.model import BASE_MVA, Branch, Bus, Device, Network
 
 # By OpenDSS's unit: miles, thousands of feet, km, m, feet, inches, cm, mm.
@@ -28,8 +28,8 @@ class _Extraction:
     def __init__(self, script: Script) -> None:
         self._script = script
         self._nodes = elements.Nodes()
-        self._base_kv = {bus.Name().lower(): bus.kVBase() * 3**0.5 for bus in dss.Bus}
-        self._live = {bus.Name().lower() for bus in dss.Bus if max(bus.VMagAngle()[::2], default=0) > 1}
+        self._base_kv = {bus: dss.Bus.kVBase() * 3**0.5 for bus in each_bus()}
+        self._live = {bus for bus in each_bus() if max(dss.Bus.VMagAngle()[::2], default=0) > 1}
 
     def network(self) -> Network:
         sources = elements.read_sources(self._nodes)
@@ -161,9 +161,8 @@ class _Extraction:
         return tuple(branches.values()), tuple(devices)
 
     def _buses(self, names: list[str], circuit: Circuit) -> tuple[Bus, ...]:
-        legs = circuit.legs
-        leg_bus = circuit.node_bus[legs.nodes.max(axis=1)]
-        loaded = set(leg_bus[(legs.generator < 0) & (legs.nodes != EARTH).any(axis=1)].tolist())
+        legs, leg_bus = circuit.legs, circuit.leg_bus
+        loaded = set(leg_bus[legs.generator < 0].tolist())
         generators = {
             int(bus): circuit.generators[number]
             for bus, number in zip(leg_bus[::-1], legs.generator[::-1], strict=True)

@@ -75,7 +75,7 @@ class Upload:
 
 
 class Folder:
-    """A master's folder on disk, and the `.dss` files under the folder above, where models keep line codes."""
+    """A master's folder on disk, and the `.dss` files under the folder above, where line codes are kept."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.resolve()

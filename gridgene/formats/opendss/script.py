@@ -220,7 +220,9 @@ def _safe(word: Parameter) -> str:
 
 
 def _in_order(words: list[Parameter], names: tuple[str, ...]) -> list[str]:
-    named = {spell_out(word.name, names) or name: word.value for word, name in zip(words, names, strict=False)}
+    named = {
+        spell_out(word.name, names) or name: word.value for word, name in zip(words, names, strict=False)
+    }
     return [named.get(name, "") for name in names]
 
 

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from gridgene.errors import InputError
+from gridgene.formats.limits import MEGABYTE
 from gridgene.formats.source import Source, check_size
-from gridgene.formats.text import decode
 
-SCRIPT_BYTES = 64 * 2**20  # The 9,500-node test feeder takes 3 MB.
+SCRIPT_BYTES = 32 * MEGABYTE  # EPRI's circuit 5, with 3,000 buses, takes 1 MB.
 
 _VALUE = r"""\([^)]*\)?|\[[^\]]*\]?|\{[^}]*\}?|"[^"]*"?|'[^']*'?|(?:[^\s,=!/]|/(?!/))++"""
 _PARAMETER = re.compile(rf"(?P<comment>!|//)|(?:(?P<name>[^\s,=!(\[{{\"']++)\s*+=\s*+)?(?P<value>{_VALUE})")
@@ -27,8 +28,13 @@ class Parameter:
 
 
 def text_of(source: Source) -> str:
+    from gridgene.formats.tables.delimited import _encoding  # The child process has no use for polars.
+
     check_size(source.size, SCRIPT_BYTES, "the script holds", source.name)
-    return decode(source.read())
+    try:
+        return source.read().decode(_encoding(source), "replace").removeprefix("\ufeff")
+    except InputError:
+        raise InputError("this is not an OpenDSS script: it is not text", file=source.name) from None
 
 
 def parameters(line: str) -> list[Parameter]:

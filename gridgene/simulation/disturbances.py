@@ -1,0 +1,227 @@
+"""Faults, and the events that look like them, as meters would see them on a network model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from enum import IntEnum
+
+import numpy as np
+
+from gridgene.diagnosis.events import PHASES, Measurements
+from gridgene.errors import InputError
+from gridgene.formats.names import Names
+from gridgene.network.circuit import EARTH
+from gridgene.network.model import Meter, Network
+from gridgene.progress import Progress, silent
+from gridgene.simulation.deviations import (
+    WIDE,
+    Spread,
+    about_one,
+    draw_operation,
+    log_uniform,
+    measure,
+    vary_network,
+)
+from gridgene.simulation.faults import FAULTED, GROUNDED, fault_admittance, find_sections
+from gridgene.simulation.solver import Operation, Shunts, Solver, circuit_of
+
+RESISTANCE_OHM = (0.01, 50.0)
+_EVENTS_PER_VARIANT = 25
+_MOST_VARIANTS = 80
+_DEEPEST_SWITCHING_PU = 0.15  # Planners keep a motor's starting dip within this.
+_HIGHEST_CAPACITOR_RISE_PU = 0.06
+
+
+class Cause(IntEnum):
+    FAULT = 0
+    UPSTREAM_FAULT = 1
+    LOAD_STEP = 2
+    LOCAL_LOAD_STEP = 3
+    MOTOR_START = 4
+    CAPACITOR = 5
+    GENERATOR_TRIP = 6
+    SOURCE_STEP = 7
+
+
+HARMLESS = tuple(cause for cause in Cause if cause > Cause.UPSTREAM_FAULT)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What happens in each event. Section, position and resistance are a fault's; a motor has a place too."""
+
+    cause: np.ndarray
+    types: np.ndarray  # index into `TYPES`
+    section: np.ndarray  # index into `Feeder.sections`
+    position: np.ndarray
+    resistance_ohm: np.ndarray  # of each leg to earth or to the star point, or between two phases
+
+    def __len__(self) -> int:
+        return len(self.cause)
+
+    def __getitem__(self, events: slice | np.ndarray) -> "Plan":
+        return Plan(*(getattr(self, part.name)[events] for part in fields(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """Per-unit phasors, (events, meters, 3), with NaN for a phase that a meter lacks."""
+
+    meters: tuple[str, ...]
+    before: np.ndarray
+    during: np.ndarray
+    plan: Plan
+
+    def measurements(self, event: int, name: str = "") -> Measurements:
+        return Measurements(self.meters, self.before[event], self.during[event], name=name)
+
+
+def place_meters(network: Network, meters: Sequence[Meter | str]) -> tuple[Meter, ...]:
+    """A plain name is a meter at the bus of that name. Buses come back as the network spells them."""
+    buses, placed = Names(network.bus_index, "bus"), {}
+    for given in meters:
+        meter = Meter(given, given) if isinstance(given, str) else given
+        if (bus := buses.find(meter.bus)) is None:
+            raise InputError(buses.unknown(meter.bus), field="meters")
+        name = bus if isinstance(given, str) else meter.name
+        placed[name] = replace(meter, name=name, bus=bus)
+    if not placed:
+        raise InputError("name at least one meter", field="meters")
+    return tuple(placed.values())
+
+
+class Feeder:
+    """A network with its meters, ready to simulate."""
+
+    def __init__(self, network: Network, meters: Sequence[Meter | str]) -> None:
+        self.network, self.circuit = network, circuit_of(network)
+        self.meters = place_meters(network, meters)
+        self.solver = Solver(network)
+        self.sections = find_sections(network, self.solver)
+        (usable,) = np.nonzero((self.circuit.node_phase < 3) & self.solver.energised[:-1])
+        by_bus = np.full((len(network.buses), 3), EARTH)
+        by_bus[self.circuit.node_bus[usable], self.circuit.node_phase[usable]] = usable
+        wanted = [[phase in (meter.phase.upper() or PHASES) for phase in PHASES] for meter in self.meters]
+        self.nodes = np.where(wanted, by_bus[[network.bus_index[meter.bus] for meter in self.meters]], EARTH)
+        if (self.nodes == EARTH).all():
+            raise InputError("no meter is on an energised phase; check the switches", field="meters")
+
+    def plan(
+        self,
+        random: np.random.Generator,
+        *,
+        faults: int,
+        harmless: int = 0,
+        upstream: int = 0,
+        resistance_ohm: tuple[float, float] = RESISTANCE_OHM,
+    ) -> Plan:
+        """Every type is as likely as another, and then every section that has its phases."""
+        permits, count = self.sections.permits, faults + harmless + upstream
+        causes = [c for c in HARMLESS if c != Cause.GENERATOR_TRIP or self.circuit.generators]
+        cause = np.concatenate(
+            [
+                np.repeat([Cause.FAULT, Cause.UPSTREAM_FAULT], [faults, upstream]),
+                random.choice(causes, harmless),
+            ]
+        )
+        types = random.choice(np.flatnonzero(permits.any(axis=0)), count) * (cause <= Cause.UPSTREAM_FAULT)
+        section = random.integers(len(permits), size=count)
+        for kind in np.unique(types[types > 0]):
+            section[types == kind] = random.choice(np.flatnonzero(permits[:, kind]), (types == kind).sum())
+        plan = Plan(cause, types, section, random.random(count), log_uniform(random, resistance_ohm, count))
+        return plan[random.permutation(count)]
+
+    def simulate(
+        self,
+        plan: Plan,
+        random: np.random.Generator,
+        spread: Spread = WIDE,
+        generators_on: Sequence[bool] | None = None,
+        progress: Progress = silent,
+    ) -> Events:
+        """`generators_on` follows the circuit's generators; without it each event draws its own."""
+        before, during = np.empty((2, len(plan), *self.nodes.shape), complex)
+        variants = min(-(-len(plan) // _EVENTS_PER_VARIANT), _MOST_VARIANTS)
+        on = None if generators_on is None else np.array(generators_on, bool)
+        for variant in range(variants):
+            progress(variant / variants, "Simulating events")
+            events = slice(variant, None, variants)
+            solver, part = Solver(vary_network(self.network, spread, random)), plan[events]
+            operation = draw_operation(self.circuit, len(part), spread, random, on)
+            changed = self._change(operation, part, random)
+            shunts = self._shunts(part, spread, random)
+            for phasors, state, connected in ((before, operation, None), (during, changed, shunts)):
+                volts = solver.solve(state, connected, self.nodes.ravel()).voltages.reshape(
+                    -1, *self.nodes.shape
+                )
+                phasors[events] = np.where(
+                    self.nodes == EARTH, np.nan, volts / solver.base_voltage[self.nodes]
+                )
+        return Events(tuple(m.name for m in self.meters), *measure(before, during, spread, random), plan)
+
+    def _change(self, operation: Operation, plan: Plan, random: np.random.Generator) -> Operation:
+        legs, events = self.circuit.legs, len(plan)
+        cause, is_load = plan.cause[:, None], legs.generator < 0
+        scale = np.where((cause == Cause.LOAD_STEP) & is_load, about_one(random, 0.4, (events, 1)), 1)
+        if len(is_load):
+            bus = self.circuit.leg_bus
+            local = (cause == Cause.LOCAL_LOAD_STEP) & is_load & (bus == random.choice(bus, (events, 1)))
+            scale = np.where(local, random.uniform(0, 2.5, (events, 1)), scale)
+        tripped = random.random((events, len(self.circuit.generators) + 1)) < 0.7
+        scale = np.where((cause == Cause.GENERATOR_TRIP) & ~is_load & tripped[:, legs.generator], 0, scale)
+        step = about_one(random, 0.06, (events, 1)) * about_one(random, 0.001, (events, 3))
+        source = np.where(cause == Cause.SOURCE_STEP, step, 1)
+        source = np.where(cause == Cause.UPSTREAM_FAULT, _upstream_sags(plan.types, random), source)
+        return Operation(operation.legs * scale, operation.impedance_share, operation.source * source)
+
+    def _shunts(self, plan: Plan, spread: Spread, random: np.random.Generator) -> Shunts:
+        events, phases = len(plan), FAULTED[plan.types].sum(axis=1)
+        grounded, resistance = GROUNDED[plan.types], plan.resistance_ohm
+        legs = np.where((phases == 2) & ~grounded, resistance / 2, resistance)
+        # Where the earth path has resistance of its own, it takes a share of the whole from the legs.
+        shared = grounded & (phases == 2) & (random.random(events) < spread.earth_resistance_share)
+        share = shared * random.uniform(0, 0.95, events)
+        earthed = grounded | ((phases == 3) & (random.random(events) < 0.5) & (spread.fault_legs > 0))
+        uneven = about_one(random, spread.fault_legs, (events, 3)) ** (random.random((events, 1)) < 0.5)
+        admittance = fault_admittance(
+            plan.types * (plan.cause == Cause.FAULT),
+            np.maximum(legs * (1 - share), 1e-6)[:, None] * uneven,
+            np.where(earthed, legs * share / 2, np.inf),
+        )
+        line = self.sections.line[plan.section]
+        return Shunts(line, plan.position, admittance + self._switched_on(plan, line, random))
+
+    def _switched_on(self, plan: Plan, line: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Motors and capacitors, sized by the feeder's load but kept within what the place can bear."""
+        events, nodes = len(plan), self.circuit.lines.nodes[line, 1, :3]
+        motor, capacitor = plan.cause == Cause.MOTOR_START, plan.cause == Cause.CAPACITOR
+        present = (nodes != EARTH) & (motor | capacitor)[:, None]
+        chosen, own = np.flatnonzero(present.any(axis=1)), np.full(events, 1e-9)
+        if len(chosen):
+            ends = nodes[chosen]
+            rows = self.solver.impedance(ends.max(axis=1))
+            across = rows[np.arange(len(chosen))[:, None], ends]
+            # With three phases, the self less the mutual impedance: the positive sequence.
+            self_term = rows[np.arange(len(chosen)), ends.max(axis=1)]
+            own[chosen] = abs(
+                np.where(present[chosen].all(axis=1), (3 * self_term - across.sum(axis=1)) / 2, self_term)
+            )
+        load_va = abs(self.circuit.legs.power[self.circuit.legs.generator < 0].sum()) or 1e6
+        share = log_uniform(random, (0.02, 0.6), events) * np.where(motor, 1, 0.6)
+        share *= np.where(present.all(axis=1), 1, 0.2)
+        siemens = share * load_va / 3 / self.solver.base_voltage[nodes.max(axis=1)] ** 2
+        siemens = np.minimum(
+            siemens, np.where(motor, _DEEPEST_SWITCHING_PU, _HIGHEST_CAPACITOR_RISE_PU) / own
+        )
+        starting = np.exp(-1j * np.arccos(random.uniform(0.15, 0.45, events)))
+        siemens = siemens * np.where(motor, starting, random.choice([1j, -1j], events))
+        star = np.eye(3) - present.all(axis=1)[:, None, None] / 3  # A three-phase one is not earthed.
+        return siemens[:, None, None] * present[:, :, None] * star
+
+
+def _upstream_sags(types: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Each phase of the source during a fault behind it, as a multiple of what it was."""
+    healthy = np.exp(-2j * np.pi / 3 * np.arange(3))
+    events, faulted = len(types), FAULTED[types]
+    left = random.uniform(0.1, 0.88, (events, 1)) * np.exp(1j * random.normal(0, 0.1, (events, 1)))
+    star = (faulted @ healthy / np.maximum(faulted.sum(axis=1), 1) * ~GROUNDED[types])[:, None]
+    return np.where(faulted, (star + left * (healthy - star)) / healthy, 1)

@@ -1,0 +1,276 @@
+"""Three-phase voltages during faults, many events at once.
+
+The admittance matrix, with every load at its rated admittance, is factorised once. A fault is a small
+correction to that solution (Thevenin's theorem), and what loads and generators draw beyond their rated
+admittance is injected as a current until it settles. Volts, amperes and ohms throughout. An array over nodes
+has one more entry than the circuit has nodes, which is zero, so that `EARTH` indexes it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import splu
+
+from gridgene.errors import InputError
+from gridgene.network.circuit import EARTH, Circuit, Legs
+from gridgene.network.model import Network
+
+TOLERANCE_PU = 2e-5
+MOST_ROUNDS = 25  # An inverter cut off behind a bolted fault has no voltage to follow, and never settles.
+DENSE_NODES = 700  # Below this the whole impedance matrix is faster than its sparse factors.
+_BATCH_VALUES = 25_000  # Events × legs that stay in the processor's cache.
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """How loads, generators and the source stand, a row per event."""
+
+    legs: np.ndarray  # (events, legs) times each leg's rated power
+    impedance_share: np.ndarray  # (events,) how much of each load is a plain impedance, whatever its law
+    source: np.ndarray  # (events, 3) complex, times each phase of the source's voltage
+
+    @classmethod
+    def rated(cls, circuit: Circuit, events: int = 1) -> "Operation":
+        return cls(
+            np.ones((events, len(circuit.legs.power))), np.zeros(events), np.ones((events, 3), complex)
+        )
+
+    def __getitem__(self, events: slice | np.ndarray) -> "Operation":
+        return Operation(self.legs[events], self.impedance_share[events], self.source[events])
+
+
+@dataclass(frozen=True, eq=False)
+class Shunts:
+    """What each event connects part of the way along a line: a fault, a motor or a capacitor."""
+
+    line: np.ndarray  # (events,) index into the circuit's lines
+    position: np.ndarray  # (events,) from 0 at the line's first bus to 1 at its second
+    admittance: np.ndarray  # (events, 3, 3)
+
+    def __getitem__(self, events: slice | np.ndarray) -> "Shunts":
+        return Shunts(self.line[events], self.position[events], self.admittance[events])
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    voltages: np.ndarray  # (events, nodes asked for)
+    shunt_currents: np.ndarray  # (events, 3)
+
+
+def circuit_of(network: Network) -> Circuit:
+    if network.circuit is None:
+        raise InputError("simulating faults needs a three-phase model; import the feeder from OpenDSS")
+    return network.circuit
+
+
+class Solver:
+    """The network with its switches as they stand."""
+
+    def __init__(self, network: Network) -> None:
+        self.circuit = circuit = circuit_of(network)
+        self.size = len(circuit.node_bus) + 1
+        bases = np.array([bus.base_kv for bus in network.buses]) * 1000 / 3**0.5
+        self.base_voltage = np.append(bases[circuit.node_bus], 1)
+        opened = {branch.name for branch in network.branches if not branch.closed}
+        self.closed = np.array([name not in opened for name in circuit.lines.names])
+        self.line_admittance = _invert(circuit.lines.impedance) * self.closed[:, None, None]
+        self.source_admittance = np.linalg.inv(circuit.sources.impedance)
+        legs = circuit.legs
+        self.leg_voltages = _leg_voltages(legs, self.size)  # (legs, nodes)
+        self._injection = sparse.csr_array(self.leg_voltages.conj().T)
+        self._leg_admittance = legs.power.conj() / legs.base_voltage**2
+        self.rated_admittance = np.where(legs.generator < 0, self._leg_admittance, 0)
+        admittance = self._admittance()
+        islands = connected_components(abs(admittance[:-1, :-1]), directed=False)[1]
+        self.energised = np.append(np.isin(islands, islands[circuit.sources.nodes]), False)
+        live = sparse.diags_array(self.energised.astype(float))
+        try:
+            self._factors = splu(
+                sparse.csc_array(live @ admittance @ live + sparse.eye_array(self.size) - live)
+            )
+        except RuntimeError:
+            raise InputError("the model does not solve: part of it has no path to earth") from None
+        currents = np.zeros((3, self.size), complex)
+        for nodes, voltage, matrix in zip(
+            circuit.sources.nodes, circuit.sources.voltage, self.source_admittance, strict=True
+        ):
+            currents[:, nodes] += (matrix * voltage).T
+        self.source_response = self.respond(currents)  # (3, nodes) to each phase of the source alone
+
+    def _admittance(self) -> sparse.csr_array:
+        lines, equipment = self.circuit.lines, self.circuit.equipment
+        series, shunt = self.line_admittance, lines.shunt * self.closed[:, None, None]
+        one, other, fed = lines.nodes[:, 0], lines.nodes[:, 1], self.circuit.sources.nodes
+        blocks = [(one, one, series + shunt), (other, other, series + shunt), (one, other, -series)]
+        blocks += [(other, one, -series), (fed, fed, self.source_admittance)]
+        entries = [np.broadcast_arrays(rows[:, :, None], columns[:, None], y) for rows, columns, y in blocks]
+        entries.append((equipment.rows, equipment.columns, equipment.admittance))
+        rows, columns, values = (np.concatenate([e[part].ravel() for e in entries]) for part in range(3))
+        matrix = sparse.coo_array((values, (rows % self.size, columns % self.size)), (self.size,) * 2)
+        matrix = matrix + self._injection @ sparse.diags_array(self.rated_admittance) @ self.leg_voltages
+        matrix.eliminate_zeros()
+        return sparse.csr_array(matrix)
+
+    def respond(self, currents: np.ndarray) -> np.ndarray:
+        """The voltages that injected `currents`, (cases, nodes), add."""
+        return self._factors.solve((currents * self.energised).T).T
+
+    def impedance(self, nodes: np.ndarray) -> np.ndarray:
+        """Rows of the impedance matrix, which is symmetric: (len(nodes), nodes)."""
+        if self.size <= DENSE_NODES:
+            return self._dense[nodes]
+        currents = np.zeros((len(nodes), self.size), complex)
+        currents[np.arange(len(nodes)), nodes] = 1
+        return self.respond(currents)
+
+    @cached_property
+    def _dense(self) -> np.ndarray:
+        return np.ascontiguousarray(self.respond(np.eye(self.size, dtype=complex)))
+
+    @cached_property
+    def _dense_to_legs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The voltage at legs by node injected, at nodes by leg injected, and at legs by leg injected."""
+        at_legs = np.ascontiguousarray(self._dense @ self.leg_voltages.T)
+        return at_legs, np.ascontiguousarray(self._dense @ self._injection), self._injection.T @ at_legs
+
+    def leg_currents(self, voltages: np.ndarray, operation: Operation) -> np.ndarray:
+        """What each leg draws at `voltages`, (events, legs), by the laws that `Legs` describes."""
+        legs = self.circuit.legs
+        per_unit = np.maximum(abs(voltages) / legs.base_voltage, np.maximum(legs.low_pu, 1e-6))
+        held = np.minimum(np.maximum(per_unit, legs.least_pu), legs.most_pu)
+        logarithm = np.log(held)
+        outside = np.exp((legs.edge_exponent - 2) * logarithm)
+        way_up = (per_unit - legs.low_pu) / np.maximum(legs.least_pu - legs.low_pu, 1e-6)
+        falling = (legs.low_current_pu + (outside * held - legs.low_current_pu) * way_up) / per_unit
+        outside = np.where(per_unit < held, falling, outside)
+        inside, plain = per_unit == held, operation.impedance_share[:, None] * (legs.generator < 0)
+        admittance = np.empty(voltages.shape, complex)
+        for part, rated, exponent in zip(
+            (admittance.real, admittance.imag),
+            (self._leg_admittance.real, self._leg_admittance.imag),
+            legs.exponents.T,
+            strict=True,
+        ):
+            factor = np.where(inside, np.exp((exponent - 2) * logarithm), outside)
+            part[:] = (factor + plain * (1 - factor)) * rated
+        return admittance * operation.legs * voltages
+
+    def solve(self, operation: Operation, shunts: Shunts | None, nodes: np.ndarray | None = None) -> Solution:
+        """The voltages at `nodes`, or at all."""
+        events = len(operation.source)
+        step = max(_BATCH_VALUES // max(len(self.rated_admittance), 1), 32)
+        watched = None if nodes is None else self.impedance(nodes)
+        from_legs = None if watched is None else self._injection.T @ watched.T
+        voltages, currents = [], []
+        for start in range(0, max(events, 1), step):
+            batch = operation[start : start + step]
+            point = _Point(self, shunts[start : start + step]) if shunts else None
+            extra, current = self._settle(batch, point)
+            if watched is None:
+                injected = (self._injection @ extra.T).T
+                if point:
+                    np.subtract.at(
+                        injected, (np.arange(len(extra))[:, None], point.nodes), point.spread(current)
+                    )
+                voltage = batch.source @ self.source_response + self.respond(injected)
+            else:
+                voltage = batch.source @ self.source_response[:, nodes] + extra @ from_legs
+                if point:
+                    voltage -= (point.spread(current)[:, None] @ watched.T[point.nodes])[:, 0]
+            voltages.append(voltage)
+            currents.append(current)
+        return Solution(np.concatenate(voltages), np.concatenate(currents))
+
+    def _settle(self, operation: Operation, point: "_Point | None") -> tuple[np.ndarray, np.ndarray]:
+        """The current that each leg injects beyond its rated admittance's, and the current of the shunt."""
+        unloaded = operation.source @ (self.leg_voltages @ self.source_response.T).T
+        extra, current = np.zeros_like(unloaded), np.zeros((len(unloaded), 3), complex)
+        voltages, tolerance = np.zeros_like(unloaded), TOLERANCE_PU * self.circuit.legs.base_voltage
+        moving: slice | np.ndarray = slice(None)
+        for done in range(MOST_ROUNDS):
+            latest = unloaded[moving] + self._at_legs(extra[moving]) if done else unloaded.copy()
+            if point:
+                current[moving] = point.current(operation.source[moving], extra[moving], moving)
+                latest -= (current[moving][:, None] @ point.at_legs[moving])[:, 0]
+            changed = (abs(latest - voltages[moving]) > tolerance).any(axis=1)
+            if not changed.any() or done == MOST_ROUNDS - 1:
+                break
+            voltages[moving] = latest
+            if 2 * changed.sum() < len(changed):
+                moving, latest = np.arange(len(extra))[moving][changed], latest[changed]
+            extra[moving] = self.rated_admittance * latest - self.leg_currents(latest, operation[moving])
+        return extra, current
+
+    def _at_legs(self, injected: np.ndarray) -> np.ndarray:
+        if self.size <= DENSE_NODES:
+            return injected @ self._dense_to_legs[2]
+        return (self.leg_voltages @ self.respond((self._injection @ injected.T).T).T).T
+
+    def _about(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For groups of `nodes`: the impedances among each group, to the legs, and from the legs."""
+        if self.size <= DENSE_NODES:
+            rows, place, (to_legs, from_legs, _) = self._dense, nodes, self._dense_to_legs
+        else:
+            distinct, place = np.unique(nodes, return_inverse=True)
+            rows = self.impedance(distinct)
+            to_legs, from_legs = rows @ self.leg_voltages.T, rows @ self._injection
+        return rows[place[:, :, None], nodes[:, None]], to_legs[place], from_legs[place]
+
+
+class _Point:
+    """A shunt at x along a line draws (1 − x) of its current from the first bus and x from the second."""
+
+    def __init__(self, solver: Solver, shunts: Shunts) -> None:
+        lines = solver.circuit.lines
+        self.nodes = lines.nodes[shunts.line, :, :3].reshape(-1, 6)
+        self._shares = end_shares(shunts.position)
+        among, to_legs, from_legs = solver._about(self.nodes)
+        self.at_legs, self._from_legs = self._shares @ to_legs, self._shares @ from_legs
+        self._from_source = self._shares @ solver.source_response.T[self.nodes]
+        own = thevenin(among, lines.impedance[shunts.line, :3, :3], shunts.position)
+        self._gain = np.linalg.solve(np.eye(3) + shunts.admittance @ own, shunts.admittance)
+
+    def current(self, source: np.ndarray, extra: np.ndarray, events: slice | np.ndarray) -> np.ndarray:
+        open_circuit = (
+            self._from_source[events] @ source[..., None] + self._from_legs[events] @ extra[..., None]
+        )
+        return (self._gain[events] @ open_circuit)[..., 0]
+
+    def spread(self, current: np.ndarray) -> np.ndarray:
+        return (current[:, None] @ self._shares)[:, 0]
+
+
+def end_shares(position: np.ndarray) -> np.ndarray:
+    """(..., 3, 6): from the phases at a line's two ends to those at `position`."""
+    x = np.asarray(position, complex)[..., None, None]
+    return np.concatenate([(1 - x) * np.eye(3), x * np.eye(3)], axis=-1)
+
+
+def thevenin(among_ends: np.ndarray, line_impedance: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """Zff = (1 − x)²·Zii + x²·Zjj + x(1 − x)·(Zij + Zji + Zline)"""
+    x, half = np.asarray(position)[..., None, None], line_impedance.shape[-1]
+    first, second = among_ends[..., :half, :half], among_ends[..., half:, half:]
+    across = among_ends[..., :half, half:] + among_ends[..., half:, :half] + line_impedance
+    return (1 - x) ** 2 * first + x**2 * second + x * (1 - x) * across
+
+
+def _invert(impedance: np.ndarray) -> np.ndarray:
+    absent = np.eye(impedance.shape[-1]) * (impedance == 0).all(axis=-1, keepdims=True)
+    return np.linalg.inv(impedance + absent) - absent
+
+
+def _leg_voltages(legs: Legs, size: int) -> sparse.csr_array:
+    """From node voltages to the voltage that each leg follows."""
+    count = len(legs.power)
+    signs = np.array([1, -1], complex) * (legs.nodes != EARTH)
+    places = np.repeat(np.arange(count), 2), legs.nodes.ravel() % size
+    across = sparse.csr_array((signs.ravel(), places), (count, size))
+    turn = np.exp(-2j * np.pi / 3 * np.arange(3))
+    rows, columns, values = np.broadcast_arrays(
+        legs.balanced[:, :, None], legs.balanced[:, None], np.outer(turn, turn.conj()) / 3 - np.eye(3)
+    )
+    to_positive = sparse.csr_array((values.ravel(), (rows.ravel(), columns.ravel())), (count, count))
+    return across + to_positive @ across

@@ -34,6 +34,14 @@ class Sampling:
         step, offset = self.interval // MICROSECOND, self.offset // MICROSECOND
         return ((times.view(np.int64) - offset + step // 2) // step * step + offset).view(TIME)
 
+    def instant_until(self, time: datetime) -> datetime:
+        """The last instant that is not after `time`."""
+        return time - (time - EPOCH - self.offset) % self.interval
+
+    def boundary_after(self, time: datetime) -> datetime:
+        """The earliest time of a reading that snaps to an instant after `time`."""
+        return self.instant_until(time) + self.interval - self.interval // MICROSECOND // 2 * MICROSECOND
+
 
 @dataclass(frozen=True, eq=False)
 class Samples:
@@ -98,8 +106,8 @@ class Readings:
         places = {name: place for place, name in enumerate(meters)}
         return np.array([places.get(name, -1) for name in self.meters], np.int32)[self.meter_index]
 
-    def infer_sampling(self) -> Sampling:
-        """The usual step between one meter's readings, and where in that step the readings fall."""
+    def infer_sampling(self, interval: timedelta | None = None) -> Sampling:
+        """The usual step between one meter's readings, unless it is given, and where in it they fall."""
         stamps = self.times.view(np.int64)
         busiest = np.argsort(-np.bincount(self.meter_index), kind="stable")[:_METERS_TO_ASK]
         series = [np.unique(stamps[self.meter_index == meter]) for meter in busiest]
@@ -107,10 +115,11 @@ class Readings:
         if not len(steps):
             raise InputError("too little history: no meter has readings at two different times")
         median = int(np.quantile(steps, 0.5, method="lower"))
-        step = _tidy(float(steps[np.abs(steps - median) <= median / 4].mean()))
+        usual = _tidy(float(steps[np.abs(steps - median) <= median / 4].mean()))
+        step = interval // MICROSECOND if interval else usual
         phases = np.concatenate(series) % step
         turn = np.angle(np.exp(2j * np.pi * phases / step).mean()) / (2 * np.pi)
-        on_the_mark = abs(turn) < _JITTER_SHARE and np.ptp(phases) > 0
+        on_the_mark = step != usual or (abs(turn) < _JITTER_SHARE and np.ptp(phases) > 0)
         offset = 0 if on_the_mark else round(turn * step) % step
         return Sampling(step * MICROSECOND, offset * MICROSECOND)
 

@@ -78,9 +78,7 @@ def _pruning(pruning: Pruning) -> Iterator[str | Table]:
         for one in pruning.curve
     ]
     if rows:
-        yield _table(
-            "Pruning, cross-validated", ("Genes", "Right", "95% interval", "False"), rows
-        )
+        yield _table("Pruning, cross-validated", ("Genes", "Right", "95% interval", "False"), rows)
     yield pruning.summary
 
 

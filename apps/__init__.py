@@ -1,0 +1,1 @@
+"""The Django apps. Each may import those listed before it in the settings."""

@@ -1,0 +1,1 @@
+"""Utilities, their people and keys, and the scoped bases of every page and endpoint."""

@@ -1,0 +1,52 @@
+"""Who is acting, and what they may do."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from django.db import models
+
+if TYPE_CHECKING:
+    from apps.tenants.models import ApiKey, Membership, Utility
+
+
+class Permission(models.TextChoices):
+    VIEW = "view", "View grids, warnings and diagnoses"
+    INGEST = "ingest", "Send readings and recordings"
+    OPERATE = "operate", "Handle warnings and diagnoses, log faults, set switches"
+    CURATE = "curate", "Import files, train, and edit and publish gene tables"
+    ADMINISTER = "administer", "Manage grids, assets, people, keys and webhooks"
+
+
+class Role(models.TextChoices):
+    VIEWER = "viewer"
+    OPERATOR = "operator"
+    CURATOR = "curator"
+    ADMIN = "admin"
+
+
+ROLE_PERMISSIONS = {
+    Role.VIEWER: frozenset({Permission.VIEW}),
+    Role.OPERATOR: frozenset({Permission.VIEW, Permission.INGEST, Permission.OPERATE}),
+    Role.CURATOR: frozenset(Permission) - {Permission.ADMINISTER},
+    Role.ADMIN: frozenset(Permission),
+}
+
+
+@dataclass(frozen=True)
+class Actor:
+    """A member or an API key, acting within one utility."""
+
+    utility: "Utility"
+    name: str
+    permissions: frozenset[Permission]
+    sees_every_grid: bool
+    membership: "Membership | None" = None
+    key: "ApiKey | None" = None
+
+    def __post_init__(self) -> None:
+        assert (self.membership is None) != (self.key is None)
+
+    @property
+    def may(self) -> dict[str, bool]:
+        """For templates: `{% if actor.may.curate %}`."""
+        return {permission.value: permission in self.permissions for permission in Permission}

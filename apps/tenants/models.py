@@ -1,0 +1,143 @@
+"""Utilities, people, teams, API keys and the audit log."""
+
+import uuid
+from functools import cache
+from typing import Any, ClassVar
+from zoneinfo import available_timezones
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.db import models
+from django.db.models.functions import Lower
+
+from apps.tenants.access import ROLE_PERMISSIONS, Actor, Permission, Role
+from apps.tenants.scoping import Scoped
+
+
+@cache
+def time_zones() -> list[tuple[str, str]]:
+    return [(name, name) for name in sorted(available_timezones() - {"localtime", "Factory"})]
+
+
+class User(AbstractBaseUser):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    email = models.EmailField(unique=True)
+    name = models.CharField(max_length=100, blank=True)
+    time_zone = models.CharField(max_length=64, choices=time_zones, default="UTC")
+    is_active = models.BooleanField(default=True)
+
+    USERNAME_FIELD = EMAIL_FIELD = "email"
+    objects: ClassVar[BaseUserManager[Any]] = BaseUserManager()
+
+    def __str__(self) -> str:
+        return self.name or self.email
+
+
+class Utility(Scoped):
+    name = models.CharField(max_length=100)
+    requires_approval = models.BooleanField("a second curator approves each gene table", default=False)
+
+    class Meta:
+        verbose_name_plural = "utilities"
+        constraints = [
+            models.UniqueConstraint(
+                Lower("name"), name="utility_name_unique", violation_error_message="A utility has this name."
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def scope(cls, actor: Actor) -> models.Q:
+        return models.Q(pk=actor.utility.pk)
+
+
+class Membership(Scoped):
+    belongs_to = "utility"
+
+    utility = models.ForeignKey(Utility, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=10, choices=Role)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["utility", "user"], name="one_membership_per_utility")]
+
+    def __str__(self) -> str:
+        return str(self.user)
+
+    @property
+    def actor(self) -> Actor:
+        permissions = ROLE_PERMISSIONS[Role(self.role)]
+        return Actor(self.utility, self.user.email, permissions, self.role == Role.ADMIN, membership=self)
+
+
+class Team(Scoped):
+    """Members other than admins see the grids that their teams are granted."""
+
+    belongs_to = "utility"
+
+    utility = models.ForeignKey(Utility, models.CASCADE, related_name="teams")
+    name = models.CharField(max_length=100)
+    members = models.ManyToManyField(Membership, related_name="teams", blank=True)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(
+                "utility",
+                Lower("name"),
+                name="team_name_unique",
+                violation_error_message="A team has this name.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ApiKey(Scoped):
+    """Only the secret's digest is kept. Unless `every_grid`, the key sees the grids that it is granted."""
+
+    belongs_to = "utility"
+
+    utility = models.ForeignKey(Utility, models.CASCADE, related_name="api_keys")
+    name = models.CharField(max_length=100)
+    prefix = models.CharField(max_length=12)
+    digest = models.CharField(max_length=64, unique=True)
+    permissions = models.JSONField()
+    every_grid = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        verbose_name = "API key"
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def actor(self) -> Actor:
+        permissions = frozenset(map(Permission, self.permissions))
+        return Actor(self.utility, f"API key {self.name}", permissions, self.every_grid, key=self)
+
+
+class AuditEntry(Scoped):
+    """Who did what, when and why. It holds names, not references, so that it outlives them."""
+
+    belongs_to = "utility"
+
+    utility = models.ForeignKey(Utility, models.CASCADE, related_name="audit_entries")
+    created_at = models.DateTimeField(auto_now_add=True)
+    actor = models.CharField(max_length=254)
+    action = models.CharField(max_length=60)
+    target = models.TextField()
+    reason = models.TextField(blank=True)
+    details = models.JSONField(default=dict)
+
+    class Meta:
+        verbose_name_plural = "audit entries"
+        indexes = [models.Index(fields=["utility", "-created_at"])]
+
+    def __str__(self) -> str:
+        return f"{self.actor} {self.action} {self.target}"

@@ -1,0 +1,155 @@
+"""The bases of every page. They find the actor, hide other tenants' rows and check the permission."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, cast
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.forms import BaseForm
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect
+from django.views import View, generic
+from django_filters import FilterSet
+
+from apps.tenants.access import Actor, Permission
+from apps.tenants.models import Membership
+from apps.tenants.scoping import Scoped, narrow, narrow_choices
+from gridgene.errors import InputError
+
+SESSION_UTILITY = "utility"
+
+
+class ScopedView(View, ABC):
+    """A URL's `pk` names a row of `subject`, which becomes `self.object`. An outsider gets 404."""
+
+    permission: ClassVar[Permission]  # no default: a view that names none fails
+    subject: ClassVar[type[Scoped] | None] = None
+
+    actor: Actor
+    object: Any = None
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        self.memberships = self._memberships()
+        self.actor = self._find_actor()
+        utility = str(self.actor.utility.pk)
+        if "HX-Request" not in request.headers and request.session.get(SESSION_UTILITY) != utility:
+            request.session[SESSION_UTILITY] = utility
+        if self.permission not in self.actor.permissions:
+            raise PermissionDenied(f"Your role lacks this permission: {self.permission.label}.")
+        return super().dispatch(request, *args, **kwargs)
+
+    def _memberships(self) -> list[Membership]:
+        """The user's, led by the one that the page was drawn for: another tab may have moved on since."""
+        request = self.request
+        wanted = (
+            request.GET.get("utility") or request.headers.get("X-Utility") or request.POST.get("as_utility")
+        )
+        wanted = wanted or request.session.get(SESSION_UTILITY)
+        rows = Membership.objects.filter(user=request.user.pk).select_related("utility", "user")
+        return sorted(rows, key=lambda row: (str(row.utility_id) != wanted, row.utility.name))
+
+    def _find_actor(self) -> Actor:
+        """A shared link opens in whichever of the user's utilities holds its row."""
+        for membership in self.memberships:
+            actor = membership.actor
+            if self.subject is None:
+                return actor
+            self.object = self.subject.visible_to(actor).filter(pk=self.kwargs["pk"]).first()
+            if self.object is not None:
+                return actor
+        if self.subject is None:
+            raise PermissionDenied("You belong to no utility. Ask one of its admins to invite you.")
+        raise Http404
+
+
+class TemplatedView(ScopedView):
+    """Templates get `actor`, the object under its model's name, and `grid` if it is or has one."""
+
+    section = ""  # the URL name of the tab or menu entry that this page lies under
+
+    def context(self) -> dict[str, Any]:
+        """What this page adds for its template."""
+        return {}
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        context = {"view": self, "actor": self.actor, "memberships": self.memberships, **kwargs}
+        if self.object is not None:
+            context |= {"grid": getattr(self.object, "grid", None), self.object._meta.model_name: self.object}
+        return context | self.context()
+
+
+class Page(TemplatedView, generic.TemplateView):
+    permission = Permission.VIEW
+
+
+class ListPage(Page):
+    """Templates get `page`, and `filter_form` if there are `filters`."""
+
+    filters: ClassVar[type[FilterSet] | None] = None
+    per_page = 50
+
+    @abstractmethod
+    def rows(self) -> QuerySet[Any]:
+        """In order. What the actor may not see is taken out afterwards."""
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        rows, form = self.filtered()
+        page = Paginator(rows, self.per_page).get_page(self.request.GET.get("page"))
+        return super().get_context_data(page=page, filter_form=form, **kwargs)
+
+    def filtered(self) -> tuple[QuerySet[Any], BaseForm | None]:
+        rows = narrow(self.rows(), self.actor)
+        if self.filters is None:
+            return rows, None
+        chosen = self.filters(self.request.GET, rows, request=self.request)
+        narrow_choices(chosen.form, self.actor)
+        return (chosen.qs if chosen.is_valid() else rows.none()), chosen.form
+
+
+class FormPage(TemplatedView, generic.FormView[Any]):
+    """A form whose `perform` calls one service. The service's `InputError` shows on the form."""
+
+    template_name = "form.html"
+    title = ""
+    button = "Save"
+
+    @abstractmethod
+    def perform(self, values: dict[str, Any]) -> str | HttpResponse:
+        """Do the work, and give the URL to go to, or the response."""
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(**kwargs if "form" in kwargs else {"form": self.get_form()})
+
+    def get_form(self, form_class: Any = None) -> BaseForm:
+        form = cast(BaseForm, super().get_form(form_class))
+        narrow_choices(form, self.actor)
+        return form
+
+    def form_valid(self, form: BaseForm) -> HttpResponse:
+        try:
+            outcome = self.perform(form.cleaned_data)
+        except InputError as error:
+            if error.field in form.fields and not error.file:
+                form.add_error(error.field, error.cause)
+            else:
+                form.add_error(None, str(error))
+            return self.form_invalid(form)
+        return redirect(outcome) if isinstance(outcome, str) else outcome
+
+
+class Action(ScopedView):
+    """A button: a POST that calls one service, and returns to the object's page."""
+
+    @abstractmethod
+    def perform(self) -> str | None:
+        """Do the work, and give the URL to go to if it is not the object's page."""
+
+    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        try:
+            url = self.perform()
+        except InputError as error:
+            messages.error(request, str(error))
+            url = None
+        return redirect(url or self.object or "/")

@@ -1,0 +1,49 @@
+"""`Authorization: Bearer <key>`, and the permission that each action needs."""
+
+from typing import TYPE_CHECKING, Any
+
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework.authentication import TokenAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request
+
+from apps.tenants.access import Actor, Permission
+from apps.tenants.services.keys import find_key
+
+if TYPE_CHECKING:
+    from rest_framework.views import APIView
+
+
+class KeyAuthentication(TokenAuthentication):
+    """Puts the key's `Actor` in `request.auth`."""
+
+    keyword = "Bearer"
+
+    def authenticate_credentials(self, key: str) -> tuple[None, Actor]:
+        found = find_key(key)
+        if found is None:
+            raise AuthenticationFailed("This API key is unknown, expired or revoked.")
+        return None, found.actor
+
+
+class HasPermission(BasePermission):
+    """Reading needs `view`. Any other action needs what the view's `permissions` name, or is refused."""
+
+    def has_permission(self, request: Request, view: "APIView") -> bool:
+        if not isinstance(request.auth, Actor):
+            return False
+        action = getattr(view, "action", "")
+        if action is None:  # The route has no such method, and answers 405.
+            return True
+        needed = {"list": Permission.VIEW, "retrieve": Permission.VIEW} | getattr(view, "permissions", {})
+        self.message = f"This API key lacks the permission '{needed.get(action)}'."
+        return needed.get(action) in request.auth.permissions
+
+
+class KeyScheme(OpenApiAuthenticationExtension):
+    target_class = KeyAuthentication
+    name = "ApiKey"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}

@@ -1,0 +1,56 @@
+"""The viewset, serializer and relation field that keep the API within the key's scope."""
+
+from typing import Any, ClassVar, cast
+
+from django.db.models import QuerySet
+from rest_framework import serializers
+from rest_framework.generics import get_object_or_404
+from rest_framework.viewsets import GenericViewSet
+
+from apps.tenants.access import Actor, Permission
+from apps.tenants.scoping import Scoped, narrow
+
+
+class ScopedViewSet(GenericViewSet[Any]):
+    """Declare `queryset` over all tenants; each request sees the part that its key may."""
+
+    permissions: ClassVar[dict[str, Permission]] = {}  # by action, beside `list` and `retrieve`
+    ordering = "-created_at"
+    lookup_value_converter = "uuid"
+
+    @property
+    def actor(self) -> Actor:
+        return cast(Actor, self.request.auth)
+
+    def get_queryset(self) -> QuerySet[Any]:
+        rows = super().get_queryset()
+        return rows.none() if getattr(self, "swagger_fake_view", False) else narrow(rows, self.actor)
+
+    def parent(self, model: type[Scoped]) -> Any:
+        """The row that a nested route names, as in `grids/<uuid:grid_id>/readings`."""
+        return get_object_or_404(model.visible_to(self.actor), pk=self.kwargs[f"{model._meta.model_name}_id"])
+
+    def validated(self, serializer: type[serializers.BaseSerializer[Any]], **options: Any) -> Any:
+        """The request's body, checked, to pass to a service."""
+        body = serializer(data=self.request.data, context=self.get_serializer_context(), **options)
+        body.is_valid(raise_exception=True)
+        return body.validated_data
+
+
+class ScopedRelatedField(serializers.PrimaryKeyRelatedField[Any]):
+    """Accepts only the id of a row that the key may see."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(pk_field=serializers.UUIDField(), **options)
+
+    def get_queryset(self) -> QuerySet[Any]:
+        return narrow(cast(QuerySet[Any], super().get_queryset()), self.context["request"].auth)
+
+
+class ScopedSerializer(serializers.ModelSerializer[Any]):
+    """Reads and describes; services write, and check uniqueness within the utility."""
+
+    serializer_related_field = ScopedRelatedField
+
+    def get_validators(self) -> list[Any]:
+        return []

@@ -1,0 +1,1 @@
+"""Every write to utilities, people and keys."""

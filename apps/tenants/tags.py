@@ -1,0 +1,83 @@
+"""Template tags and filters that every page has without loading them."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django import template
+from django.template.backends.utils import csrf_input
+from django.urls import NoReverseMatch, reverse
+from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+register = template.Library()
+
+_STATES = {"E": "e", "G": "g", "M": "m", "B": "b", "?": "unknown"}
+
+
+@register.simple_tag(takes_context=True)
+def form_guard(context: dict[str, Any]) -> SafeString:
+    """What every POST form carries: the CSRF token, and the utility that the page was drawn for."""
+    utility = context["actor"].utility.pk
+    return format_html(
+        '{}<input type="hidden" name="as_utility" value="{}">', csrf_input(context["request"]), utility
+    )
+
+
+@register.simple_tag(takes_context=True)
+def nav_link(context: dict[str, Any], label: str, name: str, *args: object) -> str:
+    """A link that is marked as current on its own page, and where a view names it as its `section`."""
+    try:
+        url = reverse(name, args=args)
+    except NoReverseMatch:
+        return ""
+    is_current = context["request"].path == url or getattr(context.get("view"), "section", "") == name
+    mark = SafeString(' aria-current="page"') if is_current else ""
+    return format_html('<a href="{}"{}>{}</a>', url, mark, label)
+
+
+@register.simple_tag
+def live(name: str, seconds: int = 3, active: bool = True) -> SafeString:
+    """The attributes of an element that keeps itself fresh by fetching the page again for its own part."""
+    if not active:
+        return format_html('id="{}"', name)
+    return format_html(
+        'id="{0}" hx-get="" hx-select="#{0}" hx-swap="outerHTML" hx-trigger="every {1}s" hx-disinherit="*"',
+        name,
+        seconds,
+    )
+
+
+@register.filter
+def when(time: datetime | None) -> str:
+    """A time in the user's zone, with the zone."""
+    if not time:
+        return "—"
+    local = timezone.localtime(time)
+    return format_html('<time datetime="{}">{}</time>', local.isoformat(), f"{local:%Y-%m-%d %H:%M:%S %Z}")
+
+
+@register.filter
+def span(length: timedelta | float | None) -> str:
+    """A duration, or seconds, in the largest unit that suits it: 0.5 s, 15 min, 4.7 h, 3 d."""
+    if length is None:
+        return "—"
+    seconds = length.total_seconds() if isinstance(length, timedelta) else length
+    for unit, size, least in ("d", 86400, 2), ("h", 3600, 1), ("min", 60, 1):
+        if abs(seconds) >= size * least:
+            return f"{round(seconds / size, 1 if abs(seconds) < 10 * size else None):g} {unit}"
+    return f"{seconds:.2g} s"
+
+
+@register.filter
+def letters(states: str) -> SafeString:
+    """A strip of E, G, M and B. Each cell shows its letter, so colour is never the only sign."""
+    cells = format_html_join(
+        "", '<i class="{}">{}</i>', ((_STATES.get(state, ""), state) for state in states)
+    )
+    return format_html('<span class="letters" role="img" aria-label="States {}">{}</span>', states, cells)
+
+
+@register.filter
+def percent(share: float | None) -> str:
+    return "—" if share is None else f"{share:.0%}"

@@ -1,0 +1,225 @@
+"""Settings, from the environment. With none set, GridGene runs embedded: SQLite and a broker of files."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import django_stubs_ext
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from gridgene_site.home import generated_secret_key, prepare_home
+
+django_stubs_ext.monkeypatch()  # Lets Django's classes take type parameters at run time.
+env = environ.Env()
+
+PRODUCTION = bool(env.str("DATABASE_URL", ""))
+REDIS_URL = env.str("REDIS_URL", "")
+HOME = prepare_home(Path(env.str("GRIDGENE_HOME", "~/.gridgene")))
+
+# Security
+
+if PRODUCTION and (unset := [name for name in ("SECRET_KEY", "ALLOWED_HOSTS") if not env.str(name, "")]):
+    raise ImproperlyConfigured(f"With DATABASE_URL set, set {' and '.join(unset)} too.")
+SECRET_KEY = env.str("SECRET_KEY", "") or generated_secret_key(HOME)
+ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+DEBUG = False
+
+HTTPS = env.bool("GRIDGENE_HTTPS", PRODUCTION)
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = HTTPS
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = HTTPS
+SECURE_HSTS_SECONDS = 365 * 86400 if HTTPS else 0
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if HTTPS else None
+SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^readyz$", r"^metrics$"]
+# Links in e-mails and webhooks begin with this.
+SITE_URL = env.str("GRIDGENE_URL", f"https://{ALLOWED_HOSTS[0]}" if HTTPS else "http://127.0.0.1:8000")
+
+# Apps
+
+GRIDGENE_APPS = [
+    "apps.tenants",
+    "apps.jobs",
+    "apps.events",
+    "apps.grids",
+    "apps.history",
+    "apps.genes",
+    "apps.cases",
+    "apps.monitoring",
+    "apps.diagnoses",
+    "apps.integrations",
+    "apps.operations",
+]
+INSTALLED_APPS = [
+    "gridgene_site",
+    *GRIDGENE_APPS,
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
+    "django_filters",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "gridgene_site.middleware.content_security_policy",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "apps.tenants.middleware.user_time_zone",
+]
+ROOT_URLCONF = "gridgene_site.urls"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+# Storage
+
+if PRODUCTION:
+    DATABASES = {"default": env.db("DATABASE_URL") | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
+else:
+    DATABASES = {
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": HOME / "gridgene.sqlite3",
+            "CONN_MAX_AGE": 600,
+            # A deferred transaction that starts to write fails at once if another has written meanwhile.
+            "OPTIONS": {
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 60,
+                "init_command": "PRAGMA journal_mode=WAL",
+            },
+        }
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+MEDIA_ROOT = HOME / "uploads"
+# Installations with different databases can share one Redis.
+REDIS_PREFIX = f"gridgene:{Path(DATABASES['default']['NAME']).name}:"
+if REDIS_URL:
+    CACHES = {
+        "default": {
+            "BACKEND": "django.core.cache.backends.redis.RedisCache",
+            "LOCATION": REDIS_URL,
+            "KEY_PREFIX": REDIS_PREFIX,
+            "OPTIONS": {"socket_connect_timeout": 1, "socket_timeout": 1},
+        }
+    }
+
+# Jobs
+
+JOB_LEASE_SECONDS = env.int("GRIDGENE_JOB_LEASE_SECONDS", 30)
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_PUBLISH_RETRY = False  # The sweeper sends again; a request must not wait for the broker.
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # The schedule holds nothing worth a file.
+CELERY_TASK_DEFAULT_QUEUE = "quick"
+CELERY_BEAT_SCHEDULE = {
+    "sweep": {"task": "jobs.sweep", "schedule": 1},
+    "start_periodic": {"task": "jobs.start_periodic", "schedule": 10},
+}
+if REDIS_URL:
+    CELERY_BROKER_URL = REDIS_URL
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "global_keyprefix": REDIS_PREFIX,
+        "socket_connect_timeout": 1,
+        "max_retries": 0,
+    }
+else:
+    CELERY_BROKER_URL = "filesystem://"
+    CELERY_BROKER_TRANSPORT = "gridgene_site.broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "data_folder_in": str(HOME / "broker"),
+        "data_folder_out": str(HOME / "broker"),
+        "control_folder": str(HOME / "broker"),
+        "polling_interval": 0.05,
+    }
+
+# Pages
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [Path(__file__).parent.parent / "templates"],  # A wheel holds them in this package.
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["apps.tenants.tags", "django.contrib.humanize.templatetags.humanize"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+FORM_RENDERER = "gridgene_site.forms.Renderer"
+STATIC_URL = "/static/"
+_plotly = find_spec("plotly")  # Found without importing it, which is slow.
+assert _plotly and _plotly.origin
+STATICFILES_DIRS = [("plotly", Path(_plotly.origin).parent / "package_data")]
+WHITENOISE_USE_FINDERS = True  # Served from the installed packages, so there is nothing to collect.
+
+# Sign-in
+
+AUTH_USER_MODEL = "tenants.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "/"
+ACCOUNT_ADAPTER = "apps.tenants.accounts.AccountAdapter"
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*", "password2*"]
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+ACCOUNT_EMAIL_VERIFICATION = "none"
+
+vars().update(env.email("EMAIL_URL", "consolemail://"))
+DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", f"gridgene@{ALLOWED_HOSTS[0]}")
+
+# REST
+
+DATA_UPLOAD_MAX_MEMORY_SIZE = 64 * 2**20
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["apps.tenants.rest.authentication.KeyAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["apps.tenants.rest.authentication.HasPermission"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "apps.tenants.rest.paging.Paging",
+    "DEFAULT_FILTER_BACKENDS": ["apps.tenants.rest.filtering.ScopedFilterBackend"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "apps.tenants.rest.problems.handle",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "GridGene",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": env.str("GRIDGENE_LOG_LEVEL", "WARNING")},
+}

@@ -1,0 +1,8 @@
+"""The WSGI application: `gunicorn gridgene_site.wsgi`."""
+
+import os
+
+from django.core.wsgi import get_wsgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gridgene_site.settings")
+application = get_wsgi_application()

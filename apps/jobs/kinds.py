@@ -1,0 +1,50 @@
+"""The kinds of job. Each app declares its own in `tasks`, so an earlier app can name a later one's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from apps.tenants.access import Permission
+
+if TYPE_CHECKING:
+    from apps.jobs.runner import Run
+
+
+class Queue(StrEnum):
+    LIVE = "live"  # matching alone, so that nothing delays a warning
+    QUICK = "quick"  # seconds at most, on threads: deliveries, diagnoses, the sweeper
+    HEAVY = "heavy"  # imports, training and studies; one grid's run in the order requested
+
+
+Handler = Callable[["Run"], None]
+
+
+@dataclass(frozen=True)
+class Kind:
+    label: str
+    queue: Queue
+    handler: Handler
+    permission: Permission  # to cancel it
+    every: timedelta | None  # a standing job of each utility, run this often
+
+
+KINDS: dict[str, Kind] = {}
+
+
+def job(
+    name: str,
+    label: str,
+    queue: Queue,
+    *,
+    permission: Permission = Permission.CURATE,
+    every: timedelta | None = None,
+) -> Callable[[Handler], Handler]:
+    """Declare a handler. It may run twice, so it writes inside `Run.finishing` or idempotently."""
+
+    def declare(handler: Handler) -> Handler:
+        KINDS[name] = Kind(label, queue, handler, permission, every)
+        return handler
+
+    return declare

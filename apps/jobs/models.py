@@ -1,0 +1,61 @@
+"""A unit of work for a worker."""
+
+from django.db import models
+from django.urls import reverse
+
+from apps.jobs.kinds import KINDS
+from apps.tenants.scoping import UtilityOrGridScoped
+
+
+class State(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+UNFINISHED = (State.QUEUED, State.RUNNING)
+NOTEWORTHY = models.Q(key="") | models.Q(
+    error__isnull=False
+)  # Standing jobs are listed only when in trouble.
+
+
+class Job(UtilityOrGridScoped):
+    """Either requested once by someone, or standing: one row with a `key`, woken whenever there is work."""
+
+    kind = models.CharField(max_length=40)
+    key = models.CharField(max_length=100, blank=True)
+    arguments = models.JSONField(default=dict)
+    requested_by = models.CharField(max_length=254, blank=True)
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    progress = models.FloatField(default=0)
+    step = models.TextField(blank=True)
+    result = models.JSONField(default=dict)  # `url`, if present, is the page that shows the outcome
+    error = models.JSONField(null=True)  # `detail`, and for bad input `file`, `row` and `field`
+    attempts = models.PositiveIntegerField(default=0)
+    claim = models.UUIDField(
+        null=True
+    )  # changes with each attempt, so that a superseded one can write nothing
+    created_at = models.DateTimeField(auto_now_add=True)
+    run_at = models.DateTimeField(null=True)  # when it is next wanted; set on a running job, it runs again
+    sent_at = models.DateTimeField(null=True)
+    lease_until = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["state"]), models.Index(fields=["utility", "-created_at"])]
+
+    def __str__(self) -> str:
+        return self.label
+
+    def get_absolute_url(self) -> str:
+        return reverse("jobs:job", args=[self.pk])
+
+    @property
+    def label(self) -> str:
+        return KINDS[self.kind].label
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.state in UNFINISHED

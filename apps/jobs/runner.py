@@ -1,0 +1,172 @@
+"""Running a job: claim it, keep its lease, and record how it ended."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import uuid4
+
+from django.conf import settings
+from django.db import DatabaseError, connection, transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from apps.jobs.kinds import KINDS, Queue
+from apps.jobs.models import UNFINISHED, Job, State
+from apps.jobs.services import announce
+from apps.tenants.errors import describe
+from gridgene.errors import InputError
+
+MAX_ATTEMPTS = 3
+RETRY_DELAY = timedelta(seconds=2)  # times the attempts made
+PROGRESS_SECONDS = 0.3  # between writes of one step's progress
+
+logger = logging.getLogger(__name__)
+
+
+class Superseded(Exception):
+    """The job was cancelled, or its lease ran out and another worker has it."""
+
+
+class Run:
+    """One attempt at a job, as its handler sees it."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.result: dict[str, Any] = {}
+        self.again_at: datetime | None = None  # A standing job's handler may set it.
+        self.is_finished = False
+        self._reported = ("", 0.0)
+
+    @property
+    def grid(self) -> Any:
+        """The job's grid. Its app comes after this one, so its type cannot be named."""
+        return self.job.grid
+
+    @property
+    def claimed(self) -> QuerySet[Job]:
+        return Job.objects.filter(pk=self.job.pk, claim=self.job.claim)
+
+    def progress(self, share: float, step: str) -> None:
+        """A `gridgene.progress.Progress`."""
+        if step != self._reported[0] or time.monotonic() - self._reported[1] >= PROGRESS_SECONDS:
+            self._reported = (step, time.monotonic())
+            if not self.claimed.update(progress=share, step=step):
+                raise Superseded
+
+    @contextmanager
+    def finishing(self) -> Iterator[None]:
+        """A transaction that commits with the job's success, so that what it writes is written once."""
+        with transaction.atomic():
+            wanted = list(self.claimed.select_for_update().values_list("run_at", flat=True))
+            if not wanted:
+                raise Superseded
+            yield
+            now = timezone.now()
+            every = KINDS[self.job.kind].every
+            run_at = min(filter(None, [*wanted, self.again_at, now + every if every else None]), default=None)
+            is_due = run_at is not None and run_at <= now
+            self.claimed.update(
+                state=State.QUEUED if run_at else State.SUCCEEDED,
+                run_at=run_at,
+                sent_at=now if is_due else None,
+                claim=None,
+                attempts=0 if self.job.key else self.job.attempts,
+                progress=1,
+                step="",
+                result=self.result,
+                error=None,
+                finished_at=now,
+            )
+            if is_due:
+                announce(self.job.kind, self.job.pk)
+        self.is_finished = True
+
+
+def run_job(job_id: str) -> None:
+    """Harmless if the job is not due, or is another worker's: a message may arrive twice."""
+    job = _claim(job_id)
+    if job is None:
+        return
+    run = Run(job)
+    try:
+        with _leased(run):
+            KINDS[job.kind].handler(run)
+            if not run.is_finished:
+                with run.finishing():
+                    pass
+    except Superseded:
+        logger.info("Job %s was cancelled or taken over", job.pk)
+    except InputError as error:
+        fail(job, describe(error), retry=False)
+    except Exception as error:
+        logger.exception("Job %s (%s) crashed", job.pk, job.kind)
+        fail(job, {"detail": f"GridGene met an internal error ({type(error).__name__}). The log has more."})
+    if following := _line(job).filter(state=State.QUEUED).first():
+        announce(following.kind, following.pk)
+
+
+def fail(job: Job, error: dict[str, Any], *, retry: bool = True) -> None:
+    """End the attempt that `job` was read in. It is tried again unless its attempts are spent."""
+    now = timezone.now()
+    retry = retry and job.attempts < MAX_ATTEMPTS
+    Job.objects.filter(pk=job.pk, claim=job.claim, state=State.RUNNING).update(
+        state=State.QUEUED if retry else State.FAILED,
+        run_at=now + RETRY_DELAY * job.attempts if retry else None,
+        finished_at=None if retry else now,
+        sent_at=None,
+        claim=None,
+        error=error,
+    )
+
+
+def _claim(job_id: str) -> Job | None:
+    now = timezone.now()
+    due = Job.objects.filter(pk=job_id, state=State.QUEUED, run_at__lte=now)
+    job = next(iter(due.select_related("grid")), None)
+    if job is None or _line(job).filter(created_at__lt=job.created_at).exists():
+        return None
+    job.claim, job.attempts = uuid4(), job.attempts + 1
+    won = due.update(
+        state=State.RUNNING,
+        claim=job.claim,
+        attempts=F("attempts") + 1,
+        run_at=None,
+        lease_until=now + _lease(),
+    )
+    return job if won else None
+
+
+def _line(job: Job) -> QuerySet[Job]:
+    """The requests that `job` takes turns with, so that a training sees the imports asked for before it."""
+    if job.key or job.grid_id is None or KINDS[job.kind].queue != Queue.HEAVY:
+        return Job.objects.none()
+    heavy = [name for name, kind in KINDS.items() if kind.queue == Queue.HEAVY]
+    return Job.objects.filter(grid=job.grid_id, key="", kind__in=heavy, state__in=UNFINISHED).order_by(
+        "created_at"
+    )
+
+
+def _lease() -> timedelta:
+    return timedelta(seconds=settings.JOB_LEASE_SECONDS)
+
+
+@contextmanager
+def _leased(run: Run) -> Iterator[None]:
+    """Renew the lease from a thread, so that it runs out only when the process is gone."""
+    done = threading.Event()
+
+    def renew() -> None:
+        while not done.wait(_lease().total_seconds() / 4):
+            with suppress(DatabaseError):  # The next round may find the database back.
+                run.claimed.update(lease_until=timezone.now() + _lease())
+            connection.close()
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

@@ -1,0 +1,93 @@
+"""Asking for work. A job is written in the caller's transaction, and announced once that commits."""
+
+import logging
+from datetime import datetime
+from typing import Any
+from uuid import NAMESPACE_OID, UUID, uuid5
+
+from celery import current_app
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models import Case, F, Q, Value, When
+from django.db.models.functions import Coalesce, Least
+from django.utils import timezone
+from kombu.exceptions import OperationalError
+
+from apps.jobs.kinds import KINDS
+from apps.jobs.models import UNFINISHED, Job, State
+from apps.tenants.access import Actor
+from apps.tenants.errors import Conflict
+from apps.tenants.services.audit import audit
+
+logger = logging.getLogger(__name__)
+
+
+def request(kind: str, *, actor: Actor, grid_id: UUID | None = None, **arguments: Any) -> Job:
+    """A job that runs once. `arguments` are JSON values."""
+    now = timezone.now()
+    job = Job.objects.create(
+        kind=kind,
+        utility=actor.utility,
+        grid_id=grid_id,
+        arguments=arguments,
+        requested_by=actor.name,
+        run_at=now,
+        sent_at=now,
+    )
+    announce(kind, job.pk)
+    return job
+
+
+def wake(
+    kind: str, *, utility_id: UUID, grid_id: UUID | None = None, key: str = "", at: datetime | None = None
+) -> None:
+    """Have the standing job of a grid, a utility or a `key` run by `at`, or now.
+
+    Calls that come before it starts share one run. A call that comes while it runs makes it run again.
+    """
+    now = timezone.now()
+    due = at or now
+    key = key or str(grid_id or utility_id)
+    job_id = uuid5(NAMESPACE_OID, f"{kind}/{key}")
+    row = Job.objects.filter(pk=job_id)
+    # A job that waits to retry is not asleep: it keeps its back-off.
+    asleep = ~Q(state__in=UNFINISHED) | Q(state=State.QUEUED, run_at__gt=due, attempts=0)
+    again = Case(
+        When(state=State.RUNNING, then=Least(Coalesce("run_at", Value(due)), Value(due))), default=F("run_at")
+    )
+    # Either update locks the row, so no run can start before the caller's own changes are visible.
+    sent_at = now if due <= now else None
+    while not row.filter(asleep).update(state=State.QUEUED, run_at=due, sent_at=sent_at, attempts=0):
+        if row.exclude(asleep).update(run_at=again):
+            return
+        idle = Job(
+            pk=job_id, kind=kind, key=key, utility_id=utility_id, grid_id=grid_id, state=State.SUCCEEDED
+        )
+        Job.objects.bulk_create([idle], ignore_conflicts=True)
+    if sent_at:
+        announce(kind, job_id)
+
+
+@transaction.atomic
+def cancel(job: Job, *, actor: Actor) -> None:
+    """A running job stops at its next report of progress, and stores nothing."""
+    if KINDS[job.kind].permission not in actor.permissions:
+        raise PermissionDenied(f"Cancelling this job needs the permission '{KINDS[job.kind].permission}'.")
+    unfinished = Job.objects.filter(pk=job.pk, key="", state__in=UNFINISHED)
+    if not unfinished.update(state=State.CANCELLED, claim=None, run_at=None, finished_at=timezone.now()):
+        raise Conflict("This job can no longer be cancelled.")
+    audit(actor, "job.cancelled", job)
+
+
+def announce(kind: str, job_id: UUID) -> None:
+    """Wake a worker. The message may be lost: the sweeper sends it again."""
+
+    def send() -> None:
+        try:
+            current_app.send_task(
+                "jobs.run", args=[str(job_id)], queue=KINDS[kind].queue.value, ignore_result=True
+            )
+        except OperationalError as error:
+            logger.warning("The broker took no message for job %s: %s", job_id, error)
+
+    transaction.on_commit(send, robust=True)

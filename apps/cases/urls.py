@@ -1,0 +1,9 @@
+"""Pages and endpoints."""
+
+from django.urls import URLPattern
+from rest_framework.routers import SimpleRouter
+
+app_name = "cases"
+urlpatterns: list[URLPattern] = []
+
+router = SimpleRouter(use_regex_path=False)

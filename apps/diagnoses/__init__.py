@@ -1,0 +1,1 @@
+"""Recordings, diagnosis models and diagnoses."""

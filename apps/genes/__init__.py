@@ -1,0 +1,1 @@
+"""Trained models and the versions of each grid's gene table."""

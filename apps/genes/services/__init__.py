@@ -1,0 +1,1 @@
+"""Every write to gene tables, and the reads that other apps share."""

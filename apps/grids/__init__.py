@@ -1,0 +1,1 @@
+"""Grids, who may see them, their networks, components and meters."""

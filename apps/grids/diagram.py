@@ -1,0 +1,83 @@
+"""The one-line diagram, as shapes for `grids/diagram.html`."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from gridgene.network.layout import positions
+from gridgene.network.model import Component, Kind, Network
+
+SPACING = 56  # pixels along a branch of the usual length
+MARGIN = 40
+LABELLED_BUSES = 150  # In a larger network, names would hide the lines.
+
+
+@dataclass(frozen=True)
+class Mark:
+    """`tone` is a CSS class: `alarm`, `caution`, `info` or `unknown`. `label` says in words what it shows."""
+
+    tone: str
+    label: str = ""
+    detail: str = ""  # on hover
+
+
+@dataclass(frozen=True)
+class Shape:
+    component: Component
+    start: tuple[int, int]
+    end: tuple[int, int]
+    mark: Mark | None
+    is_open: bool = False
+    has_meter: bool = False
+
+    @property
+    def centre(self) -> tuple[int, int]:
+        """A breaker stands near its branch's first bus, which leaves the middle for the line's label."""
+        share = 0.3 if self.component.kind == Kind.BREAKER else 0.5
+        (x, y), (end_x, end_y) = self.start, self.end
+        return round(x + share * (end_x - x)), round(y + share * (end_y - y))
+
+
+@dataclass(frozen=True)
+class Diagram:
+    width: int
+    height: int
+    shapes: list[Shape]  # in the order of drawing
+    shows_names: bool
+
+
+def draw(network: Network, marks: Mapping[Component, Mark], metered: Collection[str] = ()) -> Diagram:
+    points = _points(network)
+    open_lines = {Component(Kind.LINE, branch.name) for branch in network.branches if not branch.closed}
+    shapes = [
+        Shape(
+            part,
+            points[buses[0]],
+            points[buses[-1]],
+            marks.get(part),
+            part in open_lines,
+            buses[0] in metered,
+        )
+        for part, buses in network.component_buses.items()
+    ]
+    layers = Kind.LINE, Kind.BREAKER, Kind.GENERATOR, Kind.BUS
+    shapes.sort(key=lambda shape: (layers.index(shape.component.kind), shape.mark is not None))
+    width, height = np.max(list(points.values()), axis=0) + MARGIN
+    return Diagram(int(width), int(height), shapes, len(points) <= LABELLED_BUSES)
+
+
+def _points(network: Network) -> dict[str, tuple[int, int]]:
+    return _scaled(Network(network.buses, network.branches))
+
+
+@lru_cache(maxsize=32)
+def _scaled(network: Network) -> dict[str, tuple[int, int]]:
+    places = {bus: np.array([x, -y]) for bus, (x, y) in positions(network).items()}
+    lengths = np.array([np.hypot(*(places[b.from_bus] - places[b.to_bus])) for b in network.branches])
+    scale = SPACING / np.median(lengths[lengths > 0]) if lengths.any() else 1
+    corner = np.min(list(places.values()), axis=0)
+    return {
+        bus: tuple(((place - corner) * scale + MARGIN).astype(int).tolist()) for bus, place in places.items()
+    }

@@ -1,0 +1,1 @@
+"""Every write to grids, and the reads that other apps share."""

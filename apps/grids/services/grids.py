@@ -1,0 +1,49 @@
+"""Creating a grid and changing its settings."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from django.db import transaction
+
+from apps.grids.models import Grid
+from apps.tenants.access import Actor
+from apps.tenants.models import Team
+from apps.tenants.services.audit import audit
+from apps.tenants.services.rows import save
+from gridgene import archive
+from gridgene.warning.settings import Settings
+
+
+@transaction.atomic
+def create_grid(*, actor: Actor, **values: Any) -> Grid:
+    grid = _save(Grid(utility=actor.utility), **values)
+    if actor.key and not actor.sees_every_grid:
+        grid.api_keys.add(actor.key)
+    audit(actor, "grid.created", grid)
+    return grid
+
+
+@transaction.atomic
+def update_grid(grid: Grid, *, actor: Actor, **values: Any) -> Grid:
+    grid = _save(lock(grid), **values)
+    changes = {name: list(map(str, value)) if name == "teams" else value for name, value in values.items()}
+    audit(actor, "grid.changed", grid, changes=changes)
+    return grid
+
+
+def lock(grid: Grid) -> Grid:
+    """The grid as it is now, held until the transaction ends. Readings can still be added to it."""
+    return Grid.objects.select_for_update(no_key=True).get(pk=grid.pk)
+
+
+def _save(
+    grid: Grid, *, teams: Iterable[Team] | None = None, settings: dict[str, Any] | None = None, **values: Any
+) -> Grid:
+    """`settings` holds those of `Settings` that change. They take effect with the next training."""
+    if settings is not None:
+        grid.warning_settings = archive.to_plain(Settings(**(asdict(grid.settings) | settings)))
+    save(grid, **values)
+    if teams is not None:
+        grid.teams.set(teams)
+    return grid

@@ -1,0 +1,1 @@
+"""Readings, fault logs and the imports that brought them."""

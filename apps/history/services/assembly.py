@@ -1,0 +1,29 @@
+"""All that is stored of a grid, as the engine takes it."""
+
+from datetime import timedelta
+
+import numpy as np
+
+from apps.grids.models import Grid
+from apps.grids.services.equipment import equipment
+from apps.history.services.faults import read_faults
+from apps.history.services.readings import read
+from gridgene.errors import InputError
+from gridgene.warning.matcher import Basis, History
+
+
+def load_history(grid: Grid, basis: Basis | None = None) -> History:
+    """Of the meters that have readings or, for a trained model, of its meters and at its instants."""
+    readings = read(grid)
+    if not len(readings):
+        raise InputError("too little history: the grid has no readings; upload a history first")
+    equipped = equipment(grid)
+    if basis:
+        samples = readings.snap(basis.sampling, basis.meters)
+    else:
+        interval = timedelta(seconds=grid.interval_seconds) if grid.interval_seconds else None
+        reporting = {readings.meters[index] for index in np.flatnonzero(np.bincount(readings.meter_index))}
+        names = [meter.name for meter in equipped.meters if meter.name in reporting]
+        samples = readings.snap(readings.infer_sampling(interval), names)
+    meters = tuple(meter for meter in equipped.meters if meter.name in samples.meters)
+    return History(samples, read_faults(grid), equipped.network, meters)

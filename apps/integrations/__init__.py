@@ -1,0 +1,1 @@
+"""Webhooks, e-mail, asset risk and work orders."""

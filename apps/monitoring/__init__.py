@@ -1,0 +1,1 @@
+"""Live matching and the warnings that it raises."""

@@ -1,0 +1,58 @@
+"""Warnings and notices, as the API and events show them."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from apps.grids.serializers import ComponentSerializer
+from apps.history.serializers import NamedComponentSerializer
+from apps.monitoring.models import EarlyWarning, Notice
+from apps.tenants.rest.bases import ScopedSerializer
+
+
+class CandidateSerializer(serializers.Serializer[Any]):
+    component = NamedComponentSerializer()
+    score = serializers.FloatField()
+    confidence = serializers.FloatField(allow_null=True)
+    gene_key = serializers.CharField()
+
+
+class DeviationSerializer(serializers.Serializer[Any]):
+    meter = serializers.CharField()
+    quantity = serializers.CharField()
+    size = serializers.FloatField(help_text="From normal, in the channel's own spreads.")
+
+
+class MatchSerializer(serializers.Serializer[Any]):
+    """The live letters and a gene's, of one length, with `-` where a letter has no partner."""
+
+    gene_key = serializers.CharField()
+    component = NamedComponentSerializer()
+    fault_times = serializers.ListField(child=serializers.DateTimeField())
+    live = serializers.CharField(source="alignment.live", allow_blank=True)
+    gene = serializers.CharField(source="alignment.gene", allow_blank=True)
+    score = serializers.IntegerField(source="alignment.score")
+    share = serializers.FloatField(source="alignment.share", help_text="Of the gene's score against itself.")
+
+
+class WarningSerializer(ScopedSerializer):
+    component = ComponentSerializer(read_only=True, allow_null=True)
+    gene_table = serializers.UUIDField(source="version_id", read_only=True)
+    letters = serializers.CharField(source="evidence.letters", read_only=True)
+    candidates = CandidateSerializer(source="evidence.candidates", many=True, read_only=True)
+    deviations = DeviationSerializer(source="evidence.deviations", many=True, read_only=True)
+    alignment = MatchSerializer(source="evidence.match", read_only=True, allow_null=True)
+    similar_faults = MatchSerializer(source="evidence.similar", many=True, read_only=True)
+
+    class Meta:
+        model = EarlyWarning
+        fields = read_only_fields = [
+            "id", "grid", "raised_at", "revised_at", "cleared_at", "component", "score", "threshold",
+            "confidence", "gene_table", "candidates", "deviations", "letters", "alignment", "similar_faults",
+        ]  # fmt: skip
+
+
+class NoticeSerializer(ScopedSerializer):
+    class Meta:
+        model = Notice
+        fields = read_only_fields = ["id", "grid", "kind", "meter", "started_at", "ended_at"]

@@ -1,0 +1,1 @@
+"""Live matching, and every write to warnings."""

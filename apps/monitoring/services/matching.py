@@ -1,0 +1,64 @@
+"""One step of live matching for one grid."""
+
+from collections import OrderedDict
+from dataclasses import replace
+from datetime import datetime
+from uuid import UUID
+
+from django.utils import timezone
+
+from apps.genes.models import Version
+from apps.grids.models import Grid
+from apps.history.services.backlog import stretch
+from apps.history.services.readings import latest_allowed
+from apps.jobs.runner import Run
+from apps.monitoring.models import Monitor
+from apps.monitoring.services import notices, warnings
+from apps.monitoring.services.readiness import Ready, ready_samples
+from apps.monitoring.services.session import Session
+
+STRIP_LETTERS = 96
+CACHED_SESSIONS = 2000  # about 1 MB each for 33 buses
+
+_sessions: OrderedDict[UUID, Session] = OrderedDict()
+
+
+def match(run: Run) -> None:
+    grid = run.grid
+    live = Version.objects.filter(grid=grid, is_live=True)
+    standing = next(
+        iter(live.values_list("pk", "model", "grid__monitor__cursor", "grid__monitor__letters")), None
+    )
+    if standing is None:
+        return
+    version_id, model_id, cursor, letters = standing
+    # Out of the cache until the step has committed: a matcher that is ahead of the cursor cannot go back.
+    session = _sessions.pop(grid.pk, None)
+    if session is None or session.version_id != version_id:
+        session = Session(grid, version_id, model_id)
+    session.replay(grid, cursor or session.standing.position)
+    now = timezone.now()
+    ready = _next_samples(grid, session, now)
+    step = session.feed(ready.samples)
+    with run.finishing():
+        run.again_at = ready.look_again_at
+        warnings.record_step(grid, session, step)
+        notices.record_step(grid, session, step)
+        if step.letters:
+            strip = ((letters or "") + step.letters)[-STRIP_LETTERS:]
+            Monitor(grid=grid, cursor=session.standing.position, letters=strip, matched_at=now).save()
+        session.checkpoint_if_due(grid)
+    _sessions[grid.pk] = session
+    if len(_sessions) > CACHED_SESSIONS:
+        _sessions.popitem(last=False)
+
+
+def _next_samples(grid: Grid, session: Session, now: datetime) -> Ready:
+    basis, position = session.basis, session.standing.position
+    sampling = basis.sampling
+    horizon = latest_allowed() + sampling.interval
+    batch = stretch(grid, sampling, after=position, until=horizon)
+    ready = ready_samples(batch.arrivals, basis, grace=grid.grace(sampling.interval), now=now)
+    if batch.until < horizon and len(ready.samples):
+        return replace(ready, look_again_at=now)
+    return ready

@@ -1,0 +1,87 @@
+"""Keeps a grid's warnings in step with its matcher's alerts."""
+
+from dataclasses import asdict, replace
+from datetime import datetime
+
+from apps.cases.models import Case
+from apps.events import services as events
+from apps.grids.models import Grid
+from apps.grids.services.equipment import component_rows
+from apps.monitoring.models import Calibration, EarlyWarning
+from apps.monitoring.serializers import WarningSerializer
+from apps.monitoring.services.session import Session
+from gridgene import archive
+from gridgene.warning.matcher import Alert, Step
+
+
+def record_step(grid: Grid, session: Session, step: Step) -> None:
+    calibrations = [Calibration(version_id=session.version_id, **asdict(one)) for one in step.calibrations]
+    Calibration.objects.bulk_create(calibrations, ignore_conflicts=True)
+    if not (step.alerts or session.is_settling):
+        return
+    # After a replay the matcher and the stored warnings may disagree. An alert with no warning takes over a
+    # warning with no alert, so that neither publishing nor a restart raises the same cause twice.
+    rows = EarlyWarning.objects.filter(grid=grid, cleared_at=None).select_related("component", "grid")
+    orphans = {row.alert_at: row for row in rows.select_for_update(of=["self", "case_ptr"], no_key=True)}
+    carried = session.before.alerts
+    kept = {alert.raised_at: orphans.pop(alert.raised_at) for alert in carried if alert.raised_at in orphans}
+    unrecorded = [
+        replace(alert, at=session.before.position) for alert in carried if alert.raised_at not in kept
+    ]
+    for alert in (*unrecorded, *step.alerts):
+        if orphans and alert.at > session.settled_at:
+            _clear_all(orphans, session.settled_at)
+        row = kept.pop(alert.raised_at, None) or _adopt(orphans, alert)
+        if not alert.cleared:
+            kept[alert.raised_at] = _write(grid, session, alert, row)
+        elif row:
+            _clear(row, alert.at)
+    if session.standing.position >= session.settled_at:
+        _clear_all(orphans, session.settled_at)
+
+
+def _adopt(orphans: dict[datetime, EarlyWarning], alert: Alert) -> EarlyWarning | None:
+    """The orphan whose component the alert ranks highest, or any."""
+    ranks = {candidate.component: rank for rank, candidate in enumerate(alert.candidates)}
+
+    def rank(row: EarlyWarning) -> int:
+        return ranks.get(row.component.plain, len(ranks)) if row.component else len(ranks)
+
+    return orphans.pop(min(orphans.values(), key=rank).alert_at) if orphans else None
+
+
+def _write(grid: Grid, session: Session, alert: Alert, row: EarlyWarning | None) -> EarlyWarning:
+    leader = alert.candidates[0] if alert.candidates else None
+    component = component_rows(grid, [leader.component])[leader.component] if leader else None
+    change = "raised" if row is None else "revised" if row.component != component else ""
+    row = row or EarlyWarning(
+        grid=grid, kind=Case.Kind.WARNING, raised_at=alert.at, first_component=component
+    )
+    row.version_id = session.version_id
+    row.calibration = (
+        Calibration.objects.filter(version=row.version_id, at__lte=alert.at).order_by("at").last()
+    )
+    row.alert_at, row.revised_at = alert.raised_at, alert.at
+    row.component, row.score, row.threshold = component, alert.score, alert.threshold
+    row.gene_key, row.confidence = (leader.gene_key, leader.confidence) if leader else ("", None)
+    row.evidence = archive.to_plain(session.explainer.explain(alert))
+    row.save()
+    if change:
+        _announce(change, row)
+    return row
+
+
+def _clear(row: EarlyWarning, at: datetime) -> None:
+    row.cleared_at = at
+    row.save(update_fields=["cleared_at"])
+    _announce("cleared", row)
+
+
+def _clear_all(orphans: dict[datetime, EarlyWarning], at: datetime) -> None:
+    while orphans:
+        _clear(orphans.popitem()[1], at)
+
+
+def _announce(change: str, row: EarlyWarning) -> None:
+    data = WarningSerializer(row).data
+    events.record(f"warning.{change}", data, utility_id=row.grid.utility_id, grid_id=row.grid_id)

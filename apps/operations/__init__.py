@@ -1,0 +1,1 @@
+"""Running an installation: its processes, health, backups and the demo."""

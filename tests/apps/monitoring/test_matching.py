@@ -1,0 +1,131 @@
+"""Live matching gives the warnings of one uninterrupted replay, however the readings arrive."""
+
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from django.utils import timezone
+
+from apps.events.models import Event
+from apps.genes.services import versions
+from apps.history.models import Block
+from apps.history.services import backlog
+from apps.history.services.readings import store
+from apps.jobs.models import Job
+from apps.monitoring.models import Checkpoint, EarlyWarning, Monitor
+from apps.monitoring.services import matching, session
+from gridgene.readings import Readings, to_datetime
+from tests.support.grids import draft, records
+
+pytestmark = pytest.mark.parametrize("method", ["signature", "classic"])
+
+
+@pytest.fixture
+def alerts(feeder, method):
+    training = feeder.training(method)
+    return training.model.start(training.genes).feed(feeder.live).alerts
+
+
+@pytest.fixture
+def expected(alerts):
+    """(raised, cleared, component at the end) of each warning."""
+    last = {alert.raised_at: alert for alert in alerts}
+    assert len(last) >= 2
+    return [
+        (
+            time,
+            alert.at if alert.cleared else None,
+            alert.candidates[0].component if alert.candidates else None,
+        )
+        for time, alert in last.items()
+    ]
+
+
+def stored():
+    rows = EarlyWarning.objects.order_by("raised_at")
+    return [(row.raised_at, row.cleared_at, row.component and row.component.plain) for row in rows]
+
+
+def every_cell(samples):
+    """As meters post them: a blank reading is still sent."""
+    count, meters = len(samples), len(samples.meters)
+    index = np.tile(np.arange(meters, dtype=np.int32), count)
+    return Readings(np.repeat(samples.times, meters), index, samples.values.reshape(-1, 3), samples.meters)
+
+
+def test_any_batch_sizes_give_the_same_warnings(version, feeder, expected, run_jobs):
+    cuts = np.random.default_rng(0).choice(len(feeder.live), 60, replace=False)
+    for rows in np.split(np.arange(len(feeder.live)), np.unique([*cuts, *(cuts[:20] + 1)])):
+        store(version.grid, feeder.live[rows].to_readings())
+        run_jobs()
+    assert stored() == expected
+    assert Event.objects.filter(kind="warning.raised").count() == len(expected)
+
+
+def test_a_backlog_is_matched_in_stretches(version, feeder, expected, run_jobs, monkeypatch):
+    monkeypatch.setattr(backlog, "STRETCH_READINGS", 3000)
+    for start in range(0, len(feeder.live), 50):
+        store(version.grid, feeder.live[start : start + 50].to_readings())
+    run_jobs()
+    assert stored() == expected
+
+
+def test_meters_may_post_separately(version, feeder, expected, run_jobs):
+    version.grid.grace_seconds = 3600
+    version.grid.save()
+    for start in range(0, len(feeder.live), 320):
+        readings = every_cell(feeder.live[start : start + 320])
+        for meter in range(len(readings.meters)):
+            store(version.grid, readings[readings.meter_index == meter])
+            run_jobs()
+    assert stored() == expected
+
+
+@pytest.mark.parametrize("checkpoint_samples", [100, 10_000])
+def test_a_restarted_worker_goes_on_as_before(
+    version, feeder, expected, run_jobs, monkeypatch, checkpoint_samples
+):
+    monkeypatch.setattr(session, "CHECKPOINT_SAMPLES", checkpoint_samples)
+    for start in range(0, len(feeder.live), 90):
+        matching._sessions.clear()
+        store(version.grid, feeder.live[start : start + 90].to_readings())
+        run_jobs()
+    assert stored() == expected
+    assert Checkpoint.objects.exists() == (checkpoint_samples == 100)
+
+
+def test_publishing_under_an_open_warning_duplicates_nothing(
+    version, feeder, method, expected, run_jobs, admin
+):
+    raised_at, cleared_at, _ = max((row for row in expected if row[1]), key=lambda row: row[1] - row[0])
+    middle = feeder.live.count_before(raised_at + (cleared_at - raised_at) / 2)
+    store(version.grid, feeder.live[:middle].to_readings())
+    run_jobs()
+    versions.publish(draft(version.grid, feeder.training(method)), actor=admin.actor)
+    store(version.grid, feeder.live[middle:].to_readings())
+    run_jobs()
+    assert stored() == expected
+
+
+def test_an_instant_waits_for_a_late_meter_until_the_grace_has_passed(version, feeder, run_jobs):
+    version.grid.grace_seconds = 60
+    version.grid.save()
+    readings = every_cell(feeder.live[:3])
+    store(version.grid, readings[:-1])
+    run_jobs()
+    assert Monitor.objects.get().cursor == to_datetime(feeder.live.times[1])
+    job = Job.objects.get(kind="match")
+    assert job.run_at == Block.objects.latest("pk").received_at + timedelta(seconds=60)
+
+    Block.objects.update(received_at=timezone.now() - timedelta(seconds=61))
+    Job.objects.filter(pk=job.pk).update(run_at=timezone.now())
+    run_jobs()
+    assert Monitor.objects.get().cursor == to_datetime(feeder.live.times[2])
+
+
+def test_sending_readings_again_changes_no_warning(version, feeder, expected, run_jobs, operator):
+    for _ in range(2):
+        response = operator.api.post(f"/api/v1/grids/{version.grid_id}/readings/", records(feeder.live))
+        assert response.status_code == 201
+        run_jobs()
+    assert stored() == expected

@@ -44,9 +44,9 @@ _LATIN_TWINS = str.maketrans("АВСКΑΒ", "ABCKAB")  # Cyrillic and Greek; В
 _LETTER = "[ABCRSTYUVW123]"
 # A phase, or a pair, that stands alone or straight after the letter for voltage: VA, U_L1, Uab, L1-L2, Van.
 _MARK_START = r"(?:(?<=[UV])|(?<![A-Z0-9]))"
-_NO_BARE_NUMBER = r"(?:(?<=[UV])|(?<=[UV][ _])|(?!\d))"  # U12 is a pair; Bay 12 is not.
-_PHASE_MARK = re.compile(rf"{_MARK_START}(?=((?:L|PH)?({_LETTER})[NGE]?)(?![A-Z]))")
-_PAIR_MARK = re.compile(rf"{_MARK_START}{_NO_BARE_NUMBER}(?=(L?({_LETTER})-?L?({_LETTER}))(?![A-Z]))")
+_NO_FALSE_PAIR = r"(?:(?<=[UV])|(?<=[UV][ _])|(?![U\d]))"  # U12 and Uvw are pairs; Bay 12 and Uv are not.
+_PHASE_MARK = re.compile(rf"{_MARK_START}(?=((?:L|PHS?)?({_LETTER})[NGE]?)(?![A-Z]))")
+_PAIR_MARK = re.compile(rf"{_MARK_START}{_NO_FALSE_PAIR}(?=(L?({_LETTER})-?L?({_LETTER}))(?![A-Z]))")
 _RESIDUAL = re.compile(r"[UV]_?(?:0|O|N|E|EN|RES)(?![A-Z0-9])")
 _DERIVED = re.compile(r"(?<![A-Z])(?:MAG|ANG|RMS|THD|SEQ)")
 
@@ -156,7 +156,7 @@ def _readings(pattern: re.Pattern[str]) -> list[Callable[[AnalogChannel], Iterat
 def _claim(free: dict[int, AnalogChannel], pattern: re.Pattern[str], least: int) -> list[dict[str, int]]:
     """Sets of at least `least` channels, as columns by terminal. Their channels leave `free`."""
     sets = []
-    for letters in _PHASE_LETTERS:
+    for letters in _PHASE_LETTERS if least > 1 else _PHASE_LETTERS[:2]:  # A lone V or 1 may be anything.
         for read in _readings(pattern):
             for found in _candidates(free, letters, read):
                 if len(found) >= least and all(column in free for column in found.values()):
@@ -199,6 +199,6 @@ def _in_file_order(free: dict[int, AnalogChannel]) -> list[dict[str, int]]:
 def _strength(record: Record, columns: list[int]) -> float:
     """How much the set alternates, in the volts that the file stores."""
     volts = [volts_per_unit(record.channels[column]) or 1.0 for column in columns]
-    steps = np.diff(record.analog[:, columns], axis=0)
     with np.errstate(all="ignore"):
+        steps = np.diff(record.analog[:, columns], axis=0)
         return float(np.nansum(np.abs(steps) * volts)) / len(columns)

@@ -9,6 +9,7 @@ import math
 from gridgene.diagnosis.events import FaultType
 
 UNBALANCE_PU = 0.02  # Supply standards allow 2% of negative sequence; a sudden 2% more is not load.
+BRIEF_UNBALANCE_PU = 0.05
 RESIDUAL_PU = 0.15  # The usual setting of an earth-fault alarm.
 DIP_PU = 0.9  # The standard threshold of a voltage dip.
 MOTOR_START_PU = 0.8  # Motors are sized and supplied so as to start above this.
@@ -17,12 +18,22 @@ LAGGING_JUMP_RAD = math.radians(-2)
 # By the angle of ΔV2 / ΔV1, in steps of 60°. Both changes are the fault's sequence currents times nearly
 # equal impedances, so the angle depends on neither the fault's resistance nor its distance.
 _SECTORS = (FaultType.AG, FaultType.AB, FaultType.BG, FaultType.BC, FaultType.CG, FaultType.CA)
+_PHASE_TURNS = tuple(cmath.exp(-2j * math.pi / 3 * phase) for phase in range(3))
 _EARTH_FAULTS = (FaultType.AG, FaultType.BG, FaultType.CG)
 
 
 def is_neutral_shift(zero: complex, positive: complex, negative: complex) -> bool:
-    """An earth fault on an isolated or resonant-earthed network moves the neutral and little else."""
-    return abs(zero) > RESIDUAL_PU and abs(negative) < 0.15 * abs(zero) and abs(positive) > 0.7
+    """An earth fault on an isolated or resonant-earthed network moves the neutral and little else.
+
+    Errors of ratio show up to a fifth of V0 as V2. A distant fault of two phases to earth may have as
+    little, but its V0 points along the sound phase.
+    """
+    if abs(zero) <= RESIDUAL_PU or abs(positive) <= 0.7:
+        return False
+    along_a_phase = min(abs(cmath.phase(zero / (positive * turn))) for turn in _PHASE_TURNS) < math.radians(
+        20
+    )
+    return abs(negative) < (0.1 if along_a_phase else 0.2) * abs(zero)
 
 
 def is_unbalanced(positive: complex, negative: complex, highest_phase: float, drift: float) -> bool:
@@ -47,9 +58,18 @@ def neutral_shift_type(zero: complex, positive: complex) -> FaultType:
     On an isolated network Y is capacitive, so −E / V0 is 1 + jRωC for the faulted phase, which at high
     resistance is not the lowest. Otherwise the faulted phase is taken to be the one that V0 opposes.
     """
-    ratios = [-positive * cmath.exp(-2j * math.pi / 3 * phase) / zero for phase in range(3)]
+    ratios = [-positive * turn / zero for turn in _PHASE_TURNS]
     isolated = [phase for phase, ratio in enumerate(ratios) if ratio.imag > 0 and 0.85 < ratio.real < 1.25]
     return _EARTH_FAULTS[isolated[0] if isolated else max(range(3), key=lambda phase: ratios[phase].real)]
+
+
+def brief_fault_type(zero: complex, positive: complex, negative: complex) -> FaultType | None:
+    """For a change of about a cycle or less, from the cycle that shows most of it."""
+    if is_neutral_shift(zero, positive, negative):
+        return neutral_shift_type(zero, positive)
+    if abs(negative) > max(BRIEF_UNBALANCE_PU, 0.4 * abs(positive - 1)):
+        return unbalanced_type(zero, positive, negative)
+    return FaultType.ABC if abs(positive) < MOTOR_START_PU else None
 
 
 def is_three_phase_fault(positive: complex, cleared: bool) -> bool:

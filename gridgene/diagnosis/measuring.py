@@ -17,6 +17,7 @@ from gridgene.errors import InputError
 from gridgene.formats.comtrade import Record
 
 CLEAR_STEP = 0.3  # A meter that sees this share of the largest step can time the event by itself.
+INTERRUPTION_STEP = 0.8
 SAME_CLOCK_S = 0.1
 SAME_FREQUENCY_HZ = 0.02
 SAME_ONSET_CYCLES = 1.0
@@ -99,7 +100,7 @@ def _common_windows(recordings: dict[str, Recording]) -> dict[str, Windows]:
     if not seen:
         return {meter: _calm_windows(recording) for meter, recording in recordings.items()}
     leader = max(
-        seen, key=lambda meter: (first_fault(recordings[meter].stages) is not None, seen[meter].step)
+        seen, key=lambda meter: (_likeness_to_fault(recordings[meter], seen[meter]), seen[meter].step)
     )
     onsets_s, clear = {}, []
     for meter, recording in recordings.items():
@@ -114,10 +115,16 @@ def _common_windows(recordings: dict[str, Recording]) -> dict[str, Windows]:
     }
 
 
+def _likeness_to_fault(recording: Recording, disturbance: Disturbance) -> int:
+    """1 for a fault; −1 for voltage lost or restored, which may be all that a distant meter sees of one."""
+    return 1 if first_fault(recording.stages) else -(disturbance.step > INTERRUPTION_STEP)
+
+
 def _times_itself(recording: Recording, own: Disturbance, leading: Disturbance, expected_s: float) -> bool:
-    """A faint change far from where the event is expected is something else, such as the breaker."""
+    """Far from where the event is expected, a faint change or an interruption is something else."""
     near = abs(own.onset_s - expected_s) * recording.waveform.frequency_hz < SAME_ONSET_CYCLES
-    return near or own.step >= CLEAR_STEP * leading.step or first_fault(recording.stages) is not None
+    likeness = _likeness_to_fault(recording, own)
+    return near or likeness > 0 or (likeness == 0 and own.step >= CLEAR_STEP * leading.step)
 
 
 def _offset_s(leader: Record, other: Record) -> float:

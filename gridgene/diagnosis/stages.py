@@ -10,12 +10,14 @@ import numpy as np
 
 from gridgene.diagnosis import fault_rules
 from gridgene.diagnosis.events import FaultType
-from gridgene.diagnosis.phasors import TO_SEQUENCES
+from gridgene.diagnosis.phasors import BALANCED, TO_SEQUENCES
 from gridgene.diagnosis.tracking import Track
 
 DEAD_PU = 0.05
 SAG_PU = 0.95
 OPEN_POLE_PU = 0.2  # What the live phases induce in an open one.
+OPEN_POLE_BEAT_PU = 0.1  # That voltage beats slowly; a faster change is the pole closing.
+SOUND_PU = (0.88, 1.12)
 SUDDEN_PU = 0.01  # A change from one half cycle to the next that drift does not explain.
 LEAST_ROWS = 4  # Any step smears over two rows, and over three when a breaker's poles part in turn.
 SHORTEST_DEAD_TIME_S = 0.2  # No breaker recloses sooner.
@@ -60,8 +62,10 @@ class _Run:
 
 
 def find_stages(track: Track, duration_s: float) -> tuple[Stage, ...]:
-    conditions, sequences = _conditions(track)
-    runs = _merged(_lasting(_runs(conditions)))
+    conditions = _conditions(track)
+    sequences = _sequences(track, conditions)
+    runs = _merged([_Run(row, row + 1, condition) for row, condition in enumerate(conditions)])
+    runs = _merged(_lasting(runs, sequences))
     runs = _merged([part for index in range(len(runs)) for part in _typed(runs, index, sequences, track)])
     starts_s = [0.0, *(float(track.times_s[run.first]) for run in runs[1:])]
     stages = [
@@ -71,32 +75,41 @@ def find_stages(track: Track, duration_s: float) -> tuple[Stage, ...]:
     return _with_recloses(stages)
 
 
-def _conditions(track: Track) -> tuple[list[Condition], list[list[complex]]]:
-    """Each row's condition, and its sequence voltages with the phase jump since the last calm row."""
-    sizes = np.abs(track.phases)
-    changes = np.abs(np.diff(track.phases, axis=0, prepend=track.phases[:1])).max(axis=1)
-    sudden = (changes > SUDDEN_PU) | (np.abs(track.turns) > 2 * SUDDEN_PU)
-    positive = np.abs(track.phases @ TO_SEQUENCES[:, 1])
+def _conditions(track: Track) -> list[Condition]:
+    components = track.phases @ TO_SEQUENCES
+    positive = np.abs(components[:, 1])
     drifts = np.nan_to_num(np.hypot(np.diff(positive, prepend=positive[0]), positive * track.turns))
-    conditions: list[Condition] = []
-    sequences = []
-    jump, faulted_rows, pole_open = 0.0, 0, False
-    for row, components in enumerate((track.phases @ TO_SEQUENCES).tolist()):
-        lowest, middle, highest = sorted(sizes[row].tolist())
-        condition = _condition(components, highest, drifts[row])
+    conditions = []
+    faulted_rows, pole_open = 0, False
+    for row, (lowest, middle, highest) in enumerate(np.sort(np.abs(track.phases)).tolist()):
+        condition = _condition(components[row].tolist(), highest, drifts[row])
         # A bolted earth fault looks the same as an open pole, which can only follow a fault.
-        one_down = middle > 0.88 and highest < 1.12 and condition is Condition.FAULT
+        others_sound = condition is Condition.FAULT and SOUND_PU[0] < middle <= highest < SOUND_PU[1]
         opens = faulted_rows >= LEAST_ROWS - 1 and lowest < OPEN_POLE_PU
-        pole_open = one_down and (opens or (pole_open and changes[row] < 0.1))
+        pole_open = others_sound and (opens or (pole_open and track.changes[row] < OPEN_POLE_BEAT_PU))
         faulted_rows += condition is Condition.FAULT and lowest >= OPEN_POLE_PU
-        blind = {Condition.DEAD, Condition.UNRECORDED} & {condition, *conditions[-1:]}
-        if blind or (condition is Condition.NORMAL and not sudden[row]):
-            jump = 0.0
-        elif sudden[row]:
-            jump += track.turns[row]
+        faulted_rows *= condition is not Condition.NORMAL
         conditions.append(Condition.OPEN_POLE if pole_open else condition)
-        sequences.append([component * cmath.exp(1j * jump) for component in components])
-    return conditions, sequences
+    return conditions
+
+
+def _sequences(track: Track, conditions: list[Condition]) -> list[list[complex]]:
+    """Each row's V0, V1 and V2, with the phase jump since the last calm row.
+
+    After a dead time or a gap there is no such row, and the highest phase is taken to have kept its angle.
+    """
+    sudden = (track.changes > SUDDEN_PU) | (np.abs(track.turns) > 2 * SUDDEN_PU)
+    jumps = np.zeros(len(conditions))
+    blind = True
+    for row, condition in enumerate(conditions):
+        calm = condition is Condition.NORMAL and not sudden[row]
+        blind = condition in (Condition.DEAD, Condition.UNRECORDED) or (blind and not calm)
+        if blind:
+            highest = np.abs(track.phases[row]).argmax()
+            jumps[row] = -cmath.phase(track.phases[row, highest] / BALANCED[highest])
+        elif not calm:
+            jumps[row] = jumps[row - 1] + sudden[row] * track.turns[row]
+    return (track.phases @ TO_SEQUENCES * np.exp(1j * jumps)[:, None]).tolist()
 
 
 def _condition(components: list[complex], highest_phase: float, drift: float) -> Condition:
@@ -112,30 +125,41 @@ def _condition(components: list[complex], highest_phase: float, drift: float) ->
     return Condition.SAG if abs(positive) < SAG_PU else Condition.NORMAL
 
 
-def _runs(conditions: list[Condition]) -> list[_Run]:
-    return _merged([_Run(row, row + 1, condition) for row, condition in enumerate(conditions)])
-
-
 def _merged(runs: list[_Run]) -> list[_Run]:
     groups = [list(group) for _, group in groupby(runs, lambda run: (run.condition, run.fault_type))]
     return [replace(group[0], stop=group[-1].stop) for group in groups]
 
 
-def _lasting(runs: list[_Run]) -> list[_Run]:
+def _lasting(runs: list[_Run], sequences: list[list[complex]]) -> list[_Run]:
     """Without the rows that straddle a change. A brief fault between healthy rows is no such straddle."""
 
-    def lasts(index: int) -> bool:
-        run, beside = runs[index], {near.condition for near in runs[max(index - 1, 0) : index + 2]}
-        if run.condition is Condition.UNRECORDED or (index == 0 and run.condition is Condition.NORMAL):
-            return True
-        return len(run) >= LEAST_ROWS - (beside == {Condition.NORMAL, Condition.FAULT})
+    def lasts(run: _Run) -> bool:
+        opens_healthy = run.first == 0 and run.condition is Condition.NORMAL
+        return len(run) >= LEAST_ROWS or opens_healthy or run.condition is Condition.UNRECORDED
 
-    return [run for index, run in enumerate(runs) if lasts(index)] or [max(runs, key=len)]
+    groups = [(long, list(group)) for long, group in groupby(runs, lasts)]
+    kept = []
+    for index, (long, group) in enumerate(groups):
+        if long:
+            kept += group
+        elif 0 < index < len(groups) - 1:
+            sides = {groups[index - 1][1][-1].condition, groups[index + 1][1][0].condition}
+            kept += _brief_fault(group, sequences) if sides == {Condition.NORMAL} else []
+    return kept or [max(runs, key=len)]
+
+
+def _brief_fault(runs: list[_Run], sequences: list[list[complex]]) -> list[_Run]:
+    """A fuse clears within a cycle. So brief a change must be large, since switching rings as long."""
+    first, stop = runs[0].first, runs[-1].stop
+    row = max(sequences[first:stop], key=lambda row: abs(row[0]) + abs(row[1] - 1) + abs(row[2]))
+    if fault_type := fault_rules.brief_fault_type(*row):
+        return [_Run(first, stop, Condition.FAULT, fault_type, fault_rules.is_neutral_shift(*row))]
+    return []
 
 
 def _typed(runs: list[_Run], index: int, sequences: list[list[complex]], track: Track) -> list[_Run]:
     run = runs[index]
-    if run.condition is Condition.FAULT:
+    if run.condition is Condition.FAULT and run.fault_type is FaultType.NONE:
         return _split_by_type(run, sequences)
     if run.condition in (Condition.SAG, Condition.DEAD) and _is_three_phase(runs, index, sequences, track):
         return [replace(run, condition=Condition.FAULT, fault_type=FaultType.ABC)]
@@ -145,7 +169,7 @@ def _typed(runs: list[_Run], index: int, sequences: list[list[complex]], track: 
 def _split_by_type(run: _Run, sequences: list[list[complex]]) -> list[_Run]:
     rows = dict(enumerate(sequences[run.first : run.stop], run.first))
     shifted = {index: row for index, row in rows.items() if fault_rules.is_neutral_shift(*row)}
-    struck = _first_strike(list(shifted.values())) if shifted else FaultType.NONE
+    struck = _struck_phase(list(shifted.values())) if shifted else FaultType.NONE
     typed = [
         _Run(
             index,
@@ -163,12 +187,11 @@ def _split_by_type(run: _Run, sequences: list[list[complex]]) -> list[_Run]:
     return [replace(parts[0], first=run.first), *parts[1:]]
 
 
-def _first_strike(rows: list[list[complex]]) -> FaultType:
-    """Read at the peak after V0's steepest rise: once an arc goes out, V0 drifts past every phase in turn."""
+def _struck_phase(rows: list[list[complex]]) -> FaultType:
+    """Read at V0's first high peak: once an arc goes out, V0 rings on and drifts past every phase in turn."""
     sizes = np.abs([row[0] for row in rows])
-    rises = np.diff(sizes, append=0)
-    steepest = int(rises.argmax())
-    zero, positive, _ = rows[steepest + int((rises[steepest:] <= 0).argmax())]
+    peaks = (np.diff(sizes, append=0) <= 0) & (sizes > 0.7 * sizes.max())
+    zero, positive, _ = rows[int(peaks.argmax())]
     return fault_rules.neutral_shift_type(zero, positive)
 
 
@@ -179,6 +202,10 @@ def _is_three_phase(runs: list[_Run], index: int, sequences: list[list[complex]]
         return False
     following = runs[index + 1].condition if index + 1 < len(runs) else None
     duration_s = track.times_s[run.stop - 1] - track.times_s[run.first]
+    if len(run) < 2 * LEAST_ROWS and runs[index - 1].condition is following is Condition.NORMAL:
+        lowest = min(abs(row[1]) for row in sequences[run.first : run.stop])
+        if lowest < fault_rules.MOTOR_START_PU:  # Too brief to be seen steady, and for anything but a fault.
+            return True
     earlier, settled, later, last = (
         abs(sequences[row][1]) for row in (max(run.first - 2, 0), run.first + 2, run.first + 3, run.stop - 3)
     )

@@ -20,12 +20,13 @@ class Track:
     """One row per one-cycle window, NaN where the record has a gap.
 
     `phases` are in per unit of each phase's healthy voltage, which cancels errors of ratio, and are turned
-    so that V1 is real, which cancels drift of the frequency. `turns` is how far V1 turned since the row
-    before. With `reversed_rotation`, B and C have been exchanged.
+    so that V1 is real, which cancels drift of the frequency. Since the row before, a phase moved by at
+    most `changes` and V1 turned by `turns`. With `reversed_rotation`, B and C have been exchanged.
     """
 
     times_s: np.ndarray
     phases: np.ndarray
+    changes: np.ndarray
     turns: np.ndarray
     reversed_rotation: bool
     notes: tuple[str, ...]
@@ -51,7 +52,8 @@ def track_voltages(waveform: Waveform) -> Track:
     if reversed_rotation:
         notes.append("The phases rotate A-C-B.")
     turns = np.angle(np.exp(1j * np.diff(angles, prepend=angles[0])))
-    return Track(times_s, phases * BALANCED, turns, reversed_rotation, (*polarity_notes, *notes))
+    changes = np.abs(np.diff(phases, axis=0, prepend=phases[:1])).max(axis=1)
+    return Track(times_s, phases * BALANCED, changes, turns, reversed_rotation, (*polarity_notes, *notes))
 
 
 def _half_cycle_phasors(waveform: Waveform) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from itertools import islice
+from typing import NamedTuple
 
 from gridgene.errors import InputError
 from gridgene.formats.comtrade.record import AnalogChannel
@@ -19,8 +21,7 @@ _CLOCK = re.compile(r"(\d{1,2}):(\d{1,2}):(\d{1,2})(?:\.(\d*))?")
 _ZONE = re.compile(r"([+-]?)(\d{1,2})(?:h(\d{1,2}))?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Scale:
+class Scale(NamedTuple):
     """A stored number x stands for gain · x + offset."""
 
     gain: float
@@ -68,6 +69,17 @@ class _Lines:
             raise self.error(f"expected {what}, in at least {least} fields between commas")
         return fields
 
+    def take_names(self, what: str, count: int) -> tuple[str, ...]:
+        """The second field of each of `count` lines, of which a recorder has hundreds."""
+        names = []
+        for row, line in islice(self._lines, count):
+            self._row = row
+            fields = line.split(",", 2)
+            if len(fields) < 3:
+                raise self.error(f"expected {what}, in at least 3 fields between commas")
+            names.append(fields[1].strip())
+        return tuple(names)
+
     def take_optional(self) -> list[str]:
         self._row, line = next(self._lines, (self._row, ""))
         return line.split(",") if line else []
@@ -94,11 +106,11 @@ class _Lines:
 
 
 def parse_config(text: str, file: str) -> Config:
-    lines = _Lines(re.sub("\r\n?", "\n", text).replace("\x1a", ""), file)
+    lines = _Lines(text.replace("\r\n", "\n").replace("\r", "\n").replace("\x1a", ""), file)
     station, device, revision = _read_identity(lines)
     analog_count, status_count = _read_counts(lines)
     analog = [_read_analog(lines) for _ in range(analog_count)]
-    status_names = tuple(lines.take("a status channel", 3)[1].strip() for _ in range(status_count))
+    status_names = lines.take_names("a status channel", status_count)
     nominal_hz = _read_frequency(lines)
     rates = _read_rates(lines)
     start, trigger = lines.take("the start time"), lines.take("the trigger time")

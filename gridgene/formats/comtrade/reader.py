@@ -18,7 +18,7 @@ from gridgene.formats.source import Source, check_size, unzipped
 SUFFIXES = (".cfg", ".dat", ".cff")
 MAX_CONFIG_BYTES = 2 * MEGABYTE
 # A configuration has too few words to choose among all encodings, so these are the ones recorders use.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1251", "cp1252", "cp932", "cp949", "latin_1"]
+ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1251", "cp1252", "cp932", "latin_1"]
 
 _SECTION = re.compile(
     rb"--[ \t]{0,9}file type[: \t]{1,9}(CFG|INF|HDR|DAT)[^\r\n]{0,80}(?:\r\n?|\n)", re.IGNORECASE

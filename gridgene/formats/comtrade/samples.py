@@ -10,6 +10,7 @@ from gridgene.formats.comtrade.config import BINARY_TYPES, Config
 
 MAX_VALUES = 50_000_000  # Samples × channels, at up to 8 bytes each in memory.
 MISSING_TIMESTAMP = 0xFFFFFFFF
+_BLANK = -(2**53)  # Stands in for an empty field, so that the rows still parse as integers.
 _PADDING = b"\x1a\x00 \t\r\n"
 
 
@@ -48,13 +49,11 @@ def _check_size(count: int, config: Config, file: str) -> None:
         raise InputError(f"{values:,} values are over the limit of {MAX_VALUES:,} for a record", file=file)
 
 
-def _scale(stored: np.ndarray, missing: np.ndarray, config: Config) -> np.ndarray:
-    values = stored.astype(float)
-    values *= [scale.gain for scale in config.scales]
+def _scale(values: np.ndarray, config: Config) -> np.ndarray:
+    """In place, since a fresh array costs more than the arithmetic."""
+    values *= np.array([scale.gain for scale in config.scales], values.dtype)
     if any(scale.offset for scale in config.scales):
-        values += [scale.offset for scale in config.scales]
-    if missing.any():
-        values[missing] = np.nan
+        values += np.array([scale.offset for scale in config.scales], values.dtype)
     return values
 
 
@@ -63,15 +62,16 @@ def _parse_binary(data: bytes, config: Config, file: str) -> Samples:
     count, remainder = divmod(len(data), row.itemsize)
     _check_size(count, config, file)
     rows = _drop_padding(np.frombuffer(data, row, count), config, file)
-    stored = np.ascontiguousarray(rows["analog"])
-    if config.data_format == "FLOAT32":
-        missing = ~(np.abs(stored) < np.finfo(np.float32).max)
-    else:
-        missing = stored == np.iinfo(stored.dtype).min
+    # Single precision holds all that 16-bit and FLOAT32 samples have.
+    stored = rows["analog"].astype(np.result_type(row["analog"].base, np.float32))
+    kind = row["analog"].base
+    marker = np.finfo(kind).min if kind.kind == "f" else np.iinfo(kind).min
+    if not stored.min(initial=0) > marker:
+        stored[stored <= marker] = np.nan
     bits = np.unpackbits(rows["status"].ravel(), bitorder="little").reshape(len(rows), -1)
     return Samples(
         timestamps=np.where(rows["timestamp"] == MISSING_TIMESTAMP, np.nan, rows["timestamp"]),
-        analog=_scale(stored, missing, config),
+        analog=_scale(stored, config),
         status=bits[:, : len(config.status_names)].view(bool),
         truncated=bool(data[len(data) - remainder :].strip(_PADDING)),
     )
@@ -108,10 +108,11 @@ def _parse_text(data: bytes, config: Config, file: str) -> Samples:
     table = _parse_rows(rows, width)
     if table is None:
         raise _first_bad_row(lines, width, file)
-    stored = table[:, 2:analog_end]
+    stored = table[:, 2:analog_end].astype(float)
+    stored[_missing_in_text(stored, config)] = np.nan
     return Samples(
-        timestamps=np.where(np.isfinite(table[:, 1]), table[:, 1], np.nan),
-        analog=_scale(stored, _missing_in_text(stored, config), config),
+        timestamps=np.where(table[:, 1] == _BLANK, np.nan, table[:, 1]),
+        analog=_scale(stored, config),
         status=table[:, analog_end:] > 0,
         truncated=truncated,
     )
@@ -124,8 +125,9 @@ def _is_cut(rows: list[bytes], data: bytes, width: int, config: Config) -> bool:
 
 
 def _parse_rows(rows: list[bytes], width: int) -> np.ndarray | None:
-    """Blank fields are rare and slow to look for, so they are filled only when the rows need it."""
-    table = _load(rows, width)
+    """Mending each field is slow, so it is kept for rows that need it. Empty timestamps are common."""
+    stamped = b"\n".join(rows).replace(b",,", b",%d," % _BLANK).split(b"\n") if b",," in rows[0] else rows
+    table = _load(stamped, width)
     return _load([_fill_blanks(row, width) for row in rows], width) if table is None else table
 
 
@@ -144,7 +146,7 @@ def _fill_blanks(row: bytes, width: int) -> bytes:
     fields = row.split(b",", width)
     if len(fields) > width and not fields[-1].strip(b", \t"):
         fields.pop()
-    return b",".join([field.strip() or b"nan" for field in fields])
+    return b",".join([field.strip() or b"%d" % _BLANK for field in fields])
 
 
 def _first_bad_row(lines: list[bytes], width: int, file: str) -> InputError:
@@ -167,7 +169,7 @@ def _first_bad_row(lines: list[bytes], width: int, file: str) -> InputError:
 def _missing_in_text(stored: np.ndarray, config: Config) -> np.ndarray:
     """The marker was 999999 in 1991 and is 99999 since, but devices mix them up."""
     largest = np.array([scale.largest for scale in config.scales])
-    missing = ~np.isfinite(stored)
+    missing = ~np.isfinite(stored) | (stored == _BLANK)
     if config.revision == "1991":
         return missing | (stored == 999999)
     for marker in (99999, 999999):

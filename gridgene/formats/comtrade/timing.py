@@ -6,13 +6,13 @@ from gridgene.errors import InputError
 from gridgene.formats.comtrade.config import Config
 
 MAX_DURATION_S = 1e9
+STAMP_TOLERANCE = 0.2  # Of a period: the rounding and jitter of timestamps.
 
 
 def time_axis(timestamps: np.ndarray, config: Config, file: str) -> tuple[np.ndarray, list[str]]:
     """Seconds from the first sample, and notes for the user.
 
-    Rates are exact where timestamps are rounded, so rates rule when the file has them. Each sample
-    follows the one before it by a period of its own rate.
+    Rates are exact where timestamps are rounded, so rates rule when the file has them.
     """
     with np.errstate(all="ignore"):
         stamps_s = timestamps * config.timestamp_unit_s
@@ -37,20 +37,30 @@ def _from_rates(stamps_s: np.ndarray, config: Config) -> tuple[np.ndarray, list[
             continue
         origin_s = 0.0
         if first:
-            pause_s = _pause(stamps_s, times_s, first, 1 / rate.hz)
-            origin_s = times_s[first - 1] + (pause_s or 1 / rate.hz)
-            if pause_s:
-                notes.append(f"The recorder paused for {pause_s:.3f} s before sample {first + 1}.")
+            step_s, paused = _step_between_rates(stamps_s, times_s, first, 1 / rate.hz)
+            origin_s = times_s[first - 1] + step_s
+            if paused:
+                notes.append(f"The recorder paused for {step_s:.3f} s before sample {first + 1}.")
         times_s[first:end] = origin_s + np.arange(end - first) / rate.hz
         first = end
     return times_s, notes
 
 
-def _pause(stamps_s: np.ndarray, times_s: np.ndarray, first: int, period_s: float) -> float:
-    """Recorders stop between bursts, and only the timestamps show it, if they keep time otherwise."""
+def _step_between_rates(
+    stamps_s: np.ndarray, times_s: np.ndarray, first: int, period_s: float
+) -> tuple[float, bool]:
+    """The time to a rate's first sample, and whether that is a pause.
+
+    Recorders differ on which of the two rates this step has, and some stop between bursts. The timestamps
+    settle it, if they keep time otherwise; if not, the step has the new rate.
+    """
     if first < 2:
-        return 0.0
+        return period_s, False
     earlier_period_s = times_s[first - 1] - times_s[first - 2]
     earlier_step_s, step_s = np.diff(stamps_s[first - 2 : first + 1])
-    keeps_time = abs(earlier_step_s / earlier_period_s - 1) < 0.2
-    return float(step_s) if keeps_time and step_s > 2 * max(period_s, earlier_period_s) else 0.0
+    if not (abs(earlier_step_s / earlier_period_s - 1) < STAMP_TOLERANCE and step_s > 0):
+        return period_s, False
+    for regular_s in (period_s, earlier_period_s):
+        if abs(step_s / regular_s - 1) < STAMP_TOLERANCE:
+            return regular_s, False
+    return step_s, step_s > max(period_s, earlier_period_s)

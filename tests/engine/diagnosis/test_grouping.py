@@ -1,0 +1,38 @@
+from datetime import timedelta
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gridgene.diagnosis.events import FaultType
+from gridgene.diagnosis.grouping import Arrival, group_arrivals
+from tests.engine.diagnosis.synthetic_records import START
+
+
+def arrival(meter, seconds, fault_type="AG"):
+    return Arrival(meter, START + timedelta(seconds=seconds), FaultType(fault_type))
+
+
+def test_clocks_seconds_apart_are_one_event_and_minutes_apart_are_two():
+    arrivals = [arrival("a", 0), arrival("b", 7, "CA"), arrival("c", -2, "NONE"), arrival("d", 120)]
+    assert group_arrivals(arrivals) == [[2, 0, 1], [3]]
+
+
+def test_faults_on_other_phases_are_other_events():
+    assert group_arrivals([arrival("a", 0, "AG"), arrival("b", 1, "BC"), arrival("c", 2, "BCG")]) == [
+        [0],
+        [1, 2],
+    ]
+
+
+def test_repeated_faults_pair_off_in_turn_and_a_record_sent_twice_adds_no_event():
+    arrivals = [arrival("a", 0), arrival("a", 0), arrival("a", 2), arrival("b", 7), arrival("b", 9)]
+    assert group_arrivals(arrivals) == [[0, 1, 3], [2, 4]]
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 60)), unique=True), st.randoms())
+def test_the_order_of_arrival_does_not_matter(records, random):
+    arrivals = [arrival(*record) for record in records]
+    shuffled = random.sample(arrivals, len(arrivals))
+    events = [[arrivals[index] for index in event] for event in group_arrivals(arrivals)]
+    assert events == [[shuffled[index] for index in event] for event in group_arrivals(shuffled)]
+    assert sum(map(len, events)) == len(arrivals)

@@ -47,7 +47,7 @@ def test_compaction_keeps_the_later_upload_winning(grid, feeder, admin):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"bus": "99"}, "99"), ({"v_pu": "high"}, "high"), ({"timestamp": "2999-01-01T00:00Z"}, "future")],
+    [({"bus": "99"}, "99"), ({"v_pu": "high"}, "high"), ({"timestamp": "2099-01-01T00:00Z"}, "future")],
 )
 def test_a_bad_reading_is_named_and_the_batch_is_not_stored(loaded_grid, operator, change, cause):
     good = {"timestamp": "2024-06-01T00:00Z", "bus": "2", "v_pu": 1.0, "p_mw": -0.1, "q_mvar": -0.05}

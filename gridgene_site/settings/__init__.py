@@ -8,6 +8,8 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from gridgene_site.home import generated_secret_key, prepare_home
+from gridgene_site.settings.rest import *  # noqa: F403
+from gridgene_site.settings.sign_in import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()  # Lets Django's classes take type parameters at run time.
 env = environ.Env()
@@ -157,7 +159,7 @@ else:
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [Path(__file__).parent.parent / "templates"],  # A wheel holds them in this package.
+        "DIRS": [Path(__file__).parents[2] / "templates"],  # In a wheel they lie in `gridgene_site`.
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": ["apps.tenants.tags", "django.contrib.humanize.templatetags.humanize"],
@@ -176,45 +178,10 @@ assert _plotly and _plotly.origin
 STATICFILES_DIRS = [("plotly", Path(_plotly.origin).parent / "package_data")]
 WHITENOISE_USE_FINDERS = True  # Served from the installed packages, so there is nothing to collect.
 
-# Sign-in
-
-AUTH_USER_MODEL = "tenants.User"
-AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
-AUTH_PASSWORD_VALIDATORS = [
-    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
-    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
-]
-LOGIN_URL = "account_login"
-LOGIN_REDIRECT_URL = "/"
-ACCOUNT_ADAPTER = "apps.tenants.accounts.AccountAdapter"
-ACCOUNT_LOGIN_METHODS = {"email"}
-ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*", "password2*"]
-ACCOUNT_USER_MODEL_USERNAME_FIELD = None
-ACCOUNT_EMAIL_VERIFICATION = "none"
+# E-mail and logs
 
 vars().update(env.email("EMAIL_URL", "consolemail://"))
 DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", f"gridgene@{ALLOWED_HOSTS[0]}")
-
-# REST
-
-DATA_UPLOAD_MAX_MEMORY_SIZE = 64 * 2**20
-REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["apps.tenants.rest.authentication.KeyAuthentication"],
-    "DEFAULT_PERMISSION_CLASSES": ["apps.tenants.rest.authentication.HasPermission"],
-    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PAGINATION_CLASS": "apps.tenants.rest.paging.Paging",
-    "DEFAULT_FILTER_BACKENDS": ["apps.tenants.rest.filtering.ScopedFilterBackend"],
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "apps.tenants.rest.problems.handle",
-}
-SPECTACULAR_SETTINGS = {
-    "TITLE": "GridGene",
-    "VERSION": "1",
-    "SCHEMA_PATH_PREFIX": "/api/v1",
-    "COMPONENT_SPLIT_REQUEST": True,
-    "SWAGGER_UI_DIST": "SIDECAR",
-    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
-}
 
 LOGGING = {
     "version": 1,

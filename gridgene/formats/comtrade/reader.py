@@ -10,7 +10,7 @@ import charset_normalizer
 from gridgene.errors import InputError
 from gridgene.formats.comtrade.config import Config, parse_config
 from gridgene.formats.comtrade.record import Record
-from gridgene.formats.comtrade.samples import MAX_VALUES, Samples, parse_samples
+from gridgene.formats.comtrade.samples import MAX_TEXT_BYTES, MAX_VALUES, Samples, parse_samples
 from gridgene.formats.comtrade.timing import time_axis
 from gridgene.formats.limits import MEGABYTE
 from gridgene.formats.source import Source, check_size, unzipped
@@ -33,14 +33,10 @@ class RecordFiles:
     data: Source | None = None
 
     def read(self) -> Record:
-        if self.data is None:
-            text, data = _split_combined(self.config)
-        else:
-            text, data = self.config.read(), self.data.read()
-        config = parse_config(_decode(text, self.config.name), self.config.name)
-        data_name = (self.data or self.config).name
-        samples = parse_samples(data, config, data_name)
-        times_s, timing_notes = time_axis(samples.timestamps, config, data_name)
+        config_file, data = (self.config, self.data) if self.data else _split_combined(self.config)
+        config = parse_config(_decode(config_file), self.config.name)
+        samples = parse_samples(data, config)
+        times_s, timing_notes = time_axis(samples.timestamps, config, data.name)
         return Record(
             station=config.station,
             channels=config.channels,
@@ -92,16 +88,17 @@ def read_records(sources: Iterable[Source]) -> list[Record]:
     return records
 
 
-def _decode(text: bytes, file: str) -> str:
-    check_size(len(text), MAX_CONFIG_BYTES, "the configuration holds", file)
-    match = charset_normalizer.from_bytes(text, cp_isolation=ENCODINGS, threshold=1.0).best()
+def _decode(source: Source) -> str:
+    check_size(source.size, MAX_CONFIG_BYTES, "the configuration holds", source.name)
+    match = charset_normalizer.from_bytes(source.read(), cp_isolation=ENCODINGS, threshold=1.0).best()
     if match is None:
-        raise InputError("the configuration is not text", file=file)
+        raise InputError("the configuration is not text", file=source.name)
     return str(match)
 
 
-def _split_combined(source: Source) -> tuple[bytes, bytes]:
+def _split_combined(source: Source) -> tuple[Source, Source]:
     """The configuration and the data of a .cff, whose sections each open with `--- file type: CFG ---`."""
+    check_size(source.size, MAX_TEXT_BYTES, "the file holds", source.name)
     content = source.read()
     markers = _SECTION.finditer(content)
     opening, closing = next(markers, None), next(markers, None)
@@ -110,7 +107,8 @@ def _split_combined(source: Source) -> tuple[bytes, bytes]:
         data = next(markers, None)
     if not (opening and closing and data and opening[1].upper() == b"CFG"):
         raise InputError("a .cff needs a `file type: CFG` section and then a DAT section", file=source.name)
-    return content[opening.end() : closing.start()].rstrip(b"-"), content[data.end() :]
+    config = content[opening.end() : closing.start()].rstrip(b"-")
+    return Source(source.name, config), Source(source.name, content[data.end() :])
 
 
 def _irregularities(config: Config, samples: Samples) -> Iterable[str]:

@@ -7,8 +7,12 @@ import numpy as np
 
 from gridgene.errors import InputError
 from gridgene.formats.comtrade.config import BINARY_TYPES, Config
+from gridgene.formats.limits import MEGABYTE
+from gridgene.formats.source import Source, check_size
 
 MAX_VALUES = 50_000_000  # Samples × channels, at up to 8 bytes each in memory.
+MAX_TEXT_BYTES = 200 * MEGABYTE
+BLOCK_BYTES = 100_000
 MISSING_TIMESTAMP = 0xFFFFFFFF
 _BLANK = -(2**53)  # Stands in for an empty field, so that the rows still parse as integers.
 _PADDING = b"\x1a\x00 \t\r\n"
@@ -35,10 +39,10 @@ def binary_row(data_format: str, analog_count: int, status_count: int) -> np.dty
     )
 
 
-def parse_samples(data: bytes, config: Config, file: str) -> Samples:
+def parse_samples(source: Source, config: Config) -> Samples:
     parse = _parse_text if config.data_format == "ASCII" else _parse_binary
     with np.errstate(all="ignore"):
-        return parse(data, config, file)
+        return parse(source, config)
 
 
 def _check_size(count: int, config: Config, file: str) -> None:
@@ -57,32 +61,40 @@ def _scale(values: np.ndarray, config: Config) -> np.ndarray:
     return values
 
 
-def _parse_binary(data: bytes, config: Config, file: str) -> Samples:
+def _parse_binary(source: Source, config: Config) -> Samples:
+    """Block by block, so that the file is never in memory beside its values."""
     row = binary_row(config.data_format, len(config.channels), len(config.status_names))
-    count, remainder = divmod(len(data), row.itemsize)
-    _check_size(count, config, file)
-    rows = _drop_padding(np.frombuffer(data, row, count), config, file)
-    # Single precision holds all that 16-bit and FLOAT32 samples have.
-    stored = rows["analog"].astype(np.result_type(row["analog"].base, np.float32))
+    count = source.size // row.itemsize
+    _check_size(count, config, source.name)
     kind = row["analog"].base
     marker = np.finfo(kind).min if kind.kind == "f" else np.iinfo(kind).min
-    if not stored.min(initial=0) > marker:
-        stored[stored <= marker] = np.nan
-    bits = np.unpackbits(rows["status"].ravel(), bitorder="little").reshape(len(rows), -1)
-    return Samples(
-        timestamps=np.where(rows["timestamp"] == MISSING_TIMESTAMP, np.nan, rows["timestamp"]),
-        analog=_scale(stored, config),
-        status=bits[:, : len(config.status_names)].view(bool),
-        truncated=bool(data[len(data) - remainder :].strip(_PADDING)),
-    )
+    # Single precision holds all that 16-bit and FLOAT32 samples have.
+    analog = np.empty((count, len(config.channels)), np.result_type(kind, np.float32))
+    words = np.empty((count, *row["status"].shape), np.uint8)
+    numbers, timestamps = np.empty(count, np.uint32), np.empty(count)
+    block = BLOCK_BYTES // row.itemsize + 1
+    with source.open() as file:
+        for first in range(0, count, block):
+            rows = np.frombuffer(file.read(min(block, count - first) * row.itemsize), row)
+            place = slice(first, first + block)
+            numbers[place], timestamps[place] = rows["number"], rows["timestamp"]
+            analog[place], words[place] = rows["analog"], rows["status"]
+        truncated = bool(file.read().strip(_PADDING))
+    count = _count_without_padding(numbers, config, source.name)
+    analog, timestamps = analog[:count], timestamps[:count]
+    if not analog.min(initial=0) > marker:
+        analog[analog <= marker] = np.nan
+    timestamps[timestamps == MISSING_TIMESTAMP] = np.nan
+    bits = np.unpackbits(words[:count], bitorder="little").reshape(count, -1).view(bool)
+    return Samples(timestamps, _scale(analog, config), bits[:, : len(config.status_names)], truncated)
 
 
-def _drop_padding(rows: np.ndarray, config: Config, file: str) -> np.ndarray:
+def _count_without_padding(numbers: np.ndarray, config: Config, file: str) -> int:
     """Rows past the declared end count only while their sample numbers go on rising by one."""
     declared = config.rates[-1].last_sample
-    if len(rows) == declared:
-        return rows
-    follows = np.diff(rows["number"]) == 1
+    if len(numbers) == declared:
+        return declared
+    follows = np.diff(numbers) == 1
     checked = follows[: declared - 1] if declared else follows
     if checked.size and checked.mean() < 0.5:
         raise InputError(
@@ -92,10 +104,12 @@ def _drop_padding(rows: np.ndarray, config: Config, file: str) -> np.ndarray:
         )
     breaks = np.flatnonzero(~follows) + 1
     breaks = breaks[breaks >= declared]
-    return rows[: breaks[0]] if breaks.size else rows
+    return int(breaks[0]) if breaks.size else len(numbers)
 
 
-def _parse_text(data: bytes, config: Config, file: str) -> Samples:
+def _parse_text(source: Source, config: Config) -> Samples:
+    check_size(source.size, MAX_TEXT_BYTES, "the samples take", source.name)
+    data, file = source.read(), source.name
     analog_end = 2 + len(config.channels)
     width = analog_end + len(config.status_names)
     _check_size(max(data.count(b"\n"), data.count(b"\r"), 1), config, file)

@@ -1,14 +1,17 @@
 """A network with what it supplies and generates, which a simulation needs and a `Network` does not hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import cycle
 
 import numpy as np
 
 from gridgene.errors import InputError
-from gridgene.network.model import BASE_MVA, Network
+from gridgene.network.circuit import Circuit
+from gridgene.network.model import BASE_MVA, Bus, Network
 from gridgene.network.powerflow import PowerFlow
 
+_SOURCE_PU = 1.02
 _PEAK_DROP_PU = 0.05  # what planners usually allow along a feeder
 _REACTIVE_SHARE = 0.4  # a power factor of 0.93
 _GENERATION_SHARE = 0.25  # of the peak load
@@ -62,11 +65,38 @@ class Case:
 
 
 def assume_case(network: Network) -> Case:
-    """Loads of mixed sizes that drop the voltage by 5% at the peak, and sun and wind for the generators."""
+    """A feeder model's own loads and ratings, or plausible ones. Generators are wind and sun by turns."""
     flow = PowerFlow(network)
     fed = [bus for bus, live in zip(network.buses[1:], flow.energised[1:], strict=True) if live]
     if not fed:
         raise InputError("no closed branch leaves the source, which is the network's first bus")
+    loads, ratings_mw, source_pu = (
+        _modelled(network, network.circuit) if network.circuit else ((), {}, _SOURCE_PU)
+    )
+    case = Case(network, loads or _plausible_loads(network, fed, flow), source_pu=source_pu)
+    sites = [bus.name for bus in fed if bus.generator]
+    usual_mw = _GENERATION_SHARE * case.peak_mw / max(len(sites), 2)
+    drives = zip(sites, cycle((Drive.WIND, Drive.SUN)))
+    return replace(
+        case, plants=tuple(Plant(bus, drive, ratings_mw.get(bus, usual_mw)) for bus, drive in drives)
+    )
+
+
+def _modelled(network: Network, circuit: Circuit) -> tuple[tuple[Load, ...], dict[str, float], float]:
+    """Loads, generators' ratings and the source's voltage, with each bus's phases taken together."""
+    drawn_mva = np.zeros((len(network.buses), 2), complex)
+    np.add.at(
+        drawn_mva, (circuit.leg_bus, (circuit.legs.generator >= 0).astype(int)), circuit.legs.power / 1e6
+    )
+    powers = dict(zip(network.bus_index, drawn_mva.tolist(), strict=True))
+    loads = tuple(Load(bus, load.real, load.imag) for bus, (load, _) in powers.items() if load)
+    ratings_mw = {bus: -plant.real for bus, (_, plant) in powers.items() if plant}
+    source_kv = float(abs(circuit.sources.voltage[0]).max()) * 3**0.5 / 1000
+    return loads, ratings_mw, source_kv / network.buses[0].base_kv
+
+
+def _plausible_loads(network: Network, fed: list[Bus], flow: PowerFlow) -> tuple[Load, ...]:
+    """Of mixed sizes, and together as much as drops the voltage by `_PEAK_DROP_PU`."""
     loaded = [bus.name for bus in fed if bus.has_load] or [bus.name for bus in fed]
     sizes = np.random.default_rng(0).lognormal(0, 0.5, len(loaded))
 
@@ -75,9 +105,4 @@ def assume_case(network: Network) -> Case:
         return tuple(Load(bus, size, _REACTIVE_SHARE * size) for bus, size in pairs)
 
     drop_pu = abs(flow.respond(Case(network, loads(1)).peak_injections_pu.conj()[:, None])).max()
-    scale = float(_PEAK_DROP_PU / drop_pu)
-    sites = [bus.name for bus in fed if bus.generator]
-    rating_mw = _GENERATION_SHARE * scale * float(sizes.sum()) / max(len(sites), 2)
-    drives = Drive.WIND, Drive.SUN
-    plants = tuple(Plant(bus, drives[place % 2], rating_mw) for place, bus in enumerate(sites))
-    return Case(network, loads(scale), plants, source_pu=1.02)
+    return loads(_PEAK_DROP_PU / drop_pu)

@@ -26,6 +26,7 @@ from gridgene.simulation.operation import Simulated
 INTERVAL = timedelta(seconds=0.5)
 SPACING = timedelta(hours=1)  # from one episode's start to the next, so that none runs into another
 MAX_EPISODES = 100_000
+BUDGET = "12/hour"  # of false warnings: about one episode in twenty
 
 _STEPS_PER_SECOND = round(1 / STEP_S)
 _STEPS_PER_READING = round(INTERVAL.total_seconds() / STEP_S)

@@ -5,11 +5,13 @@ load balancing", IEEE Transactions on Power Delivery 4(2), 1989, without its fiv
 ratings of the generators, the breakers, the source's impedance and the zero sequence are assumptions.
 """
 
+from gridgene.formats.source import Source
 from gridgene.network.layout import positions
 from gridgene.network.model import BASE_MVA, Branch, Bus, Network
 from gridgene.simulation.case import Case, Drive, Load, Plant
 
 BASE_KV = 12.66
+MODEL_FILE = "ieee33.dss"
 SIX_METERS = ("1", "6", "18", "22", "25", "33")  # the source, the main fork and every end
 GENERATORS = {"18": "DG1", "33": "DG2"}
 
@@ -101,3 +103,10 @@ def opendss_script() -> str:
     lines += [f"Set VoltageBases=[{BASE_KV}]", "CalcVoltageBases"]
     lines += [f"SetBusXY bus={bus} x={x:g} y={y:g}" for bus, (x, y) in positions(feeder.network).items()]
     return "\n".join([*lines, "Solve", ""])
+
+
+def feeder_model() -> Network:
+    """The network with its three-phase circuit, read from `opendss_script` as an upload would be."""
+    from gridgene.formats.opendss import read_opendss
+
+    return read_opendss([Source.from_bytes(MODEL_FILE, opendss_script().encode())])

@@ -63,7 +63,8 @@ def simulate_operation(
     With one seed and start, a later `end` or a further failure changes no earlier reading, so a history can
     be continued. P and Q are net injections, so loads are negative and the first bus reads the source.
     """
-    times = _instants(start, end, interval, len(case.network.buses))
+    check_size(case, end - start, interval)
+    times = _instants(start, end, interval)
     if failures is None:
         failures = random_failures(case, start, end, interval, seed=seed)
     possible = set(failing_components(case))
@@ -91,16 +92,19 @@ def simulate_operation(
     )
 
 
-def _instants(start: datetime, end: datetime, interval: timedelta, buses: int) -> np.ndarray:
-    """The whole multiples of the interval, as meters keep them."""
+def check_size(case: Case, duration: timedelta, interval: timedelta) -> None:
     if not SHORTEST_INTERVAL <= interval <= LONGEST_INTERVAL:
         raise InputError("must be from 1 second to 15 minutes", field="interval")
-    readings = (end - start) // interval * buses
+    readings = duration // interval * len(case.network.buses)
     if readings > MAX_READINGS:
         raise InputError(
             f"that is {readings:,} readings, and the limit is {MAX_READINGS:,};"
             " shorten the time or lengthen the interval"
         )
+
+
+def _instants(start: datetime, end: datetime, interval: timedelta) -> np.ndarray:
+    """The whole multiples of the interval, as meters keep them."""
     first = Sampling(interval).snap(np.array([to_instant(start)]))[0]
     times = np.arange(first, to_instant(end), np.timedelta64(interval))
     times = times[times >= to_instant(start)]

@@ -1,0 +1,91 @@
+"""A simulation as the files that a utility would upload, with the truth beside them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import astuple
+from datetime import datetime, timedelta
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+
+from gridgene.formats.comtrade import write_record
+from gridgene.formats.export import csv_lines, faults_csv, network_csvs, write_history
+from gridgene.formats.phasors import phasor_lines
+from gridgene.network.model import Network
+from gridgene.progress import Progress
+from gridgene.readings import Samples
+from gridgene.simulation.disturbances import Cause, Events, Feeder
+from gridgene.simulation.faults import TYPES
+from gridgene.simulation.operation import Simulated
+from gridgene.simulation.recordings import record_event
+
+_READINGS_AT_ONCE = 1_000_000
+_BETWEEN_EVENTS = timedelta(hours=1)
+
+
+def write_run(folder: Path, network: Network, run: Simulated, *, parquet: bool, progress: Progress) -> Path:
+    """Writes the network, the fault log, the true spans and the history, whose path it returns."""
+    (folder / "network").mkdir(parents=True)
+    for name, text in network_csvs(network).items():
+        _write(folder / "network" / name, [text])
+    _write(folder / "faults.csv", [faults_csv(run.faults)])
+    spans = (
+        (span.start, span.end, *(astuple(span.component) if span.component else (None, None)))
+        for span in run.spans
+    )
+    _write(folder / "spans.csv", csv_lines(("start", "end", "component_kind", "component"), spans))
+    history = folder / ("history.parquet" if parquet else "history.csv")
+    _write_history(history, run.samples, parquet, progress)
+    return history
+
+
+def _write_history(path: Path, samples: Samples, parquet: bool, progress: Progress) -> None:
+    rows = len(samples) if parquet else max(1, _READINGS_AT_ONCE // len(samples.meters))
+    with path.open("wb") as file:
+        for first in range(0, len(samples), rows):
+            progress(first / len(samples), "Writing the history")
+            write_history(
+                samples[first : first + rows].to_readings(), file, parquet=parquet, header=not first
+            )
+
+
+def write_phasors(path: Path, events: Events) -> None:
+    _write(path, phasor_lines(events.measurements(n, str(n + 1)) for n in range(len(events.plan))))
+
+
+def write_records(
+    folder: Path,
+    feeder: Feeder,
+    events: Events,
+    start: datetime,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> None:
+    """A folder for each event, with a record for each meter."""
+    for event in range(len(events.plan)):
+        progress(event / len(events.plan), "Writing records")
+        place = folder / str(event + 1)
+        place.mkdir(parents=True)
+        for meter, record in record_event(
+            feeder, events, event, start + event * _BETWEEN_EVENTS, rng
+        ).items():
+            for suffix, content in zip(("cfg", "dat"), write_record(record), strict=True):
+                (place / f"{quote(meter, safe='')}.{suffix}").write_bytes(content)
+
+
+def write_labels(path: Path, feeder: Feeder, events: Events) -> None:
+    header = "event", "cause", "fault_type", "section", "position", "resistance_ohm"
+    _write(path, csv_lines(header, _labels(feeder, events)))
+
+
+def _labels(feeder: Feeder, events: Events) -> Iterator[tuple[object, ...]]:
+    plan = events.plan
+    for event, cause in enumerate(map(Cause, plan.cause)):
+        place = feeder.sections.names[plan.section[event]], plan.position[event], plan.resistance_ohm[event]
+        details = (place[0], *np.round(place[1:], 4)) if cause is Cause.FAULT else (None, None, None)
+        yield event + 1, cause.name.lower().replace("_", " "), TYPES[plan.types[event]], *details
+
+
+def _write(path: Path, lines: Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(lines)

@@ -1,0 +1,99 @@
+"""What fault recorders would capture of a simulated event.
+
+The waveforms are drawn from phasors, so they hold no switching transient. They do hold what hinders
+reading real records: background harmonics, noise, a frequency off nominal and clocks that disagree.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from gridgene.diagnosis.events import PHASES, FaultType
+from gridgene.errors import InputError
+from gridgene.formats.comtrade import AnalogChannel, Record
+from gridgene.formats.names import Names
+from gridgene.network.circuit import EARTH
+from gridgene.network.model import Meter, Network
+from gridgene.simulation.disturbances import Cause, Events, Feeder, Plan
+from gridgene.simulation.faults import TYPES
+from gridgene.simulation.solver import Solver
+
+_SAMPLES_PER_CYCLE = 64
+_CYCLES_BEFORE, _CYCLES = 8, 20
+_CLEARING_CYCLES = (5, 8)
+_FREQUENCY_SPREAD_HZ = 0.03
+_CLOCK_ERROR_S = 0.001  # either way
+_HARMONICS_PU = {5: 0.012, 7: 0.007}
+_NOISE_PU = 0.001
+
+
+def record_fault(
+    network: Network,
+    meters: Sequence[Meter | str],
+    section: str,
+    time: datetime,
+    fault_type: FaultType = FaultType.AG,
+    *,
+    position: float = 0.5,
+    resistance_ohm: float = 2.0,
+    seed: int = 0,
+) -> dict[str, Record]:
+    """Each meter's record of one fault, `position` of the way along `section` of a feeder model."""
+    feeder, rng = Feeder(network, meters), np.random.default_rng(seed)
+    sections = Names(feeder.sections.names, "line section")
+    if (name := sections.find(section)) is None:
+        raise InputError(sections.unknown(section), field="section")
+    place, kind = feeder.sections.names.index(name), TYPES.index(fault_type)
+    if not feeder.sections.permits[place, kind]:
+        raise InputError(f"{name} cannot have a fault of type {fault_type}", field="fault_type")
+    plan = Plan(*(np.array([value]) for value in (Cause.FAULT, kind, place, position, resistance_ohm)))
+    return record_event(feeder, feeder.simulate(plan, rng), 0, time, rng)
+
+
+def record_event(
+    feeder: Feeder, events: Events, event: int, time: datetime, rng: np.random.Generator
+) -> dict[str, Record]:
+    """By meter. The event begins at `time`. A fault ends when its section opens; any other event lasts."""
+    nominal_hz = feeder.circuit.frequency_hz
+    times_s = np.arange(_CYCLES * _SAMPLES_PER_CYCLE) / (_SAMPLES_PER_CYCLE * nominal_hz)
+    onset_s = _CYCLES_BEFORE / nominal_hz
+    changes_s = onset_s, onset_s + rng.uniform(*_CLEARING_CYCLES) / nominal_hz
+    frequency_hz, phase = rng.normal(nominal_hz, _FREQUENCY_SPREAD_HZ), rng.uniform(0, 2 * np.pi)
+    stages = np.stack([events.before[event], events.during[event], _after(feeder, events, event)])
+    records = {}
+    for place, meter in enumerate(events.meters):
+        (present,) = np.nonzero(feeder.nodes[place] != EARTH)
+        if not len(present):
+            continue
+        true_s = times_s + rng.uniform(-_CLOCK_ERROR_S, _CLOCK_ERROR_S)
+        turning = np.exp(1j * (2 * np.pi * frequency_hz * true_s + phase))
+        phasors = stages[np.searchsorted(changes_s, true_s), place][:, present] * turning[:, None]
+        peak_kv = 2**0.5 * feeder.solver.base_voltage[feeder.nodes[place, present]] / 1000
+        records[meter] = Record(
+            station=meter,
+            channels=tuple(AnalogChannel(f"V{PHASES[at]}", "kV", PHASES[at]) for at in present),
+            times_s=times_s,
+            analog=peak_kv * _distorted(phasors, rng),
+            nominal_hz=nominal_hz,
+            start=time - timedelta(seconds=onset_s),
+            trigger=time,
+            device="GridGene simulation",
+            data_format="BINARY",
+        )
+    return records
+
+
+def _after(feeder: Feeder, events: Events, event: int) -> np.ndarray:
+    """(meters, 3). With the faulted section open, what is still fed recovers and the rest is dead."""
+    if events.plan.cause[event] != Cause.FAULT:
+        return events.during[event]
+    isolated = feeder.network.switched({feeder.sections.names[events.plan.section[event]]: False})
+    return events.before[event] * Solver(isolated).energised[feeder.nodes]
+
+
+def _distorted(phasors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    wave = phasors.real + rng.normal(0, _NOISE_PU, phasors.shape)
+    for order, size_pu in _HARMONICS_PU.items():
+        wave += size_pu * abs(phasors) * np.cos(order * np.angle(phasors) + rng.uniform(0, 2 * np.pi))
+    return wave

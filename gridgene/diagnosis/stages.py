@@ -99,6 +99,7 @@ def _sequences(track: Track, conditions: list[Condition]) -> list[list[complex]]
     After a dead time or a gap there is no such row, and the highest phase is taken to have kept its angle.
     """
     sudden = (track.changes > SUDDEN_PU) | (np.abs(track.turns) > 2 * SUDDEN_PU)
+    sudden = np.convolve(sudden, [1, 1, 1])[1:-1] > 0  # A step begins and ends in the rows beside.
     jumps = np.zeros(len(conditions))
     blind = True
     for row, condition in enumerate(conditions):

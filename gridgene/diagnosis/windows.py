@@ -58,7 +58,7 @@ def find_disturbance(waveform: Waveform, fault_s: float | None = None) -> Distur
         around = _cycle_change(volts[max(fault - 2 * per_cycle, 0) : fault + per_cycle], per_cycle)
         floor = max(floor, FAINT_SHARE * np.nanmax(around, initial=0))
     onset = _find_onset(volts[first:stop], per_cycle, floor)
-    if onset is None:
+    if onset is None or np.isnan(volts[first + onset - per_cycle : first + onset + 1]).any():
         return None
     steady, step = _plateau(volts, first + onset, per_cycle)
     return Disturbance(

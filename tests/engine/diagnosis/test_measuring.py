@@ -3,6 +3,8 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gridgene.diagnosis.channels import VoltageChoice
 from gridgene.diagnosis.measuring import measure_event
@@ -120,6 +122,19 @@ def test_unusable_records_are_left_out_with_the_cause():
     assert event.measurements.meters == ("good",)
     for meter, cause in {"dead": "dead", "late": "beginning", "crossed": "A-C-B"}.items():
         assert cause in event.left_out[meter]
+
+
+@pytest.mark.filterwarnings("error")
+@given(first=st.integers(200, 480), length=st.integers(1, 80))
+def test_a_hole_in_the_record_gives_the_right_phasors_or_none(first, length):
+    record = tripped()
+    record.analog[first : first + length, 0] = np.nan
+    try:
+        during = measure(record).during[0]
+    except InputError:
+        assert length > 10
+    else:
+        np.testing.assert_allclose(during, FAULT, atol=0.02)
 
 
 def test_a_fault_that_cannot_be_measured_is_not_passed_as_calm():

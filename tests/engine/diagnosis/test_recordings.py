@@ -15,7 +15,7 @@ from gridgene.diagnosis.events import FaultType
 from gridgene.diagnosis.grouping import Arrival, group_arrivals
 from gridgene.diagnosis.recordings import Description, describe_recording
 from gridgene.formats.comtrade import AnalogChannel, Record, read_records
-from gridgene.formats.source import Source
+from gridgene.formats.source import Source, sources_at
 from tests.engine.diagnosis.synthetic_records import DEAD, EARTHING, HEALTHY, faulted, make_record
 
 FAULTS = [kind for kind in FaultType if kind is not FaultType.NONE]
@@ -210,3 +210,17 @@ def test_field_waveforms_of_permanent_faults_and_transient_disturbances(corpus):
     print(dict(right))
     assert right["permanent"] >= 116
     assert right["transient"] >= 12
+
+
+def test_simulated_feeder_records_get_the_right_type_or_none(corpus):
+    folder = corpus / "diagnosis/ieee33-records"
+    verdicts = Counter()
+    for label in csv.DictReader((folder / "labels.csv").read_text().splitlines()):
+        for record in read_records(sources_at(folder / "events" / label["event"])):
+            found = describe_recording(record).fault_type
+            assert found in (label["fault_type"], "NONE"), (label["event"], record.name)
+            verdicts[
+                "other event" if label["fault_type"] == "NONE" else "missed" if found == "NONE" else "named"
+            ] += 1
+    print(dict(verdicts))
+    assert verdicts["named"] >= 430

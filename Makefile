@@ -23,6 +23,9 @@ lock:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate \
 		--custom-compile-command "make lock" --quiet --output-file requirements.lock
 
+.env:
+	umask 077 && $(PYTHON) -c 'import secrets; print("ALLOWED_HOSTS=localhost", *(f"{name}={secrets.token_urlsafe(48)}" for name in ("SECRET_KEY", "POSTGRES_PASSWORD", "REDIS_PASSWORD")), sep="\n")' > $@
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 

@@ -1,7 +1,11 @@
 """The `gridgene` command: the engine's commands, which need no database, and Django's."""
 
 import os
+import secrets
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 import click
@@ -19,7 +23,10 @@ ENGINE_COMMANDS = {
 SITE_COMMANDS = {
     "serve": "Run the web server, workers and scheduler together.",
     "demo": "Serve a simulated installation with live readings.",
-    "help": "List the administration commands.",
+    "create_utility": "Create a utility and its first admin.",
+    "backup": "Write the database and the uploads to one zip.",
+    "restore": "Load a backup into an empty database.",
+    "help": "List the other commands, such as web, worker and migrate.",
 }
 
 
@@ -34,16 +41,6 @@ class Commands(click.Group):
             with formatter.section(title):
                 formatter.write_dl(list(commands.items()))
 
-    def invoke(self, ctx: click.Context) -> object:
-        try:
-            return super().invoke(ctx)
-        except InputError as error:
-            raise click.ClickException(str(error)) from error
-        except OSError as error:
-            if error.filename is None:
-                raise
-            raise click.ClickException(f"{error.filename}: {error.strerror}") from error
-
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="gridgene")
@@ -53,10 +50,42 @@ def engine() -> None:
 
 def main() -> None:
     name = sys.argv[1] if len(sys.argv) > 1 else "--help"
-    if name in ENGINE_COMMANDS or name.startswith("-"):
-        engine(prog_name="gridgene")
-    else:
-        from django.core.management import execute_from_command_line
+    try:
+        if name in ENGINE_COMMANDS or name.startswith("-"):
+            engine(prog_name="gridgene")
+        elif name == "demo":
+            with _demo_environment():
+                _run_django()
+        else:
+            _run_django()
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"Error: {error.filename}: {error.strerror}")
 
-        os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gridgene_site.settings")
-        execute_from_command_line()
+
+def _run_django() -> None:
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line
+    from django.db import OperationalError
+
+    try:
+        import_module(os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gridgene_site.settings"))
+        execute_from_command_line(["gridgene", *sys.argv[1:]])
+    except (ImproperlyConfigured, OperationalError) as error:
+        sys.exit(f"Error: {error}")
+
+
+@contextmanager
+def _demo_environment() -> Iterator[None]:
+    """The demo keeps apart from any real installation, in a home that goes when it ends."""
+    with tempfile.TemporaryDirectory(prefix="gridgene-demo-") as home:
+        os.environ |= {
+            "GRIDGENE_HOME": home,
+            "GRIDGENE_HTTPS": "false",
+            "SECRET_KEY": secrets.token_urlsafe(48),
+            "ALLOWED_HOSTS": "127.0.0.1,localhost",
+        }
+        yield

@@ -1,4 +1,4 @@
-"""The WSGI application: `gunicorn gridgene_site.wsgi`."""
+"""The WSGI application, for servers other than `gridgene web`."""
 
 import os
 

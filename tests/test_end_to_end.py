@@ -2,29 +2,19 @@
 
 import pytest
 
+from harness.processes import Api
+from harness.waiting import wait_for
 from tests.support.grids import records
-from tests.support.processes import wait_for
 
 
 @pytest.mark.parametrize("method", ["signature", "classic"])
 def test_files_become_a_gene_table_that_warns(installation, admin, feeder, method):
-    def call(verb, path, **options):
-        return installation.call(verb, path, admin.secret, **options)
-
+    call = Api(installation, admin.secret)
     grid = call("POST", "grids/", json={"name": "Feeder", "grace_seconds": 5})["id"]
     call("PATCH", f"grids/{grid}/settings/", json={"method": method})
     for kind, files in feeder.files().items():
-        call(
-            "POST",
-            f"grids/{grid}/imports/",
-            fields=[("kind", kind), *(("files", one) for one in files.items())],
-        )
-    job = call("POST", f"grids/{grid}/training/")["id"]
-    wait_for(lambda: call("GET", f"jobs/{job}/")["finished_at"], 300)
-    assert [(one["state"], one["error"]) for one in call("GET", "jobs/")["results"]] == [
-        ("succeeded", None)
-    ] * 4
-    table = call("GET", f"jobs/{job}/")["result"]["gene_table"]
+        call.upload(grid, kind, files)
+    table = call.finish(call("POST", f"grids/{grid}/training/"))["gene_table"]
     assert call("POST", f"gene-tables/{table}/publish/")["state"] == "live"
 
     for start in range(0, len(feeder.live), 200):
@@ -44,4 +34,5 @@ def test_files_become_a_gene_table_that_warns(installation, admin, feeder, metho
         for time, alert in expected.items()
     }
     wait_for(lambda: warnings() == named)
+    wait_for(lambda: installation.status("/readyz") == 200)
     assert "Traceback" not in installation.output

@@ -59,3 +59,14 @@ class Job(UtilityOrGridScoped):
     @property
     def is_unfinished(self) -> bool:
         return self.state in UNFINISHED
+
+
+class Presence(models.Model):
+    """When a host's workers of one queue, or the scheduler, were last heard from."""
+
+    name = models.CharField(primary_key=True, max_length=300)
+    role = models.CharField(max_length=10)
+    seen_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name

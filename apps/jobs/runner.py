@@ -10,7 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 from django.conf import settings
-from django.db import DatabaseError, connection, transaction
+from django.db import Error, connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
@@ -161,7 +161,7 @@ def _leased(run: Run) -> Iterator[None]:
 
     def renew() -> None:
         while not done.wait(_lease().total_seconds() / 4):
-            with suppress(DatabaseError):  # The next round may find the database back.
+            with suppress(Error):  # The next round may find the database back.
                 run.claimed.update(lease_until=timezone.now() + _lease())
             connection.close()
 

@@ -35,6 +35,8 @@ SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^readyz$", r"^metrics$"]
 # Links in e-mails and webhooks begin with this.
 SITE_URL = env.str("GRIDGENE_URL", f"https://{ALLOWED_HOSTS[0]}" if HTTPS else "http://127.0.0.1:8000")
 
+METRICS_TOKEN = env.str("GRIDGENE_METRICS_TOKEN", "")
+
 # Apps
 
 GRIDGENE_APPS = [
@@ -128,6 +130,7 @@ JOB_LEASE_SECONDS = env.int("GRIDGENE_JOB_LEASE_SECONDS", 30)
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False  # The sweeper sends again; a request must not wait for the broker.
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_DB_REUSE_MAX = 1000  # tasks; otherwise Celery connects anew for each
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
@@ -135,7 +138,7 @@ CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # The schedule holds nothing wo
 CELERY_TASK_DEFAULT_QUEUE = "quick"
 CELERY_BEAT_SCHEDULE = {
     "sweep": {"task": "jobs.sweep", "schedule": 1},
-    "start_periodic": {"task": "jobs.start_periodic", "schedule": 10},
+    "start_periodic": {"task": "jobs.start_periodic", "schedule": 5},
 }
 if REDIS_URL:
     CELERY_BROKER_URL = REDIS_URL

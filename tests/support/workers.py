@@ -10,7 +10,8 @@ from django.utils import timezone
 
 from apps.jobs.models import Job, State
 from apps.jobs.runner import run_job
-from tests.support.processes import Installation
+from harness import servers as real
+from harness.processes import Server
 
 
 def run_due_jobs():
@@ -59,5 +60,15 @@ def process_environment(transactional_db):
 @pytest.fixture
 def installation(process_environment):
     """`gridgene serve` on the test's database, with real workers."""
-    with Installation("serve", process_environment) as running:
+    with Server("serve", process_environment) as running:
+        yield running
+    print(running.output)
+
+
+@pytest.fixture(scope="session")
+def servers():
+    """A PostgreSQL and a Redis that tests may stop, provided that they start them again."""
+    if not real.are_installed():
+        pytest.skip("the PostgreSQL and Redis servers are not installed")
+    with real.running_servers() as running:
         yield running

@@ -1,0 +1,38 @@
+"""Which workers, and whether the scheduler, have been heard from lately."""
+
+import socket
+import threading
+import time
+from contextlib import suppress
+from datetime import timedelta
+
+from django.db import Error, connection
+from django.utils import timezone
+
+from apps.jobs.models import Presence
+
+SCHEDULER = "scheduler"
+EVERY_SECONDS = 5
+ABSENT_AFTER = timedelta(seconds=30)
+
+
+def mark_present(role: str) -> None:
+    Presence(name=f"{role}@{socket.gethostname()}", role=role, seen_at=timezone.now()).save()
+
+
+def report_presence(role: str) -> None:
+    """From a thread, since a worker may be busy with one job for minutes."""
+
+    def report() -> None:
+        while True:
+            time.sleep(EVERY_SECONDS)
+            with suppress(Error):  # The next round may find the database back.
+                mark_present(role)
+            connection.close()
+
+    threading.Thread(target=report, daemon=True).start()
+
+
+def present_roles(host: str = "") -> set[str]:
+    rows = Presence.objects.filter(seen_at__gt=timezone.now() - ABSENT_AFTER)
+    return set(rows.filter(name__endswith=f"@{host}" if host else "").values_list("role", flat=True))

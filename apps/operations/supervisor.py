@@ -1,0 +1,80 @@
+"""Runs the processes of an installation together, for `serve` and `demo`."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from django.conf import settings
+from django.core.management import CommandError
+
+from apps.jobs.kinds import Queue
+
+STOP_SECONDS = 5  # A job that is cut off runs again.
+SUPERVISED = "GRIDGENE_SUPERVISED"
+
+
+class Supervisor:
+    def __init__(self, environment: dict[str, str]) -> None:
+        self._environment = environment | {SUPERVISED: "1"}
+        self._children: dict[str, subprocess.Popen[bytes]] = {}
+
+    def start(self, command: str) -> None:
+        """Run `gridgene COMMAND`."""
+        arguments = [sys.executable, "-m", "gridgene_site", *command.split()]
+        self._children[command] = subprocess.Popen(arguments, stdin=subprocess.PIPE, env=self._environment)
+
+    def start_workers(self) -> None:
+        for queue in Queue:
+            self.start(f"worker {queue}" + (" --beat" if queue == Queue.QUICK else ""))
+
+    def watch(self, seconds: float) -> None:
+        """Wait, then start again whichever process has died."""
+        time.sleep(seconds)
+        for command, child in self._children.items():
+            if child.poll() is not None:
+                self.start(command)
+
+    def stop(self) -> None:
+        for child in self._children.values():
+            child.terminate()
+        deadline = time.monotonic() + STOP_SECONDS
+        for child in self._children.values():
+            try:
+                child.wait(max(0, deadline - time.monotonic()))
+            except subprocess.TimeoutExpired:
+                child.kill()
+
+
+@contextmanager
+def serving(host: str, port: int) -> Iterator[Supervisor]:
+    """A supervisor with the web server started, until Ctrl-C or SIGTERM."""
+    try:
+        socket.create_server((host, port)).close()
+    except (OSError, OverflowError) as error:
+        raise CommandError(f"Cannot listen on {host}:{port} ({error}). Choose another --port.") from error
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    url = {} if settings.HTTPS else {"GRIDGENE_URL": f"http://{host}:{port}"}
+    supervisor = Supervisor(url | dict(os.environ))
+    try:
+        with suppress(KeyboardInterrupt):
+            supervisor.start(f"web --host {host} --port {port}")
+            yield supervisor
+    finally:
+        supervisor.stop()
+
+
+def end_with_supervisor() -> None:
+    """In a child: stop when the supervisor's pipe closes, as it does even if the supervisor is killed."""
+
+    def wait() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if os.environ.get(SUPERVISED):
+        threading.Thread(target=wait, daemon=True).start()

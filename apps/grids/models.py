@@ -1,12 +1,14 @@
-"""Grids, their dated networks, their components and their meters."""
+"""Grids, their dated networks and periods, their components, assets and meters."""
 
 import uuid
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
+from django.utils import timezone
 
 from apps.tenants.access import Actor
 from apps.tenants.models import ApiKey, Team, Utility, time_zones
@@ -16,6 +18,8 @@ from gridgene.network import model as network
 from gridgene.warning.settings import Settings
 
 NAME_LENGTH = 200
+LEAST_RETENTION_DAYS = 30
+ALWAYS = datetime(1900, 1, 1, tzinfo=UTC)  # when a grid's first network takes effect
 KINDS = [(kind.value, kind.value) for kind in network.Kind]
 
 
@@ -47,7 +51,15 @@ class Grid(Scoped):
         help_text="Their members see this grid. Admins see every grid.",
     )
     api_keys = models.ManyToManyField(ApiKey, related_name="grids", blank=True)
-    revision = models.UUIDField(default=uuid.uuid4)  # of its network and meters, which processes cache
+    retention_days = models.PositiveIntegerField(
+        "days to keep readings",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(LEAST_RETENTION_DAYS), MaxValueValidator(36500)],
+        help_text="Left empty, readings are kept for good. Those behind a fault, gene or warning always are.",
+    )
+    lists_meters = models.BooleanField(default=False)  # Until someone lists them, each bus has a meter.
+    revision = models.UUIDField(default=uuid.uuid4)  # of its `Equipment`, which processes cache
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -86,19 +98,99 @@ class Grid(Scoped):
 
 
 class NetworkModel(Scoped):
-    """A grid's network from a time on. The row never changes."""
+    """A network as uploaded, or as `base` with other switch states or another short-circuit level.
+
+    The row never changes, and a configuration that returns has the row that it had before.
+    """
 
     belongs_to = "grid"
 
     grid = models.ForeignKey(Grid, models.CASCADE, related_name="networks")
-    valid_from = models.DateTimeField()
-    data = models.BinaryField()
-
-    class Meta:
-        indexes = [models.Index(fields=["grid", "-valid_from"])]
+    data = models.BinaryField(null=True)
+    base = models.ForeignKey("self", models.CASCADE, null=True, related_name="+")
+    switches = models.JSONField(default=dict)  # {branch: closed}, where it differs from `base`
+    short_circuit_mva = models.FloatField(null=True)
 
     def __str__(self) -> str:
-        return f"network from {self.valid_from:%Y-%m-%d}"
+        return f"network of {self.grid}"
+
+
+class NetworkChange(Scoped):
+    """From `at` on, the grid has a new model, other switch states or another short-circuit level."""
+
+    class Kind(models.TextChoices):
+        MODEL = "model", "New model"
+        SWITCHING = "switching", "Switching"
+        SHORT_CIRCUIT = "short_circuit", "Short-circuit level"
+
+    belongs_to = "grid"
+
+    grid = models.ForeignKey(Grid, models.CASCADE, related_name="network_changes")
+    kind = models.CharField(max_length=20, choices=Kind)
+    at = models.DateTimeField()
+    switches = models.JSONField(default=dict, blank=True)  # {branch: closed}
+    short_circuit_mva = models.FloatField(null=True, blank=True)  # none returns to the model's own
+    # The outcome of this change and all before it, so it moves when an earlier one is entered late.
+    network = models.ForeignKey(NetworkModel, models.RESTRICT, related_name="+")
+    note = models.CharField(max_length=500, blank=True)
+    created_by = models.CharField(max_length=254, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["at", "created_at"]
+        indexes = [models.Index(fields=["grid", "at"])]
+
+    def __str__(self) -> str:
+        return f"{self.get_kind_display().lower()} on {self.grid}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("grids:switching", args=[self.grid_id])
+
+    @property
+    def is_from_the_start(self) -> bool:
+        return self.at == ALWAYS
+
+
+class Period(Scoped):
+    """A stretch of time that is not normal operation, so nothing is learnt from it."""
+
+    class Kind(models.TextChoices):
+        PLANNED = "planned", "Planned work"
+        STORM = "storm", "Storm"
+
+    belongs_to = "grid"
+
+    grid = models.ForeignKey(Grid, models.CASCADE, related_name="periods")
+    kind = models.CharField(max_length=10, choices=Kind)
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField(null=True, blank=True, help_text="Left empty, it lasts until it is ended.")
+    note = models.CharField(max_length=500, blank=True)
+    announced = models.CharField(max_length=10, default="planned")  # the `state` that events have told of
+    created_by = models.CharField(max_length=254)
+
+    class Meta:
+        ordering = ["starts_at"]
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(ends_at=None) | models.Q(ends_at__gt=models.F("starts_at")),
+                name="period_ends_after_start",
+                violation_error_message="A period must end after it starts.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.get_kind_display().lower()} on {self.grid}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("grids:periods", args=[self.grid_id])
+
+    def covers(self, time: datetime) -> bool:
+        return self.starts_at <= time and (self.ends_at is None or time < self.ends_at)
+
+    @property
+    def state(self) -> Literal["planned", "started", "ended"]:
+        now = timezone.now()
+        return "started" if self.covers(now) else "planned" if now < self.starts_at else "ended"
 
 
 class Component(Scoped):
@@ -109,6 +201,7 @@ class Component(Scoped):
     grid = models.ForeignKey(Grid, models.CASCADE, related_name="components")
     kind = models.CharField(max_length=10, choices=KINDS)
     name = models.CharField(max_length=NAME_LENGTH)
+    asset_ids = models.JSONField(default=list)  # a copy from its `assets`, so that showing it takes no query
 
     class Meta:
         ordering = ["kind", "name"]
@@ -122,14 +215,46 @@ class Component(Scoped):
         return network.Component(network.Kind(self.kind), self.name)
 
 
+class Asset(Scoped):
+    """An entry in the utility's own register. A component may stand for several."""
+
+    belongs_to = "grid"
+
+    grid = models.ForeignKey(Grid, models.CASCADE, related_name="assets")
+    asset_id = models.CharField("asset number", max_length=NAME_LENGTH, blank=True)
+    mrid = models.CharField("CIM mRID", max_length=NAME_LENGTH, blank=True)
+    name = models.CharField(max_length=NAME_LENGTH, blank=True)
+    component = models.ForeignKey(Component, models.RESTRICT, null=True, blank=True, related_name="assets")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["grid", name], condition=~models.Q(**{name: ""}), name=f"{name}_unique"
+            )
+            for name in ("asset_id", "mrid")
+        ]
+
+    def __str__(self) -> str:
+        return self.asset_id or self.mrid
+
+
 class Meter(Scoped):
     belongs_to = "grid"
 
     grid = models.ForeignKey(Grid, models.CASCADE, related_name="meters")
     name = models.CharField(max_length=NAME_LENGTH)
     bus = models.CharField(max_length=NAME_LENGTH)
-    phase = models.CharField(max_length=3, blank=True)
-    ratio = models.FloatField(default=1)
+    phase = models.CharField(
+        max_length=3,
+        blank=True,
+        choices=[(phase, phase) for phase in ("A", "B", "C", "AB", "AC", "BC")],
+        help_text="Left empty, all three.",
+    )
+    ratio = models.FloatField(
+        default=1,
+        validators=[MinValueValidator(1e-6), MaxValueValidator(1e6)],
+        help_text="Volts at the bus for each volt that the meter reports.",
+    )
     position = models.PositiveIntegerField()
 
     class Meta:
@@ -139,6 +264,35 @@ class Meter(Scoped):
     def __str__(self) -> str:
         return self.name
 
+    def get_absolute_url(self) -> str:
+        return reverse("grids:meters", args=[self.grid_id])
+
     @property
     def plain(self) -> network.Meter:
         return network.Meter(self.name, self.bus, self.phase, self.ratio)
+
+
+class MeterChange(Scoped):
+    """From `at` on, the meter's readings have a new baseline."""
+
+    class Kind(models.TextChoices):
+        SWAP = "swap", "Swapped"
+        REPAIR = "repair", "Repaired"
+
+    belongs_to = "grid"
+
+    grid = models.ForeignKey(Grid, models.CASCADE, related_name="meter_changes")
+    meter = models.ForeignKey(Meter, models.CASCADE, related_name="changes")
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.SWAP)
+    at = models.DateTimeField()
+    note = models.CharField(max_length=500, blank=True)
+    created_by = models.CharField(max_length=254)
+
+    class Meta:
+        ordering = ["at"]
+
+    def __str__(self) -> str:
+        return f"{self.kind} of meter {self.meter}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("grids:meters", args=[self.grid_id])

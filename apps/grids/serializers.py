@@ -1,10 +1,10 @@
-"""Grids, components and meters, as the API and events show them."""
+"""Grids and their parts, as the API and events show them."""
 
 from typing import Any
 
 from rest_framework import serializers
 
-from apps.grids.models import Component, Grid, Meter
+from apps.grids.models import KINDS, NAME_LENGTH, Component, Grid, Meter, MeterChange, NetworkChange, Period
 from apps.tenants.rest.bases import ScopedSerializer
 from gridgene.warning.settings import Method
 
@@ -37,19 +37,69 @@ class GridSerializer(ScopedSerializer):
             "time_zone",
             "interval_seconds",
             "grace_seconds",
+            "retention_days",
             "teams",
             "settings",
             "created_at",
         ]
 
 
+class AssetIdsSerializer(serializers.Serializer[Any]):
+    """The utility's own ids. One of the two may be empty."""
+
+    asset_id = serializers.CharField(allow_blank=True)
+    mrid = serializers.CharField(allow_blank=True)
+
+
 class ComponentSerializer(ScopedSerializer):
+    assets = AssetIdsSerializer(source="asset_ids", many=True, read_only=True)
+
     class Meta:
         model = Component
-        fields = read_only_fields = ["id", "kind", "name"]
+        fields = read_only_fields = ["id", "kind", "name", "assets"]
+
+
+class NamedComponentSerializer(serializers.Serializer[Any]):
+    kind = serializers.ChoiceField(KINDS)
+    name = serializers.CharField(max_length=NAME_LENGTH)
 
 
 class MeterSerializer(ScopedSerializer):
     class Meta:
         model = Meter
-        fields = read_only_fields = ["id", "name", "bus", "phase", "ratio"]
+        fields = ["id", "name", "bus", "phase", "ratio"]
+
+
+class MeterChangeSerializer(ScopedSerializer):
+    meter = serializers.CharField(max_length=NAME_LENGTH, help_text="Its name.")
+
+    class Meta:
+        model = MeterChange
+        fields = ["id", "grid", "meter", "kind", "at", "note", "created_by"]
+        read_only_fields = ["grid", "created_by"]
+        extra_kwargs = {"at": {"required": False, "help_text": "Left out, now."}}
+
+
+class NetworkChangeSerializer(ScopedSerializer):
+    switches = serializers.DictField(
+        child=serializers.BooleanField(), read_only=True, help_text="True is closed."
+    )
+    network = serializers.UUIDField(
+        source="network_id",
+        read_only=True,
+        help_text="The configuration that results. One that returns keeps its id.",
+    )
+
+    class Meta:
+        model = NetworkChange
+        fields = read_only_fields = [
+            "id", "grid", "kind", "at", "switches", "short_circuit_mva", "network", "note", "created_by",
+        ]  # fmt: skip
+
+
+class PeriodSerializer(ScopedSerializer):
+    class Meta:
+        model = Period
+        fields = ["id", "grid", "kind", "starts_at", "ends_at", "state", "note", "created_by"]
+        read_only_fields = ["grid", "created_by"]
+        extra_kwargs = {"starts_at": {"required": False, "help_text": "Left out, now."}}

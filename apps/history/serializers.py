@@ -4,8 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from apps.grids.models import KINDS, NAME_LENGTH
-from apps.grids.serializers import ComponentSerializer
+from apps.grids.serializers import ComponentSerializer, NamedComponentSerializer
 from apps.history.models import Fault, Import
 from apps.tenants.rest.bases import ScopedSerializer
 
@@ -30,11 +29,6 @@ class FaultSerializer(ScopedSerializer):
     class Meta:
         model = Fault
         fields = ["id", "grid", "time", "component", "restored_at", "cause", "onset", "customers", "device"]
-
-
-class NamedComponentSerializer(serializers.Serializer[Any]):
-    kind = serializers.ChoiceField(KINDS)
-    name = serializers.CharField(max_length=NAME_LENGTH)
 
 
 class NewFaultSerializer(FaultSerializer):

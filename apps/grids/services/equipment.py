@@ -1,78 +1,100 @@
-"""A grid's network, components and meters."""
+"""What a grid consists of, and when. Each process caches it, so that live matching reads it with no query."""
 
-from collections.abc import Iterable, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
-from uuid import UUID, uuid4
+from functools import cached_property, lru_cache
+from uuid import UUID
 
-from django.db import transaction
-from django.db.models import QuerySet
-from django.utils import timezone
-
-from apps.grids.models import NAME_LENGTH, Component, Grid, Meter, NetworkModel
-from apps.grids.services.grids import lock
+from apps.grids.models import (
+    NAME_LENGTH,
+    Component,
+    Grid,
+    Meter,
+    MeterChange,
+    NetworkChange,
+    NetworkModel,
+    Period,
+)
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.network import model
 
-ALWAYS = datetime(1900, 1, 1, tzinfo=UTC)
+FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Equipment:
-    network: model.Network | None
+    """Whatever is dated is in order of time."""
+
     meters: tuple[model.Meter, ...]
+    network_ids: tuple[tuple[datetime, UUID], ...]  # each `NetworkModel`, from when it is in force
+    periods: tuple[Period, ...]
+    meter_changes: tuple[tuple[datetime, str], ...]  # when a meter of this name was swapped or repaired
+
+    @property
+    def network(self) -> model.Network | None:
+        """The latest."""
+        return self.network_at(FOREVER)
+
+    @property
+    def networks(self) -> tuple[tuple[datetime, model.Network], ...]:
+        return tuple((at, load_network(network_id)) for at, network_id in self.network_ids)
+
+    def network_id_at(self, time: datetime) -> UUID | None:
+        count = bisect_right(self.network_ids, time, key=lambda entry: entry[0])
+        return self.network_ids[max(count - 1, 0)][1] if self.network_ids else None
+
+    def network_at(self, time: datetime) -> model.Network | None:
+        network_id = self.network_id_at(time)
+        return load_network(network_id) if network_id else None
+
+    def periods_at(self, time: datetime, kind: str | None = None) -> list[Period]:
+        return [period for period in self.periods if period.covers(time) and kind in (None, period.kind)]
+
+    @cached_property
+    def excluded(self) -> tuple[tuple[datetime, datetime], ...]:
+        """The start and end of each period."""
+        return tuple((period.starts_at, period.ends_at or FOREVER) for period in self.periods)
+
+    @cached_property
+    def every_part(self) -> model.Network | None:
+        """The latest network, with what earlier ones had besides: all that a log or a register may name."""
+        networks = [load_network(one) for one in dict.fromkeys(one for _, one in reversed(self.network_ids))]
+        if not networks:
+            return None
+        buses = {(bus.name, bus.generator): bus for network in networks for bus in network.buses}
+        branches = {(one.name, one.breaker): one for network in networks for one in network.branches}
+        return model.Network(tuple(buses.values()), tuple(branches.values()))
+
+    @cached_property
+    def meter_names(self) -> frozenset[str]:
+        return frozenset(meter.name for meter in self.meters)
 
 
 def equipment(grid: Grid) -> Equipment:
-    """The latest network, and the meters."""
     return _equipment(grid.pk, grid.revision)
 
 
 def network_at(grid: Grid, time: datetime) -> model.Network | None:
-    return _latest(NetworkModel.objects.filter(grid=grid, valid_from__lte=time))
+    return equipment(grid).network_at(time)
 
 
-@transaction.atomic
-def set_network(grid: Grid, network: model.Network) -> NetworkModel:
-    """A grid's first network holds for all its history; a later one holds from now."""
-    lock(grid)
-    valid_from = timezone.now() if grid.networks.exists() else ALWAYS
-    row = NetworkModel.objects.create(grid=grid, valid_from=valid_from, data=archive.pack(network))
-    component_rows(grid, network.components)
-    add_meters(grid, network.default_meters)
-    _revise(grid)
-    return row
-
-
-@transaction.atomic
-def add_meters(grid: Grid, meters: Sequence[model.Meter], *, replace: bool = False) -> None:
-    """Meters that the grid has already keep their bus, phase and ratio, unless `replace`."""
-    lock(grid)
-    _check_names(meter.name for meter in meters)
-    known = set(grid.meters.values_list("name", flat=True))
-    rows = [
-        Meter(
-            grid=grid, name=meter.name, bus=meter.bus, phase=meter.phase, ratio=meter.ratio, position=position
-        )
-        for position, meter in enumerate(meters, len(known))
-        if replace or meter.name not in known
-    ]
-    if rows:
-        Meter.objects.bulk_create(
-            rows,
-            update_conflicts=True,
-            unique_fields=["grid", "name"],
-            update_fields=["bus", "phase", "ratio"],
-        )
-        _revise(grid)
+@lru_cache(maxsize=256)
+def load_network(network_id: UUID) -> model.Network:
+    """What a `NetworkModel` holds."""
+    row = NetworkModel.objects.get(pk=network_id)
+    if row.base_id is None:
+        return archive.unpack(bytes(row.data or b""), model.Network)
+    network = load_network(row.base_id).switched(row.switches)
+    return network.with_short_circuit(row.short_circuit_mva) if row.short_circuit_mva else network
 
 
 def component_rows(grid: Grid, components: Iterable[model.Component]) -> dict[model.Component, Component]:
     """The row of each component, made if it is new."""
     wanted = set(components)
-    _check_names(component.name for component in wanted)
+    check_names(component.name for component in wanted)
     stored = Component.objects.filter(grid=grid, name__in={component.name for component in wanted})
     rows = {row.plain: row for row in stored}
     if new := sorted(wanted - rows.keys()):
@@ -82,28 +104,25 @@ def component_rows(grid: Grid, components: Iterable[model.Component]) -> dict[mo
     return rows
 
 
-def _check_names(names: Iterable[str]) -> None:
+def check_names(names: Iterable[str]) -> None:
     for name in names:
         if len(name) > NAME_LENGTH or "\0" in name:
             raise InputError(f"the name {name[:30]!r}… is over {NAME_LENGTH} characters long, or is not text")
 
 
-def _revise(grid: Grid) -> None:
-    grid.revision = uuid4()
-    grid.save(update_fields=["revision"])
-
-
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _equipment(grid_id: UUID, revision: UUID) -> Equipment:
-    meters = tuple(meter.plain for meter in Meter.objects.filter(grid=grid_id))
-    return Equipment(_latest(NetworkModel.objects.filter(grid=grid_id)), meters)
+    # Of changes at one time, the one entered last holds.
+    in_force = dict(NetworkChange.objects.filter(grid=grid_id).values_list("at", "network"))
+    return Equipment(
+        tuple(meter.plain for meter in Meter.objects.filter(grid=grid_id)),
+        tuple(in_force.items()),
+        tuple(Period.objects.filter(grid=grid_id)),
+        tuple(MeterChange.objects.filter(grid=grid_id).values_list("at", "meter__name")),
+    )
 
 
-def _latest(networks: QuerySet[NetworkModel]) -> model.Network | None:
-    network_id = networks.order_by("-valid_from").values_list("pk", flat=True).first()
-    return _unpacked(network_id) if network_id else None
+def set_network(grid: Grid, network: model.Network) -> NetworkChange:
+    from apps.grids.services import networks
 
-
-@lru_cache(maxsize=128)
-def _unpacked(network_id: UUID) -> model.Network:
-    return archive.unpack(bytes(NetworkModel.objects.get(pk=network_id).data), model.Network)
+    return networks.set_network(grid, network)

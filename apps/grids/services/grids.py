@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
+from uuid import uuid4
 
 from django.db import transaction
 
+from apps.events import services as events
 from apps.grids.models import Grid
 from apps.tenants.access import Actor
 from apps.tenants.models import Team
@@ -35,6 +37,16 @@ def update_grid(grid: Grid, *, actor: Actor, **values: Any) -> Grid:
 def lock(grid: Grid) -> Grid:
     """The grid as it is now, held until the transaction ends. Readings can still be added to it."""
     return Grid.objects.select_for_update(no_key=True).get(pk=grid.pk)
+
+
+def revise(grid: Grid) -> None:
+    """Call it after changing anything that `Equipment` holds."""
+    grid.revision = uuid4()
+    grid.save(update_fields=["revision"])
+
+
+def announce(grid: Grid, kind: str, data: dict[str, Any]) -> None:
+    events.record(kind, data, utility_id=grid.utility_id, grid_id=grid.pk)
 
 
 def _save(

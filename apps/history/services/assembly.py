@@ -26,4 +26,4 @@ def load_history(grid: Grid, basis: Basis | None = None) -> History:
         names = [meter.name for meter in equipped.meters if meter.name in reporting]
         samples = readings.snap(readings.infer_sampling(interval), names)
     meters = tuple(meter for meter in equipped.meters if meter.name in samples.meters)
-    return History(samples, read_faults(grid), equipped.network, meters)
+    return History(samples, read_faults(grid), equipped.network, meters, equipped.excluded)

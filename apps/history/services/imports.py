@@ -7,7 +7,9 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
 from apps.grids.models import Grid
-from apps.grids.services.equipment import add_meters, equipment, set_network
+from apps.grids.services.equipment import equipment
+from apps.grids.services.meters import add_meters
+from apps.grids.services.networks import set_network
 from apps.history.models import Import, Upload
 from apps.history.services.faults import add_faults
 from apps.history.services.readings import latest_allowed, store

@@ -9,7 +9,8 @@ from django.db.models import Max, Min, QuerySet, Sum
 from django.utils import timezone
 
 from apps.grids.models import Grid
-from apps.grids.services.equipment import add_meters, equipment
+from apps.grids.services.equipment import equipment
+from apps.grids.services.meters import add_meters
 from apps.history import blocks
 from apps.history.models import Block, Import
 from apps.jobs import services as jobs

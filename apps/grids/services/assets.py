@@ -1,0 +1,98 @@
+"""The utility's own register of assets, mapped to a grid's components."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from django.db import transaction
+
+from apps.grids.models import Asset, Component, Grid
+from apps.grids.services.equipment import check_names, component_rows, equipment
+from apps.grids.services.grids import lock
+from apps.tenants.access import Actor
+from apps.tenants.services.audit import audit
+from gridgene.errors import InputError
+
+if TYPE_CHECKING:
+    from gridgene.formats import registers
+
+_FIELDS = "asset_id", "mrid", "name", "component_id"
+
+
+@dataclass(frozen=True)
+class Upserted:
+    created: int
+    updated: int
+    unchanged: int
+
+
+@transaction.atomic
+def upsert_assets(grid: Grid, entries: Sequence["registers.Asset"], *, actor: Actor | None) -> Upserted:
+    """All or nothing. Either id finds an asset, and an id that is left empty stays as it was.
+
+    Errors count rows from 1. An import has no `actor`, since it was audited when it was asked for.
+    """
+    network = equipment(lock(grid)).every_part
+    for number, entry in enumerate(entries, 1):
+        if network and entry.component and entry.component not in network.component_buses:
+            raise InputError(f"the network has no {entry.component}", row=number, field="component")
+    check_names(text for entry in entries for text in (entry.asset_id, entry.mrid, entry.name))
+    components = component_rows(grid, (entry.component for entry in entries if entry.component))
+    new: list[Asset] = []
+    changed: list[Asset] = []
+    for entry, row in zip(entries, _rows(grid, entries), strict=True):
+        component_id = components[entry.component].pk if entry.component else None
+        values = entry.asset_id or row.asset_id, entry.mrid or row.mrid, entry.name, component_id
+        if values != tuple(getattr(row, field) for field in _FIELDS):
+            row.asset_id, row.mrid, row.name, row.component_id = values
+            (new if row._state.adding else changed).append(row)
+    Asset.objects.bulk_create(
+        changed + new, update_conflicts=True, unique_fields=["id"], update_fields=_FIELDS, batch_size=2000
+    )
+    _copy_ids(grid)
+    if actor and (new or changed):
+        audit(actor, "assets.upserted", grid, created=len(new), updated=len(changed))
+    return Upserted(len(new), len(changed), len(entries) - len(new) - len(changed))
+
+
+@transaction.atomic
+def remove_asset(asset: Asset, *, actor: Actor) -> None:
+    lock(asset.grid)
+    audit(actor, "asset.removed", asset, grid=asset.grid.name)
+    asset.delete()
+    _copy_ids(asset.grid)
+
+
+def _rows(grid: Grid, entries: Sequence["registers.Asset"]) -> list[Asset]:
+    """The row that each entry stands for, which may be new."""
+    by_id = {key: row for row in grid.assets.all() for key in _keys(row)}
+    rows: dict[Asset, int] = {}
+    for number, entry in enumerate(entries, 1):
+        keys = _keys(entry)
+        if not keys:
+            raise InputError("give an asset number, an mRID or both", row=number, field="asset_id")
+        found = {by_id[key] for key in keys if key in by_id}
+        if len(found) > 1:
+            raise InputError("this mRID belongs to another asset number", row=number, field="mrid")
+        row = found.pop() if found else Asset(grid=grid)
+        if rows.setdefault(row, number) != number:
+            raise InputError(f"this asset is in row {rows[row]} as well", row=number, field="asset_id")
+        by_id |= dict.fromkeys(keys, row)
+    return list(rows)
+
+
+def _keys(asset: "Asset | registers.Asset") -> list[tuple[str, str]]:
+    return [(field, text.casefold()) for field in ("asset_id", "mrid") if (text := getattr(asset, field))]
+
+
+def _copy_ids(grid: Grid) -> None:
+    ids = defaultdict(list)
+    for asset in grid.assets.order_by("asset_id", "mrid").values("component", "asset_id", "mrid"):
+        ids[asset["component"]].append({"asset_id": asset["asset_id"], "mrid": asset["mrid"]})
+    stale = [row for row in grid.components.all() if row.asset_ids != ids[row.pk]]
+    for row in stale:
+        row.asset_ids = ids[row.pk]
+    Component.objects.bulk_create(
+        stale, update_conflicts=True, unique_fields=["id"], update_fields=["asset_ids"], batch_size=2000
+    )

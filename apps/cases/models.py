@@ -1,14 +1,43 @@
 """The part that a warning and a diagnosis have in common."""
 
+from django.core.validators import URLValidator
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
 from apps.grids.models import Component, Grid
+from apps.tenants.models import Membership, Team
 from apps.tenants.scoping import Scoped
+
+TEXT_LENGTH = 4000
+
+
+class State(models.TextChoices):
+    """After ISA-18.2. A diagnosis never clears."""
+
+    UNACKNOWLEDGED = "unacknowledged"
+    ACKNOWLEDGED = "acknowledged"
+    CLEARED = "cleared", "Cleared, unacknowledged"
+    SHELVED = "shelved"
+    CLOSED = "closed"
+
+
+UNSEEN = (State.UNACKNOWLEDGED, State.CLEARED)
+OPEN = (*UNSEEN, State.ACKNOWLEDGED, State.SHELVED)
+
+
+class Verdict(models.TextChoices):
+    CONFIRMED = "confirmed"
+    PREVENTED = "prevented"
+    FALSE = "false"
+    WRONG_COMPONENT = "wrong_component", "Wrong component"
 
 
 class Case(Scoped):
-    """Something for the control room to review. `EarlyWarning` and `Diagnosis` extend it."""
+    """Something for the control room to review. `EarlyWarning` and `Diagnosis` extend it.
+
+    People change it at any time, so whoever else saves one locks it first or names `update_fields`.
+    """
 
     class Kind(models.TextChoices):
         WARNING = "warning"
@@ -19,12 +48,44 @@ class Case(Scoped):
     grid = models.ForeignKey(Grid, models.CASCADE, related_name="cases")
     kind = models.CharField(max_length=10, choices=Kind)
     component = models.ForeignKey(Component, models.RESTRICT, null=True, related_name="cases")
+    gene_key = models.CharField(max_length=200, blank=True, db_index=True)  # of the gene that named it
     raised_at = models.DateTimeField()  # by the meters' clocks
     cleared_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
+    in_planned_work = models.BooleanField(default=False)  # when it was raised
+    in_storm = models.BooleanField(default=False)
+
+    state = models.CharField(max_length=14, choices=State, default=State.UNACKNOWLEDGED)
+    state_at = models.DateTimeField(default=timezone.now)
+    acknowledged_at = models.DateTimeField(null=True, blank=True)  # when someone first acted on it
+    shelved_until = models.DateTimeField(null=True, blank=True)
+    escalated_at = models.DateTimeField(null=True, blank=True)
+    assignee = models.ForeignKey(Membership, models.SET_NULL, null=True, blank=True, related_name="cases")
+    team = models.ForeignKey(Team, models.SET_NULL, null=True, blank=True, related_name="cases")
+    verdict = models.CharField(max_length=15, choices=Verdict, blank=True)
+    actual_component = models.ForeignKey(Component, models.RESTRICT, null=True, blank=True, related_name="+")
+    work_order_id = models.CharField(max_length=100, blank=True)
+    work_order_url = models.CharField(
+        max_length=2000, blank=True, validators=[URLValidator(schemes=["http", "https"])]
+    )
 
     class Meta:
-        indexes = [models.Index(fields=["grid", "-raised_at"]), models.Index(fields=["-raised_at"])]
+        indexes = [
+            models.Index(fields=["grid", "-raised_at"]),
+            models.Index(fields=["-raised_at"]),
+            models.Index(fields=["state", "grid"]),
+            models.Index(fields=["grid", "kind", "cleared_at"]),
+        ]
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(assignee=None) | models.Q(team=None), name="case_has_one_owner"
+            ),
+            models.CheckConstraint(
+                condition=models.Q(state=State.SHELVED, shelved_until__isnull=False)
+                | (~models.Q(state=State.SHELVED) & models.Q(shelved_until=None)),
+                name="shelved_until_a_time",
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"{self.kind} for {self.component or 'an unnamed component'}"
@@ -33,3 +94,38 @@ class Case(Scoped):
         return reverse(
             {"warning": "monitoring:warning", "diagnosis": "diagnoses:diagnosis"}[self.kind], args=[self.pk]
         )
+
+    @property
+    def owner(self) -> Membership | Team | None:
+        return self.assignee or self.team
+
+    @property
+    def is_unseen(self) -> bool:
+        return self.state in UNSEEN
+
+    @property
+    def suppressed(self) -> str | None:
+        """Why nobody is to be notified of it now. One that outlasts its planned work escalates."""
+        if self.state == State.SHELVED:
+            return "shelved"
+        return "planned_work" if self.in_planned_work and not self.escalated_at else None
+
+
+class Entry(Scoped):
+    """A line of a case's timeline. Rows are only added."""
+
+    belongs_to = "case"
+
+    case = models.ForeignKey(Case, models.CASCADE, related_name="entries")
+    created_at = models.DateTimeField(default=timezone.now)
+    by = models.CharField(max_length=254, blank=True)  # empty for GridGene itself
+    action = models.CharField(max_length=20)
+    summary = models.TextField()
+    comment = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["created_at"]
+        verbose_name_plural = "entries"
+
+    def __str__(self) -> str:
+        return self.summary

@@ -2,16 +2,17 @@
 
 from rest_framework import mixins
 
+from apps.cases.api import CASE_FILTERS, CaseViewSet
+from apps.cases.serializers import CASE_RELATIONS
 from apps.monitoring.models import EarlyWarning, Notice
 from apps.monitoring.serializers import NoticeSerializer, WarningSerializer
 from apps.tenants.rest.bases import ScopedViewSet
 
 
-class Warnings(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
-    queryset = EarlyWarning.objects.select_related("component")
+class Warnings(CaseViewSet):
+    queryset = EarlyWarning.objects.select_related(*CASE_RELATIONS)
     serializer_class = WarningSerializer
-    filterset_fields = {"grid": ["exact"], "raised_at": ["gte", "lt"], "cleared_at": ["isnull"]}
-    ordering = "-raised_at"
+    filterset_fields = CASE_FILTERS | {"cleared_at": ["isnull"]}
 
 
 class Notices(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):

@@ -6,6 +6,8 @@ from apps.cases.models import Case
 from apps.genes.models import Version
 from apps.grids.models import Component, Grid
 from apps.tenants.scoping import Scoped
+from gridgene import archive
+from gridgene.network import model as network
 from gridgene.warning.matcher import NoticeKind
 
 
@@ -57,7 +59,6 @@ class EarlyWarning(Case):
     alert_at = models.DateTimeField()  # the `raised_at` of the matcher's alert that keeps it open
     revised_at = models.DateTimeField()
     first_component = models.ForeignKey(Component, models.RESTRICT, null=True, related_name="+")
-    gene_key = models.CharField(max_length=200, blank=True, db_index=True)
     score = models.FloatField()
     threshold = models.FloatField()
     confidence = models.FloatField(null=True)
@@ -65,6 +66,13 @@ class EarlyWarning(Case):
 
     class Meta:
         verbose_name = "warning"
+
+    @property
+    def suspects(self) -> list[network.Component]:
+        """Best first."""
+        return [
+            archive.from_plain(one["component"], network.Component) for one in self.evidence["candidates"]
+        ]
 
 
 class Notice(Scoped):

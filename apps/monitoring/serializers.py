@@ -4,7 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from apps.grids.serializers import ComponentSerializer
+from apps.cases.serializers import CASE_FIELDS, CaseSerializer
 from apps.history.serializers import NamedComponentSerializer
 from apps.monitoring.models import EarlyWarning, Notice
 from apps.tenants.rest.bases import ScopedSerializer
@@ -35,8 +35,9 @@ class MatchSerializer(serializers.Serializer[Any]):
     share = serializers.FloatField(source="alignment.share", help_text="Of the gene's score against itself.")
 
 
-class WarningSerializer(ScopedSerializer):
-    component = ComponentSerializer(read_only=True, allow_null=True)
+class WarningSerializer(CaseSerializer):
+    """A fault that is developing."""
+
     gene_table = serializers.UUIDField(source="version_id", read_only=True)
     letters = serializers.CharField(source="evidence.letters", read_only=True)
     candidates = CandidateSerializer(source="evidence.candidates", many=True, read_only=True)
@@ -47,8 +48,8 @@ class WarningSerializer(ScopedSerializer):
     class Meta:
         model = EarlyWarning
         fields = read_only_fields = [
-            "id", "grid", "raised_at", "revised_at", "cleared_at", "component", "score", "threshold",
-            "confidence", "gene_table", "candidates", "deviations", "letters", "alignment", "similar_faults",
+            *CASE_FIELDS, "revised_at", "score", "threshold", "confidence", "gene_table", "candidates",
+            "deviations", "letters", "alignment", "similar_faults",
         ]  # fmt: skip
 
 

@@ -3,7 +3,9 @@
 from dataclasses import asdict, replace
 from datetime import datetime
 
-from apps.cases.models import Case
+from apps.cases.models import Case, State
+from apps.cases.services import life
+from apps.cases.services.record import note
 from apps.events import services as events
 from apps.grids.models import Grid
 from apps.grids.services.equipment import component_rows
@@ -54,6 +56,7 @@ def _write(grid: Grid, session: Session, alert: Alert, row: EarlyWarning | None)
     leader = alert.candidates[0] if alert.candidates else None
     component = component_rows(grid, [leader.component])[leader.component] if leader else None
     change = "raised" if row is None else "revised" if row.component != component else ""
+    is_news = bool(row and leader and leader.component not in row.suspects)
     row = row or EarlyWarning(
         grid=grid, kind=Case.Kind.WARNING, raised_at=alert.at, first_component=component
     )
@@ -66,15 +69,21 @@ def _write(grid: Grid, session: Session, alert: Alert, row: EarlyWarning | None)
     row.gene_key, row.confidence = (leader.gene_key, leader.confidence) if leader else ("", None)
     row.evidence = archive.to_plain(session.explainer.explain(alert))
     row.save()
+    if change == "raised":
+        life.begin(row, f"Raised for {component or 'an unnamed component'}")
+    elif change:
+        note(row, change, f"Now names {component or 'no component'}")
+        if row.state == State.CLOSED and is_news:
+            life.raise_again(row, f"Reopened: the readings now point to {component}")
     if change:
         _announce(change, row)
     return row
 
 
 def _clear(row: EarlyWarning, at: datetime) -> None:
-    row.cleared_at = at
-    row.save(update_fields=["cleared_at"])
-    _announce("cleared", row)
+    suppressed = row.suppressed  # Clearing takes it off the shelf.
+    life.clear(row, at)
+    _announce("cleared", row, suppressed=suppressed)
 
 
 def _clear_all(orphans: dict[datetime, EarlyWarning], at: datetime) -> None:
@@ -82,6 +91,6 @@ def _clear_all(orphans: dict[datetime, EarlyWarning], at: datetime) -> None:
         _clear(orphans.popitem()[1], at)
 
 
-def _announce(change: str, row: EarlyWarning) -> None:
-    data = WarningSerializer(row).data
+def _announce(change: str, row: EarlyWarning, **changes: object) -> None:
+    data = {**WarningSerializer(row).data, **changes}
     events.record(f"warning.{change}", data, utility_id=row.grid.utility_id, grid_id=row.grid_id)

@@ -1,0 +1,88 @@
+"""The actions that `warnings/` and `diagnoses/` share."""
+
+from collections.abc import Callable
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.cases import serializers as bodies
+from apps.cases.services import life, review
+from apps.tenants.access import Permission
+from apps.tenants.rest.bases import ScopedViewSet
+from gridgene.errors import InputError
+
+ACTIONS: dict[str, tuple[Callable[..., object], Any]] = {
+    "acknowledge": (life.acknowledge, bodies.RemarkSerializer),
+    "shelve": (life.shelve, bodies.ShelveSerializer),
+    "unshelve": (life.unshelve, bodies.RemarkSerializer),
+    "close": (life.close, bodies.RemarkSerializer),
+    "reopen": (life.reopen, bodies.RemarkSerializer),
+    "assign": (review.assign, bodies.AssignSerializer),
+    "comment": (review.add_comment, bodies.CommentSerializer),
+    "verdict": (review.judge, bodies.JudgeSerializer),
+    "work_order": (review.attach_work_order, bodies.WorkOrderSerializer),
+}
+CASE_FILTERS = {
+    "grid": ["exact"],
+    "component": ["exact"],
+    "state": ["exact"],
+    "verdict": ["exact"],
+    "assignee": ["exact"],
+    "team": ["exact"],
+    "work_order_id": ["exact"],
+    "raised_at": ["gte", "lt"],
+}
+
+
+def _case_action(name: str, description: str) -> Any:
+    service, body = ACTIONS[name]
+
+    def perform(self: ScopedViewSet, request: Request, **kwargs: Any) -> Response:
+        case = self.get_object()
+        service(case, actor=self.actor, **self.validated(body))
+        return Response(self.get_serializer(case).data)
+
+    perform.__name__, perform.__doc__ = name, description
+    route = action(detail=True, methods=["post"], url_path=name.replace("_", "-"))
+    return extend_schema(request=body)(route(perform))
+
+
+class CaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
+    # A subclass gives `queryset` and `serializer_class`. It has no docstring, which the schema would show.
+
+    filterset_fields = CASE_FILTERS
+    ordering = "-raised_at"
+    permissions = dict.fromkeys([*ACTIONS, "bulk"], Permission.OPERATE) | {"timeline": Permission.VIEW}
+
+    acknowledge = _case_action("acknowledge", "Say that someone has seen it.")
+    shelve = _case_action("shelve", "Hide it and keep it from notifying, until a time.")
+    unshelve = _case_action("unshelve", "Bring it back from the shelf early.")
+    close = _case_action("close", "Take it off the open list.")
+    reopen = _case_action("reopen", "Put a closed one back on the open list.")
+    assign = _case_action("assign", "Give it to a member or a team.")
+    comment = _case_action("comment", "Add a comment to its timeline.")
+    verdict = _case_action("verdict", "Say how it turned out. This is separate from its state.")
+    work_order = _case_action("work_order", "Attach a work order, and report its finding. Repeat it freely.")
+
+    @extend_schema(responses=bodies.EntrySerializer(many=True))
+    @action(detail=True, pagination_class=None, filter_backends=[])
+    def timeline(self, request: Request, **kwargs: Any) -> Response:
+        """Who did what, oldest first."""
+        return Response(bodies.EntrySerializer(self.get_object().entries.all(), many=True).data)
+
+    @extend_schema(request=bodies.BulkSerializer, responses=bodies.BulkOutcomeSerializer)
+    @action(detail=False, methods=["post"])
+    def bulk(self, request: Request) -> Response:
+        """Act on many. Those whose state does not suit the action are skipped."""
+        chosen = self.validated(bodies.BulkSerializer)
+        cases = list(self.get_queryset().filter(pk__in=chosen["ids"]))
+        if unknown := set(chosen["ids"]) - {case.pk for case in cases}:
+            raise InputError(f"{min(unknown)} does not exist", field="ids")
+        service, body = ACTIONS[chosen["action"]]
+        outcome = review.in_bulk(service, cases, actor=self.actor, **self.validated(body))
+        skipped = [{"id": case.pk, "reason": reason} for case, reason in outcome.skipped]
+        return Response({"changed": [case.pk for case in outcome.changed], "skipped": skipped})

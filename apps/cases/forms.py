@@ -1,0 +1,67 @@
+"""What the review panel and the bulk bar post. Each form's values are its service's arguments."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.core.validators import URLValidator
+from django.utils import timezone
+
+from apps.cases.models import TEXT_LENGTH, Verdict
+from apps.tenants.models import Membership, Team
+from gridgene.network.model import Component, Kind
+
+SHELF_HOURS = [(1, "1 hour"), (4, "4 hours"), (8, "8 hours"), (24, "1 day"), (72, "3 days"), (168, "1 week")]
+
+
+class RemarkForm(forms.Form):
+    comment = forms.CharField(max_length=TEXT_LENGTH, required=False)
+
+    def full_clean(self) -> None:
+        # A browser counts a line break as one character, and sends two.
+        self.data = {name: self.data[name].replace("\r\n", "\n") for name in self.data}
+        super().full_clean()
+
+    def arguments(self) -> dict[str, Any]:
+        return dict(self.cleaned_data)
+
+
+class ShelveForm(RemarkForm):
+    hours = forms.TypedChoiceField(choices=SHELF_HOURS, coerce=int)
+
+    def arguments(self) -> dict[str, Any]:
+        values = super().arguments()
+        values["until"] = timezone.now() + timedelta(hours=values.pop("hours"))
+        return values
+
+
+class AssignForm(RemarkForm):
+    """One list offers members and teams, as `assignee:<id>` and `team:<id>`."""
+
+    assignee = forms.ModelChoiceField(Membership.objects.all(), required=False)
+    team = forms.ModelChoiceField(Team.objects.all(), required=False)
+
+    def full_clean(self) -> None:
+        field, _, key = self.data.get("owner", "").partition(":")
+        self.data = {"comment": self.data.get("comment", ""), field: key}
+        super().full_clean()
+
+
+class JudgeForm(RemarkForm):
+    verdict = forms.ChoiceField(choices=Verdict.choices, required=False)
+    component = forms.CharField(required=False)
+
+    def clean_component(self) -> Component | None:
+        kind, *name = self.cleaned_data["component"].split(maxsplit=1) or [""]
+        if not kind:
+            return None
+        if kind.lower() not in list(Kind) or not name:
+            raise forms.ValidationError(f"Give its kind ({', '.join(Kind)}) and its name, as in “line L9”.")
+        return Component(Kind(kind.lower()), name[0])
+
+
+class WorkOrderForm(RemarkForm):
+    id = forms.CharField(max_length=100, required=False)
+    url = forms.CharField(
+        label="Link", max_length=2000, required=False, validators=[URLValidator(["http", "https"])]
+    )

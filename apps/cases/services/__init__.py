@@ -1,0 +1,1 @@
+"""Every write to the review of a warning or a diagnosis."""

@@ -1,0 +1,106 @@
+"""The life cycle of ISA-18.2: what people do to a case's state, and what happens to it by itself."""
+
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.cases.models import OPEN, UNSEEN, Case, State
+from apps.cases.services.record import change, hold, note, report
+from apps.tenants.access import Actor
+from apps.tenants.errors import Conflict
+from gridgene.errors import InputError
+
+LONGEST_SHELF = timedelta(days=30)  # Nothing is hidden for good by a slip of the hand.
+
+
+def begin(case: Case, summary: str) -> None:
+    """Call it once a new case is saved, and before its event is recorded."""
+    note(case, "raised", summary)
+
+
+def clear(case: Case, at: datetime) -> None:
+    """The readings are back to normal. The caller holds the lock."""
+    state = {State.UNACKNOWLEDGED: State.CLEARED, State.SHELVED: State.ACKNOWLEDGED}.get(State(case.state))
+    change(case, cleared_at=at, state=state or case.state)
+    note(case, "cleared", "Cleared: the readings no longer show it")
+    close_if_done(case)
+
+
+def close_if_done(case: Case) -> None:
+    """An acknowledged warning closes once it has cleared, unless someone still owes its verdict."""
+    is_awaited = not case.verdict and (case.assignee_id or case.team_id or case.work_order_id)
+    if case.state == State.ACKNOWLEDGED and case.cleared_at and not is_awaited:
+        change(case, state=State.CLOSED)
+        report(case, "closed", "Closed, being acknowledged and cleared")
+
+
+def raise_again(case: Case, summary: str) -> None:
+    """New evidence needs someone's eyes, whatever was decided on the old. The caller holds the lock."""
+    change(case, state=State.UNACKNOWLEDGED, escalated_at=None)
+    report(case, "reopened", summary)
+
+
+@transaction.atomic
+def acknowledge(case: Case, *, actor: Actor, comment: str = "") -> None:
+    _move(case, UNSEEN, State.ACKNOWLEDGED)
+    report(case, "acknowledged", "Acknowledged", actor=actor, comment=comment)
+    close_if_done(case)
+
+
+@transaction.atomic
+def shelve(case: Case, *, actor: Actor, until: datetime, comment: str = "") -> None:
+    if not timezone.now() < until <= timezone.now() + LONGEST_SHELF:
+        raise InputError(f"must be within the next {LONGEST_SHELF.days} days", field="until")
+    hold(case)
+    if case.cleared_at:
+        raise Conflict("This warning has cleared, so there is nothing to shelve.")
+    _move(case, OPEN, State.SHELVED, shelved_until=until)
+    summary = f"Shelved until {timezone.localtime(until):%Y-%m-%d %H:%M %Z}"
+    report(case, "shelved", summary, actor=actor, comment=comment)
+
+
+@transaction.atomic
+def unshelve(case: Case, *, actor: Actor | None, comment: str = "") -> None:
+    _move(case, (State.SHELVED,), State.UNACKNOWLEDGED, escalated_at=None)
+    report(case, "unshelved", "Back from the shelf", actor=actor, comment=comment)
+
+
+@transaction.atomic
+def close(case: Case, *, actor: Actor, comment: str = "") -> None:
+    _move(case, OPEN, State.CLOSED)
+    report(case, "closed", "Closed", actor=actor, comment=comment)
+
+
+@transaction.atomic
+def reopen(case: Case, *, actor: Actor, comment: str = "") -> None:
+    _move(case, (State.CLOSED,), State.ACKNOWLEDGED)
+    report(case, "reopened", "Reopened", actor=actor, comment=comment)
+
+
+def unshelve_due(utility_id: UUID) -> None:
+    due = Case.objects.filter(
+        grid__utility=utility_id, state=State.SHELVED, shelved_until__lte=timezone.now()
+    )
+    for case in due:
+        with transaction.atomic():
+            hold(case)
+            if case.shelved_until and case.shelved_until <= timezone.now():
+                unshelve(case, actor=None)
+
+
+@transaction.atomic
+def escalate(case: Case) -> None:
+    """Nobody has acknowledged it in time. It escalates once, and again only after a return from the shelf."""
+    hold(case)
+    if case.state == State.UNACKNOWLEDGED and not case.escalated_at:
+        change(case, escalated_at=timezone.now())
+        report(case, "escalated", "Escalated: nobody has acknowledged it")
+
+
+def _move(case: Case, sources: tuple[State, ...], state: State, **values: object) -> None:
+    hold(case)
+    if case.state not in sources:
+        raise Conflict(f"This {case.kind} is {case.get_state_display().lower()}.")
+    change(case, state=state, acknowledged_at=case.acknowledged_at or timezone.now(), **values)

@@ -1,0 +1,53 @@
+"""Changing a case under a lock, and telling the timeline, the audit log and the event log."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+
+from apps.cases.models import TEXT_LENGTH, Case, Entry
+from apps.cases.serializers import CaseSerializer
+from apps.events import services as events
+from apps.tenants.access import Actor
+from apps.tenants.services.audit import audit
+from gridgene.errors import InputError
+
+
+def hold(case: Case) -> None:
+    """Bring `case` up to date, and keep others from changing it until the transaction ends."""
+    names = [field.attname for field in Case._meta.concrete_fields]
+    for name, value in Case.objects.select_for_update(no_key=True).values(*names).get(pk=case.pk).items():
+        setattr(case, name, value)
+
+
+def change(case: Case, **values: Any) -> None:
+    if values.get("state", case.state) != case.state:
+        values = {"state_at": timezone.now(), "shelved_until": None} | values
+    for name, value in values.items():
+        setattr(case, name, value)
+    try:
+        case.clean_fields(exclude={field.name for field in case._meta.fields} - values.keys())
+    except ValidationError as error:
+        field, messages = next(iter(error.message_dict.items()))
+        raise InputError(" ".join(messages), field=field) from error
+    case.save(update_fields=values)
+
+
+def note(case: Case, action: str, summary: str, *, actor: Actor | None = None, comment: str = "") -> Entry:
+    """Add a line to the timeline."""
+    if len(comment) > TEXT_LENGTH:
+        raise InputError(f"must be at most {TEXT_LENGTH:,} characters long", field="comment")
+    by = str(actor.membership or actor.name) if actor else ""
+    return Entry.objects.create(case=case, by=by, action=action, summary=summary, comment=comment)
+
+
+def report(
+    case: Case, action: str, summary: str, *, actor: Actor | None = None, comment: str = "", **data: Any
+) -> Entry:
+    """Add a line to the timeline, audit what a person or key did, and record the event `case.<action>`."""
+    entry = note(case, action, summary, actor=actor, comment=comment)
+    if actor:
+        audit(actor, f"{case.kind}.{action}", case, reason=comment, id=str(case.pk), grid=case.grid.name)
+    data = {**CaseSerializer(case).data, "by": entry.by, "summary": summary, "comment": comment, **data}
+    events.record(f"case.{action}", data, utility_id=case.grid.utility_id, grid_id=case.grid_id)
+    return entry

@@ -1,0 +1,137 @@
+"""Who has a case, what is said of it, and how it turned out. None of these needs a certain state."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from apps.cases.models import Case, Entry, Verdict
+from apps.cases.services.life import close_if_done
+from apps.cases.services.record import change, hold, report
+from apps.grids.models import Component, Grid
+from apps.grids.services.equipment import component_rows, equipment
+from apps.tenants.access import Actor, Role
+from apps.tenants.errors import Conflict
+from apps.tenants.models import Membership, Team
+from gridgene.errors import InputError
+from gridgene.network import model as network
+
+
+def members_who_see(grid: Grid) -> QuerySet[Membership]:
+    members = Membership.objects.filter(Q(role=Role.ADMIN) | Q(teams__grids=grid), utility=grid.utility_id)
+    return members.select_related("user").distinct().order_by("user__name", "user__email")
+
+
+@transaction.atomic
+def assign(
+    case: Case,
+    *,
+    actor: Actor,
+    assignee: Membership | None = None,
+    team: Team | None = None,
+    comment: str = "",
+) -> None:
+    """To a member, to a team or, with neither, to nobody."""
+    if assignee and team:
+        raise InputError("give a member or a team, not both", field="team")
+    if assignee and not members_who_see(case.grid).filter(pk=assignee.pk).exists():
+        raise InputError(f"{assignee} cannot see {case.grid}", field="assignee")
+    if team and not case.grid.teams.filter(pk=team.pk).exists():
+        raise InputError(f"{team} cannot see {case.grid}", field="team")
+    hold(case)
+    if (case.assignee, case.team) != (assignee, team):
+        change(case, assignee=assignee, team=team)
+        report(case, "assigned", f"Assigned to {case.owner or 'nobody'}", actor=actor, comment=comment)
+
+
+@transaction.atomic
+def add_comment(case: Case, *, actor: Actor, comment: str) -> Entry:
+    if not comment.strip():
+        raise InputError("must not be empty", field="comment")
+    return report(case, "commented", "Commented", actor=actor, comment=comment)
+
+
+@transaction.atomic
+def judge(
+    case: Case, *, actor: Actor, verdict: str, component: network.Component | None = None, comment: str = ""
+) -> None:
+    """`component` is the one really at fault. If the case names another, the verdict is "wrong component".
+
+    A later verdict replaces an earlier one, and an empty one withdraws it.
+    """
+    hold(case)
+    actual = _component_row(case.grid, component) if component else None
+    if actual and verdict in ("", Verdict.FALSE):
+        raise InputError("only a verdict that found a fault can name a component", field="component")
+    if actual and verdict == Verdict.WRONG_COMPONENT and actual == case.component:
+        raise InputError(f"{actual} is the component that was named", field="component")
+    if actual and case.component and actual != case.component:
+        verdict = Verdict.WRONG_COMPONENT
+    if verdict in (Verdict.CONFIRMED, Verdict.PREVENTED):
+        actual = actual or case.component
+    previous = case.verdict
+    if (previous, case.actual_component) == (verdict, actual) and not comment:
+        return
+    change(case, verdict=verdict, actual_component=actual)
+    summary = f"Verdict: {case.get_verdict_display().lower() or 'withdrawn'}"
+    summary += f"; it was {actual}" if actual and actual != case.component else ""
+    report(case, "verdict", summary, actor=actor, comment=comment, previous_verdict=previous or None)
+    close_if_done(case)
+
+
+@transaction.atomic
+def attach_work_order(
+    case: Case,
+    *,
+    actor: Actor,
+    id: str,
+    url: str = "",
+    finding: str = "",
+    component: network.Component | None = None,
+    comment: str = "",
+) -> None:
+    """The outside system's order and, once the crew has reported, its finding, which becomes the verdict."""
+    if component and not finding:
+        raise InputError("is needed to name a component", field="finding")
+    if url and not id:
+        raise InputError("is needed with a link", field="id")
+    hold(case)
+    url = url or (case.work_order_url if id == case.work_order_id else "")
+    if (case.work_order_id, case.work_order_url) != (id, url):
+        change(case, work_order_id=id, work_order_url=url)
+        summary = f"Work order {id}" if id else "Work order removed"
+        report(case, "work_order", summary, actor=actor, comment="" if finding else comment)
+    elif comment and not finding:
+        add_comment(case, actor=actor, comment=comment)
+    if finding:
+        judge(case, actor=actor, verdict=finding, component=component, comment=comment)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    changed: list[Case]
+    skipped: list[tuple[Case, str]]  # with the reason
+
+
+@transaction.atomic
+def in_bulk(service: Callable[..., object], cases: Iterable[Case], *, actor: Actor, **values: Any) -> Outcome:
+    """Cases whose state does not suit are skipped. Bad input changes none."""
+    outcome = Outcome([], [])
+    for case in sorted(cases, key=lambda case: case.pk):  # One order of locking, so no deadlock.
+        try:
+            service(case, actor=actor, **values)
+        except Conflict as conflict:
+            outcome.skipped.append((case, str(conflict)))
+        else:
+            outcome.changed.append(case)
+    return outcome
+
+
+def _component_row(grid: Grid, component: network.Component) -> Component:
+    known = equipment(grid).network
+    is_stored = grid.components.filter(kind=component.kind, name=component.name).exists()
+    if known and not is_stored:
+        raise InputError(f"the network has no {component}", field="component")
+    return component_rows(grid, [component])[component]

@@ -1,0 +1,104 @@
+"""What the review panel's and the bulk bar's buttons do, and what those two need to be drawn."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import messages
+from django.forms import Form, ModelMultipleChoiceField
+from django.utils.http import url_has_allowed_host_and_scheme
+
+from apps.cases import forms
+from apps.cases.models import Case, Verdict
+from apps.cases.serializers import BULK_LIMIT
+from apps.cases.services import life, review
+from apps.tenants.access import Actor, Permission
+from apps.tenants.models import Membership, Team
+from apps.tenants.pages import Action
+from apps.tenants.scoping import narrow_choices
+from gridgene.errors import InputError
+
+ACTIONS: dict[str, tuple[Callable[..., object], type[forms.RemarkForm]]] = {
+    "acknowledge": (life.acknowledge, forms.RemarkForm),
+    "shelve": (life.shelve, forms.ShelveForm),
+    "unshelve": (life.unshelve, forms.RemarkForm),
+    "close": (life.close, forms.RemarkForm),
+    "reopen": (life.reopen, forms.RemarkForm),
+    "assign": (review.assign, forms.AssignForm),
+    "comment": (review.add_comment, forms.RemarkForm),
+    "verdict": (review.judge, forms.JudgeForm),
+    "work_order": (review.attach_work_order, forms.WorkOrderForm),
+}
+CHOICES = {"shelf_hours": forms.SHELF_HOURS, "verdicts": Verdict.choices}
+
+
+def review_context(case: Case) -> dict[str, Any]:
+    """For `cases/review.html`. The queries run only if the template needs them."""
+    grid = case.grid
+    owners = {"members": review.members_who_see(grid), "teams": grid.teams.all()}
+    return {"case": case, "components": grid.components.all(), **owners, **CHOICES}
+
+
+def bulk_context(actor: Actor) -> dict[str, Any]:
+    """For `cases/bulk.html`."""
+    members = Membership.visible_to(actor).select_related("user").order_by("user__name", "user__email")
+    return {"members": members, "teams": Team.visible_to(actor), **CHOICES}
+
+
+class CaseAction(Action):
+    permission = Permission.OPERATE
+
+    def chosen(self) -> tuple[Callable[..., object], dict[str, Any]]:
+        if self.request.POST.get("do") not in ACTIONS:
+            raise InputError("Choose what to do.")
+        service, form_class = ACTIONS[self.request.POST["do"]]
+        form = form_class(self.request.POST)
+        self.check(form)
+        return service, form.arguments()
+
+    def check(self, form: Form) -> None:
+        narrow_choices(form, self.actor)
+        for name, errors in form.errors.items():
+            raise InputError(f"{form[name].label}: {errors[0]}")
+
+    def return_url(self) -> str | None:
+        url = self.request.POST.get("next")
+        return url if url and url.startswith("/") and url_has_allowed_host_and_scheme(url, None) else None
+
+
+class Act(CaseAction):
+    subject = Case
+
+    def perform(self) -> str | None:
+        service, values = self.chosen()
+        service(self.object, actor=self.actor, **values)
+        return self.return_url()
+
+
+class TickedForm(Form):
+    cases = ModelMultipleChoiceField(
+        Case.objects.select_related("grid", "component"),
+        label="Nothing was done",
+        error_messages={"required": "tick at least one row."},
+    )
+
+
+class ActInBulk(CaseAction):
+    def perform(self) -> str:
+        try:
+            outcome = self._act()
+        except InputError as error:
+            messages.error(self.request, str(error))
+        else:
+            skipped = f" {len(outcome.skipped)} were in a state that does not allow it."
+            messages.success(
+                self.request, f"{len(outcome.changed)} changed.{skipped * bool(outcome.skipped)}"
+            )
+        return self.return_url() or "/"
+
+    def _act(self) -> review.Outcome:
+        if len(self.request.POST.getlist("cases")) > BULK_LIMIT:
+            raise InputError(f"Tick at most {BULK_LIMIT} rows.")
+        ticked = TickedForm(self.request.POST)
+        self.check(ticked)
+        service, values = self.chosen()
+        return review.in_bulk(service, ticked.cleaned_data["cases"], actor=self.actor, **values)

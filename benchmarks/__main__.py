@@ -1,14 +1,29 @@
 """`python -m benchmarks [NAME...]`: run benchmarks and print their figures."""
 
 import json
+from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from multiprocessing import get_context
 
 import click
+
+from benchmarks.result import Result
 
 NAMES = (
     "align", "step", "backtest", "simulate", "select", "comtrade",
     "import", "ingest", "live", "pages", "start",
 )  # fmt: skip
+
+
+def _run(name: str, scale: float) -> Result:
+    result: Result = import_module(f"benchmarks.{name}").run(scale)
+    return result
+
+
+def _run_apart(name: str, scale: float) -> Result:
+    """In a process of its own, so that none inherits another's memory or database."""
+    with ProcessPoolExecutor(1, get_context("fork")) as pool:
+        return pool.submit(_run, name, scale).result()
 
 
 @click.command()
@@ -18,8 +33,8 @@ NAMES = (
 def main(names: tuple[str, ...], as_json: bool, scale: float) -> None:
     """Run the named benchmarks, or all of them."""
     for name in names or NAMES:
-        result = import_module(f"benchmarks.{name}").run(scale)
-        figures = result.figures | ({} if result.ratio is None else {"ratio": result.ratio})
+        result = _run_apart(name, scale)
+        figures = {**result.figures, **({} if result.ratio is None else {"ratio": result.ratio})}
         figures = {
             key: float(f"{value:.4g}") if isinstance(value, float) else value
             for key, value in figures.items()

@@ -1,7 +1,7 @@
 """What a benchmark reports, and how it times."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 class Result:
     target: str
     met: bool  # the target holds, and the answers agree
-    figures: dict[str, float | int | str | bool]  # each name ends in its unit
+    figures: Mapping[str, float | int | str | bool]  # each name ends in its unit
     ratio: float | None = None  # the peer's time over ours; the least, where there are several
 
 

@@ -96,19 +96,19 @@ class Api:
     """A client whose requests must succeed."""
 
     def __init__(self, server: Server, secret: str) -> None:
-        self._server, self._secret = server, secret
+        self._server, self.secret = server, secret
 
     def __call__(self, method: str, path: str, content_type: str = "", **options: Any) -> Any:
-        headers = {"Authorization": f"Bearer {self._secret}"} | (
-            {"Content-Type": content_type} if content_type else {}
-        )
+        """The answer's JSON or, if it is none, its bytes."""
+        headers = {"Authorization": f"Bearer {self.secret}"}
+        headers |= {"Content-Type": content_type} if content_type else {}
         url = urljoin(f"{self._server.url}/api/v1/", path)
         response = self._server.http.request(method, url, headers=headers, **options)
         if response.status >= 300:
             raise urllib3.exceptions.ResponseError(
                 f"{method} {path}: {response.status} {response.data[:500]!r}"
             )
-        return response.json() if response.data else None
+        return response.json() if "json" in response.headers.get("Content-Type", "") else response.data
 
     def every(self, path: str) -> list[Any]:
         """The rows of all a list's pages."""

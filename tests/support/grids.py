@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from apps.genes.services import storage, versions
-from apps.grids.services.equipment import set_network
 from apps.grids.services.grids import create_grid
+from apps.grids.services.networks import set_network
 from apps.history.services.faults import add_faults
 from apps.history.services.readings import store
 from apps.monitoring.models import EarlyWarning

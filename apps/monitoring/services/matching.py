@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from apps.genes.models import Version
 from apps.grids.models import Grid
+from apps.grids.services.dating import latest_allowed
 from apps.history.services.backlog import stretch
-from apps.history.services.readings import latest_allowed
 from apps.jobs.runner import Run
 from apps.monitoring.models import Monitor
 from apps.monitoring.services import notices, warnings

@@ -5,7 +5,7 @@ import pytest
 from django.db import transaction
 
 from apps.genes.models import Version
-from apps.grids.services.equipment import set_network
+from apps.grids.services.networks import set_network
 from apps.history.services.faults import add_faults
 from apps.history.services.readings import store
 from apps.tenants.errors import Conflict

@@ -1,0 +1,69 @@
+"""A large CSV, from the file through REST to stored, beside PostgreSQL's COPY into a row for each reading."""
+
+import re
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from apps.history import blocks
+from benchmarks import feeder
+from benchmarks.result import Result
+from harness.deployment import Deployment, deployed
+
+READINGS = 10_000_000
+TABLE = """CREATE TABLE reading (
+    time timestamptz, bus text, v_pu real, p_mw real, q_mvar real, PRIMARY KEY (bus, time)
+)"""
+
+
+def run(scale: float) -> Result:
+    with tempfile.TemporaryDirectory() as folder, deployed() as deployment:
+        path = Path(folder, "history.csv")
+        readings = feeder.simulate(int(READINGS * scale / feeder.BUSES)).samples.to_readings()
+        feeder.as_table(readings).write_csv(path, float_precision=5)
+        grid = feeder.create_grid(deployment.api, "Imported")
+        data = path.read_bytes()
+        start = time.perf_counter()
+        job = deployment.api.upload(grid, "history", {path.name: data})
+        uploaded = time.perf_counter()
+        deployment.api.finish(job)
+        seconds = time.perf_counter() - start
+        copy_seconds = _copy(deployment, path)
+        size, same = _compare(deployment)
+        status = Path(f"/proc/{deployment.workers['worker heavy'].process.pid}/status").read_text()
+    megabytes = int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1000
+    figures = {
+        "readings": len(readings),
+        "import_s": seconds,
+        "of_which_upload_s": uploaded - start,
+        "copy_s": copy_seconds,
+        "bytes_per_reading": size / len(readings),
+        "worker_peak_mb": megabytes,
+        "same_answer": same,
+    }
+    met = same and copy_seconds / seconds >= 3 and size <= 16 * len(readings) and megabytes <= 1000
+    return Result("≥ 3× COPY; ≤ 16 bytes a reading; ≤ 1 GB", met, figures, copy_seconds / seconds)
+
+
+def _copy(deployment: Deployment, path: Path) -> float:
+    start = time.perf_counter()
+    with deployment.connect() as database, path.open("rb") as file:
+        database.execute(TABLE)
+        with database.cursor().copy("COPY reading FROM STDIN (FORMAT csv, HEADER)") as copy:
+            while chunk := file.read(1 << 20):
+                copy.write(chunk)
+    return time.perf_counter() - start
+
+
+def _compare(deployment: Deployment) -> tuple[int, bool]:
+    """The bytes that the blocks take on disk, and whether they hold the count and sums that the rows do."""
+    with deployment.connect() as database:
+        [(size,)] = database.execute("SELECT pg_total_relation_size('history_block')")
+        [theirs] = database.execute("SELECT count(*), sum(v_pu::float8), sum(p_mw::float8) FROM reading")
+        ours = np.zeros(3)
+        for (data,) in database.cursor(binary=True).stream("SELECT data FROM history_block"):
+            values = blocks.decode(data).values.astype(float)
+            ours += [len(values), *np.nansum(values[:, :2], axis=0)]
+    return size, bool(np.allclose(ours, theirs, rtol=1e-8))

@@ -1,0 +1,47 @@
+"""A production deployment in miniature: each service as a process of its own."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from harness.processes import Api, Process, Server, first_key
+from harness.servers import Servers, running_servers
+
+WORKERS = ("worker live", "worker quick", "worker heavy", "beat")
+
+
+@dataclass(frozen=True)
+class Deployment:
+    servers: Servers
+    environment: Mapping[str, str]
+    web: Server
+    workers: dict[str, Process]  # by command
+    api: Api
+
+    def connect(self, **options: Any) -> psycopg.Connection[Any]:
+        return psycopg.connect(self.environment["DATABASE_URL"], **options)
+
+    def set_up_django(self) -> None:
+        """Let this process use the deployment's models and services. A process can do it once."""
+        import django
+
+        os.environ.update(self.environment, DJANGO_SETTINGS_MODULE="gridgene_site.settings")
+        django.setup()
+
+
+@contextmanager
+def deployed(workers: Sequence[str] = WORKERS, **settings: str) -> Iterator[Deployment]:
+    with ExitStack() as stack:
+        servers = stack.enter_context(running_servers())
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gridgene-home-")))
+        environment = servers.new_environment(home) | settings
+        secret = first_key(environment)
+        started = {command: stack.enter_context(Process(command, environment)) for command in workers}
+        web = stack.enter_context(Server("web", environment))
+        yield Deployment(servers, environment, web, started, Api(web, secret))

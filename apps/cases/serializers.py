@@ -7,8 +7,7 @@ from django.core.validators import URLValidator
 from rest_framework import serializers
 
 from apps.cases.models import TEXT_LENGTH, Case, Entry, Verdict
-from apps.grids.serializers import ComponentSerializer
-from apps.history.serializers import NamedComponentSerializer
+from apps.grids.serializers import ComponentSerializer, NamedComponentSerializer
 from apps.tenants.models import Membership, Team
 from apps.tenants.rest.bases import ScopedRelatedField, ScopedSerializer
 from gridgene.network.model import Component, Kind

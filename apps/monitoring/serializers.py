@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from apps.cases.serializers import CASE_FIELDS, CaseSerializer
-from apps.history.serializers import NamedComponentSerializer
+from apps.grids.serializers import NamedComponentSerializer
 from apps.monitoring.models import EarlyWarning, Notice
 from apps.tenants.rest.bases import ScopedSerializer
 
@@ -54,6 +54,20 @@ class WarningSerializer(CaseSerializer):
 
 
 class NoticeSerializer(ScopedSerializer):
+    """Trouble that is not a developing fault."""
+
+    suppressed = serializers.CharField(read_only=True, allow_null=True, help_text="Why nobody is notified.")
+
     class Meta:
         model = Notice
-        fields = read_only_fields = ["id", "grid", "kind", "meter", "started_at", "ended_at"]
+        fields = read_only_fields = [
+            "id",
+            "grid",
+            "kind",
+            "meter",
+            "title",
+            "advice",
+            "started_at",
+            "ended_at",
+            "suppressed",
+        ]

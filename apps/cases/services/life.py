@@ -8,6 +8,8 @@ from django.utils import timezone
 
 from apps.cases.models import OPEN, UNSEEN, Case, State
 from apps.cases.services.record import change, hold, note, report
+from apps.grids.models import Period
+from apps.grids.services.equipment import equipment
 from apps.tenants.access import Actor
 from apps.tenants.errors import Conflict
 from gridgene.errors import InputError
@@ -17,6 +19,9 @@ LONGEST_SHELF = timedelta(days=30)  # Nothing is hidden for good by a slip of th
 
 def begin(case: Case, summary: str) -> None:
     """Call it once a new case is saved, and before its event is recorded."""
+    kinds = {period.kind for period in equipment(case.grid).periods_at(case.raised_at)}
+    if kinds:
+        change(case, in_planned_work=Period.Kind.PLANNED in kinds, in_storm=Period.Kind.STORM in kinds)
     note(case, "raised", summary)
 
 

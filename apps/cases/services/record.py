@@ -8,6 +8,8 @@ from django.utils import timezone
 from apps.cases.models import TEXT_LENGTH, Case, Entry
 from apps.cases.serializers import CaseSerializer
 from apps.events import services as events
+from apps.grids.models import Grid, Period
+from apps.grids.services.equipment import equipment
 from apps.tenants.access import Actor
 from apps.tenants.services.audit import audit
 from gridgene.errors import InputError
@@ -49,5 +51,11 @@ def report(
     if actor:
         audit(actor, f"{case.kind}.{action}", case, reason=comment, id=str(case.pk), grid=case.grid.name)
     data = {**CaseSerializer(case).data, "by": entry.by, "summary": summary, "comment": comment, **data}
-    events.record(f"case.{action}", data, utility_id=case.grid.utility_id, grid_id=case.grid_id)
+    announce(case.grid, f"case.{action}", data)
     return entry
+
+
+def announce(grid: Grid, kind: str, data: dict[str, Any]) -> None:
+    """Record an event that may notify. Its `storm` says whether to send it in a digest."""
+    storm = bool(equipment(grid).periods_at(timezone.now(), Period.Kind.STORM))
+    events.record(kind, {**data, "storm": storm}, utility_id=grid.utility_id, grid_id=grid.pk)

@@ -5,8 +5,7 @@ from datetime import datetime
 
 from apps.cases.models import Case, State
 from apps.cases.services import life
-from apps.cases.services.record import note
-from apps.events import services as events
+from apps.cases.services.record import announce, note
 from apps.grids.models import Grid
 from apps.grids.services.equipment import component_rows
 from apps.monitoring.models import Calibration, EarlyWarning
@@ -92,5 +91,4 @@ def _clear_all(orphans: dict[datetime, EarlyWarning], at: datetime) -> None:
 
 
 def _announce(change: str, row: EarlyWarning, **changes: object) -> None:
-    data = {**WarningSerializer(row).data, **changes}
-    events.record(f"warning.{change}", data, utility_id=row.grid.utility_id, grid_id=row.grid_id)
+    announce(row.grid, f"warning.{change}", {**WarningSerializer(row).data, **changes})

@@ -3,8 +3,6 @@
 import json
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,39 +10,17 @@ import click
 
 from gridgene.archive import to_plain
 from gridgene.commands.console import progress_bar
+from gridgene.commands.inputs import ManyFiles, check_output, read_known, read_time
 from gridgene.commands.reading import read_options
 from gridgene.commands.scores import print_report
-from gridgene.errors import InputError
 from gridgene.formats.export import csv_lines
-from gridgene.formats.faults import read_faults
-from gridgene.formats.histories import read_histories
-from gridgene.formats.networks import load_network
 from gridgene.formats.options import ReadOptions
-from gridgene.formats.registers import read_meters
-from gridgene.formats.source import Source, sources_at
-from gridgene.formats.tables.clock import find_zone
-from gridgene.progress import Progress, part
+from gridgene.progress import part
 from gridgene.warning.backtest import Trial, backtest
-from gridgene.warning.matcher import History
 from gridgene.warning.settings import Method, Settings, parse_budget
 
 COLUMNS = ("raised_at", "cleared_at", "component_kind", "component", "score", "candidates")
 _EXISTING = click.Path(exists=True, path_type=Path)
-
-
-class ManyFiles(click.Command):
-    """Reads `--history a b`, as a shell's wildcard gives it, as `--history a --history b`."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spelt_out: list[str] = []
-        option = ""
-        for word in args:
-            if word.startswith("-"):
-                option = word.partition("=")[0]
-            elif option in ("--history", "--faults") and spelt_out[-1] != option:
-                spelt_out.append(option)
-            spelt_out.append(word)
-        return super().parse_args(ctx, spelt_out)
 
 
 @click.command("backtest", cls=ManyFiles, context_settings={"show_default": True})
@@ -110,10 +86,10 @@ def command(
 ) -> None:
     """Train on the readings before the split, replay the rest as if live, and score the warnings."""
     settings = Settings(Method(matcher), parse_budget(budget), **tuning)
-    split_time = _read_time(split, options) if split else None
-    _check_output(output, [*history, *faults, *filter(None, (network, meters))])
+    split_time = read_time(split, options) if split else None
+    check_output(output, [*history, *faults, *filter(None, (network, meters))])
     with progress_bar() as progress:
-        known = _read(history, faults, network, meters, options, part(progress, 0, 0.2))
+        known = read_known(history, faults, network, meters, options, part(progress, 0, 0.2))
         lead = window * known.samples.sampling.interval if window else None
         report = backtest(
             known,
@@ -136,54 +112,6 @@ def command(
         click.echo(json.dumps(to_plain(report)), stream)
     else:
         print_report(report, stream)
-
-
-def _read(
-    histories: tuple[Path, ...],
-    logs: tuple[Path, ...],
-    network_path: Path | None,
-    meters_path: Path | None,
-    options: ReadOptions,
-    progress: Progress,
-) -> History:
-    network = load_network(network_path) if network_path else None
-    meters = read_meters(Source.from_path(meters_path), network=network) if meters_path else ()
-    # A history's sheet and columns are not a fault log's.
-    log_options = replace(options, sheet="", columns=())
-    faults = {
-        fault: None
-        for path in logs
-        for source in sources_at(path)
-        for fault in read_faults(source, network=network, options=log_options)
-    }
-    sources = [source for path in histories for source in sources_at(path)]
-    readings, reports = read_histories(
-        sources, network=network, meters=meters, options=options, progress=progress
-    )
-    for report in reports:
-        for reason, count in report.refusals.items():
-            click.echo(f"{report.file}: {count:,} rows were left out: {reason}", err=True)
-    samples = readings.snap(readings.infer_sampling())
-    return History(samples, tuple(sorted(faults, key=lambda fault: fault.time)), network, tuple(meters))
-
-
-def _read_time(text: str, options: ReadOptions) -> datetime:
-    try:
-        time = datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise InputError(f"{text!r} is not a time like 2016-09-01T00:00Z", field="--split") from None
-    return time if time.tzinfo else time.replace(tzinfo=find_zone(options.zone))
-
-
-def _check_output(output: str | None, inputs: list[Path]) -> None:
-    """Before the long work, not after it."""
-    if output in (None, "-"):
-        return
-    path = Path(str(output))
-    if not path.parent.is_dir():
-        raise InputError(f"there is no folder {path.parent}", field="--output")
-    if path.exists() and any(path.samefile(source) for source in inputs):
-        raise InputError(f"{path} is also an input, and would be overwritten", field="--output")
 
 
 def _rows(trial: Trial) -> Iterator[tuple[object, ...]]:

@@ -92,7 +92,7 @@ def backtest(
         raise InputError("the history has no readings")
     split = split or to_datetime(samples.times[int(len(samples) * TRAINING_SHARE)])
     window = window or default_window(samples.sampling, settings)
-    past, future = _divide(history, split)
+    past, future = divide(history, split)
     rivals = [method for method in Method if compare and method != settings.method]
     stage = 1 / (1 + len(rivals) + 2 * pruned)
 
@@ -122,17 +122,21 @@ def backtest(
 
 
 def replay(matcher: Matcher, history: History, progress: Progress = silent) -> list[Step]:
-    """Feed a history to a live matcher, which learns nothing from its excluded periods."""
+    """Feed a history to a live matcher, with its excluded periods and changes of network."""
     samples, steps = history.samples, []
     excluded = within(samples, history.excluded)
-    starts = np.union1d(np.arange(0, len(samples), _BATCH), np.flatnonzero(np.diff(excluded)) + 1)
-    for start, end in pairwise([*starts, len(samples)]):
+    networks = {samples.count_before(since): network for since, network in history.networks}
+    edges = {*range(0, len(samples), _BATCH), *np.flatnonzero(np.diff(excluded)) + 1, *networks, len(samples)}
+    for start, end in pairwise(sorted(edges)):
+        if start in networks:
+            matcher.reconfigure(networks[start])
         progress(start / len(samples), "Replaying")
         steps.append(matcher.feed(samples[start:end], learn=not excluded[start]))
     return steps
 
 
-def _divide(history: History, split: datetime) -> tuple[History, History]:
+def divide(history: History, split: datetime) -> tuple[History, History]:
+    """What may be trained on, and what is then replayed and scored."""
     samples, count = history.samples, history.samples.count_before(split)
     if not 0 < count < len(samples):
         first, last = (to_datetime(time).isoformat() for time in samples.times[[0, -1]])
@@ -144,7 +148,8 @@ def _divide(history: History, split: datetime) -> tuple[History, History]:
             samples, meters=tuple(compress(samples.meters, known)), values=samples.values[:, known]
         )
     earlier = tuple(fault for fault in history.faults if fault.time < split)
-    return replace(history, samples=samples[:count], faults=earlier), replace(
+    networks = tuple(change for change in history.networks if change[0] < split)
+    return replace(history, samples=samples[:count], faults=earlier, networks=networks), replace(
         history, samples=samples[count:]
     )
 

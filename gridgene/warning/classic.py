@@ -9,6 +9,7 @@ import numpy as np
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.faults import Fault
+from gridgene.network.model import Network
 from gridgene.progress import Progress, part
 from gridgene.readings import Samples, to_datetime, to_instant
 from gridgene.warning.alignment import Aligner
@@ -131,6 +132,9 @@ class Matcher:
 
     def relearn(self, meter: str) -> None:
         self._state.relearning[meter] = self._state.offsets[:0]
+
+    def reconfigure(self, network: Network) -> None:
+        """Letters are judged without a network."""
 
     def feed(self, samples: Samples, learn: bool = True) -> Step:
         state = self._state

@@ -66,6 +66,9 @@ class History:
     network: Network | None = None
     meters: tuple[Meter, ...] = ()
     excluded: tuple[tuple[datetime, datetime], ...] = ()  # storms and planned work: not to be learnt from
+    networks: tuple[
+        tuple[datetime, Network], ...
+    ] = ()  # each in force from its time, in order; before, `network`
 
     @property
     def learnable_faults(self) -> tuple[Fault, ...]:
@@ -170,6 +173,9 @@ class Matcher(Protocol):
 
     def relearn(self, meter: str) -> None:
         """The meter was swapped or repaired: from the next sample on, learn its baseline anew."""
+
+    def reconfigure(self, network: Network) -> None:
+        """From the next sample on, this network and its switch states are in force. It may be no change."""
 
     def checkpoint(self) -> bytes:
         """The state from which `Model.start` goes on as if it had never stopped."""

@@ -78,9 +78,10 @@ def test_the_json_report_holds_the_settings_that_were_used(run):
         ("--history a.parquet c.csv", "'c.csv' does not exist"),
     ],
 )
-def test_bad_input_is_named_without_a_traceback(run, line, message):
-    result = run(line)
-    assert result.exit_code != 0
+def test_bad_input_is_named_without_a_traceback(run, gridgene, line, message):
+    result = gridgene("backtest", *line.split())
+    assert result.returncode != 0
+    assert "Traceback" not in result.stderr
     assert message in result.stderr
 
 

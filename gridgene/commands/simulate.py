@@ -1,0 +1,195 @@
+"""`gridgene simulate`: files to try GridGene on before there are real ones."""
+
+import re
+import shlex
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import click
+import numpy as np
+
+from gridgene.commands.console import progress_bar
+from gridgene.commands.inputs import read_time
+from gridgene.errors import InputError
+from gridgene.formats.networks import load_network
+from gridgene.formats.opendss import load_opendss
+from gridgene.formats.options import DEFAULTS
+from gridgene.progress import part
+from gridgene.simulation import files, ieee14, ieee33
+from gridgene.simulation.case import assume_case
+from gridgene.simulation.disturbances import Feeder
+from gridgene.simulation.episodes import BUDGET, MAX_EPISODES, simulate_episodes
+from gridgene.simulation.failures import random_failures
+from gridgene.simulation.operation import Simulated, check_size, simulate_operation
+
+BUILT_IN = {"ieee33": ieee33.case, "ieee14": ieee14.case}
+MAX_MEASUREMENTS = 5_000_000  # events × meters
+USUAL_INSTANTS = 11_520  # 120 days at 15 minutes
+
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_LONGEST_S = 100 * 365 * 86_400
+
+
+def _length(context: click.Context, parameter: click.Parameter, text: str | None) -> timedelta | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d*\.?\d+) *(s|min|h|d|w)(?:ec|econd|ute|our|ay|eek)?s?", text.strip().lower())
+    if not match or not 0 < float(match[1]) * _SECONDS[match[2]] <= _LONGEST_S:
+        raise click.BadParameter(f"{text!r} is not a length like 30s, 15min, 6h, 90d or 52w, up to 100 years")
+    return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
+
+
+def _start(context: click.Context, parameter: click.Parameter, text: str) -> datetime:
+    start = read_time(text, DEFAULTS, "--start")
+    if not 1970 <= start.year < 2100:
+        raise click.BadParameter("must be from 1970 to 2099")
+    return start
+
+
+def _empty_folder(context: click.Context, parameter: click.Parameter, folder: Path) -> Path:
+    if folder.exists() and any(folder.iterdir()):
+        raise click.BadParameter(f"{folder} already holds files; name a new or empty folder")
+    return folder
+
+
+_output = click.option(
+    "--output",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    callback=_empty_folder,
+    help="A new or empty folder.",
+)
+_seed = click.option("--seed", default=0, type=click.IntRange(0), help="The same seed gives the same files.")
+_starting = click.option(
+    "--start", default="2025-01-01T00:00Z", callback=_start, metavar="TIME", help="ISO 8601."
+)
+_parquet = click.option("--parquet", is_flag=True, help="Write the history as Parquet, not CSV.")
+
+
+@click.group("simulate", context_settings={"show_default": True})
+def command() -> None:
+    """Write simulated histories, fault logs and recordings, in the forms that users upload."""
+
+
+@command.command()
+@click.option(
+    "--network",
+    default="ieee33",
+    metavar="ieee33|ieee14|PATH",
+    help="A built-in grid, a folder or zip of network tables, or an OpenDSS model.",
+)
+@click.option("--interval", default="15min", callback=_length, metavar="LENGTH", help="From 1s to 15min.")
+@click.option(
+    "--duration", callback=_length, metavar="LENGTH", help="By default 11,520 intervals: 120d at 15min."
+)
+@click.option("--faults", type=click.IntRange(0), help="By default, one every 240 intervals.")
+@_starting
+@_seed
+@_parquet
+@_output
+def operation(
+    network: str,
+    interval: timedelta,
+    duration: timedelta | None,
+    faults: int | None,
+    start: datetime,
+    seed: int,
+    parquet: bool,
+    output: Path,
+) -> None:
+    """Continuous operation of a grid, with developing and sudden faults."""
+    case = BUILT_IN[network]() if network in BUILT_IN else assume_case(load_network(_existing(network)))
+    duration = duration or USUAL_INSTANTS * interval
+    check_size(case, duration, interval)
+    end = start + duration
+    failures = random_failures(case, start, end, interval, seed=seed, count=faults)
+    with progress_bar() as progress:
+        solving, writing = part(progress, 0, 0.7), part(progress, 0.7, 1)
+        run = simulate_operation(case, start, end, interval, seed=seed, failures=failures, progress=solving)
+        history = files.write_run(output, case.network, run, parquet=parquet, progress=writing)
+    _say_written(run, history)
+
+
+@command.command()
+@click.option(
+    "--faults", default=250, type=click.IntRange(0, MAX_EPISODES), help="Episodes that end in a fault."
+)
+@click.option("--healthy", default=100, type=click.IntRange(0, MAX_EPISODES), help="Episodes that do not.")
+@_starting
+@_seed
+@_parquet
+@_output
+def episodes(faults: int, healthy: int, start: datetime, seed: int, parquet: bool, output: Path) -> None:
+    """The early-warning paper's time-domain episodes of IEEE 14. Needs the `andes` extra."""
+    with progress_bar() as progress:
+        run = simulate_episodes(start, faults, healthy, seed=seed, progress=part(progress, 0, 0.99))
+        network = ieee14.case().network
+        history = files.write_run(output, network, run, parquet=parquet, progress=part(progress, 0.99, 1))
+    _say_written(run, history, "--budget", BUDGET)
+
+
+@command.command()
+@click.option(
+    "--network", default="ieee33", metavar="ieee33|PATH", help="The built-in feeder or an OpenDSS model."
+)
+@click.option("--meters", metavar="BUS,...", help="By default six buses of ieee33, or every bus of a model.")
+@click.option("--faults", default=100, type=click.IntRange(0), help="Of all ten types, from 0.01 to 50 ohms.")
+@click.option("--harmless", default=25, type=click.IntRange(0), help="Load steps, motor starts and the like.")
+@click.option("--comtrade", is_flag=True, help="Write waveform records, not a phasor table.")
+@_starting
+@_seed
+@_output
+def events(
+    network: str,
+    meters: str | None,
+    faults: int,
+    harmless: int,
+    comtrade: bool,
+    start: datetime,
+    seed: int,
+    output: Path,
+) -> None:
+    """Faults and harmless events on a feeder, as its meters' voltages."""
+    built_in = network == "ieee33"
+    model = ieee33.feeder_model() if built_in else load_opendss(_existing(network))
+    usual = ieee33.SIX_METERS if built_in else tuple(model.bus_index)
+    feeder = Feeder(model, [name.strip() for name in meters.split(",") if name.strip()] if meters else usual)
+    most = MAX_MEASUREMENTS // len(feeder.meters)
+    if not 0 < faults + harmless <= most:
+        raise InputError(f"ask for 1 to {most:,} events at {len(feeder.meters):,} meters")
+    rng = np.random.default_rng(seed)
+    written = output / ("events" if comtrade else "measurements.csv")
+    with progress_bar() as progress:
+        plan = feeder.plan(rng, faults=faults, harmless=harmless)
+        simulated = feeder.simulate(plan, rng, progress=part(progress, 0, 0.5))
+        output.mkdir(parents=True, exist_ok=True)
+        files.write_labels(output / "labels.csv", feeder, simulated)
+        if comtrade:
+            files.write_records(written, feeder, simulated, start, rng, part(progress, 0.5, 1))
+        else:
+            files.write_phasors(written, simulated)
+    master = output / ieee33.MODEL_FILE if built_in else Path(network)
+    if built_in:
+        master.write_text(ieee33.opendss_script(), encoding="ascii")
+    click.echo(f"Wrote {faults:,} faults and {harmless:,} harmless events to {output}.")
+    _suggest("diagnose", "--network", master, written)
+
+
+def _existing(network: str) -> Path:
+    if not Path(network).exists():
+        raise InputError(
+            f"{network} is neither a file nor a grid that is built in for this", field="--network"
+        )
+    return Path(network)
+
+
+def _say_written(run: Simulated, history: Path, *options: str) -> None:
+    folder = history.parent
+    size = f"{len(run.samples):,} instants of {len(run.samples.meters):,} buses"
+    click.echo(f"Wrote {size}, with {len(run.faults):,} faults, to {folder}.")
+    inputs = "--history", history, "--faults", folder / "faults.csv", "--network", folder / "network"
+    _suggest("backtest", *inputs, *options)
+
+
+def _suggest(*words: object) -> None:
+    click.echo(f"Next: gridgene {shlex.join(map(str, words))}")

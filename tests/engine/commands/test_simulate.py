@@ -2,11 +2,13 @@ import csv
 import shlex
 from datetime import UTC, datetime
 
+import click
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from gridgene.commands.inputs import read_known
+from gridgene.errors import InputError
 from gridgene.formats.comtrade import read_records
 from gridgene.formats.options import DEFAULTS
 from gridgene.formats.phasors import read_phasors
@@ -105,9 +107,8 @@ def test_episodes_read_back_at_half_a_second(tmp_path):
     ],
 )
 def test_a_bad_request_names_its_cause_and_writes_nothing(tmp_path, words, message):
-    result = run("simulate", *words.split(), "--output", tmp_path / "out")
-    assert result.exit_code != 0
-    assert message in result.stderr
+    with pytest.raises((InputError, click.UsageError), match=message):
+        engine(["simulate", *words.split(), "--output", str(tmp_path / "out")], standalone_mode=False)
     assert not (tmp_path / "out").exists()
 
 

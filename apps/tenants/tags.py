@@ -38,14 +38,10 @@ def nav_link(context: dict[str, Any], label: str, name: str, *args: object) -> s
 
 @register.simple_tag
 def live(name: str, seconds: int = 3, active: bool = True) -> SafeString:
-    """The attributes of an element that keeps itself fresh by fetching the page again for its own part."""
+    """The attributes of an element that `live.js` keeps fresh. Give the rows within it ids."""
     if not active:
         return format_html('id="{}"', name)
-    return format_html(
-        'id="{0}" hx-get="" hx-select="#{0}" hx-swap="outerHTML" hx-trigger="every {1}s" hx-disinherit="*"',
-        name,
-        seconds,
-    )
+    return format_html('id="{}" data-live="{}"', name, seconds)
 
 
 @register.filter
@@ -67,6 +63,18 @@ def span(length: timedelta | float | None) -> str:
         if abs(seconds) >= size * least:
             return f"{round(seconds / size, 1 if abs(seconds) < 10 * size else None):g} {unit}"
     return f"{seconds:.2g} s"
+
+
+@register.filter
+def ago(time: datetime | None) -> str:
+    """How long ago, with the time itself on hover."""
+    if not time:
+        return "—"
+    local, age = timezone.localtime(time), (timezone.now() - time).total_seconds()
+    words = f"{span(round(age))} ago" if age >= 1 else "just now"
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', local.isoformat(), f"{local:%Y-%m-%d %H:%M:%S %Z}", words
+    )
 
 
 @register.filter

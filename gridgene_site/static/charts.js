@@ -1,7 +1,8 @@
 // Draws each [data-chart] in the page's colours. Plotly is large, so it loads only when a page has a chart.
-// After a zoom the element fires "chart:zoom", whose detail is the x range, or null for the whole.
+// Within a [data-zoom] part, a zoom puts `start` and `end` in the page's address and fetches that part anew.
 const plotlyUrl = document.currentScript.dataset.plotly;
 const SERIES = ["--accent", "--stroke", "--unknown", "--caution", "--text", "--alarm"];
+const drawn = new Map(); // each chart's element, and the JSON that it shows
 let plotlyLoaded;
 
 function loadPlotly() {
@@ -21,13 +22,13 @@ function colour(variable) {
 
 function theme() {
   const line = colour("--line");
-  const axis = { gridcolor: line, zerolinecolor: line, linecolor: line, automargin: true, title: { standoff: 8 } };
+  const axis = { gridcolor: colour("--faint"), zerolinecolor: line, linecolor: line, automargin: true, title: { standoff: 8, font: { size: 12 } } };
   return {
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
     colorway: SERIES.map(colour),
     font: { family: getComputedStyle(document.body).fontFamily, color: colour("--muted"), size: 12 },
-    hoverlabel: { bgcolor: colour("--card"), bordercolor: line, font: { color: colour("--text") } },
+    hoverlabel: { bgcolor: colour("--card"), bordercolor: line, font: { color: colour("--text") }, namelength: -1 },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
     margin: { l: 40, r: 12, t: 28, b: 30 },
     xaxis: axis,
@@ -36,29 +37,53 @@ function theme() {
 }
 
 async function draw(element) {
+  const isNew = !drawn.has(element);
+  drawn.set(element, element.dataset.chart);
   await loadPlotly();
+  const colours = {};
   const isColour = (key, value) => /color$|^\d+$/.test(key) && typeof value === "string" && /^--[a-z-]+$/.test(value);
-  const figure = JSON.parse(element.dataset.chart, (key, value) => (isColour(key, value) ? colour(value) : value));
-  const isNew = !element.data;
-  await Plotly.react(element, figure.data, { ...figure.layout, template: { layout: theme() } }, {
+  const figure = JSON.parse(element.dataset.chart, (key, value) => (isColour(key, value) ? (colours[value] ??= colour(value)) : value));
+  // While `uirevision` stays the same, Plotly keeps the user's zoom through new data.
+  const layout = { uirevision: true, ...figure.layout, template: { layout: theme() } };
+  const zoomed = element.closest("[data-zoom]");
+  await Plotly.react(element, figure.data, layout, {
     responsive: true,
     displayModeBar: false,
+    showTips: false,
+    doubleClick: zoomed ? false : "reset+autosize",
   });
-  if (isNew) element.on("plotly_relayout", (change) => announceZoom(element, change));
+  if (isNew) element.on("plotly_relayout", (change) => onZoom(element, change));
 }
 
-function announceZoom(element, change) {
+async function onZoom(element, change) {
   const value = (suffix) => Object.entries(change).find(([key]) => /^xaxis/.test(key) && key.endsWith(suffix))?.[1];
-  if (value("range[0]") === undefined && !value("autorange")) return;
-  const detail = value("autorange") ? null : [value("range[0]"), value("range[1]")];
-  element.dispatchEvent(new CustomEvent("chart:zoom", { bubbles: true, detail }));
+  const isWhole = value("autorange");
+  if (!isWhole && value("range[0]") === undefined && value("range[1]") === undefined) return;
+  const range = isWhole ? null : element.layout.xaxis.range;
+  element.dispatchEvent(new CustomEvent("chart:zoom", { bubbles: true, detail: range }));
+  const part = element.closest("[data-zoom]");
+  if (!part || !range) return;
+  const address = new URL(location);
+  ["start", "end"].forEach((name, side) => address.searchParams.set(name, range[side]));
+  history.replaceState(null, "", address);
+  const page = await fetchPage(part.dataset.zoom + address.search);
+  if (page && location.search === address.search) patchFrom(page, [part]);
 }
 
-function drawWithin(root) {
-  if (root.matches?.("[data-chart]")) draw(root);
-  root.querySelectorAll?.("[data-chart]").forEach(draw);
+function drawChanged() {
+  for (const element of drawn.keys()) {
+    if (element.isConnected) continue;
+    window.Plotly?.purge(element);
+    drawn.delete(element);
+  }
+  for (const element of document.querySelectorAll("[data-chart]")) {
+    if (drawn.get(element) !== element.dataset.chart) draw(element);
+  }
 }
 
-document.addEventListener("htmx:load", (event) => drawWithin(event.target));
-document.addEventListener("htmx:beforeCleanupElement", (event) => event.target.data && window.Plotly?.purge(event.target));
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawWithin(document));
+document.addEventListener("htmx:load", drawChanged);
+document.addEventListener("page:patched", drawChanged);
+// A chart in a closed section was drawn with no width.
+document.addEventListener("toggle", ({ target }) => target.querySelectorAll(".js-plotly-plot").forEach((chart) => target.open && Plotly.Plots.resize(chart)), true);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => [...drawn.keys()].forEach(draw));
+drawChanged();

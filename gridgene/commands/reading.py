@@ -30,7 +30,9 @@ def _columns(
 
 
 _OPTIONS = (
-    click.option("--zone", default="UTC", show_default=True, help="Time zone of times that carry none."),
+    click.option(
+        "--zone", "--timezone", "zone", default="UTC", show_default=True, help="Of times that carry none."
+    ),
     click.option("--day-first/--month-first", default=None, help="How to read 01/02/2025."),
     click.option("--repeated-hour", type=click.Choice(["first", "second"]), help="When clocks went back."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),

@@ -43,7 +43,9 @@ def read_faults(
 def faults_of(fields: Fields, network: Network | None) -> tuple[Fault, ...]:
     if "timestamp" not in fields and "date" not in fields:
         raise fields.table.lacks("the time of the fault")
-    if "component" not in fields and any(name.lower().endswith(QUANTITIES) for name in fields.table.columns):
+    if "component_kind" not in fields and any(
+        name.lower().rpartition(".")[2] in QUANTITIES for name in fields.table.columns
+    ):
         raise fields.table.error("this holds readings; a fault log has a row per fault", field="columns")
     customers = fields.numbers("customers")
     whole = np.isnan(customers) | ((customers >= 0) & (customers < 2**31) & (customers % 1 == 0))

@@ -10,6 +10,7 @@ from gridgene.errors import InputError
 from gridgene.formats import limits
 from gridgene.formats.fields import Fields, Vocabulary, fields_of
 from gridgene.formats.names import Names, quoted, squeezed
+from gridgene.formats.opendss import load_opendss, read_opendss
 from gridgene.formats.options import DEFAULTS, ReadOptions
 from gridgene.formats.source import Source, sources_at, unzipped
 from gridgene.formats.tables.header import find_header
@@ -54,7 +55,7 @@ def load_network(path: Path | str, options: ReadOptions = DEFAULTS) -> Network:
     """From a folder, a zip, a workbook, an OpenDSS master file, or either table with the other beside it."""
     path = Path(path)
     if path.is_file() and path.suffix.lower() == ".dss":
-        return _read_opendss(sources_at(path.parent), path.name)
+        return load_opendss(path)
     sources = sources_at(path)
     if path.is_file() and len(sources) == 1 and len(list(network_tables(sources, options))) == 1:
         beside = (file for file in sorted(path.parent.iterdir()) if file.is_file() and file != path)
@@ -66,11 +67,13 @@ def load_network(path: Path | str, options: ReadOptions = DEFAULTS) -> Network:
     return read_network(sources, options=options)
 
 
-def read_network(sources: Iterable[Source], *, options: ReadOptions = DEFAULTS) -> Network:
-    """The tables are known by their columns, so they may have any names and come in any order."""
+def read_network(
+    sources: Iterable[Source], *, master: str | None = None, options: ReadOptions = DEFAULTS
+) -> Network:
+    """Tables are known by their columns, in any order. `master` picks among several OpenDSS circuits."""
     files = unzipped(sources)
     if any(file.suffix == ".dss" for file in files):
-        return _read_opendss(files, None)
+        return read_opendss(files, master)
     found: dict[str, Table] = {}
     for role, table in network_tables(files, options):
         if role in found:
@@ -85,14 +88,15 @@ def read_network(sources: Iterable[Source], *, options: ReadOptions = DEFAULTS) 
     return Network(buses, branches_of(branch_fields, buses))
 
 
-def _read_opendss(sources: list[Source], master: str | None) -> Network:
-    raise InputError("OpenDSS models cannot be read yet")
+def may_be_table(file: Source) -> bool:
+    """For passing over the notes and drawings in a folder or zip."""
+    return file.suffix in _TABLE_SUFFIXES and file.stem.lower() not in ("readme", "license", "licence")
 
 
 def network_tables(files: Sequence[Source], options: ReadOptions) -> Iterator[tuple[str, Table]]:
     """The tables of buses and of branches among the files and their sheets."""
     for file in files:
-        if len(files) > 2 and file.suffix not in _TABLE_SUFFIXES:
+        if len(files) > 2 and not may_be_table(file):
             continue
         for name, group in groupby(sheets_of(file, options), lambda sheet: sheet.name):
             sheets = list(group)

@@ -76,15 +76,20 @@ def _ignoring(columns: list[Column], *roles: Role) -> tuple[Column, ...]:
 def _layout(table: Table, columns: list[Column], options: ReadOptions, meters: Names | None) -> Layout:
     roles = {column.role for column in columns}
     measures = [column for column in columns if column.role in MEASURES]
-    if Role.VALUE in roles and (Role.TAG in roles or not measures):
+    if Role.VALUE in roles and (Role.TAG in roles or (not measures and roles & {Role.METER, Role.UNIT})):
         return Layout.TAGS
+    if not measures:
+        return Layout.LONG  # Which then says what is lacking.
     left_over = {column.meter for column in measures}
     named = {name for name in left_over if name and not find_phase(name)}
     if Role.METER in roles and ("" in left_over or len(named) < 2 or len(measures) <= len(MEASURES)):
         return Layout.LONG
     if options.meter or ("" in left_over and len(named) < 2):
         return Layout.ONE_METER
-    if any(is_canonical(column.name) for column in measures) or (named and "" not in left_over):
+    # A phase's number follows its quantity, so a leading number is a meter's.
+    spelled_out = any(is_canonical(column.name) or column.name[:1].isdigit() for column in measures)
+    assigned = any(column.meter for column in measures if column in options.columns)
+    if spelled_out or assigned or (named and "" not in left_over):
         return Layout.WIDE
     if named or all(meters.find(name) if meters else name.isdigit() for name in left_over):
         names = ", ".join(sorted(left_over - {""})[:6])

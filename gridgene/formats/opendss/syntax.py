@@ -28,11 +28,11 @@ class Parameter:
 
 
 def text_of(source: Source) -> str:
-    from gridgene.formats.tables.delimited import _encoding  # The child process has no use for polars.
+    from gridgene.formats.tables.delimited import encoding_of  # The child process has no use for polars.
 
     check_size(source.size, SCRIPT_BYTES, "the script holds", source.name)
     try:
-        return source.read().decode(_encoding(source), "replace").removeprefix("\ufeff")
+        return source.read().decode(encoding_of(source), "replace").removeprefix("\ufeff")
     except InputError:
         raise InputError("this is not an OpenDSS script: it is not text", file=source.name) from None
 

@@ -9,12 +9,13 @@ from itertools import chain, islice
 from typing import TextIO
 
 import charset_normalizer
+import numpy as np
 import polars as pl
 
 from gridgene.errors import InputError
 from gridgene.formats import limits
 from gridgene.formats.source import Source
-from gridgene.formats.tables.rows import HEAD_ROWS, Rows, Sheet, batch_rows, frame_of
+from gridgene.formats.tables.rows import BATCH_CELLS, HEAD_ROWS, Rows, Sheet, frame_of
 
 SEPARATORS = ",;\t|"
 # In order of preference, for a file whose few accented letters fit several.
@@ -24,7 +25,7 @@ _SAMPLE_BYTES = 1 << 18
 
 
 def text_sheets(source: Source, encoding: str) -> list[Sheet]:
-    encoding = encoding or _encoding(source)
+    encoding = encoding or encoding_of(source)
     with _opened(source, encoding) as text:
         lines = _block(text, limits.LINE_CHARACTERS, source).split("\n", 10 * HEAD_ROWS)[: 10 * HEAD_ROWS]
     if any("\0" in line for line in lines):
@@ -39,7 +40,7 @@ def text_sheets(source: Source, encoding: str) -> list[Sheet]:
     return sheets
 
 
-def _encoding(source: Source) -> str:
+def encoding_of(source: Source) -> str:
     """Judged by the first stretch that is more than ASCII, however far down that is."""
     with source.open() as file:
         sample = file.read(_SAMPLE_BYTES)
@@ -92,17 +93,18 @@ def _body(source: Source, encoding: str, separator: str, skip: int, width: int) 
         lines = iter(lambda: _line(text, source), "")
         done = sum(1 for _ in islice(_records(lines, separator, strict=False), skip))
         while block := _block(text, _BLOCK_CHARACTERS, source):
-            plain = _split_plain(block, separator, width)
-            frames = [plain] if plain is not None else _split(block, lines, separator, width, done, source)
-            for cells in frames:
-                yield Rows.counted(cells, done + 1)
-                done += cells.height
+            if (cells := _split_plain(block, separator, width)) is not None:
+                rows, count = Rows.counted(cells, done + 1), cells.height
+            else:
+                rows, count = _split(block, lines, separator, width, done, source)
+            done += count
+            yield rows
 
 
 def _split_plain(block: str, separator: str, width: int) -> pl.DataFrame | None:
     """The quick way, for a tidy block with a row to each line. Polars names no row when it fails."""
     lines = block.count("\n") + (not block.endswith("\n"))
-    if lines * width > 4 * _BLOCK_CHARACTERS or ('"' in block and (' "' in block or block.count('"') % 2)):
+    if lines * width > 2 * len(block) or ('"' in block and (' "' in block or block.count('"') % 2)):
         return None
     header = separator.join(map(str, range(width + 1)))  # One more, for a separator that ends each row.
     try:
@@ -114,22 +116,25 @@ def _split_plain(block: str, separator: str, width: int) -> pl.DataFrame | None:
 
 def _split(
     block: str, following: Iterator[str], separator: str, width: int, done: int, source: Source
-) -> Iterator[pl.DataFrame]:
-    """Reads on into the `following` lines if the block ends inside quotes."""
+) -> tuple[Rows, int]:
+    """The rows that are not empty, and the count of all. Reads on if the block ends inside quotes."""
     lines = io.StringIO(block)
     records = _records(chain(lines, following), separator, strict=True)
-    batch, size = [], batch_rows(width)
+    kept, numbers, row = [], [], done
     while lines.tell() < len(block):
-        done += 1
+        row += 1
         try:
             record = next(records)
         except csv.Error as error:
             cause = f"a quotation mark is unpaired or misplaced, or a cell is too long ({error})"
-            raise InputError(cause, file=source.name, row=done) from error
+            raise InputError(cause, file=source.name, row=row) from error
         if len(record) > width and "".join(record[width:]).strip():
             cause = f"there are {len(record)} cells under {width} columns; quote any that holds {separator!r}"
-            raise InputError(cause, file=source.name, row=done)
-        batch.append(record[:width])
-        if len(batch) == size or lines.tell() == len(block):
-            yield frame_of(batch, width)
-            batch = []
+            raise InputError(cause, file=source.name, row=row)
+        if any(record):
+            kept.append(record[:width])
+            numbers.append(row)
+            if len(kept) * width > 2 * _BLOCK_CHARACTERS + BATCH_CELLS:  # More than the text could hold.
+                cause = f"the rows have far fewer cells than the {width:,} columns"
+                raise InputError(cause, file=source.name, row=row)
+    return Rows(frame_of(kept, width), np.array(numbers, np.int32)), row - done

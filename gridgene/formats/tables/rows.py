@@ -39,14 +39,16 @@ class Rows:
         return self.column(place).cast(pl.String).str.strip_chars().fill_null("")
 
     def without_blanks(self) -> "Rows":
-        blank = np.ones(len(self), bool)
-        for column in self.cells.iter_columns():
-            if not blank.any():
-                break
-            cells = column if blank.all() else column.filter(blank)
-            empty = cells.str.strip_chars() == "" if cells.dtype == pl.String else cells.is_null()
-            blank[blank.copy()] = empty.fill_null(True).to_numpy()
+        blank = np.array(_blank(self.cells[:, :1]))  # Most rows prove themselves by their first cell.
+        if blank.any():
+            blank[blank.copy()] = _blank(self.cells.filter(blank))
         return self[~blank]
+
+
+def _blank(cells: pl.DataFrame) -> np.ndarray:
+    texts = pl.col(pl.String)
+    trimmed = cells.with_columns(texts.str.strip_chars().replace("", None))
+    return trimmed.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
 
 
 @dataclass(frozen=True)

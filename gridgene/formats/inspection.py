@@ -1,0 +1,191 @@
+"""What a file is and how it is read, in plain values."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from gridgene.archive import to_plain
+from gridgene.errors import InputError
+from gridgene.formats import comtrade, faults, networks, phasors, registers
+from gridgene.formats.fields import Fields, Vocabulary, read_fields
+from gridgene.formats.genes import read_genes
+from gridgene.formats.histories import PREVIEW_ROWS, read_history
+from gridgene.formats.history import headings
+from gridgene.formats.history.mapping import first_reading
+from gridgene.formats.options import DEFAULTS, ReadOptions, Role
+from gridgene.formats.source import Source, sources_at
+from gridgene.formats.tables.table import Table, choose_table, sheets_of
+from gridgene.network.model import Network
+
+Facts = dict[str, Any]
+
+
+class FileKind(StrEnum):
+    HISTORY = "history"
+    FAULTS = "faults"
+    BUSES = "buses"
+    BRANCHES = "branches"
+    METERS = "meters"
+    ASSETS = "assets"
+    PHASORS = "phasors"
+    GENES = "genes"
+    NETWORK = "network"
+    RECORDING = "recording"
+
+
+@dataclass(frozen=True)
+class _List:
+    """A kind of table, which is known by having a field from each group of its `marks`."""
+
+    aliases: Mapping[str, str]
+    marks: tuple[str, ...]
+
+
+_LISTS = {
+    FileKind.PHASORS: _List(dict.fromkeys(phasors.COLUMNS, ""), ("pre_va_mag pre_vb_mag pre_vc_mag",)),
+    FileKind.BRANCHES: _List(networks.BRANCH_FIELDS, ("from_bus", "to_bus")),
+    FileKind.FAULTS: _List(faults.FAULT_FIELDS, ("timestamp date",)),
+    FileKind.BUSES: _List(networks.BUS_FIELDS, ("bus", "base_kv")),
+    FileKind.ASSETS: _List(registers.ASSET_FIELDS, ("asset_id", "mrid component")),
+    FileKind.METERS: _List(registers.METER_FIELDS, ("meter", "bus")),
+}
+_GENE_SUFFIXES = ".json", ".fasta", ".fa"
+
+
+def inspect_path(
+    path: Path,
+    *,
+    kind: FileKind | None = None,
+    network: Network | None = None,
+    options: ReadOptions = DEFAULTS,
+) -> list[Facts]:
+    """One entry for a file, a network or a record; one for each in a folder or zip of several."""
+    files = _beside(path) if path.suffix.lower() in comtrade.SUFFIXES else sources_at(path)
+    suffixes = {file.suffix for file in files}
+    if kind == FileKind.RECORDING or (not kind and suffixes & {".cfg", ".cff"}):
+        return list(_recordings(files))
+    if kind == FileKind.NETWORK or (not kind and (".dss" in suffixes or _is_network(files, options))):
+        return [
+            {"kind": FileKind.NETWORK, "file": path.name, **_network(networks.load_network(path, options))}
+        ]
+    tables = [file for file in files if len(files) == 1 or networks.may_be_table(file)]
+    if not tables:
+        raise InputError("there is no file here that GridGene reads", file=path.name)
+    return [inspect_file(file, kind=kind, network=network, options=options) for file in tables]
+
+
+def inspect_file(
+    source: Source,
+    *,
+    kind: FileKind | None = None,
+    network: Network | None = None,
+    options: ReadOptions = DEFAULTS,
+) -> Facts:
+    """A table or a gene table."""
+    kind = kind or _kind_of(source, options)
+    if kind == FileKind.HISTORY:
+        return {"kind": kind, **to_plain(read_history(source, network=network, options=options).report)}
+    if kind == FileKind.GENES:
+        genes = read_genes(source).genes
+        by_kind = Counter(gene.component.kind for gene in genes)
+        return {"kind": kind, "file": source.name, "genes": len(genes), "by_kind": dict(by_kind)}
+    if kind == FileKind.PHASORS:
+        events = phasors.read_phasors(source, options=options)
+        meters = list(dict.fromkeys(meter for event in events for meter in event.meters))
+        return {"kind": kind, "file": source.name, "events": len(events), "meters": meters}
+    table = _LISTS[kind]
+    required = [mark for mark in table.marks if " " not in mark]
+    fields = read_fields(source, table.aliases, required=required, options=options)
+    return {
+        "kind": kind,
+        "file": source.name,
+        "storage": to_plain(fields.table.storage),
+        "columns": [to_plain(column) for column in fields.columns],
+        "rows": len(fields),
+        **_contents(kind, fields, network),
+    }
+
+
+def _beside(path: Path) -> list[Source]:
+    """A record's files: this one, and the others of its name."""
+    others = (
+        file for file in path.parent.iterdir() if file.stem.lower() == path.stem.lower() and file != path
+    )
+    return [Source.from_path(file) for file in (path, *others) if file.suffix.lower() in comtrade.SUFFIXES]
+
+
+def _recordings(files: Sequence[Source]) -> Iterator[Facts]:
+    from gridgene.diagnosis.recordings import describe_recording
+
+    for record in comtrade.read_records(files):
+        yield {"kind": FileKind.RECORDING, **to_plain(describe_recording(record))}
+
+
+def _is_network(files: Sequence[Source], options: ReadOptions) -> bool:
+    if len(files) == 1 and files[0].suffix not in (".xlsx", ".xlsm"):
+        return False
+    return {role for role, _ in networks.network_tables(files, options)} == {"buses", "branches"}
+
+
+def _network(network: Network) -> Facts:
+    return {
+        "source": network.buses[0].name,
+        "buses": len(network.buses),
+        "branches": len(network.branches),
+        "components": dict(Counter(component.kind for component in network.components)),
+        "base_kv": sorted({round(bus.base_kv, 3) for bus in network.buses}),
+        "buses_with_coordinates": sum(bus.x is not None for bus in network.buses),
+        "open_branches": [branch.name for branch in network.branches if not branch.closed],
+    }
+
+
+def _kind_of(source: Source, options: ReadOptions) -> FileKind:
+    if source.suffix in _GENE_SUFFIXES:
+        return FileKind.GENES
+    vocabularies = {kind: Vocabulary(table.aliases) for kind, table in _LISTS.items()}
+
+    def recognises(name: str) -> bool:
+        return headings.recognises(name) or any(words.recognises(name) for words in vocabularies.values())
+
+    table = choose_table(source.name, sheets_of(source, options), recognises)
+    for kind, words in vocabularies.items():
+        fields = {match[0] for name in table.columns if (match := words.match(name))}
+        if all(fields & set(mark.split()) for mark in _LISTS[kind].marks):
+            is_log = bool(fields - {"timestamp", "date"}) or len(table.columns) <= 2
+            if kind in (FileKind.PHASORS, FileKind.BRANCHES) or not _has_readings(table, options, fields):
+                return kind if kind != FileKind.FAULTS or is_log else FileKind.HISTORY
+    return FileKind.HISTORY
+
+
+def _has_readings(table: Table, options: ReadOptions, fields: set[str]) -> bool:
+    """An outage log may have a column such as `MW lost`, but a history has no causes or restorations."""
+    roles = {column.role for column in first_reading(table, options)}
+    timed, measured = roles & {Role.TIME, Role.DATE}, roles & {Role.VALUE, *headings.MEASURES}
+    return bool(timed and measured) and not fields & {"cause", "restored_at", "customers"}
+
+
+def _contents(kind: FileKind, fields: Fields, network: Network | None) -> Facts:
+    entries: Sequence[object] = ()
+    facts: Facts = {}
+    if kind == FileKind.FAULTS:
+        entries = found = faults.faults_of(fields, network)
+        times = sorted(fault.time.isoformat() for fault in found)
+        facts = {
+            "start": times[0] if times else None,
+            "end": times[-1] if times else None,
+            "without_component": sum(fault.component is None for fault in found),
+            "feeders": dict(Counter(fault.feeder for fault in found if fault.feeder)),
+            "causes": dict(Counter(fault.cause for fault in found if fault.cause).most_common(20)),
+        }
+    elif kind == FileKind.BUSES:
+        entries = networks.buses_of(fields)
+    elif kind == FileKind.BRANCHES and network:
+        entries = networks.branches_of(fields, network.buses)
+    elif kind == FileKind.METERS:
+        entries = registers.meters_of(fields, network)
+    elif kind == FileKind.ASSETS:
+        entries = registers.assets_of(fields, network)
+    return {**facts, "first_entries": [to_plain(entry) for entry in entries[:PREVIEW_ROWS]]}

@@ -1,0 +1,61 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from gridgene_site.cli import engine
+
+HISTORY = "Date;Bus;P (kW);Note\n01/02/2025;\x1b[2J;5,5;\n"
+
+
+def inspect(*arguments):
+    return CliRunner().invoke(engine, ["inspect", *map(str, arguments)])
+
+
+def test_a_question_names_its_option_and_the_answer_is_used(tmp_path, gridgene):
+    (path := tmp_path / "history.csv").write_text(HISTORY)
+    asked = gridgene("inspect", path)
+    assert asked.returncode == 1
+    assert "history.csv, row 2" in asked.stderr
+    assert "--day-first or --month-first" in asked.stderr
+    facts = json.loads(inspect(path, "--json", "--day-first", "--zone", "UTC+1").stdout)
+    assert (facts["kind"], facts["layout"], facts["start"]) == (
+        "history",
+        "long",
+        "2025-01-31T23:00:00+00:00",
+    )
+    printed = inspect(path, "--month-first", "--column", "P (kW)=reactive_power,kvar").stdout
+    assert "q_mvar: 0.0055" in printed
+    assert "\\x1b[2J" in printed
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("history", "time,device,v_pu\n2025-03-14,1,1"),
+        ("faults", "Start time,Cause,Voltage,MW lost\n2025-03-14,Tree,11,2"),
+        ("faults", "timestamp,component_kind,component\n2025-03-14,bus,1"),
+        ("buses", "bus,base_kv\n1,10"),
+        ("branches", "branch,from_bus,to_bus,r_pu,x_pu\nL1,1,2,1,1"),
+        ("meters", "meter,bus\nM1,1"),
+        ("assets", "asset_id,mrid\n1,_a"),
+    ],
+)
+def test_a_table_is_known_by_its_columns(kind, text, tmp_path):
+    (path := tmp_path / "table.csv").write_text(text)
+    assert json.loads(inspect(path, "--json").stdout)["kind"] == kind
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("warning/ieee14/network", {"kind": "network", "buses": 14, "branches": 20}),
+        ("warning/ieee14/train-faults.csv", {"kind": "faults", "rows": 250}),
+        ("feeders/ieee33/ieee33.dss", {"kind": "network", "buses": 33}),
+        ("diagnosis/ieee33/measurements.csv", {"kind": "phasors", "events": 1250}),
+        ("comtrade/pnnl/f1_1b274run.dat", {"kind": "recording", "fault_type": "BG"}),
+    ],
+)
+def test_public_files_are_described(path, expected, corpus):
+    facts = json.loads(inspect(corpus / path, "--json").stdout)
+    assert {key: facts[key] for key in expected} == expected

@@ -209,7 +209,7 @@ class Solver:
             return injected @ self._dense_to_legs[2]
         return (self.leg_voltages @ self.respond((self._injection @ injected.T).T).T).T
 
-    def _about(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def impedances_about(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For groups of `nodes`: the impedances among each group, to the legs, and from the legs."""
         if self.size <= DENSE_NODES:
             rows, place, (to_legs, from_legs, _) = self._dense, nodes, self._dense_to_legs
@@ -227,7 +227,7 @@ class _Point:
         lines = solver.circuit.lines
         self.nodes = lines.nodes[shunts.line, :, :3].reshape(-1, 6)
         self._shares = end_shares(shunts.position)
-        among, to_legs, from_legs = solver._about(self.nodes)
+        among, to_legs, from_legs = solver.impedances_about(self.nodes)
         self.at_legs, self._from_legs = self._shares @ to_legs, self._shares @ from_legs
         self._from_source = self._shares @ solver.source_response.T[self.nodes]
         own = thevenin(among, lines.impedance[shunts.line, :3, :3], shunts.position)

@@ -1,0 +1,1 @@
+"""Locating a fault by fitting the network model to the voltages."""

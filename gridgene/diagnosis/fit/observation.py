@@ -1,0 +1,50 @@
+"""An event as the fit compares it with the model: each phase's during / before, as real numbers."""
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from gridgene.network.circuit import EARTH
+
+
+class Observation:
+    """Fixed errors of ratio, phase and clock cancel in during / before.
+
+    A channel is one phase of one meter that reported. Real vectors hold every channel's part along its own
+    measured ratio, and then every channel's part across it, which is where a clock's drift shows.
+    """
+
+    def __init__(self, ratios: np.ndarray, line_to_line: np.ndarray, nodes: np.ndarray, before: np.ndarray) -> None:
+        """`ratios` and `nodes` are (meters, 3); `before` is the model's voltage at the metered nodes."""
+        metered = nodes != EARTH
+        reported = metered & np.isfinite(ratios)
+        self.meter = np.nonzero(reported)[0]
+        self.ratios = ratios[reported]
+        self._turn = np.exp(-1j * np.angle(self.ratios))
+        self._seen = np.eye(metered.sum())[reported[metered]]
+        if line_to_line.any():
+            blocks = [np.eye(n) - blind / 3 for n, blind in zip(metered.sum(axis=1), line_to_line, strict=True)]
+            self._seen = self._seen @ block_diag(*(block for block in blocks if block.size))
+        self.view = self._seen * (self._turn / (self._seen @ before))[:, None]  # (channels, metered nodes)
+        self.size = 2 * len(self.ratios)
+
+    def residual(self, during: np.ndarray) -> np.ndarray:
+        """What was measured, less what the model's voltages at the metered nodes would give."""
+        return real(abs(self.ratios) - self.view @ during)
+
+    def effect(self, during: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:
+        """Of small changes, (metered nodes, causes), in the model's voltages."""
+        change = self.view @ during
+        return real(change if before is None else change - self.ratios[:, None] * (self.view @ before))
+
+    def drift(self) -> np.ndarray:
+        """(size, meters) the effect of each meter's clock turning by one radian."""
+        return real(1j * abs(self.ratios)[:, None] * (self.meter[:, None] == np.unique(self.meter)))
+
+    def whitened_view(self, whitening: np.ndarray) -> np.ndarray:
+        """The matrix whose product with voltages has `whitening @ effect(voltages)` as its real part."""
+        channels = len(self.ratios)
+        return (whitening[:, :channels] - 1j * whitening[:, channels:]) @ self.view
+
+
+def real(values: np.ndarray) -> np.ndarray:
+    return np.concatenate([values.real, values.imag])

@@ -1,0 +1,147 @@
+"""The covariance of a fit's residual, with the size of each source of error learnt from the event itself.
+
+Each source has a usual size and a heavy-tailed prior about it. MacKay's evidence updates then shrink what
+this event does not show, such as drift between synchronised meters, and widen what it does, up to a limit.
+What is left beyond the limits is misfit.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from gridgene.diagnosis.fit.observation import Observation
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Standard deviations. `weight` is how many observations the usual size is worth."""
+
+    usual: float
+    most: float
+    weight: float = 4.0
+    first: float | None = None  # where the updates start, if not at the usual size
+
+
+def _fixed(size: float) -> Prior:
+    return Prior(size, size, 1e6)
+
+
+_NOISE = Prior(0.0005, 0.004, 1.5, 0.001)
+PRIORS = {
+    # The meters: per unit, and radians.
+    "magnitude gain": _NOISE,
+    "magnitude floor": _NOISE,
+    "angle gain": _NOISE,
+    "angle floor": _NOISE,
+    "transient": Prior(0.001, 0.02, 1.5, 0.003),  # as a share of each channel's own change
+    "drift": Prior(0.0001, 0.1, 0.5, 0.01),
+    "frequency": Prior(0.001, 0.1, 1, 0.01),
+    # The network: shares of what the model says.
+    "lines": Prior(0.03, 0.08, 8),
+    "line angles": Prior(0.01, 0.05),
+    "conductors": Prior(0.05, 0.15, 2),
+    "earth": Prior(0.1, 0.3, 2),
+    "source": Prior(0.15, 0.5, 2),
+    "source shape": Prior(0.03, 0.3, 2),
+    "weak source": Prior(0.003, 0.1, 1),  # per unit on 100 MVA
+    "source voltage": Prior(0.0003, 0.005, 2),
+    "taps": Prior(0.012, 0.03),
+    # Loads and generators: shares of their rated currents.
+    "load level": _fixed(0.3),
+    "loads": _fixed(0.15),
+    "load law": _fixed(0.45),
+    "load response": Prior(0.01, 0.3, 1),
+    "generators": _fixed(0.45),
+    "ride-through": Prior(0.05, 0.7, 1),
+    # The fault: shares of its resistance.
+    "legs": Prior(0.03, 0.4, 1, 0.1),
+    "arc": Prior(0.005, 0.05, 2),
+    "earth path": Prior(0.03, 1, 0.5, 0.3),
+    "earthing": _fixed(0.7),
+    # What the scan will search, and so is no error.
+    "searched": _fixed(1),
+}
+_UPDATES = 4
+_NEGLIGIBLE_PU = 1e-6
+
+
+class Uncertainty:
+    """`effects` gives, by source, what one unit of each of its causes does to the observation."""
+
+    def __init__(self, observation: Observation, effects: dict[str, np.ndarray], sizes: dict[str, float]) -> None:
+        diagonals = _meter_noise(observation)
+        drift = observation.drift()
+        effects = {"drift": drift, "frequency": drift.sum(axis=1, keepdims=True), **effects}
+        effects = {name: _compact(effect, PRIORS[name].most) for name, effect in effects.items()}
+        self._names = [*diagonals, *effects]
+        self._diagonals = np.array(list(diagonals.values()))
+        self._columns = np.hstack(list(effects.values()))
+        self._owner = len(diagonals) + np.repeat(np.arange(len(effects)), [e.shape[1] for e in effects.values()])
+        self._priors = [PRIORS[name] for name in self._names]
+        start = (sizes.get(name, prior.first or prior.usual) for name, prior in zip(self._names, self._priors, strict=True))
+        self._variances = np.array(list(start)) ** 2
+        self._causes = np.zeros(len(self._owner))
+
+    @property
+    def sizes(self) -> dict[str, float]:
+        return dict(zip(self._names, np.sqrt(self._variances).tolist(), strict=True))
+
+    def estimate(self, name: str) -> float:
+        """The likeliest value of a source that has one cause."""
+        return float(self._causes[self._owner == self._names.index(name)].sum()) if name in self._names else 0.0
+
+    def learn(self, residual: np.ndarray) -> float:
+        """Returns what the sizes learnt cost under their priors, on the scale of χ²."""
+        usual, most, weight = np.array([(p.usual**2, p.most**2, p.weight) for p in self._priors]).T
+        noises = len(self._diagonals)
+        for _ in range(_UPDATES):
+            whitening = self._whitening(self._variances)
+            pull = whitening.T @ (whitening @ residual)
+            seen, explained = ((whitening @ self._columns) ** 2).sum(axis=0), pull @ self._columns
+            self._causes = self._variances[self._owner] * explained
+            determined = np.bincount(self._owner, seen, len(usual))
+            squares = np.bincount(self._owner, explained**2, len(usual))
+            determined[:noises] = self._diagonals @ (whitening**2).sum(axis=0)
+            squares[:noises] = self._diagonals @ pull**2
+            learnt = (weight * usual + self._variances**2 * squares) / (weight + self._variances * determined)
+            self._variances = np.minimum(learnt, most)
+        excess = self._variances / usual
+        return float(weight @ (np.log(excess) + 1 / excess - 1))
+
+    def whitening(self) -> np.ndarray:
+        """The lower-triangular matrix that gives a residual independent parts of unit variance."""
+        return self._whitening(self._variances * (np.array(self._names) != "searched"))
+
+    def _whitening(self, variances: np.ndarray) -> np.ndarray:
+        scaled = self._columns * np.sqrt(variances[self._owner])
+        return whitening_of(scaled, variances[: len(self._diagonals)] @ self._diagonals)
+
+
+def whitening_of(columns: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+    covariance = columns @ columns.T
+    covariance[np.diag_indices_from(covariance)] += diagonal + 1e-12 * covariance.trace()
+    return lapack.dtrtri(lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)[0], lower=True, overwrite_c=True)[0]
+
+
+def _meter_noise(observation: Observation) -> dict[str, np.ndarray]:
+    """Variances for a size of one. Some noise grows with the voltage, and some is there at none."""
+    gain, change = abs(observation.ratios) ** 2, abs(observation.ratios - 1) ** 2
+    ones, zeros = np.ones_like(gain), np.zeros_like(gain)
+    parts = {
+        "magnitude gain": (gain, zeros),
+        "magnitude floor": (ones, zeros),
+        "angle gain": (zeros, gain),
+        "angle floor": (zeros, ones),
+        "transient": (change, change),
+    }
+    return {name: np.concatenate(halves) for name, halves in parts.items()}
+
+
+def _compact(effect: np.ndarray, most: float) -> np.ndarray:
+    """The same covariance from no more columns than rows."""
+    effect = effect[:, abs(effect).max(axis=0, initial=0) * most > _NEGLIGIBLE_PU]
+    if effect.shape[1] <= len(effect):
+        return effect
+    gram = effect @ effect.T
+    return np.linalg.cholesky(gram + 1e-12 * gram.trace() * np.eye(len(gram)))

@@ -1,0 +1,92 @@
+"""The way from the source to each bus, through closed branches."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from gridgene.network.model import Branch, Device, Network
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a crew should go. A field is None where the model does not say."""
+
+    distance_km: float | None
+    device: Device | None  # the nearest that protects the place
+    x: float | None
+    y: float | None
+
+
+class Tree:
+    """In a mesh, the way with the fewest branches."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self.branches = {branch.name: branch for branch in network.branches}
+        self._devices = {b.name: Device("breaker", b.breaker, b.name) for b in network.branches if b.breaker}
+        self._devices |= {device.branch: device for device in network.devices}
+        at_bus = defaultdict(list)
+        for branch in network.branches:
+            if branch.closed:
+                at_bus[branch.from_bus].append(branch)
+                at_bus[branch.to_bus].append(branch)
+        self.feeding: dict[str, Branch] = {}
+        self.order = [network.buses[0].name]  # energised buses, each after the one that feeds it
+        self._rank = {self.order[0]: 0}
+        for bus in self.order:
+            for branch in at_bus[bus]:
+                if (beyond := other_end(branch, bus)) not in self._rank:
+                    self.feeding[beyond], self._rank[beyond] = branch, len(self.order)
+                    self.order.append(beyond)
+
+    def rank(self, bus: str) -> int:
+        return self._rank.get(bus, len(self.order))
+
+    def ends(self, name: str) -> tuple[str, str]:
+        """A branch's buses, the one nearer the source first."""
+        near, far = sorted((self.branches[name].from_bus, self.branches[name].to_bus), key=self.rank)
+        return near, far
+
+    def upstream(self, bus: str) -> list[Branch]:
+        """The branches from `bus` back to the source."""
+        way = []
+        while branch := self.feeding.get(bus):
+            way.append(branch)
+            bus = other_end(branch, bus)
+        return way
+
+    def place(self, name: str, position: float) -> Place:
+        """`position` runs from 0 at the branch's from-bus to 1 at its to-bus."""
+        branch, near = self.branches[name], self.ends(name)[0]
+        way = [branch, *self.upstream(near)]
+        lengths = [0.0 if step.is_switch or step.is_transformer else step.length_km for step in way]
+        known = [length for length in lengths if length is not None]
+        beyond = 1 - position if near == branch.from_bus else position
+        distance = sum(known) - beyond * known[0] if len(known) == len(way) else None
+        device = next((self._devices[step.name] for step in way if step.name in self._devices), None)
+        one, other = (self._network.buses[self._network.bus_index[b]] for b in (branch.from_bus, branch.to_bus))
+        return Place(distance, device, _between(one.x, other.x, position), _between(one.y, other.y, position))
+
+    def neighbours(self, sections: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+        """The sections that meet each one, at a bus or across closed switches and transformers."""
+        names, junction = set(sections), {}
+        for bus in self.order:
+            branch = self.feeding.get(bus)
+            junction[bus] = junction[other_end(branch, bus)] if branch and branch.name not in names else bus
+        meeting = defaultdict(list)
+        for name in sections:
+            for bus in self.ends(name):
+                meeting[junction.get(bus, bus)].append(name)
+        return {
+            name: tuple(
+                dict.fromkeys(s for bus in self.ends(name) for s in meeting[junction.get(bus, bus)] if s != name)
+            )
+            for name in sections
+        }
+
+
+def other_end(branch: Branch, bus: str) -> str:
+    return branch.to_bus if bus == branch.from_bus else branch.from_bus
+
+
+def _between(start: float | None, end: float | None, position: float) -> float | None:
+    return None if start is None or end is None else start + position * (end - start)

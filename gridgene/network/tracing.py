@@ -63,12 +63,14 @@ class Tree:
         beyond = 1 - position if near == branch.from_bus else position
         distance = sum(known) - beyond * known[0] if len(known) == len(way) else None
         device = next((self._devices[step.name] for step in way if step.name in self._devices), None)
-        one, other = (self._network.buses[self._network.bus_index[b]] for b in (branch.from_bus, branch.to_bus))
+        one, other = (
+            self._network.buses[self._network.bus_index[b]] for b in (branch.from_bus, branch.to_bus)
+        )
         return Place(distance, device, _between(one.x, other.x, position), _between(one.y, other.y, position))
 
     def neighbours(self, sections: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
         """The sections that meet each one, at a bus or across closed switches and transformers."""
-        names, junction = set(sections), {}
+        names, junction = set(sections), dict[str, str]()
         for bus in self.order:
             branch = self.feeding.get(bus)
             junction[bus] = junction[other_end(branch, bus)] if branch and branch.name not in names else bus
@@ -78,7 +80,9 @@ class Tree:
                 meeting[junction.get(bus, bus)].append(name)
         return {
             name: tuple(
-                dict.fromkeys(s for bus in self.ends(name) for s in meeting[junction.get(bus, bus)] if s != name)
+                dict.fromkeys(
+                    s for bus in self.ends(name) for s in meeting[junction.get(bus, bus)] if s != name
+                )
             )
             for name in sections
         }

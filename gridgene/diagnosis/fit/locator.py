@@ -6,12 +6,10 @@ If the best place has moved, the round is repeated.
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from gridgene.diagnosis.fit.observation import Observation, real
+from gridgene.diagnosis.fit.observation import Observation
 from gridgene.diagnosis.fit.scan import Scan, Stretches, scan
 from gridgene.diagnosis.fit.sensitivity import Replay, Sensitivity
 from gridgene.diagnosis.fit.uncertainty import Uncertainty, whitening_of
@@ -76,12 +74,15 @@ class Locator:
         self._from_upstream = self._upstream_basis()
 
     def _upstream_basis(self) -> np.ndarray:
-        """(metered nodes, causes): a change at the source, or on a feeder that shares the first section's bus."""
+        """(metered nodes, causes): a change at the source, or on another feeder from the same bus."""
         feeder, tree = self._feeder, Tree(self._feeder.network)
         head = min((tree.ends(name)[0] for name in feeder.sections.names), key=tree.rank)
         at_head = np.flatnonzero(feeder.circuit.node_bus == feeder.network.bus_index[head])
         basis = self._sensitivity.reach.nodes[:, [*feeder.circuit.sources.nodes[0], *at_head]]
         return basis / np.maximum(np.linalg.norm(basis, axis=0), 1e-300)
+
+    def permits(self, kind: int) -> bool:
+        return bool(self._feeder.sections.permits[:, kind].any())
 
     def observe(self, ratios: np.ndarray, line_to_line: np.ndarray) -> Observation:
         """`ratios` is during / before, (meters, 3), NaN where a meter did not report."""
@@ -89,11 +90,11 @@ class Locator:
 
     def locate(self, observation: Observation, kind: int) -> Location:
         (possible,) = np.nonzero(self._feeder.sections.permits[:, kind])
-        guess, sizes = self._first_guess(observation, kind, possible), {}
+        guess = self._first_guess(observation, kind, possible)
         for round_number in range(_MOST_ROUNDS):
             replay = self._replay(guess)
             effects = self._sensitivity.effects(observation, replay, self._fault_drops(guess, replay))
-            uncertainty = Uncertainty(observation, effects, sizes)
+            uncertainty = Uncertainty(observation, effects)
             cost = uncertainty.learn(observation.residual(replay.voltages[self._metered]))
             search = _Search(self, observation, uncertainty.whitening(), replay.unfaulted)
             share = float(np.clip(guess.earth_share + uncertainty.estimate("earth path"), 0, 0.98))
@@ -105,7 +106,6 @@ class Locator:
             guess = _best_of(fine, guess, shortlist)
             if self._is_near(previous, guess):
                 break
-            sizes = {}
         return self._weigh(search, fine, shortlist, guess, cost)
 
     def _is_near(self, one: _Guess, other: _Guess) -> bool:
@@ -114,7 +114,9 @@ class Locator:
         return abs(first - second) <= 0.05 * abs(first) and abs(one.earth_share - other.earth_share) < 0.05
 
     def _thevenin(self, guess: _Guess) -> np.ndarray:
-        return thevenin(self._among_ends[guess.section], self._impedance[guess.section], np.array(guess.position))
+        return thevenin(
+            self._among_ends[guess.section], self._impedance[guess.section], np.array(guess.position)
+        )
 
     def _first_guess(self, observation: Observation, kind: int, possible: np.ndarray) -> _Guess:
         error = 0.001 + 0.01 * abs(observation.ratios - 1).max()
@@ -130,7 +132,9 @@ class Locator:
     def _replay(self, guess: _Guess) -> Replay:
         solver, loops = self._feeder.solver, _loops(guess.kind, guess.earth_share)
         admittance = loops @ loops.T / max(guess.resistance_ohm, 1e-5)
-        shunts = Shunts(self._feeder.sections.line[[guess.section]], np.array([guess.position]), admittance[None])
+        shunts = Shunts(
+            self._feeder.sections.line[[guess.section]], np.array([guess.position]), admittance[None]
+        )
         solution, rows = solver.solve(self._operation, shunts), solver.impedance(self._ends[guess.section])
         (voltages,), (current,) = solution.voltages, solution.shunt_currents
         unfaulted = voltages + current @ end_shares(np.array(guess.position)) @ rows
@@ -152,7 +156,9 @@ class Locator:
             drops["earthing"] = np.full((3, 1), current.sum() / loop.sum())
         return drops
 
-    def _weigh(self, search: "_Search", fine: Scan, shortlist: np.ndarray, guess: _Guess, cost: float) -> Location:
+    def _weigh(
+        self, search: "_Search", fine: Scan, shortlist: np.ndarray, guess: _Guess, cost: float
+    ) -> Location:
         misfit, size = float(fine.misfit.min()), len(search.residual)
         logarithms = fine.log_likelihood(max(1, misfit / size))
         weights = np.exp(logarithms - logarithms.max()) * self._prior[shortlist, guess.kind, None] + 1e-300
@@ -174,7 +180,9 @@ class Locator:
 class _Search:
     """Scans under one covariance and one state of the loads."""
 
-    def __init__(self, locator: Locator, observation: Observation, whitening: np.ndarray, unfaulted: np.ndarray) -> None:
+    def __init__(
+        self, locator: Locator, observation: Observation, whitening: np.ndarray, unfaulted: np.ndarray
+    ) -> None:
         self._locator, self._unfaulted = locator, unfaulted
         self._view = observation.whitened_view(whitening)
         self.residual = whitening @ observation.residual(unfaulted[locator._metered])
@@ -194,7 +202,9 @@ class _Search:
 
     def shortlist(self, guess: _Guess, possible: np.ndarray) -> np.ndarray:
         misfits = self.scan(guess, possible, _COARSE).misfit.min(axis=1)
-        near = (misfits < misfits.min() + _SHORTLIST_MISFIT * max(1, misfits.min() / len(self.residual))).sum()
+        near = (
+            misfits < misfits.min() + _SHORTLIST_MISFIT * max(1, misfits.min() / len(self.residual))
+        ).sum()
         return np.union1d(possible[np.argsort(misfits)[: np.clip(near, *_SHORTLIST)]], [guess.section])
 
     def least_misfit(self, basis: np.ndarray) -> float:

@@ -13,7 +13,9 @@ class Observation:
     measured ratio, and then every channel's part across it, which is where a clock's drift shows.
     """
 
-    def __init__(self, ratios: np.ndarray, line_to_line: np.ndarray, nodes: np.ndarray, before: np.ndarray) -> None:
+    def __init__(
+        self, ratios: np.ndarray, line_to_line: np.ndarray, nodes: np.ndarray, before: np.ndarray
+    ) -> None:
         """`ratios` and `nodes` are (meters, 3); `before` is the model's voltage at the metered nodes."""
         metered = nodes != EARTH
         reported = metered & np.isfinite(ratios)
@@ -22,7 +24,9 @@ class Observation:
         self._turn = np.exp(-1j * np.angle(self.ratios))
         self._seen = np.eye(metered.sum())[reported[metered]]
         if line_to_line.any():
-            blocks = [np.eye(n) - blind / 3 for n, blind in zip(metered.sum(axis=1), line_to_line, strict=True)]
+            blocks = [
+                np.eye(n) - blind / 3 for n, blind in zip(metered.sum(axis=1), line_to_line, strict=True)
+            ]
             self._seen = self._seen @ block_diag(*(block for block in blocks if block.size))
         self.view = self._seen * (self._turn / (self._seen @ before))[:, None]  # (channels, metered nodes)
         self.size = 2 * len(self.ratios)

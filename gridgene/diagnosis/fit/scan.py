@@ -19,7 +19,7 @@ _MIDDLES = (_EDGES[1:] + _EDGES[:-1]) / 2
 
 @dataclass(frozen=True, eq=False)
 class Stretches:
-    """Some sections as one fault's loops see them. Each axis of 2·loops has the first end's, then the second's."""
+    """Some sections as one fault's loops see them. An axis of 2·loops has one end's, then the other's."""
 
     voltages: np.ndarray  # (sections, 2·loops) without the fault
     among_ends: np.ndarray  # (sections, 2·loops, 2·loops)

@@ -55,21 +55,30 @@ class Sensitivity:
         self._taps = sparse.csr_array(
             (
                 (equipment.admittance * equipment.tapped_ends)[tapped],
-                (equipment.regulator[tapped] * solver.size + equipment.rows[tapped], equipment.columns[tapped]),
+                (
+                    equipment.regulator[tapped] * solver.size + equipment.rows[tapped],
+                    equipment.columns[tapped],
+                ),
             ),
             ((equipment.regulator.max(initial=0) + 1) * solver.size, solver.size),
         )
         self._is_load = legs.generator < 0
-        self._by_generator = sparse.csr_array(legs.generator[:, None] == np.arange(len(solver.circuit.generators)))
+        self._by_generator = sparse.csr_array(
+            legs.generator[:, None] == np.arange(len(solver.circuit.generators))
+        )
         self._before = self._lasting(self.reach, before, self._leg_currents(before))
 
-    def effects(self, observation: Observation, replay: Replay, drops: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def effects(
+        self, observation: Observation, replay: Replay, drops: dict[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
         """By source of error. `drops`, (3, causes), are voltages lost inside the fault itself."""
         (line,), (x,), (admittance,) = replay.shunts.line, replay.shunts.position, replay.shunts.admittance
         shares, impedance = end_shares(x), self._solver.circuit.lines.impedance[line, :3, :3]
         at_fault = Reach.of(self._solver, shares @ replay.rows)
         own = thevenin(replay.among_ends, impedance, x)
-        feedback = at_fault.nodes[:, self._metered].T @ np.linalg.solve(np.eye(3) + admittance @ own, admittance)
+        feedback = at_fault.nodes[:, self._metered].T @ np.linalg.solve(
+            np.eye(3) + admittance @ own, admittance
+        )
         currents = self._leg_currents(replay.voltages)
         meters, fault = (
             self._lasting(reach, replay.voltages, currents) | self._passing(reach, replay, currents[0])
@@ -137,6 +146,10 @@ class Sensitivity:
         """The effect of moving the fault by the length of its line."""
         (line,), (x,), lines = replay.shunts.line, replay.shunts.position, self._solver.circuit.lines
         onward = end_shares(np.array(1)) - end_shares(np.array(0))
-        farther, nearer = thevenin(replay.among_ends, lines.impedance[line, :3, :3], x + np.array([0.5, -0.5]))
-        at_fault = onward @ replay.unfaulted[lines.nodes[line, :, :3].ravel()] - (farther - nearer) @ replay.current
+        farther, nearer = thevenin(
+            replay.among_ends, lines.impedance[line, :3, :3], x + np.array([0.5, -0.5])
+        )
+        at_fault = (
+            onward @ replay.unfaulted[lines.nodes[line, :, :3].ravel()] - (farther - nearer) @ replay.current
+        )
         return -replay.current @ onward @ replay.rows[:, self._metered] - feedback @ at_fault

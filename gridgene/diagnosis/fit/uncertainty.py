@@ -69,7 +69,7 @@ _NEGLIGIBLE_PU = 1e-6
 class Uncertainty:
     """`effects` gives, by source, what one unit of each of its causes does to the observation."""
 
-    def __init__(self, observation: Observation, effects: dict[str, np.ndarray], sizes: dict[str, float]) -> None:
+    def __init__(self, observation: Observation, effects: dict[str, np.ndarray]) -> None:
         diagonals = _meter_noise(observation)
         drift = observation.drift()
         effects = {"drift": drift, "frequency": drift.sum(axis=1, keepdims=True), **effects}
@@ -77,10 +77,11 @@ class Uncertainty:
         self._names = [*diagonals, *effects]
         self._diagonals = np.array(list(diagonals.values()))
         self._columns = np.hstack(list(effects.values()))
-        self._owner = len(diagonals) + np.repeat(np.arange(len(effects)), [e.shape[1] for e in effects.values()])
+        self._owner = len(diagonals) + np.repeat(
+            np.arange(len(effects)), [e.shape[1] for e in effects.values()]
+        )
         self._priors = [PRIORS[name] for name in self._names]
-        start = (sizes.get(name, prior.first or prior.usual) for name, prior in zip(self._names, self._priors, strict=True))
-        self._variances = np.array(list(start)) ** 2
+        self._variances = np.array([prior.first or prior.usual for prior in self._priors]) ** 2
         self._causes = np.zeros(len(self._owner))
 
     @property
@@ -89,7 +90,9 @@ class Uncertainty:
 
     def estimate(self, name: str) -> float:
         """The likeliest value of a source that has one cause."""
-        return float(self._causes[self._owner == self._names.index(name)].sum()) if name in self._names else 0.0
+        return (
+            float(self._causes[self._owner == self._names.index(name)].sum()) if name in self._names else 0.0
+        )
 
     def learn(self, residual: np.ndarray) -> float:
         """Returns what the sizes learnt cost under their priors, on the scale of χ²."""
@@ -121,7 +124,9 @@ class Uncertainty:
 def whitening_of(columns: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
     covariance = columns @ columns.T
     covariance[np.diag_indices_from(covariance)] += diagonal + 1e-12 * covariance.trace()
-    return lapack.dtrtri(lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)[0], lower=True, overwrite_c=True)[0]
+    return lapack.dtrtri(
+        lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)[0], lower=True, overwrite_c=True
+    )[0]
 
 
 def _meter_noise(observation: Observation) -> dict[str, np.ndarray]:

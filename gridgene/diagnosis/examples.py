@@ -1,0 +1,115 @@
+"""Events side by side on one list of meters, as learners take them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gridgene.diagnosis.events import HARMONIC_ORDERS, FaultType, Measurements
+from gridgene.errors import InputError
+from gridgene.formats.names import Names, quoted
+from gridgene.simulation.disturbances import Cause, Events
+from gridgene.simulation.faults import TYPES
+
+NO_SECTION = -1
+ROTATION = np.exp(-2j * np.pi / 3 * np.arange(3))
+_DEAD = 0.1  # in per unit, kilovolts or volts alike, and as a share of the meter's highest phase
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """An event whose truth is known, as after a review. A fault may lack its section."""
+
+    measurements: Measurements
+    fault_type: FaultType
+    section: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    ratios: np.ndarray  # (events, meters, 3) during / before, NaN where nothing was measured
+    line_to_line: np.ndarray  # (events, meters)
+    harmonics: np.ndarray  # (events, meters, 3, orders) per unit of the voltage before; or no orders at all
+    types: np.ndarray  # index into `TYPES`
+    sections: np.ndarray  # index into the model's sections, or `NO_SECTION`
+
+    def __len__(self) -> int:
+        return len(self.types)
+
+    def __getitem__(self, events: slice | np.ndarray) -> "Examples":
+        return Examples(*(values[events] for values in vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        """Harmonics are kept if every part has them."""
+        orders = min(part.harmonics.shape[-1] for part in parts)
+        arrays = (vars(replace(part, harmonics=part.harmonics[..., :orders])).values() for part in parts)
+        return cls(*map(np.concatenate, zip(*arrays, strict=True)))
+
+    @classmethod
+    def simulated(cls, events: Events, line_to_line: np.ndarray | None = None) -> "Examples":
+        """The meters marked in `line_to_line`, (events, meters), lose the zero sequence."""
+        blind = np.zeros(events.before.shape[:2], bool) if line_to_line is None else line_to_line
+        blind = blind & np.isfinite(events.before).all(axis=2)
+        before, during = (
+            np.where(blind[..., None], phasors - phasors.mean(axis=2, keepdims=True), phasors)
+            for phasors in (events.before, events.during)
+        )
+        sections = np.where(events.plan.cause == Cause.FAULT, events.plan.section, NO_SECTION)
+        return cls(_ratios(before, during), blind, np.zeros((*before.shape, 0)), events.plan.types, sections)
+
+
+def _ratios(before: np.ndarray, during: np.ndarray) -> np.ndarray:
+    size = np.nan_to_num(abs(before), posinf=0)
+    live = (size > _DEAD * np.maximum(size.max(axis=-1, keepdims=True), 1)) & np.isfinite(during)
+    return np.divide(during, before, out=np.full(before.shape, np.nan, complex), where=live)
+
+
+def align(measurements: Measurements, meters: Names) -> tuple[Examples, list[str]]:
+    """One event on the order of `meters`, as if no fault, with a note on each meter that is left out."""
+    count, places = len(meters.known), {name: place for place, name in enumerate(meters.known)}
+    ratios, blind = np.full((1, count, 3), np.nan, complex), np.zeros((1, count), bool)
+    harmonics = np.full((1, count, 3, 0 if measurements.harmonics is None else len(HARMONIC_ORDERS)), np.nan)
+    measured, before, notes = _ratios(measurements.before, measurements.during), measurements.before, []
+    backward = abs(before @ ROTATION) > 2 * abs(before @ ROTATION.conj())
+    for row, given in enumerate(measurements.meters):
+        if (name := meters.find(given)) is None:
+            notes.append(f"Meter {quoted(given)} is not one of this model's, and was left out.")
+        elif backward[row]:
+            notes.append(f"Meter {quoted(given)} was left out: its phases rotate A-C-B, and must be A-B-C.")
+        elif np.isnan(measured[row]).all():
+            notes.append(
+                f"Meter {quoted(given)} was left out: it has no voltage before the event, or none during."
+            )
+        else:
+            ratios[0, places[name]], blind[0, places[name]] = (
+                measured[row],
+                given in measurements.line_to_line,
+            )
+            if measurements.harmonics is not None:
+                harmonics[0, places[name]] = (
+                    measurements.harmonics[row] / np.maximum(abs(before[row]), _DEAD)[:, None]
+                )
+    if np.isnan(ratios).all():
+        raise InputError(f"no meter can be used. {' '.join(notes[:3])}".strip(), field=_event(measurements))
+    return Examples(ratios, blind, harmonics, np.zeros(1, int), np.full(1, NO_SECTION)), notes
+
+
+def from_labelled(labelled: Sequence[Labelled], meters: Names, sections: Sequence[str]) -> list[Examples]:
+    """An example for each event that one of `meters` saw. A section that is not known counts as none."""
+    names, places, examples = Names(sections, "section"), {name: at for at, name in enumerate(sections)}, []
+    for event in labelled:
+        try:
+            example, _ = align(event.measurements, meters)
+        except InputError:
+            continue
+        section = places.get(names.find(event.section) or "", NO_SECTION)
+        kind = TYPES.index(event.fault_type)
+        examples.append(
+            replace(example, types=np.array([kind]), sections=np.array([section if kind else NO_SECTION]))
+        )
+    return examples
+
+
+def _event(measurements: Measurements) -> str:
+    return f"event {measurements.name}" if measurements.name else ""

@@ -1,0 +1,93 @@
+"""Events from files: a phasor table, or a folder with a folder of COMTRADE records for each event."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path, PurePosixPath
+
+from gridgene.diagnosis.events import FaultType, Measurements
+from gridgene.diagnosis.examples import Labelled
+from gridgene.diagnosis.measuring import measure_event
+from gridgene.errors import InputError
+from gridgene.formats import comtrade
+from gridgene.formats.fields import read_fields
+from gridgene.formats.names import Names, quoted
+from gridgene.formats.options import DEFAULTS, ReadOptions
+from gridgene.formats.phasors import read_phasors
+from gridgene.formats.source import Source, sources_at
+from gridgene.progress import Progress, silent
+
+_LABELS = {"event": "event id, id, case", "fault_type": "type", "section": "line"}
+_TYPES = {frozenset(kind.value): kind for kind in FaultType} | {frozenset("ABCG"): FaultType.ABC}
+
+
+def read_events(
+    path: Path,
+    meters: Names,
+    note: Callable[[str], None],
+    options: ReadOptions = DEFAULTS,
+    progress: Progress = silent,
+) -> list[Measurements]:
+    """A record is of the one of `meters` that its station, or else its file, is named after."""
+    sources = sources_at(path)
+    if not any(source.suffix in (*comtrade.SUFFIXES, ".zip") for source in sources):
+        if len(sources) != 1:
+            raise InputError(
+                "give one phasor table, or a folder of COMTRADE records for each event", file=path.name
+            )
+        return read_phasors(sources[0], options=options)
+    folders: dict[str, list[Source]] = defaultdict(list)
+    for source in sources:
+        place = PurePosixPath(source.name)
+        if source.suffix in (*comtrade.SUFFIXES, ".zip"):
+            folders[
+                source.stem if source.suffix == ".zip" and not place.parent.name else str(place.parent)
+            ].append(source)
+    events: list[Measurements] = []
+    names = {folder: PurePosixPath(folder).name or path.resolve().stem for folder in folders}
+    if len(set(names.values())) < len(names):
+        names = {folder: folder for folder in folders}
+    for folder in sorted(folders, key=_natural):
+        progress(len(events) / len(folders), "Measuring the recordings")
+        measured = measure_event(
+            _by_meter(comtrade.read_records(folders[folder]), meters), name=names[folder]
+        )
+        for meter, cause in measured.left_out.items():
+            note(f"Event {names[folder]}: meter {meter} was left out: {cause}.")
+        events.append(measured.measurements)
+    return events
+
+
+def _by_meter(records: list[comtrade.Record], meters: Names) -> dict[str, comtrade.Record]:
+    found: dict[str, comtrade.Record] = {}
+    for record in records:
+        stem = PurePosixPath(record.name).stem
+        meter = meters.find(record.station) or meters.find(stem) or record.station or stem
+        if found.setdefault(meter, record) is not record:
+            cause = f"this and {quoted(found[meter].name)} are both from {quoted(meter)}; give one"
+            raise InputError(cause, file=record.name)
+    return found
+
+
+def _natural(name: str) -> list[tuple[int, str]]:
+    """So that event 2 comes before event 10."""
+    return [(len(part) if part.isdigit() else 0, part) for part in re.split(r"(\d+)", name)]
+
+
+def label_events(events: Sequence[Measurements], labels: Source) -> list[Labelled]:
+    """`labels` is a table of event, fault_type and section. Events that it does not list are left out."""
+    fields = read_fields(labels, _LABELS, required=("event", "fault_type"))
+    by_name = {event.name: event for event in events}
+    fields.identifiers("event")
+    rows = zip(
+        fields.names("event", Names(by_name, "event")),
+        fields.text("fault_type"),
+        fields.text("section"),
+        strict=True,
+    )
+    labelled = []
+    for row, (name, text, section) in enumerate(rows):
+        if (kind := _TYPES.get(frozenset(re.sub(r"[\s_-]", "", text.upper())))) is None:
+            raise fields.error(row, "fault_type", f"{quoted(text)} is none of {', '.join(FaultType)}")
+        labelled.append(Labelled(by_name[name], kind, section))
+    return labelled

@@ -1,0 +1,120 @@
+"""Sequential forward and backward selection (SFS, SBS) by between-class against within-class scatter.
+
+The criterion is J = ln det(I + Sw⁻¹·Sb), which is ln(det St / det Sw). A feature adds to it the logarithm of
+its total over its within-class scatter, each taken after the features already chosen, so a step is one
+update of two matrices and trains nothing.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+ENOUGH = 0.95  # The paper stops at this accuracy.
+_LEAST_GAIN = 0.003
+_PATIENCE = 2
+_RIDGE = 1e-6  # of a feature's variance, so that a duplicate adds nothing instead of dividing by zero
+
+
+@dataclass(frozen=True)
+class Pick:
+    """`criterion` is J of this feature and those before it. `accuracy` is there where it was validated."""
+
+    feature: str
+    criterion: float
+    accuracy: float | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """SFS lists its picks in order; SBS lists what it kept longest first."""
+
+    stage: str
+    offered: int
+    forward: tuple[Pick, ...]
+    backward: tuple[Pick, ...]
+    used: tuple[str, ...]
+    accuracy: float
+
+
+class Scatter:
+    def __init__(self, features: np.ndarray, labels: np.ndarray) -> None:
+        centred = features - features.mean(axis=0)
+        centred /= np.maximum(centred.std(axis=0), 1e-12) * len(centred) ** 0.5
+        members = labels == np.unique(labels)[:, None]
+        means = members @ centred / np.sqrt(members.sum(axis=1))[:, None]
+        total = centred.T @ centred + _RIDGE * np.eye(features.shape[1])
+        self._matrices = np.stack([total, total - means.T @ means])
+
+    def forward(self, count: int) -> list[tuple[int, float]]:
+        """The first `count` picks, each with J so far."""
+        matrices, picks, criterion = self._matrices.copy(), list[tuple[int, float]](), 0.0
+        free = np.ones(matrices.shape[1], bool)
+        for _ in range(min(count, len(free))):
+            total, within = np.maximum(np.einsum("kii->ki", matrices), 1e-300)
+            best = int(np.where(free, total / within, 0).argmax())
+            criterion += float(np.log(total[best] / within[best]))
+            picks.append((best, criterion))
+            free[best] = False
+            _eliminate(matrices, best)
+        return picks
+
+    def backward(self, count: int) -> list[tuple[int, float]]:
+        """The last `count` to be dropped, the very last first, each with J of those up to it."""
+        inverses, left = np.linalg.inv(self._matrices), np.ones(self._matrices.shape[1], bool)
+        criterion, drops = float(np.subtract(*np.linalg.slogdet(self._matrices)[1])), []
+        while left.any():
+            total, within = np.maximum(np.einsum("kii->ki", inverses), 1e-300)
+            worst = int(np.where(left, within / total, np.inf).argmin())
+            drops.append((worst, criterion))
+            criterion -= float(np.log(within[worst] / total[worst]))
+            left[worst] = False
+            _eliminate(inverses, worst)
+        return drops[::-1][:count]
+
+
+def _eliminate(matrices: np.ndarray, pivot: int) -> None:
+    column = matrices[:, :, pivot].copy()
+    matrices -= column[:, :, None] * (column / column[:, pivot, None])[:, None]
+
+
+def select_features(
+    stage: str,
+    names: Sequence[str],
+    features: np.ndarray,
+    labels: np.ndarray,
+    validate: Callable[[list[int]], float],
+    most: int = 40,
+) -> tuple[list[int], Selection]:
+    """Features are added until `validate` passes 95% or stops rising. The better of SFS and SBS is kept."""
+    scatter = Scatter(features, labels)
+    orders = scatter.forward(most), scatter.backward(most)
+    accuracies: dict[frozenset[int], float] = {}
+    best, best_accuracy, stalled = [orders[0][0][0]], -1.0, 0
+    for size in _sizes(len(orders[0])):
+        stalled += 1
+        for order in orders:
+            columns = [column for column, _ in order[:size]]
+            if frozenset(columns) not in accuracies:
+                accuracy = accuracies[frozenset(columns)] = validate(columns)
+                if accuracy > best_accuracy + _LEAST_GAIN:
+                    best, best_accuracy, stalled = columns, accuracy, 0
+        if best_accuracy > ENOUGH or stalled == _PATIENCE:
+            break
+    forward, backward = (
+        tuple(
+            Pick(names[column], criterion, accuracies.get(frozenset(c for c, _ in order[:place])))
+            for place, (column, criterion) in enumerate(order[:size], 1)
+        )
+        for order in orders
+    )
+    return best, Selection(stage, len(names), forward, backward, tuple(names[c] for c in best), best_accuracy)
+
+
+def _sizes(most: int) -> Iterator[int]:
+    """1, 2, 3, 5, 8 …: validating costs far more than picking."""
+    size, following = 1, 2
+    while size < most:
+        yield size
+        size, following = following, size + following
+    yield most

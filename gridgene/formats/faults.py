@@ -47,16 +47,13 @@ def faults_of(fields: Fields, network: Network | None) -> tuple[Fault, ...]:
         name.lower().rpartition(".")[2] in QUANTITIES for name in fields.table.columns
     ):
         raise fields.table.error("this holds readings; a fault log has a row per fault", field="columns")
-    customers = fields.numbers("customers")
-    whole = np.isnan(customers) | ((customers >= 0) & (customers < 2**31) & (customers % 1 == 0))
-    fields.check("customers", whole, "the customers must be a whole number, zero or more")
     columns = zip(
         fields.times("date", "timestamp", required=True, dated=_DATED),
         read_components(fields, network),
         fields.times("restored_date", "restored_at", dated=_DATED),
         fields.text("cause"),
         _onsets(fields),
-        [None if np.isnan(count) else int(count) for count in customers],
+        fields.counts("customers"),
         fields.text("device"),
         fields.text("feeder"),
         strict=True,

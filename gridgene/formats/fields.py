@@ -14,7 +14,7 @@ from gridgene.formats.names import Names, folded, quoted, squeezed, unguarded, w
 from gridgene.formats.options import DEFAULTS, Column, ReadOptions, Role
 from gridgene.formats.source import Source
 from gridgene.formats.tables.clock import Clock
-from gridgene.formats.tables.numbers import Numbers
+from gridgene.formats.tables.numbers import Numbers, is_marker
 from gridgene.formats.tables.rows import Rows, frame_of
 from gridgene.formats.tables.stamps import UNREAD
 from gridgene.formats.tables.table import Table, choose_table, sheets_of
@@ -22,6 +22,7 @@ from gridgene.readings import EPOCH, MICROSECOND
 
 _BRACKETS = re.compile(r"[\[(]([^\[\]()]*)[\])]\s*$")
 _ZONE_SUFFIX = re.compile(r"(?<=.)(utc|gmt|local)$")
+_COUNT = re.compile(r"([1-9]\d{0,2}(?:[., ']\d{3}){1,2}|\d{1,9})(?:[.,]0+)?")
 _FLAGS = {
     **dict.fromkeys(("1", "true", "t", "yes", "y", "x", "on", "closed", "close"), True),
     **dict.fromkeys(("0", "false", "f", "no", "n", "off", "open", "opened"), False),
@@ -138,6 +139,16 @@ class Fields:
         if required:
             self.check(field, ~np.isnan(values), "a number is needed here")
         return values
+
+    def counts(self, field: str) -> list[int | None]:
+        """Whole numbers, in which a mark before three digits can only group thousands."""
+        counts: list[int | None] = []
+        for index, text in enumerate(self.text(field)):
+            match = _COUNT.fullmatch(folded(text))
+            if not match and not is_marker(text):
+                raise self.error(index, field, f"{quoted(text)} is not a whole number, zero or more")
+            counts.append(int(re.sub(r"\D", "", match[1])) if match else None)
+        return counts
 
     def check(self, field: str, good: np.ndarray, cause: str) -> None:
         if not good.all():

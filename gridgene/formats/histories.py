@@ -18,7 +18,7 @@ from gridgene.formats.history.meters import Meters
 from gridgene.formats.history.records import plain_readings, table_of
 from gridgene.formats.history.report import HistoryReport, PreviewReading
 from gridgene.formats.names import folded
-from gridgene.formats.options import DEFAULTS, ReadOptions, Role
+from gridgene.formats.options import DEFAULTS, Layout, ReadOptions, Role
 from gridgene.formats.source import Source, unzipped
 from gridgene.formats.tables.table import Table, choose_table, sheets_of
 from gridgene.network.model import Meter, Network
@@ -161,11 +161,20 @@ class _Import:
             zone=gathered.clock.zone_name if gathered.clock.used_zone else "",
         )
 
+    def _meter_may_be_ignored(self) -> bool:
+        guessed = self.report.layout == Layout.ONE_METER and not (self.options.layout or self.options.meter)
+        return guessed and any(column.role == Role.IGNORED for column in self.report.columns)
+
     def _finish(self, gathered: Gatherer) -> HistoryFile:
         assembled = assemble(gathered)
         readings = assembled.readings
         if not len(readings):
             raise gathered.table.error("there are no readings with all their phases")
+        if assembled.rows_merged >= assembled.rows_kept / 2 and self._meter_may_be_ignored():
+            cause = (
+                "many rows share a time; say which column names the meter, or that the layout is one-meter"
+            )
+            raise gathered.table.error(cause, field="columns")
         refusals = {**gathered.refused, **({"totals": 1} if gathered.table.totals_rows else {})}
         report = replace(
             self.report,

@@ -122,6 +122,14 @@ def read_heading(name: str) -> Column:
             unit, text = found, text.replace(bracket[0], " ")
     spans = list(_WORD.finditer(text))
     words = [span[0].lower().replace(".", "") for span in spans]
+    if (
+        len(words) > 2
+        and words[-3] in _QUANTITY_WORDS
+        and words[-1] in _UNIT_WORDS
+        and (words[-2].isdigit() or find_phase(words[-2]))
+    ):
+        # `v_a_pu` is `v_a [pu]`.
+        unit, spans, text = _UNIT_WORDS[words.pop()], spans[:-1], text[: spans[-1].start()]
     start, end = _measure_words(words)
     # `V` alone is the quantity. It is the unit only after another word for it.
     units = [w for at, w in enumerate(words[start:end]) if w in _UNIT_WORDS and (w != "v" or at)]

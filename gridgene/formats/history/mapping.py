@@ -89,12 +89,12 @@ def _layout(table: Table, columns: list[Column], options: ReadOptions, meters: N
     # A phase's number follows its quantity, so a leading number is a meter's.
     spelled_out = any(is_canonical(column.name) or column.name[:1].isdigit() for column in measures)
     assigned = any(column.meter for column in measures if column in options.columns)
-    if spelled_out or assigned or (named and "" not in left_over):
+    if spelled_out or assigned or (named and "" not in left_over and Role.METER not in roles):
         return Layout.WIDE
     if named or all(meters.find(name) if meters else name.isdigit() for name in left_over):
         names = ", ".join(sorted(left_over - {""})[:6])
         raise table.error(
-            f"are {names} meters (wide), or parts of a single meter (one-meter)?", field="layout"
+            f"are {names} meters (wide), or parts of one meter (long, one-meter)?", field="layout"
         )
     return Layout.ONE_METER
 

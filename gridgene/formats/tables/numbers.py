@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
+from gridgene.errors import InputError
 from gridgene.formats.names import folded, quoted, squeezed
 from gridgene.formats.options import ReadOptions
 from gridgene.formats.tables.rows import Rows, distinct
@@ -42,6 +43,10 @@ class Numbers:
     def read(self, rows: Rows, place: int, unit: str = "") -> np.ndarray:
         """float64, NaN where missing. A cell may repeat the column's `unit`."""
         column = rows.column(place)
+        if self.table.storage.separator == ";" and not self.decimal:
+            # Where semicolons separate, a point may well group thousands.
+            for index in column.str.contains(rf"^\s*{_UNSURE.pattern}\s*$").arg_true().head(1):
+                raise self._which_mark(column[index], rows.numbers[index], place)
         if self.table.storage.format == "text":
             values = self._plain(column).to_numpy(writable=True)
         else:  # Numbers stored as numbers have a point, whatever those stored as text have.
@@ -72,13 +77,16 @@ class Numbers:
             if np.isinf(values[code]) or not self._is_missing(text):
                 row, name = row_numbers[np.argmax(codes == code)], self.table.columns[place]
                 if not self.decimal and re.fullmatch(r"[+-]?\d+,\d+", text):
-                    cause = (
-                        f"is the comma in {quoted(text)} under {quoted(name)} a decimal mark? Give the mark"
-                    )
-                    raise self.table.error(cause, row=row, field="decimal")
+                    raise self._which_mark(text, row, place)
                 raise self.table.error(f"{quoted(text)} is not a number", row=row, field=name)
             self.missing[text[:40] or EMPTY] += int(counts[code])
         return values[codes]
+
+    def _which_mark(self, text: str, row: np.integer, place: int) -> InputError:
+        cause = (
+            f"{quoted(text)} under {quoted(self.table.columns[place])} reads two ways; give the decimal mark"
+        )
+        return self.table.error(cause, row=row, field="decimal")
 
     def _is_missing(self, text: str) -> bool:
         sentinel = self._plain(pl.Series([text])).to_numpy()[0] in self._sentinels

@@ -79,6 +79,8 @@ def test_two_sheets_of_readings_are_a_question(read, files, refusal):
         ("v_pu_7", ("voltage", "pu", "7", "")),
         ("M1.Vab (V)", ("voltage", "V", "M1", "AB")),
         ("M1 phase B voltage", ("voltage", "", "M1", "B")),
+        ("v_a_pu", ("voltage", "pu", "a", "")),
+        ("M1 P L2 kW", ("active_power", "kW", "M1", "B")),
         ("V1_kW", ("active_power", "kW", "V1", "")),
         ("ActivePower_kW", ("active_power", "kW", "", "")),
         ("Power (kVAr)", ("reactive_power", "kvar", "", "")),
@@ -140,6 +142,7 @@ def test_bad_input_names_its_row_and_cause(row, field, words, read, network, ref
         (f"time,bus,P\n{T},1,500", {"power_unit": "kW"}, ("1", None, 0.5, None)),
         (f"time,bus,V\n{T},1,10.2", {"voltage_unit": "kV"}, ("1", 1.02, None, None)),
         (f"time\tbus\tp_kw\n{T}\t1\t1,500", {"decimal": ","}, ("1", None, 0.0015, None)),
+        (f"time;bus;p_kw\n{T};1;1.500", {"decimal": ","}, ("1", None, 1.5, None)),
         (f"time,V1,V2\n{T},1.0,", {"layout": Layout.WIDE}, ("1", 1, None, None)),
         (f"time,v_pu\n{T},1", {"meter": "süd"}, ("Süd", 1, None, None)),
         (f"time,bus,volts\n{T},1,99000", {"nominal_volts": 100_000}, ("1", 0.99, None, None)),
@@ -165,6 +168,12 @@ def test_volts_become_per_unit_by_the_bus_and_the_meter(read, network):
 
 def test_one_sagged_reading_is_not_taken_for_a_healthy_phase_voltage(read, network):
     assert read(f"time,bus,kV\n{T},1,5.8", network=network).readings.values[0, 0] == pytest.approx(0.58)
+
+
+def test_meters_under_an_unknown_heading_are_not_merged_into_one(read, refusal):
+    text = f"time,Zähler,v_pu\n{T},A,1\n{T},B,0.9"
+    assert refusal(read, text).field == "columns"
+    assert read(text, columns=(Column("Zähler", "meter"),)).report.meters == ("A", "B")
 
 
 def test_loads_counted_as_positive_are_turned_round(read, listed):

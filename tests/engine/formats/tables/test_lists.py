@@ -31,7 +31,7 @@ def test_an_outage_log_keeps_cause_customers_device_and_feeder(files):
         "Outage report\nDate Off,Time Off,Date On,Time On,Circuit,Device ID,Customers Affected,Cause,Crew\n"
         '03/02/2025,6:00 AM,03/13/2025,7:00 AM,F12,FU-9,"1,204",Tree on 6" conduit,North\n'
     )
-    options = ReadOptions(zone="America/Chicago", decimal=".")
+    options = ReadOptions(zone="America/Chicago")
     restored = datetime(2025, 3, 13, 12, tzinfo=UTC)
     expected = Fault(NOON, None, restored, 'Tree on 6" conduit', customers=1204, device="FU-9", feeder="F12")
     assert read_faults(files.text(text), options=options) == (expected,)

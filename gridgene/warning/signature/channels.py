@@ -1,0 +1,126 @@
+"""The readings that the method uses, in its own order and sign convention.
+
+*Drivers* are the powers that customers and generators decide. The *dependents*, the source's power and the
+voltages, follow from them through the network, so a defect in it shows as a mismatch between the two.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gridgene.errors import InputError
+from gridgene.readings import QUANTITIES, Samples
+from gridgene.warning.matcher import Deviation, History
+from gridgene.warning.runs import dead_meters
+
+VOLTAGE, ACTIVE, REACTIVE = range(len(QUANTITIES))
+LEAST_PRESENCE = 0.4  # Below this share of instants, a channel's noise would be learnt mostly from guesses.
+_SURVEYED_CELLS = 4_000_000
+_LISTED_DEVIATIONS = 8
+_NOTABLE_SPREADS = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Channels:
+    """The drivers' P, the drivers' Q, the source's P and Q, then the voltages. Loads are negative."""
+
+    meters: tuple[str, ...]
+    meter_buses: tuple[str, ...]
+    meter_index: np.ndarray  # (channels,)
+    quantities: np.ndarray  # (channels,) into `QUANTITIES`
+    signs: np.ndarray  # (channels,) −1 where the meter has the other convention
+    drivers: int
+    power_buses: tuple[str, ...]  # where both P and Q are reported, even if they never vary
+
+    def __len__(self) -> int:
+        return len(self.signs)
+
+    @cached_property
+    def is_voltage(self) -> np.ndarray:
+        return self.quantities == VOLTAGE
+
+    @cached_property
+    def is_driver(self) -> np.ndarray:
+        return np.arange(len(self)) < self.drivers
+
+    @cached_property
+    def groups(self) -> list[np.ndarray]:
+        """Runs of like channels, each of which is judged given those before it."""
+        kinds = self.quantities + len(QUANTITIES) * self.is_driver
+        return np.split(np.arange(len(self)), np.flatnonzero(np.diff(kinds)) + 1)
+
+    @cached_property
+    def membership(self) -> np.ndarray:
+        """(channels, meters) 1 where the channel is the meter's."""
+        return np.eye(len(self.meters), dtype=np.float32)[self.meter_index]
+
+    def read(self, samples: Samples) -> np.ndarray:
+        """(instants, channels) float64."""
+        values = samples.values[:, self.meter_index, self.quantities] * self.signs
+        return np.ascontiguousarray(np.where(np.isfinite(values), values, np.nan))
+
+    def deviations(self, sizes: np.ndarray) -> tuple[Deviation, ...]:
+        """The largest of `sizes` (channels,), with the signs of the meters' own convention."""
+        order = np.argsort(-abs(sizes), kind="stable")[:_LISTED_DEVIATIONS]
+        return tuple(
+            Deviation(
+                self.meters[self.meter_index[channel]],
+                QUANTITIES[self.quantities[channel]],
+                round(float(sizes[channel] * self.signs[channel]), 2),
+            )
+            for rank, channel in enumerate(order)
+            if abs(sizes[channel]) >= _NOTABLE_SPREADS or rank == 0
+        )
+
+
+def choose_channels(history: History) -> Channels:
+    """Those that are reported often enough and vary."""
+    samples = history.samples
+    stride = 1 + samples.values.size // _SURVEYED_CELLS
+    survey = samples if stride == 1 else samples[np.random.default_rng(0).random(len(samples)) < 1 / stride]
+    values = np.ma.masked_invalid(np.where(dead_meters(survey)[:, :, None], np.nan, survey.values))
+    reported = values.count(axis=0) >= LEAST_PRESENCE * len(values)
+    used = reported & (values.max(axis=0) > values.min(axis=0)).filled(False)
+    if not used.any():
+        raise InputError(
+            f"too little history: no reading varies and is there {LEAST_PRESENCE:.0%} of the time"
+        )
+    places = {meter.name: meter.bus for meter in history.meters}
+    buses = np.array([places.get(name, name) for name in samples.meters])
+    power = values[:, :, ACTIVE].mean(axis=0).filled(0) * used[:, ACTIVE]
+    at_source = buses == (history.network.buses[0].name if history.network else buses[abs(power).argmax()])
+    groups = [
+        (~at_source, ACTIVE),
+        (~at_source, REACTIVE),
+        (at_source, ACTIVE),
+        (at_source, REACTIVE),
+        (True, VOLTAGE),
+    ]
+    members = [np.flatnonzero(used[:, quantity] & among) for among, quantity in groups]
+    meter_index = np.concatenate(members)
+    quantities = np.repeat([quantity for _, quantity in groups], [len(group) for group in members])
+    generating = {bus.name for bus in history.network.buses if bus.generator} if history.network else set()
+    signs = _power_signs(values[:, :, ACTIVE], power, at_source, np.isin(buses, list(generating)))
+    return Channels(
+        samples.meters,
+        tuple(buses.tolist()),
+        meter_index,
+        quantities,
+        np.where(quantities == VOLTAGE, 1.0, signs[meter_index]),
+        len(members[0]) + len(members[1]),
+        tuple(dict.fromkeys(buses[reported[:, ACTIVE] & reported[:, REACTIVE]].tolist())),
+    )
+
+
+def _power_signs(
+    active: np.ma.MaskedArray, means: np.ndarray, at_source: np.ndarray, generating: np.ndarray
+) -> np.ndarray:
+    """(meters,) Most buses draw power. The source moves against them; alone, it mostly supplies power."""
+    others = -1.0 if np.sign(means[~at_source & ~generating]).sum() > 0 else 1.0
+    changes = np.ma.diff(active, axis=0).filled(0)
+    supplied, injected = changes[:, at_source].sum(axis=1), others * changes[:, ~at_source].sum(axis=1)
+    together = float(supplied @ injected)
+    clear = abs(together) > 0.3 * np.linalg.norm(supplied) * np.linalg.norm(injected)
+    backwards = together > 0 if clear else means[at_source].sum() < 0
+    return np.where(at_source, -1.0 if backwards else 1.0, others)

@@ -1,0 +1,399 @@
+"""The matcher: runs the stages over each batch, turns evidence into warnings, and adapts between blocks."""
+
+import copy
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from itertools import pairwise
+
+import numpy as np
+
+from gridgene import archive
+from gridgene.errors import InputError
+from gridgene.network.model import Component, Network
+from gridgene.readings import Samples, to_datetime
+from gridgene.warning.matcher import (
+    Alert,
+    Basis,
+    Calibration,
+    Candidate,
+    Gene,
+    Notice,
+    NoticeKind,
+    Step,
+    Trace,
+)
+from gridgene.warning.signature.baseline import SIGNATURE_SCALE, Baseline
+from gridgene.warning.signature.budget import WEEK, Adaptation, Budget, Peaks
+from gridgene.warning.signature.confidence import Confidence
+from gridgene.warning.signature.evidence import Bank, Evidence, EvidenceState
+from gridgene.warning.signature.physics import balanced, stretches
+from gridgene.warning.signature.residual import ResidualState
+from gridgene.warning.signature.screening import Screened, ScreenState
+from gridgene.warning.signature.steps import (
+    NETWORK,
+    RELEARNING_SAMPLES,
+    Relearning,
+    Shift,
+    Signs,
+    StepWatch,
+    read_signs,
+)
+from gridgene.warning.states import StateModel
+from gridgene.warning.trigger import Trigger
+
+# Whatever adapts does so only between blocks of this many samples, counted from the matcher's start. A block
+# can then be computed at once, and yet any batch sizes give the same warnings.
+BLOCK = 64
+CANDIDATES = 5
+_LEAST_POSTERIOR = 0.001  # of a candidate
+_RERANKING_MARGIN = 0.15  # of the posterior: a smaller change is not worth telling
+# Warnings that fill half of the last four horizons, with no outage, are a changed grid and not a fault.
+_LASTING_HORIZONS, _LASTING_SHARE = 4, 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """All that a matcher needs besides genes."""
+
+    basis: Basis
+    states: StateModel
+    baseline: Baseline
+    peaks: Peaks | None  # None while training has yet to find them: no warning is raised
+    confidence: Confidence | None
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.basis.settings.budget_per_week, self.basis.sampling.interval)
+
+
+@dataclass
+class State:
+    network: Network | None
+    screen: ScreenState
+    residual: ResidualState
+    evidence: EvidenceState
+    adaptation: Adaptation
+    gains: np.ndarray  # (channels,) of relearnt meters
+    seen: int = 0
+    threshold: float = math.inf
+    calibrated_at: int | None = None  # in samples seen
+    starts_afresh: bool = False  # the next usable row has no past
+    forgets: bool = False  # the next usable row has no evidence before it
+    letters: str = ""
+    trigger: Trigger = field(default_factory=Trigger)
+    warning: Alert | None = None
+    warned_share: float = 0.0
+    steps: StepWatch = field(default_factory=StepWatch)
+    stepped: int | None = None  # a step that is dealt with when the block ends
+    relearning: dict[str, Relearning] = field(default_factory=dict)
+    shift: Shift | None = None
+    ended: list[tuple[NoticeKind, str]] = field(default_factory=list)  # to be told with the next sample
+
+
+@dataclass
+class Block:
+    """What some rows of one block brought. The arrays have a row per sample; NaN or −1 if unjudged."""
+
+    letters: str
+    scores: np.ndarray
+    levels: np.ndarray
+    leaders: np.ndarray
+    posteriors: np.ndarray  # of the leaders
+    alerts: list[Alert] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    calibrations: list[Calibration] = field(default_factory=list)
+
+
+class Matcher:
+    def __init__(self, trained: Trained, genes: Sequence[Gene], state: State | None = None) -> None:
+        self._trained, self._baseline, self._genes = trained, trained.baseline, tuple(genes)
+        baseline, physics = trained.baseline, trained.baseline.physics
+        network = state.network if state else physics.reference if physics else None
+        self._bank = Bank(baseline, self._genes, network)
+        self._metered = baseline.metered(network)
+        self._state = state or State(
+            network,
+            baseline.screen.start(),
+            baseline.normal.start(),
+            self._bank.start(),
+            Adaptation(self._bank.variances, copy.deepcopy(trained.peaks) or Peaks()),
+            np.ones(len(baseline.channels)),
+        )
+        if self._state.evidence.sums.shape != self._bank.variances.shape:
+            raise InputError("the checkpoint was made with other genes")
+
+    @property
+    def components(self) -> tuple[Component, ...]:
+        return self._bank.components
+
+    def checkpoint(self) -> bytes:
+        return archive.pack(self._state)
+
+    def relearn(self, meter: str) -> None:
+        channels = self._baseline.channels
+        if meter in channels.meters:
+            own = np.flatnonzero(channels.meter_index == channels.meters.index(meter))
+            self._begin_relearning(meter, own, announced=False)
+
+    def reconfigure(self, network: Network) -> None:
+        state, physics, network = self._state, self._baseline.physics, balanced(network)
+        if physics is None or network == state.network:
+            return
+        self._end_shift()
+        self._bank, self._metered = (
+            Bank(self._baseline, self._genes, network),
+            self._baseline.metered(network),
+        )
+        state.network, state.evidence, state.starts_afresh = network, self._bank.start(), True
+        state.adaptation = Adaptation(self._bank.variances, state.adaptation.peaks)
+        state.steps = StepWatch()
+        if state.stepped == NETWORK:
+            state.stepped = None
+        if not physics.is_confirmed and network != physics.reference:  # No power flow follows the switches.
+            state.shift = Shift(announced=False)
+
+    def feed(self, samples: Samples, learn: bool = True) -> Step:
+        return self.join(list(self.blocks(samples, np.full(len(samples), learn))))
+
+    def replay(self, samples: Samples, learn: np.ndarray) -> Iterator[Block]:
+        """Like `blocks`, over past samples: under the configurations that training was told of."""
+        for rows, network in stretches(samples, self._baseline.physics):
+            if network:
+                self.reconfigure(network)
+            yield from self.blocks(samples[rows], learn[rows])
+
+    def blocks(self, samples: Samples, learn: np.ndarray) -> Iterator[Block]:
+        edges = sorted({0, *range(-self._state.seen % BLOCK, len(samples), BLOCK), len(samples)})
+        for start, end in pairwise(edges):
+            yield self._advance(samples[start:end], learn[start:end])
+            if self._state.seen % BLOCK == 0:
+                self._adapt()
+
+    def join(self, blocks: Sequence[Block]) -> Step:
+        return Step(
+            "".join(block.letters for block in blocks),
+            tuple(alert for block in blocks for alert in block.alerts),
+            tuple(notice for block in blocks for notice in block.notices),
+            tuple(calibration for block in blocks for calibration in block.calibrations),
+            Trace(
+                np.concatenate([np.empty(0), *(block.levels for block in blocks)]),
+                np.concatenate([np.empty(0, np.int32), *(block.leaders for block in blocks)]),
+                self._bank.components,
+            ),
+        )
+
+    def arm(self, trained: Trained) -> None:
+        """After samples that only set the scene: from here on, warn and tell of failed meters."""
+        self._trained, state = trained, self._state
+        state.adaptation.peaks = copy.deepcopy(trained.peaks) or Peaks()
+        state.screen.troubles = np.zeros_like(state.screen.troubles)
+        state.stepped, state.relearning, state.ended = None, {}, []
+        if state.shift and state.shift.announced:
+            state.shift = None
+
+    def _advance(self, samples: Samples, learn: np.ndarray) -> Block:
+        state, rows = self._state, len(samples)
+        screened = self._baseline.screen.advance(samples, state.screen)
+        unjudged = np.full(rows, np.nan)
+        letters = self._letters(samples, screened)
+        block = Block(letters, unjudged, unjudged.copy(), np.full(rows, -1, np.int32), unjudged.copy())
+        first = to_datetime(samples.times[0])
+        block.notices += [Notice(kind, first, meter, ended=True) for kind, meter in state.ended]
+        state.ended = []
+        self._calibrate(first, block)
+        usable = np.flatnonzero(screened.usable)
+        evidence, signs = self._weigh(screened, usable, learn)
+        block.scores[usable] = evidence.scores
+        if self._bank.patterns:
+            block.leaders[usable] = evidence.posterior.argmax(axis=1)
+            block.posteriors[usable] = evidence.posterior.max(axis=1)
+        places = np.where(screened.usable, screened.usable.cumsum() - 1, -1).tolist()
+        for row, (place, broken) in enumerate(zip(places, screened.broken.tolist(), strict=True)):
+            kept = "" if broken else state.letters
+            state.letters = (kept + letters[row])[-2 * self._trained.basis.settings.gene_length :]
+            if place >= 0 and not screened.fresh[row]:
+                self._watch_steps(samples.times[row], signs[place], block)
+            self._judge(samples.times[row], row, broken, evidence, place, block)
+        block.notices = sorted([*block.notices, *screened.notices], key=_notice_order)
+        state.seen += rows
+        self._note(screened, usable, learn, evidence, block)
+        return block
+
+    def _letters(self, samples: Samples, screened: Screened) -> str:
+        """A failed meter counts as missing, and a relearnt one is put back on its old scale."""
+        channels, state = self._baseline.channels, self._state
+        values = np.where(screened.failed[:, :, None], np.nan, samples.values)
+        values[:, channels.meter_index, channels.quantities] /= state.gains
+        for meter in state.relearning:
+            values[~screened.outage, channels.meters.index(meter)] = np.nan
+        return self._trained.states.letters(replace(samples, values=values))
+
+    def _weigh(
+        self, screened: Screened, usable: np.ndarray, learn: np.ndarray
+    ) -> tuple[Evidence, list[Signs]]:
+        state, readings, fresh = self._state, screened.values[usable], screened.fresh[usable]
+        breaks = screened.broken.cumsum()
+        resets = np.diff(breaks[usable], prepend=-int(state.forgets)) > 0
+        if len(usable):
+            fresh[0] |= state.starts_afresh
+            state.starts_afresh, state.forgets = False, bool(breaks[-1] > breaks[usable[-1]])
+        else:
+            state.forgets |= bool(breaks[-1])
+        values = readings / state.gains
+        for relearning in state.relearning.values():
+            values[:, relearning.channels] = np.nan
+        residuals = self._baseline.normal.advance(values, fresh | resets, self._metered, state.residual)
+        for relearning in state.relearning.values():
+            relearning.note(readings[learn[usable]], residuals.completed[learn[usable]])
+        widened = state.shift.variances if state.shift else None
+        variances = state.adaptation.variances if widened is None else widened
+        evidence = self._bank.advance(residuals, resets, variances, state.evidence)
+        return evidence, read_signs(self._baseline, residuals.whitened, evidence)
+
+    def _watch_steps(self, instant: np.datetime64, signs: Signs, block: Block) -> None:
+        state, channels = self._state, self._baseline.channels
+        if state.stepped is not None or state.shift:
+            return
+        state.stepped = state.steps.advance(
+            self._baseline, signs, state.trigger.is_open, self._trained.basis.sampling.interval
+        )
+        state.warned_share += (state.trigger.is_open - state.warned_share) / (
+            _LASTING_HORIZONS * self._baseline.horizon
+        )
+        if state.stepped is None and state.warned_share > _LASTING_SHARE:
+            state.stepped = NETWORK
+        if state.stepped == NETWORK:
+            block.notices.append(Notice(NoticeKind.NETWORK_CHANGED, to_datetime(instant)))
+        elif state.stepped is not None:
+            meter = channels.meters[channels.meter_index[state.stepped]]
+            block.notices.append(Notice(NoticeKind.METER_STEP, to_datetime(instant), meter))
+
+    def _judge(
+        self, instant: np.datetime64, row: int, broken: bool, evidence: Evidence, place: int, block: Block
+    ) -> None:
+        """Raise, re-rank or clear the warning. A sample with too few readings changes nothing."""
+        state, warning = self._state, self._state.warning
+        blind = state.stepped is not None or (state.shift is not None and state.shift.variances is None)
+        if broken:
+            level, state.warned_share, state.steps = math.nan, 0.0, StepWatch()
+        elif place < 0:
+            block.levels[row] = float(state.trigger.is_open)
+            return
+        elif blind or (state.steps.is_suspicious and not warning):
+            level, block.scores[row] = 0.0, np.nan
+        else:
+            level = float(block.scores[row]) / state.threshold
+        block.levels[row] = level
+        if state.shift:
+            block.leaders[row] = -1
+        changed = state.trigger.advance(level)
+        if warning and changed:
+            score = round(float(np.nan_to_num(block.scores[row])), 2)
+            cleared = replace(
+                warning, at=to_datetime(instant), score=score, letters=state.letters, cleared=True
+            )
+            block.alerts.append(cleared)
+            state.warning = None
+        elif changed or (warning and level >= 1 and self._is_outdated(warning, evidence.posterior[place])):
+            at = to_datetime(instant)
+            state.warning = Alert(
+                warning.raised_at if warning else at,
+                at,
+                round(float(block.scores[row]), 2),
+                state.threshold,
+                () if state.shift else self._rank(evidence, place),
+                state.letters,
+                self._baseline.channels.deviations(evidence.views[place, SIGNATURE_SCALE]),
+            )
+            block.alerts.append(state.warning)
+
+    def _is_outdated(self, warning: Alert, posterior: np.ndarray) -> bool:
+        """Another component has clearly overtaken the first, or the first has become clearly likelier."""
+        if self._state.shift or not warning.candidates:
+            return bool(self._state.shift) == bool(warning.candidates)
+        first = warning.candidates[0]
+        now = posterior[self._bank.components.index(first.component)]
+        return bool(max(posterior.max() - now, now - first.score) > _RERANKING_MARGIN)
+
+    def _rank(self, evidence: Evidence, place: int) -> tuple[Candidate, ...]:
+        """The leading components. A candidate's score is its posterior."""
+        bank, posterior, confidence = self._bank, evidence.posterior[place], self._trained.confidence
+        order = np.argsort(-posterior, kind="stable")[:CANDIDATES]
+        order = order[posterior[order] >= min(_LEAST_POSTERIOR, posterior.max())]
+        chances = confidence.of(posterior[order]).tolist() if confidence else None
+        return tuple(
+            Candidate(
+                bank.components[owner],
+                round(float(posterior[owner]), 3),
+                bank.patterns[np.where(bank.owners == owner, evidence.shares[place], -1).argmax()].gene_key,
+                round(chances[rank], 2) if chances else None,
+            )
+            for rank, owner in enumerate(order)
+        )
+
+    def _note(
+        self, screened: Screened, usable: np.ndarray, learn: np.ndarray, evidence: Evidence, block: Block
+    ) -> None:
+        """Keep what these rows will teach. What came within a horizon before a break never will."""
+        state = self._state
+        last_break = np.flatnonzero(screened.broken).max(initial=-1)
+        if last_break >= 0:
+            first_row = state.seen - len(learn) + int(screened.broken.argmax())
+            lessons = state.adaptation.lessons
+            state.adaptation.lessons = [lesson for lesson in lessons if lesson.due <= first_row]
+        if state.shift:
+            state.shift.note(evidence.z)
+            return
+        kept = learn[usable] & (usable > last_break) & ~np.isnan(block.scores[usable])
+        if kept.any():
+            due = math.ceil(state.seen / BLOCK) * BLOCK + self._baseline.horizon
+            state.adaptation.note(evidence.z[kept], evidence.scores[kept], due)
+
+    def _calibrate(self, at: datetime, block: Block) -> None:
+        """At the first sample, and then at the start of a block once a period has brought healthy time."""
+        state, budget, peaks = self._state, self._trained.budget, self._state.adaptation.peaks
+        first = state.calibrated_at is None
+        due = (
+            state.seen % BLOCK == 0
+            and peaks.samples - (state.calibrated_at or 0) >= budget.period_samples / 2
+        )
+        if self._trained.peaks is not None and (first or due):
+            state.threshold, state.calibrated_at = peaks.threshold(budget), peaks.samples
+            weeks = peaks.healthy_samples(budget) * budget.interval / WEEK
+            block.calibrations.append(Calibration(at, state.threshold, weeks))
+
+    def _adapt(self) -> None:
+        state, channels = self._state, self._baseline.channels
+        for meter, relearning in list(state.relearning.items()):
+            if relearning.samples >= RELEARNING_SAMPLES:
+                state.gains[relearning.channels] = relearning.gains
+                state.ended += [(NoticeKind.METER_STEP, meter)] * relearning.announced
+                del state.relearning[meter]
+        if state.shift and state.shift.end_block(state.adaptation.variances, self._baseline.horizon):
+            self._end_shift()
+        if state.stepped == NETWORK:
+            state.shift, state.adaptation.lessons = Shift(announced=True), []
+        elif state.stepped is not None:
+            meter = channels.meters[channels.meter_index[state.stepped]]
+            self._begin_relearning(meter, np.array([state.stepped]), announced=True)
+        state.stepped = None
+        state.adaptation.learn(state.seen)
+
+    def _begin_relearning(self, meter: str, channels: np.ndarray, announced: bool) -> None:
+        state = self._state
+        if earlier := state.relearning.get(meter):
+            channels, announced = np.union1d(channels, earlier.channels), announced or earlier.announced
+        state.relearning[meter] = Relearning.begin(channels, announced)
+        state.steps, state.adaptation.lessons, state.forgets = StepWatch(), [], True
+
+    def _end_shift(self) -> None:
+        state = self._state
+        if state.stepped == NETWORK or (state.shift and state.shift.announced):
+            state.ended.append((NoticeKind.NETWORK_CHANGED, ""))
+        state.shift, state.steps, state.warned_share, state.forgets = None, StepWatch(), 0.0, True
+
+
+def _notice_order(notice: Notice) -> tuple[datetime, bool, str, str]:
+    return notice.at, not notice.ended, notice.kind, notice.meter

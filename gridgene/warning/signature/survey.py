@@ -1,0 +1,243 @@
+"""Which rows of a history can be learnt from, and the baseline that they give."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gridgene.errors import InputError
+from gridgene.network.model import Network
+from gridgene.progress import Progress
+from gridgene.readings import EPOCH, Samples, to_datetime, to_instant
+from gridgene.warning.matcher import UNFORESEEABLE, History
+from gridgene.warning.runs import within
+from gridgene.warning.signature.baseline import SIGNATURE_SCALE, USUAL_HORIZON, Baseline, unit
+from gridgene.warning.signature.channels import choose_channels
+from gridgene.warning.signature.fitting import fit_curvature, fit_dynamics
+from gridgene.warning.signature.kernels import fade
+from gridgene.warning.signature.observed import final_views, has_precursor, lead_up
+from gridgene.warning.signature.physics import MeteredNetwork, Physics, balanced, check_physics, stretches
+from gridgene.warning.signature.residual import Dynamics, Normal
+from gridgene.warning.signature.screening import Screen, hold
+
+FOLDS = 4
+FEWEST_HEALTHY = 48  # instants
+HORIZONS = (16, 1024)
+_FITTED_ROWS, _FITTED_CELLS = 40_000, 10_000_000  # More adds time and memory, and hardly any accuracy.
+_PIECE = 2048  # rows that are screened at once, and that stay together when a long history is thinned
+_HEALTHY_VIEWS = 2048
+_CHECKED_ROWS = 2000
+_FEWEST_TIMED_FAULTS, _MOST_TIMED_FAULTS = 8, 300
+_LEAST_HEALTHY_SHARE = 0.2
+_SETTLED_CONFIGURATION = 672  # instants: a week at 15 minutes
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    baseline: Baseline
+    healthy: np.ndarray  # (instants,)
+    folds: list[tuple[slice, Baseline]]  # stretches of the history, each with a fit that has not seen it
+    horizon_measured: bool
+
+
+@dataclass(frozen=True, eq=False)
+class _Excerpt:
+    """The usable rows that fitting works on."""
+
+    rows: np.ndarray  # in the history
+    values: np.ndarray
+    fresh: np.ndarray
+    resets: np.ndarray
+
+
+def survey(history: History, horizon: int | None, progress: Progress) -> Survey:
+    samples = history.samples
+    channels = choose_channels(history)
+    screen = Screen.fit(channels, samples[-_FITTED_CELLS // (4 * len(channels)) :])
+    usable, outage_times, excerpt = _screen(screen, samples)
+    physics, learnable = _choose_configuration(history)
+    learnable = usable & ~within(samples, history.excluded) & learnable
+    ends = _ends(history, outage_times)
+    chosen, healthy = _find_healthy(history, learnable, ends, horizon or USUAL_HORIZON, horizon is None)
+
+    progress(0.1, "Learning normal behaviour")
+    fitter = _Fitter(samples, screen, physics, excerpt, healthy[excerpt.rows])
+    if physics and fitter.baseline.physics and fitter.baseline.physics.is_confirmed:
+        learnable = usable & ~within(samples, history.excluded)  # The power flow follows the switches.
+    pilot = fitter.with_views(replace(fitter.baseline, horizon=chosen), fitter.whitened, healthy)
+    measured = None if horizon else _measure_horizon(pilot, samples, ends)
+    chosen, healthy = _find_healthy(history, learnable, ends, measured or chosen, horizon is None)
+    baseline = replace(pilot, horizon=chosen, normal=fitter.refit(healthy))
+
+    places = np.flatnonzero(healthy)
+    edges = [0, *places[len(places) * np.arange(1, FOLDS) // FOLDS].tolist(), len(samples)]
+    normals, whitened = [], np.empty_like(excerpt.values)
+    for fold in range(FOLDS):
+        progress(0.3 + 0.7 * fold / FOLDS, "Checking normal behaviour on unseen stretches")
+        stretch = slice(edges[fold], edges[fold + 1])
+        others = healthy.copy()
+        others[stretch] = False
+        normal = fitter.refit(others)
+        inside = slice(*np.searchsorted(excerpt.rows, [stretch.start, stretch.stop]))
+        whitened[inside] = fitter.filter(normal, inside)[0]
+        normals.append((stretch, normal))
+    baseline = fitter.with_views(baseline, whitened, healthy)
+    folds = [(stretch, replace(baseline, normal=normal)) for stretch, normal in normals]
+    return Survey(baseline, healthy, folds, measured == chosen)
+
+
+def _screen(screen: Screen, samples: Samples) -> tuple[np.ndarray, np.ndarray, _Excerpt]:
+    """The usable instants, the times at which outages began, and evenly spread pieces to fit on."""
+    starts = range(0, len(samples), _PIECE)
+    room = max(1, min(_FITTED_ROWS, _FITTED_CELLS // len(screen.channels)) // _PIECE)
+    wanted = set(np.linspace(len(starts) - 1, 0, min(room, len(starts))).round().astype(int).tolist())
+    state, usable, outage, pieces = screen.start(), [], [], []
+    for piece, start in enumerate(starts):
+        screened = screen.advance(samples[start : start + _PIECE], state)
+        usable.append(screened.usable)
+        outage.append(screened.outage)
+        if piece in wanted:
+            rows = np.flatnonzero(screened.usable)
+            resets = np.diff(screened.broken.cumsum()[rows], prepend=0) > 0
+            resets[:1] |= piece - 1 not in wanted
+            pieces.append((start + rows, screened.values[rows], screened.fresh[rows] | resets, resets))
+    began = np.diff(np.concatenate(outage).astype(int), prepend=0) > 0
+    excerpt = _Excerpt(*(np.concatenate(part) for part in zip(*pieces, strict=True)))
+    return np.concatenate(usable), samples.times[began], excerpt
+
+
+def _choose_configuration(history: History) -> tuple[Physics | None, np.ndarray]:
+    """The configuration to learn, and its instants: the latest, or the commonest while that is too new."""
+    samples = history.samples
+    inside = np.zeros(len(samples), bool)
+    if history.network is None:
+        return None, ~inside
+    dated = ((EPOCH, history.network), *history.networks)
+    configurations = tuple((time, balanced(network)) for time, network in dated)
+    physics = Physics(configurations[-1][1], configurations, False, None)
+    instants: dict[Network | None, np.ndarray] = {}
+    for rows, network in stretches(samples, physics):
+        instants.setdefault(network, inside.copy())[rows] = True
+    if instants.get(physics.reference, inside).sum() < _SETTLED_CONFIGURATION:
+        physics = replace(
+            physics, reference=max(instants, key=lambda key: instants[key].sum()) or physics.reference
+        )
+    return physics, instants[physics.reference]
+
+
+def _ends(history: History, outage_times: np.ndarray) -> np.ndarray:
+    """The times of the outages, logged or not, that a fault may have been developing toward."""
+    slack = np.timedelta64(2 * history.samples.sampling.interval)
+    logged = []
+    for fault in history.faults:
+        time = to_instant(fault.time)
+        outage_times = outage_times[abs(outage_times - time) > slack]
+        if fault.onset not in UNFORESEEABLE:
+            logged.append(time)
+    return np.unique(np.concatenate([outage_times, np.array(logged, outage_times.dtype)]))
+
+
+def _find_healthy(
+    history: History, learnable: np.ndarray, ends: np.ndarray, horizon: int, may_shorten: bool
+) -> tuple[int, np.ndarray]:
+    """The instants at least a horizon before any of `ends`. Where faults crowd those out, it is shortened."""
+    samples = history.samples
+    repairs = [(fault.time, fault.restored_at) for fault in history.faults if fault.restored_at]
+    # A logged repair that the meters hardly saw, on a lateral say, may last for days: only brief ones count.
+    brief = [(start, end) for start, end in repairs if end - start < horizon * samples.sampling.interval]
+    learnable = learnable & ~within(samples, brief)
+    following = np.append(ends, np.datetime64("9999", "us"))[np.searchsorted(ends, samples.times, "right")]
+    ahead = (following - samples.times) / np.timedelta64(samples.sampling.interval)
+    needed = max(FEWEST_HEALTHY, _LEAST_HEALTHY_SHARE * learnable.sum())
+    while may_shorten and horizon > HORIZONS[0] and (learnable & (ahead > horizon)).sum() < needed:
+        horizon = max(HORIZONS[0], horizon * 3 // 4)
+    healthy = learnable & (ahead > horizon)
+    if healthy.sum() < FEWEST_HEALTHY:
+        raise InputError(
+            f"too little healthy history: training needs {FEWEST_HEALTHY} instants that are neither in an "
+            f"outage nor within {horizon} samples before one, not {healthy.sum()}"
+        )
+    return horizon, healthy
+
+
+def _measure_horizon(pilot: Baseline, samples: Samples, ends: np.ndarray) -> int | None:
+    """As long as nearly all precursors last. Each is dated by the straight ramp that fits it best."""
+    looking, lengths = replace(pilot, horizon=HORIZONS[1] // 2), []
+    for end in ends[-_MOST_TIMED_FAULTS:]:
+        residuals = lead_up(looking, samples, to_datetime(end))
+        views = final_views(pilot, residuals)
+        if has_precursor(pilot, views):
+            direction = views[SIGNATURE_SCALE] * (views[SIGNATURE_SCALE] ** 2 > 4)
+            along = (residuals @ unit(direction))[::-1]
+            fits = along.cumsum().cumsum() / np.sqrt((np.arange(1.0, len(along) + 1) ** 2).cumsum())
+            lengths.append(fits.argmax() + 1)
+    if len(lengths) < _FEWEST_TIMED_FAULTS:
+        return None
+    return int(np.clip(1.25 * np.quantile(lengths, 0.9), *HORIZONS))
+
+
+class _Fitter:
+    """Holds the excerpt with its curvature removed and its missing cells filled, to fit any of its rows."""
+
+    def __init__(
+        self,
+        samples: Samples,
+        screen: Screen,
+        physics: Physics | None,
+        excerpt: _Excerpt,
+        healthy: np.ndarray,
+    ) -> None:
+        channels, values = screen.channels, excerpt.values
+        self._excerpt, self._channels = excerpt, channels
+        if (healthy & ~excerpt.fresh).sum() < FEWEST_HEALTHY // 2:
+            raise InputError("too little healthy history: hardly any readings come at consecutive instants")
+        held = hold(values, np.ma.masked_invalid(values).mean(axis=0).filled(0))
+        whole = healthy & ~np.isnan(values).any(axis=1)
+        exact = held[whole if whole.sum() > 0.1 * healthy.sum() else healthy]
+        slopes = None
+        if physics:
+            physics = check_physics(physics, channels, exact[-_CHECKED_ROWS:])
+            if physics.is_confirmed:
+                slopes = MeteredNetwork(physics.reference, channels, physics.shunts_metered).slopes(
+                    exact.mean(0)
+                )
+        self._curvature = fit_curvature(exact, channels.drivers, slopes)
+        bend = np.empty_like(held)
+        for rows, network in stretches(samples, physics):
+            metered = (
+                MeteredNetwork(network, channels, physics.shunts_metered) if network and physics else None
+            )
+            first, last = np.searchsorted(excerpt.rows, [rows.start, rows.stop])
+            for start in range(first, last, _PIECE):
+                piece = slice(start, min(start + _PIECE, last))
+                bend[piece] = self._curvature.of(held[piece], metered)[0]
+        self._straight = values - bend
+        # One step of expectation-maximisation: held values start a fit, whose own guesses then replace them.
+        self._completed = hold(held - bend, np.nanmean(held - bend, axis=0))
+        normal = Normal(self._curvature, self._fit(healthy))
+        self.whitened, self._completed = self.filter(normal, slice(None))
+        self.baseline = Baseline(screen, physics, normal, USUAL_HORIZON, np.empty(0))
+
+    def refit(self, healthy: np.ndarray) -> Normal:
+        return Normal(self._curvature, self._fit(healthy[self._excerpt.rows]))
+
+    def _fit(self, healthy: np.ndarray) -> Dynamics:
+        return fit_dynamics(
+            self._completed, self._excerpt.fresh, healthy, self._channels, self._curvature.slopes
+        )
+
+    def filter(self, normal: Normal, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        fresh = self._excerpt.fresh[rows].copy()
+        fresh[:1] = True
+        return normal.dynamics.advance(self._straight[rows], fresh, normal.start())
+
+    def with_views(self, baseline: Baseline, whitened: np.ndarray, healthy: np.ndarray) -> Baseline:
+        rows = np.flatnonzero(healthy[self._excerpt.rows])
+        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _HEALTHY_VIEWS)).astype(int)]
+        views = [
+            fade(
+                whitened[:, None], np.array([decay]), self._excerpt.resets, np.zeros((1, whitened.shape[1]))
+            )[rows]
+            for decay in baseline.decays
+        ]
+        scaled = (np.concatenate(views, axis=1) * baseline.norms).clip(-1e4, 1e4)
+        return replace(baseline, healthy_views=scaled.astype(np.float16))

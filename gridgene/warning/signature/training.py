@@ -1,0 +1,110 @@
+"""Training: a baseline, the genes, and a rehearsal of the history that sets threshold and confidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gridgene.errors import InputError
+from gridgene.progress import Progress, part
+from gridgene.readings import Samples, to_datetime
+from gridgene.warning.matcher import Basis, Gene, History, Training
+from gridgene.warning.settings import Settings
+from gridgene.warning.signature import report
+from gridgene.warning.signature.baseline import Baseline
+from gridgene.warning.signature.budget import Peaks
+from gridgene.warning.signature.confidence import Confidence
+from gridgene.warning.signature.live import Matcher
+from gridgene.warning.signature.model import Model
+from gridgene.warning.signature.survey import Survey, survey
+from gridgene.warning.states import fit_states
+
+
+def train(history: History, settings: Settings, progress: Progress) -> Training:
+    samples = history.samples
+    basis = Basis(settings, samples.meters, samples.sampling, to_datetime(samples.times[-1]))
+    states = fit_states(history, settings, part(progress, 0, 0.2))
+    found = survey(history, settings.horizon, part(progress, 0.2, 0.6))
+    latest = samples[np.arange(len(samples))[-found.baseline.horizon :]]
+    model = Model(basis, states, found.baseline, None, None, latest)
+    progress(0.6, "Building the gene table")
+    observed = {gene.key: gene for gene in model.encode(samples, history.learnable_faults) if gene}
+    genes = (*observed.values(), *_modelled_genes(found.baseline))
+    if not genes:
+        raise InputError(
+            "no faults to learn from: the readings show no precursor of any logged fault; "
+            "add faults, or a network that fits the readings to model genes from"
+        )
+    rehearsal = _rehearse(model, genes, samples, found, part(progress, 0.7, 1))
+    peaks = Peaks()
+    peaks.extend(rehearsal.scores[found.healthy & ~np.isnan(rehearsal.scores)])
+    posteriors, right = rehearsal.first_names(list(observed.values()), model, peaks.threshold(model.budget))
+    model = replace(model, peaks=peaks, confidence=Confidence.fit(posteriors, right))
+    facts = report.facts(model, genes, history, right, found.horizon_measured)
+    return Training(model, genes, (*states.facts, *facts), report.cautions(model, genes, history))
+
+
+def _modelled_genes(baseline: Baseline) -> list[Gene]:
+    """A network model that the history refutes still says which meters a bus or a generator moves."""
+    if baseline.physics is None:
+        return []
+    genes = [defect.gene for defect in baseline.defects(baseline.physics.reference)]
+    if not baseline.physics.is_refuted:
+        return genes
+    drivers, following = baseline.channels.drivers, baseline.normal.dynamics.following
+    moved = [(gene, gene.signature[:drivers]) for gene in genes if gene.signature is not None]
+    return [
+        replace(gene, signature=np.concatenate([powers, powers @ following]).astype(np.float32))
+        for gene, powers in moved
+        if powers.any()
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class _Rehearsal:
+    """A row per instant of the history."""
+
+    samples: Samples
+    scores: np.ndarray
+    leaders: np.ndarray  # of objects: the component, or None
+    posteriors: np.ndarray
+
+    def first_names(
+        self, observed: Sequence[Gene], model: Model, threshold: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each gene's fault that was warned of, the first name's posterior and whether it was right."""
+        rows, components = [], []
+        for gene in observed:
+            time = gene.fault_times[0]
+            start = self.samples.count_before(time - model.baseline.horizon * self.samples.sampling.interval)
+            passed = np.flatnonzero(self.scores[start : self.samples.count_before(time)] >= threshold)
+            rows += (start + passed[:1]).tolist()
+            components += [gene.component] * len(passed[:1])
+        return self.posteriors[rows], self.leaders[rows] == np.array(components, object)
+
+
+def _rehearse(
+    model: Model, genes: Sequence[Gene], samples: Samples, found: Survey, progress: Progress
+) -> _Rehearsal:
+    """Each stretch is matched as the future will be: with a fit and with genes that know nothing of it."""
+    scores, posteriors = np.full(len(samples), np.nan), np.full(len(samples), np.nan)
+    leaders = np.full(len(samples), None, object)
+    for stretch, baseline in found.folds:
+        unseen = [
+            gene
+            for gene in genes
+            if not any(
+                stretch.start < samples.count_before(time) <= stretch.stop for time in gene.fault_times
+            )
+        ]
+        matcher = Matcher(replace(model, baseline=baseline), unseen or genes)
+        components, start = np.array([*matcher.components, None], object), stretch.start
+        for block in matcher.replay(samples[stretch], found.healthy[stretch]):
+            progress(start / len(samples), "Setting the threshold")
+            rows = slice(start, start := start + len(block.scores))
+            scores[rows], posteriors[rows], leaders[rows] = (
+                block.scores,
+                block.posteriors,
+                components[block.leaders],
+            )
+    return _Rehearsal(samples, scores, leaders, posteriors)

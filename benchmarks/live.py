@@ -117,6 +117,6 @@ def _keep_training(deployment: Deployment, grid: str, stop: Event) -> int:
 
 
 def _wait_until_matched(deployment: Deployment, instant: datetime) -> None:
-    behind = "SELECT 1 FROM grids_grid LEFT JOIN monitoring_monitor ON grid_id = id WHERE (cursor >= %s) IS NOT TRUE"
+    behind = "SELECT id FROM grids_grid EXCEPT SELECT grid_id FROM monitoring_monitor WHERE cursor >= %s"
     with deployment.connect(autocommit=True) as database:
         wait_for(lambda: not database.execute(behind, [instant]).fetchone(), 600)

@@ -39,14 +39,19 @@ def match(run: Run) -> None:
     session.replay(grid, cursor or session.standing.position)
     now = timezone.now()
     ready = _next_samples(grid, session, now)
-    step = session.feed(ready.samples)
+    step = session.feed(grid, ready.samples)
     with run.finishing():
         run.again_at = ready.look_again_at
         warnings.record_step(grid, session, step)
         notices.record_step(grid, session, step)
         if step.letters:
-            strip = ((letters or "") + step.letters)[-STRIP_LETTERS:]
-            Monitor(grid=grid, cursor=session.standing.position, letters=strip, matched_at=now).save()
+            Monitor(
+                grid=grid,
+                cursor=session.standing.position,
+                letters=((letters or "") + step.letters)[-STRIP_LETTERS:],
+                matched_at=now,
+                latency_seconds=(timezone.now() - ready.arrived_at).total_seconds(),
+            ).save()
         session.checkpoint_if_due(grid)
     _sessions[grid.pk] = session
     if len(_sessions) > CACHED_SESSIONS:
@@ -55,10 +60,18 @@ def match(run: Run) -> None:
 
 def _next_samples(grid: Grid, session: Session, now: datetime) -> Ready:
     basis, position = session.basis, session.standing.position
-    sampling = basis.sampling
-    horizon = latest_allowed() + sampling.interval
-    batch = stretch(grid, sampling, after=position, until=horizon)
-    ready = ready_samples(batch.arrivals, basis, grace=grid.grace(sampling.interval), now=now)
-    if batch.until < horizon and len(ready.samples):
-        return replace(ready, look_again_at=now)
-    return ready
+    horizon = latest_allowed() + basis.sampling.interval
+    while True:
+        batch = stretch(grid, basis.sampling, after=position, until=horizon)
+        ready = ready_samples(batch.arrivals, basis, grace=grid.grace(basis.sampling.interval), now=now)
+        if batch.until == horizon or (ready.look_again_at and not len(ready.samples)):
+            return ready
+        if len(ready.samples):
+            return replace(ready, look_again_at=now)
+        position = batch.until  # That stretch held only meters that the model does not know.
+
+
+def unmatched_stretch(grid: Grid) -> list[tuple[datetime, None]]:
+    """The readings that rebuilding the matcher would replay."""
+    version = Version.objects.filter(grid=grid, is_live=True).first()
+    return [(Session(grid, version.pk, version.model_id).standing.position, None)] if version else []

@@ -13,6 +13,7 @@ from gridgene.warning.matcher import Basis
 @dataclass(frozen=True)
 class Ready:
     samples: Samples
+    arrived_at: datetime  # of the first reading among them
     look_again_at: datetime | None  # when the grace of those left waiting runs out
 
 
@@ -34,7 +35,10 @@ def ready_samples(arrivals: list[Arrival], basis: Basis, *, grace: timedelta, no
             count = max(count, reach)
         else:
             waiting.append((reach, due))
-    return Ready(samples[:count], min((due for reach, due in waiting if reach > count), default=None))
+    arrived_at = min((arrival.received_at for arrival in arrivals), default=now)
+    return Ready(
+        samples[:count], arrived_at, min((due for reach, due in waiting if reach > count), default=None)
+    )
 
 
 def _rows(samples: Samples, times: np.ndarray) -> np.ndarray:

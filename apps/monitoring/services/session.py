@@ -7,11 +7,13 @@ from uuid import UUID
 
 from apps.genes.services import storage
 from apps.grids.models import Grid
+from apps.grids.services.equipment import equipment, load_network
 from apps.history.services.backlog import stretch
 from apps.monitoring.models import Checkpoint
 from gridgene import archive
 from gridgene.readings import Readings, Samples, to_datetime
 from gridgene.warning.explanation import Explainer
+from gridgene.warning.feeding import Circumstances, Driver, MeterChange
 from gridgene.warning.matcher import Alert, Notice, Step
 
 CHECKPOINT_SECONDS = 300
@@ -26,22 +28,28 @@ class Standing:
     position: datetime  # the last instant fed
     alerts: tuple[Alert, ...] = ()
     notices: tuple[Notice, ...] = ()
-    matcher: bytes = b""  # in a checkpoint only
+
+
+@dataclass(frozen=True)
+class Saved:
+    standing: Standing
+    matcher: bytes | None = None
+    relearnt: tuple[MeterChange, ...] = ()
 
 
 class Session:
     def __init__(self, grid: Grid, version_id: UUID, model_id: UUID) -> None:
         model, genes = storage.load_model(model_id), storage.load_genes(version_id)
-        saved = Checkpoint.objects.filter(grid=grid, version=version_id).first()
+        row = Checkpoint.objects.filter(grid=grid, version=version_id).first()
+        saved = archive.unpack(bytes(row.data), Saved) if row else Saved(Standing(model.basis.trained_until))
         self.version_id = version_id
         self.basis = model.basis
         self.explainer = Explainer(genes, model.basis.settings)
-        self.standing = (
-            archive.unpack(bytes(saved.data), Standing) if saved else Standing(self.basis.trained_until)
-        )
-        self.before = self.standing  # the last step
+        self.standing = saved.standing
+        self.before = saved.standing  # the last step
         self._unsettle()
-        self._matcher = model.start(genes, self.standing.matcher or None)
+        self._driver = Driver(model.start(genes, saved.matcher), saved.relearnt)
+        self._circumstances: tuple[UUID, Circumstances] | None = None
         self._unsaved_samples = 0
         self._saved_at = time.monotonic()
 
@@ -51,16 +59,23 @@ class Session:
         while self.standing.position < until:
             batch = stretch(grid, sampling, after=self.standing.position, until=until)
             self.feed(
-                Readings.join([one.readings for one in batch.arrivals]).snap(sampling, self.basis.meters)
+                grid,
+                Readings.join([one.readings for one in batch.arrivals]).snap(sampling, self.basis.meters),
             )
             self.standing = replace(self.standing, position=batch.until)
             self._unsettle()
 
-    def feed(self, samples: Samples) -> Step:
+    def feed(self, grid: Grid, samples: Samples) -> Step:
         self.before = self.standing
         if not len(samples):
             return Step("")
-        step = self._matcher.feed(samples)
+        steps = list(self._driver.steps(samples, self._circumstances_of(grid)))
+        step = Step(
+            "".join(one.letters for one in steps),
+            tuple(alert for one in steps for alert in one.alerts),
+            tuple(notice for one in steps for notice in one.notices),
+            tuple(calibration for one in steps for calibration in one.calibrations),
+        )
         alerts = {alert.raised_at: alert for alert in (*self.before.alerts, *step.alerts)}
         notices = {(notice.kind, notice.meter): notice for notice in (*self.before.notices, *step.notices)}
         self.standing = Standing(
@@ -76,12 +91,33 @@ class Session:
         """Whether the last step began so soon after a replay that stored rows may disagree with it."""
         return self.before.position < self.settled_at
 
+    def _circumstances_of(self, grid: Grid) -> Circumstances:
+        """Those that bear on what is still to be matched."""
+        if self._circumstances is None or self._circumstances[0] != grid.revision:
+            equipped, position = equipment(grid), self.standing.position
+            present = equipped.network_id_at(position)
+            self._circumstances = (
+                grid.revision,
+                Circumstances(
+                    [period for period in equipped.excluded if period[1] > position],
+                    [
+                        (at, load_network(one))
+                        for at, one in equipped.network_ids
+                        if at > position or one == present
+                    ],
+                    [change for change in equipped.meter_changes if change[0] > self.basis.trained_until],
+                ),
+            )
+        return self._circumstances[1]
+
     def _unsettle(self) -> None:
         self.settled_at = self.standing.position + SETTLING_SAMPLES * self.basis.sampling.interval
 
     def checkpoint_if_due(self, grid: Grid) -> None:
         is_old = time.monotonic() - self._saved_at > CHECKPOINT_SECONDS
         if self._unsaved_samples >= (1 if is_old else CHECKPOINT_SAMPLES):
-            data = archive.pack(replace(self.standing, matcher=self._matcher.checkpoint()))
+            data = archive.pack(
+                Saved(self.standing, self._driver.matcher.checkpoint(), tuple(self._driver.relearnt))
+            )
             Checkpoint(grid=grid, version_id=self.version_id, data=data).save()
             self._unsaved_samples, self._saved_at = 0, time.monotonic()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import compress, pairwise
+from itertools import compress
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from gridgene.progress import Progress, part, silent
 from gridgene.readings import to_datetime
 from gridgene.warning import methods
 from gridgene.warning.curation.pruning import Pruning, prune
+from gridgene.warning.feeding import Circumstances, Driver
 from gridgene.warning.limits import LimitAlarm
 from gridgene.warning.matcher import Fact, History, Matcher, Notice, Step, Trace, Training
-from gridgene.warning.runs import watched_periods, within
+from gridgene.warning.runs import watched_periods
 from gridgene.warning.scoring import (
     Raised,
     Scorecard,
@@ -123,15 +124,12 @@ def backtest(
 
 def replay(matcher: Matcher, history: History, progress: Progress = silent) -> list[Step]:
     """Feed a history to a live matcher, with its excluded periods and changes of network."""
-    samples, steps = history.samples, []
-    excluded = within(samples, history.excluded)
-    networks = {samples.count_before(since): network for since, network in history.networks}
-    edges = {*range(0, len(samples), _BATCH), *np.flatnonzero(np.diff(excluded)) + 1, *networks, len(samples)}
-    for start, end in pairwise(sorted(edges)):
-        if start in networks:
-            matcher.reconfigure(networks[start])
+    samples, driver = history.samples, Driver(matcher)
+    circumstances = Circumstances(history.excluded, history.networks)
+    steps: list[Step] = []
+    for start in range(0, len(samples), _BATCH):
         progress(start / len(samples), "Replaying")
-        steps.append(matcher.feed(samples[start:end], learn=not excluded[start]))
+        steps += driver.steps(samples[start : start + _BATCH], circumstances)
     return steps
 
 
@@ -149,9 +147,8 @@ def divide(history: History, split: datetime) -> tuple[History, History]:
         )
     earlier = tuple(fault for fault in history.faults if fault.time < split)
     networks = tuple(change for change in history.networks if change[0] < split)
-    return replace(history, samples=samples[:count], faults=earlier, networks=networks), replace(
-        history, samples=samples[count:]
-    )
+    past = replace(history, samples=samples[:count], faults=earlier, networks=networks)
+    return past, replace(history, samples=samples[count:])
 
 
 def _try(training: Training, future: History, window: timedelta, progress: Progress) -> Trial:

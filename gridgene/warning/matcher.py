@@ -66,9 +66,7 @@ class History:
     network: Network | None = None
     meters: tuple[Meter, ...] = ()
     excluded: tuple[tuple[datetime, datetime], ...] = ()  # storms and planned work: not to be learnt from
-    networks: tuple[
-        tuple[datetime, Network], ...
-    ] = ()  # each in force from its time, in order; before, `network`
+    networks: tuple[tuple[datetime, Network], ...] = ()  # each replaces `network` from its time, in order
 
     @property
     def learnable_faults(self) -> tuple[Fault, ...]:

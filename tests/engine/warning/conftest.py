@@ -46,7 +46,7 @@ def train_on_past(past):
     return cache(lambda method: methods.train(past, Settings(method)))
 
 
-@pytest.fixture(params=[Method.CLASSIC])
+@pytest.fixture(params=list(Method))
 def each_method(request):
     return request.param
 

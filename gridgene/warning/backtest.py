@@ -11,7 +11,7 @@ from gridgene.errors import InputError
 from gridgene.progress import Progress, part, silent
 from gridgene.readings import to_datetime
 from gridgene.warning import methods
-from gridgene.warning.curation.pruning import Pruning, prune
+from gridgene.warning.curation.pruning import Pruning, apply_pruning, prune
 from gridgene.warning.feeding import Circumstances, Driver
 from gridgene.warning.limits import LimitAlarm
 from gridgene.warning.matcher import Fact, History, Matcher, Notice, Step, Trace, Training
@@ -102,9 +102,8 @@ def backtest(
     pruning, left_out = None, []
     if pruned:
         pruning = prune(training.model, training.genes, past, part(progress, stage, 2.5 * stage))
-        kept = replace(
-            training, genes=tuple(gene for gene in training.genes if gene.key not in pruning.remove)
-        )
+        genes = apply_pruning(training.model, training.genes, pruning.merge, pruning.remove)
+        kept = replace(training, genes=tuple(genes))
         trial = _try(kept, future, window, part(progress, 2.5 * stage, 3 * stage))
         trials.insert(0, replace(trial, name=f"{trial.name}, pruned"))
     for method in rivals:

@@ -24,10 +24,9 @@ def merge(model: Model, genes: Sequence[Gene]) -> Gene:
         raise InputError("genes of different components cannot be merged")
     if any(gene.origin == Origin.MODELLED for gene in genes):
         raise InputError("a modelled gene comes from the network and cannot be merged")
-    merged = consensus(genes, model.basis.settings)
-    if (model.likeness([merged], genes) < 0).any() or (model.likeness(genes[:1], genes) < 0).any():
+    if model.likeness(genes[:_VOTERS], genes).min(axis=1).max() < 0:  # None of them is like all the rest.
         raise InputError("these genes move the readings in opposite ways, so merging would cancel them out")
-    return merged
+    return consensus(genes, model.basis.settings)
 
 
 def consensus(genes: Sequence[Gene], settings: Settings) -> Gene:

@@ -1,8 +1,11 @@
-"""The smallest table that holds its cross-validated accuracy."""
+"""The smallest table that holds its cross-validated accuracy.
+
+A gene that goes is merged into the nearest that stays, so the table keeps what its fault taught.
+"""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +13,8 @@ import numpy as np
 from gridgene.network.model import Component
 from gridgene.progress import Progress, silent
 from gridgene.warning.curation.folds import cross_validate
+from gridgene.warning.curation.merging import consensus
+from gridgene.warning.curation.redundancy import Group
 from gridgene.warning.matcher import Gene, History, Model, Origin
 from gridgene.warning.scoring import Scorecard
 
@@ -33,7 +38,10 @@ class SizeTrial:
 
 @dataclass(frozen=True)
 class Pruning:
-    remove: tuple[str, ...]  # keys, the most dispensable first; never a modelled gene or a component's last
+    """By the genes' keys. It touches no modelled gene, and leaves every component a gene."""
+
+    merge: tuple[Group, ...]  # each becomes one gene
+    remove: tuple[str, ...]  # like none that stays
     curve: tuple[SizeTrial, ...]  # by rising size, up to the whole table
     summary: str
 
@@ -45,12 +53,14 @@ def prune(model: Model, table: Sequence[Gene], history: History, progress: Progr
     ranked = rank_genes(model, table)
     components = len({gene.component for gene in ranked})
     if components == len(ranked):
-        return Pruning((), (), "Nothing is proposed: no component has more than one observed or merged gene.")
+        return Pruning(
+            (), (), (), "Nothing is proposed: no component has more than one observed or merged gene."
+        )
     sizes = sorted({round(size) for size in np.geomspace(components, len(ranked), _SIZES)})
 
     def tables(genes: list[Gene]) -> list[list[Gene]]:
         order = rank_genes(model, genes)
-        return [_without(genes, order[size:]) for size in sizes]
+        return [apply_pruning(model, genes, *_shrink(model, order, size)) for size in sizes]
 
     cards = cross_validate(model, table, history, tables, progress)
     if cards[-1].total.named < FEWEST_FAULTS:
@@ -62,15 +72,27 @@ def prune(model: Model, table: Sequence[Gene], history: History, progress: Progr
         f"with {chosen.false_warnings} false warnings; "
         f"all of them name {whole.right}, with {whole.false_warnings}."
     )
-    return Pruning(tuple(gene.key for gene in reversed(ranked[chosen.size :])), curve, summary)
+    return Pruning(*_shrink(model, ranked, chosen.size), curve, summary)
+
+
+def apply_pruning(
+    model: Model, table: Sequence[Gene], merge: Sequence[Group], remove: Sequence[str]
+) -> list[Gene]:
+    """The table once these proposals are accepted."""
+    genes = {gene.key: gene for gene in table}
+    for key in remove:
+        del genes[key]
+    for group in merge:
+        merged = consensus(
+            [genes.pop(key) for key in (group.representative, *group.others)], model.basis.settings
+        )
+        genes[merged.key] = merged
+    return list(genes.values())
 
 
 def rank_genes(model: Model, table: Sequence[Gene]) -> list[Gene]:
     """Observed and merged genes: each component's most typical, then those that cover most of the rest."""
-    families: dict[Component, list[Gene]] = defaultdict(list)
-    for gene in table:
-        if gene.origin != Origin.MODELLED:
-            families[gene.component].append(gene)
+    families = _by_component(gene for gene in table if gene.origin != Origin.MODELLED)
     picks = [pick for genes in families.values() for pick in _cover(model, genes)]
     return [gene for _, gene in sorted(picks, key=lambda pick: -pick[0])]
 
@@ -111,12 +133,33 @@ def _size_trial(size: int, card: Scorecard) -> SizeTrial:
     )
 
 
-def _without(table: Sequence[Gene], removed: Sequence[Gene]) -> list[Gene]:
-    keys = {gene.key for gene in removed}
-    return [gene for gene in table if gene.key not in keys]
+def _shrink(model: Model, ranked: Sequence[Gene], size: int) -> tuple[tuple[Group, ...], tuple[str, ...]]:
+    """What to merge and what to remove, for the first `size` genes to stand for all."""
+    staying, groups, remove = _by_component(ranked[:size]), [], []
+    for component, going in _by_component(ranked[size:]).items():
+        likeness = model.likeness(going, staying[component])
+        keys, closeness = np.array([gene.key for gene in going]), likeness.max(axis=1)
+        hosts = np.where(closeness > 0, likeness.argmax(axis=1), -1)
+        remove += keys[hosts < 0].tolist()
+        for host in np.unique(hosts[hosts >= 0]):
+            own = hosts == host
+            groups.append(
+                Group(staying[component][host].key, tuple(keys[own].tolist()), float(closeness[own].min()))
+            )
+    return tuple(groups), tuple(remove)
+
+
+def _by_component(genes: Iterable[Gene]) -> dict[Component, list[Gene]]:
+    families = defaultdict(list)
+    for gene in genes:
+        families[gene.component].append(gene)
+    return families
 
 
 def _too_few(faults: int) -> Pruning:
     return Pruning(
-        (), (), f"Nothing is proposed: pruning takes {FEWEST_FAULTS} faults to judge by, and has {faults}."
+        (),
+        (),
+        (),
+        f"Nothing is proposed: pruning takes {FEWEST_FAULTS} faults to judge by, and has {faults}.",
     )

@@ -15,11 +15,11 @@ _BLOCK = 1000  # Genes compared with the whole table at once.
 
 @dataclass(frozen=True)
 class Group:
-    """Keep the representative, or `merge` all of them. Every other member is near-identical to it."""
+    """Genes of one component that a representative, or their consensus, could stand for."""
 
     representative: str
     others: tuple[str, ...]
-    least_likeness: float
+    least_likeness: float  # of any other to the representative
 
 
 @dataclass(frozen=True)

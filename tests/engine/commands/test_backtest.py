@@ -85,12 +85,22 @@ def test_bad_input_is_named_without_a_traceback(run, gridgene, line, message):
     assert message in result.stderr
 
 
-def test_the_classic_method_warns_of_most_episodes_but_seldom_names_the_component(corpus):
+def on_episodes(corpus, *options):
     files = corpus / "warning" / "ieee14"
-    arguments = ["--history", *files.glob("*-history.csv"), "--faults", *files.glob("*-faults.csv")]
-    options = ["--matcher", "classic", "--split", "2025-03-01T00:00Z", "--json"]
-    result = CliRunner().invoke(engine, ["backtest", *map(str, arguments), *options])
-    total = from_plain(json.loads(result.stdout), Report).trials[0].scorecard.total
+    arguments = ["--history", *files.glob("*-history.csv"), "--faults", *files.glob("*-faults.csv"), *options]
+    result = CliRunner().invoke(engine, ["backtest", *map(str, arguments), "--split=2025-03-01", "--json"])
+    return from_plain(json.loads(result.stdout), Report)
+
+
+def test_the_classic_method_warns_of_most_episodes_but_seldom_names_the_component(corpus):
+    total = on_episodes(corpus, "--matcher", "classic").trials[0].scorecard.total
     assert total.faults == 100
     assert total.warned >= 90
     assert total.right < 20
+
+
+def test_pruning_shrinks_the_episodes_table_and_keeps_its_accuracy(corpus):
+    pruned, whole = on_episodes(corpus, "--budget", "12/hour", "--prune").trials
+    assert (whole.genes, pruned.name) == (250, "signature, pruned")
+    assert pruned.genes <= 60
+    assert pruned.scorecard.total.right >= whole.scorecard.total.right - 1

@@ -6,7 +6,7 @@ import pytest
 from gridgene.errors import InputError
 from gridgene.warning.curation.merging import consensus, merge, reencode
 from gridgene.warning.matcher import Origin
-from gridgene.warning.settings import Settings
+from gridgene.warning.settings import Method, Settings
 
 
 def test_the_consensus_outvotes_each_genes_own_slip(classic, gene):
@@ -39,3 +39,10 @@ def test_reencoding_restores_a_gene_from_its_faults_and_keeps_its_label(each_tra
     assert (again.key, again.component, again.letters) == ("curated", stranger.component, first.letters)
     assert model.likeness([again], [first]).item() > 0.99
     assert reencode(model, past.samples, stranger) is None
+
+
+def test_opposite_signatures_are_not_merged(train_on_past):
+    training = train_on_past(Method.SIGNATURE)
+    first = training.genes[0]
+    with pytest.raises(InputError, match="opposite ways"):
+        merge(training.model, [first, replace(first, key="opposite", signature=-first.signature)])

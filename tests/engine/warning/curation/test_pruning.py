@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 from scipy.stats import binomtest
 
-from gridgene.warning.curation.pruning import prune, rank_genes
+from gridgene.warning.curation.merging import merge
+from gridgene.warning.curation.pruning import apply_pruning, prune, rank_genes
 from gridgene.warning.matcher import Origin
 
 
@@ -24,10 +25,16 @@ def test_typical_genes_come_first_then_unlike_ones_then_repeats(classic, gene):
 def test_pruning_drops_copies_and_keeps_every_component(each_training, past):
     genes = each_training.genes
     table = [*genes, *(replace(gene, key=f"{gene.key}-{copy}") for gene in genes for copy in range(2))]
+    by_key = {gene.key: gene for gene in table}
     pruning = prune(each_training.model, table, past)
-    kept = [gene for gene in table if gene.key not in pruning.remove]
+    kept = apply_pruning(each_training.model, table, pruning.merge, pruning.remove)
     assert len(kept) < 1.5 * len(genes)
     assert {gene.component for gene in kept} == {gene.component for gene in genes}
+    assert all(
+        merge(each_training.model, [by_key[key] for key in (group.representative, *group.others)]).key
+        in {gene.key for gene in kept}
+        for group in pruning.merge
+    )
     whole = pruning.curve[-1]
     interval = binomtest(whole.right, whole.faults).proportion_ci(method="wilson")
     assert whole.size == len(table)
@@ -36,5 +43,5 @@ def test_pruning_drops_copies_and_keeps_every_component(each_training, past):
 
 def test_nothing_is_proposed_on_too_few_faults(classic, past):
     pruning = prune(classic.model, classic.genes, replace(past, faults=past.faults[:10]))
-    assert (pruning.remove, pruning.curve) == ((), ())
+    assert pruning.merge == pruning.remove == pruning.curve == ()
     assert "takes 30 faults" in pruning.summary

@@ -1,7 +1,10 @@
 from dataclasses import replace
 
+import numpy as np
+
 from gridgene.network.model import Component, Kind
 from gridgene.warning.curation.redundancy import Redundancy, find_redundancy
+from gridgene.warning.settings import Method
 
 
 def test_copies_are_redundant_within_a_component_and_in_conflict_across_two(each_training):
@@ -31,3 +34,10 @@ def test_a_large_table_is_compared_across_its_blocks(classic, gene):
 
 def test_an_empty_table_has_none(classic):
     assert find_redundancy(classic.model, []) == Redundancy((), ())
+
+
+def test_equal_letters_do_not_make_signatures_redundant(train_on_past):
+    training = train_on_past(Method.SIGNATURE)
+    first = training.genes[0]
+    other = replace(first, key="other", signature=np.roll(first.signature, 7))
+    assert find_redundancy(training.model, [first, other]) == Redundancy((), ())

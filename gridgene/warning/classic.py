@@ -32,6 +32,7 @@ from gridgene.warning.matcher import (
 from gridgene.warning.runs import after_gap, dead_meters
 from gridgene.warning.settings import Settings
 from gridgene.warning.states import StateModel, fit_states
+from gridgene.warning.streaks import Streaks
 from gridgene.warning.trigger import Trigger
 
 SHORTEST_GENE = 8  # Fewer letters turn up in any history.
@@ -48,7 +49,7 @@ def train(history: History, settings: Settings, progress: Progress) -> Training:
     progress(0.9, "Building the gene table")
     genes = {gene.key: gene for gene in model.encode(samples, history.learnable_faults) if gene}
     if not genes:
-        raise InputError("no faults to learn from: the history has no readings just before any logged fault")
+        raise InputError("no faults to learn from: too few meters report just before any logged fault")
     facts = (*model.states.facts, Fact("Faults that became genes", f"{len(genes)} of {len(history.faults)}"))
     caution = (
         "Four letters say how bad the grid is, not where, so the classic method often names the wrong "
@@ -107,6 +108,7 @@ class Model:
 class _State:
     rows: np.ndarray  # the aligner's
     offsets: np.ndarray  # (meters, QUANTITIES) how far a relearnt meter reads above its history
+    streaks: Streaks
     relearning: dict[str, np.ndarray] = field(default_factory=dict)  # each such meter's samples so far
     last_time: datetime | None = None
     letters: str = ""
@@ -125,7 +127,11 @@ class Matcher:
         places = {component: place for place, component in enumerate(sorted({g.component for g in genes}))}
         self._components = tuple(places)
         self._owners = np.array([places[gene.component] for gene in genes], np.int32)
-        self._state = state or _State(self._aligner.start(), np.zeros_like(model.states.scale.mean))
+        self._state = state or _State(
+            self._aligner.start(),
+            np.zeros_like(model.states.scale.mean),
+            Streaks.start(len(model.basis.meters)),
+        )
 
     def checkpoint(self) -> bytes:
         return archive.pack(self._state)
@@ -138,7 +144,10 @@ class Matcher:
 
     def feed(self, samples: Samples, learn: bool = True) -> Step:
         state = self._state
-        samples = self._rebase(samples, learn)
+        failed, notices = state.streaks.advance(samples)
+        samples = self._rebase(
+            replace(samples, values=np.where(failed[:, :, None], np.nan, samples.values)), learn
+        )
         letters = self._model.letters(samples)
         previous = to_instant(state.last_time) if state.last_time else None
         interrupted = self._model.states.outages(samples) | after_gap(samples, previous)
@@ -156,7 +165,9 @@ class Matcher:
                 alerts.append(alert)
         if len(samples):
             state.last_time = to_datetime(samples.times[-1])
-        return Step(letters, tuple(alerts), trace=Trace(levels, leaders, self._components, CALM_LEVEL))
+        return Step(
+            letters, tuple(alerts), notices, trace=Trace(levels, leaders, self._components, CALM_LEVEL)
+        )
 
     def _shares(self, letters: str, interrupted: np.ndarray) -> Iterator[np.ndarray]:
         """For each letter, each gene's score as a share of its score against itself."""

@@ -6,7 +6,7 @@ import pytest
 from gridgene.network.model import Component, Kind
 from gridgene.readings import to_datetime
 from gridgene.warning.alignment import align
-from gridgene.warning.matcher import Gene, Origin
+from gridgene.warning.matcher import Gene, NoticeKind, Origin
 
 
 def gene(name, letters):
@@ -83,3 +83,16 @@ def test_a_swapped_meter_stops_spoiling_the_letters_once_relearnt(classic, futur
     assert letters(future.meters[10:14], 50) == relearnt
     wrong = [np.mean(np.array(list(found)) != list(truth)) for found in (relearnt, letters((), 0))]
     assert wrong[0] < wrong[1] / 2
+
+
+def test_failed_meters_are_reported_and_do_not_blind_the_matcher(classic, spell):
+    samples = spell("E" * 200)
+    samples.values[10:150, 4:6] = 0
+    samples.values[20:30, 8] = np.nan
+    step = classic.model.start(classic.genes).feed(samples)
+    assert step.letters == "E" * 10 + "B" * 96 + "E" * 94
+    assert [(samples.count_before(one.at), one.kind, one.meter, one.ended) for one in step.notices] == [
+        (27, NoticeKind.METER_SILENT, "9", False),
+        (30, NoticeKind.METER_SILENT, "9", True),
+        *((row, NoticeKind.METER_DEAD, meter, row == 150) for row in (106, 150) for meter in "56"),
+    ]

@@ -16,11 +16,12 @@ def gene(name, letters):
 @pytest.fixture
 def spell(classic, future):
     """Samples that the model reads as these letters, with `0` for an outage."""
-    letters, outages = classic.model.letters(future), classic.model.states.outages(future)
+    whole = future[~np.isnan(future.values).any(axis=(1, 2))]
+    letters, outages = classic.model.letters(whole), classic.model.states.outages(whole)
     rows = {
         "0" if out else letter: row for row, (letter, out) in enumerate(zip(letters, outages, strict=True))
     }
-    return lambda text: replace(future[: len(text)], values=future.values[[rows[letter] for letter in text]])
+    return lambda text: replace(future[: len(text)], values=whole.values[[rows[letter] for letter in text]])
 
 
 def test_a_warning_opens_at_the_threshold_and_clears_when_the_match_fades(classic, spell):

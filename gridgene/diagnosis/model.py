@@ -74,7 +74,7 @@ class Model:
     def locator(self) -> Locator | None:
         if self.network is None or self.among_ends is None:
             return None
-        return Locator(Feeder(self.network, self.meters), self.among_ends)
+        return Locator(Feeder(self.network, self.meters), self.among_ends, self.settings.most_resistance_ohm)
 
 
 def diagnose(model: Model, measurements: Measurements) -> Diagnosis:

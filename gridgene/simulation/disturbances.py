@@ -27,8 +27,6 @@ from gridgene.simulation.solver import Operation, Shunts, Solver, circuit_of
 RESISTANCE_OHM = (0.01, 50.0)
 _EVENTS_PER_VARIANT = 25
 _MOST_VARIANTS = 80
-_DEEPEST_SWITCHING_PU = 0.15  # Planners keep a motor's starting dip within this.
-_HIGHEST_CAPACITOR_RISE_PU = 0.06
 
 
 class Cause(IntEnum):
@@ -40,9 +38,27 @@ class Cause(IntEnum):
     CAPACITOR = 5
     GENERATOR_TRIP = 6
     SOURCE_STEP = 7
+    BLOCK_LOAD = 8
 
 
 HARMLESS = tuple(cause for cause in Cause if cause > Cause.UPSTREAM_FAULT)
+
+
+@dataclass(frozen=True)
+class _Switched:
+    most_share: float  # of the feeder's load on each phase
+    most_pu: float  # that planners let it move the voltage
+    power_factor: tuple[float, float]
+    signs: tuple[int, ...]  # −1 takes such a load off, or puts a capacitor on
+    balanced_share: float  # of those on three-phase lines have three phases
+    one_phase_size: float
+
+
+_SWITCHED = {
+    Cause.MOTOR_START: _Switched(0.6, 0.15, (0.15, 0.45), (1,), 1.0, 0.2),
+    Cause.CAPACITOR: _Switched(0.4, 0.06, (0.0, 0.01), (1, -1), 0.9, 0.3),
+    Cause.BLOCK_LOAD: _Switched(0.4, 0.08, (0.8, 0.96), (1, -1), 0.4, 1.0),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,34 +204,36 @@ class Feeder:
             np.where(earthed, legs * share / 2, np.inf),
         )
         line = self.sections.line[plan.section]
-        return Shunts(line, plan.position, admittance + self._switched_on(plan, line, random))
+        return Shunts(line, plan.position, admittance + self._switched(plan, line, random))
 
-    def _switched_on(self, plan: Plan, line: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """Motors and capacitors, sized by the feeder's load but kept within what the place can bear."""
-        events, nodes = len(plan), self.circuit.lines.nodes[line, 1, :3]
-        motor, capacitor = plan.cause == Cause.MOTOR_START, plan.cause == Cause.CAPACITOR
-        present = (nodes != EARTH) & (motor | capacitor)[:, None]
-        chosen, own = np.flatnonzero(present.any(axis=1)), np.full(events, 1e-9)
-        if len(chosen):
-            ends = nodes[chosen]
-            rows = self.solver.impedance(ends.max(axis=1))
-            across = rows[np.arange(len(chosen))[:, None], ends]
-            # With three phases, the self less the mutual impedance: the positive sequence.
-            self_term = rows[np.arange(len(chosen)), ends.max(axis=1)]
-            own[chosen] = abs(
-                np.where(present[chosen].all(axis=1), (3 * self_term - across.sum(axis=1)) / 2, self_term)
-            )
+    def _switched(self, plan: Plan, line: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Motors, capacitors and blocks of load, sized by the feeder's load but within what the place bears."""
+        admittance = np.zeros((len(plan), 3, 3), complex)
         load_va = abs(self.circuit.legs.power[self.circuit.legs.generator < 0].sum()) or 1e6
-        share = log_uniform(random, (0.02, 0.6), events) * np.where(motor, 1, 0.6)
-        share *= np.where(present.all(axis=1), 1, 0.2)
-        siemens = share * load_va / 3 / self.solver.base_voltage[nodes.max(axis=1)] ** 2
-        siemens = np.minimum(
-            siemens, np.where(motor, _DEEPEST_SWITCHING_PU, _HIGHEST_CAPACITOR_RISE_PU) / own
-        )
-        starting = np.exp(-1j * np.arccos(random.uniform(0.15, 0.45, events)))
-        siemens = siemens * np.where(motor, starting, random.choice([1j, -1j], events))
-        star = np.eye(3) - present.all(axis=1)[:, None, None] / 3  # A three-phase one is not earthed.
-        return siemens[:, None, None] * present[:, :, None] * star
+        for cause, kind in _SWITCHED.items():
+            (events,) = np.nonzero(plan.cause == cause)
+            nodes, count = self.circuit.lines.nodes[line[events], 1, :3], len(events)
+            draws = random.random((count, 3)) * (nodes != EARTH)
+            one = nodes[np.arange(count), draws.argmax(axis=1)]
+            balanced = draws.all(axis=1) & (random.random(count) < kind.balanced_share)
+            rows = self.solver.impedance(one)
+            own, all_three = rows[np.arange(count), one], np.take_along_axis(rows, nodes, axis=1).sum(axis=1)
+            behind = abs(
+                np.where(balanced, (3 * own - all_three) / 2, own)
+            )  # the positive sequence, if balanced
+            size = log_uniform(random, (0.02, kind.most_share), count) * np.where(
+                balanced, 1, kind.one_phase_size
+            )
+            siemens = np.minimum(
+                size * load_va / 3 / self.solver.base_voltage[one] ** 2, kind.most_pu / behind
+            )
+            lag = np.arccos(random.uniform(*kind.power_factor, count))
+            siemens = siemens * np.exp(-1j * lag) * random.choice(kind.signs, count)
+            shape = np.where(
+                balanced[:, None, None], np.eye(3) - 1 / 3, np.eye(3) * (nodes == one[:, None])[:, None]
+            )
+            admittance[events] = siemens[:, None, None] * shape
+        return admittance
 
 
 def _upstream_sags(types: np.ndarray, random: np.random.Generator) -> np.ndarray:

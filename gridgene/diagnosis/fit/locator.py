@@ -12,7 +12,7 @@ import numpy as np
 from gridgene.diagnosis.fit.observation import Observation
 from gridgene.diagnosis.fit.scan import Scan, Stretches, scan
 from gridgene.diagnosis.fit.sensitivity import Replay, Sensitivity
-from gridgene.diagnosis.fit.uncertainty import Uncertainty, whitening_of
+from gridgene.diagnosis.fit.uncertainty import OF_THE_FAULT, Uncertainty, whitening_of
 from gridgene.network.circuit import EARTH
 from gridgene.network.tracing import Tree
 from gridgene.simulation.disturbances import Feeder
@@ -23,6 +23,7 @@ from gridgene.simulation.solver import Operation, Shunts, end_shares, thevenin
 _LOAD_LEVEL, _GENERATOR_OUTPUT, _IMPEDANCE_SHARE = 0.75, 0.5, 0.4
 # How often each type occurs on a three-phase line: most faults are of one phase to earth.
 _TYPE_SHARES = np.array([0, *[0.23] * 3, *[0.05] * 3, *[0.04] * 3, 0.04])
+_EARTH_PATH_COST = 6.0  # on the scale of χ², for the further unknown and its rarity
 _MOST_ROUNDS = 3
 _COARSE = np.linspace(0, 1, 3)
 _SHORTLIST_MISFIT = 40  # χ² above the best, within which a section is scanned finely
@@ -59,8 +60,8 @@ def impedances_among_ends(feeder: Feeder) -> np.ndarray:
 
 
 class Locator:
-    def __init__(self, feeder: Feeder, among_ends: np.ndarray) -> None:
-        self._feeder, self._among_ends = feeder, among_ends
+    def __init__(self, feeder: Feeder, among_ends: np.ndarray, most_ohm: float) -> None:
+        self._feeder, self._among_ends, self._most_ohm = feeder, among_ends, most_ohm
         solver, lines, permits = feeder.solver, feeder.circuit.lines, feeder.sections.permits
         self._ends = lines.nodes[feeder.sections.line, :, :3].reshape(-1, 6)
         self._impedance = lines.impedance[feeder.sections.line, :3, :3]
@@ -106,7 +107,9 @@ class Locator:
             guess = _best_of(fine, guess, shortlist)
             if self._is_near(previous, guess):
                 break
-        return self._weigh(search, fine, shortlist, guess, cost)
+        upstream = _Search(self, observation, uncertainty.whitening(OF_THE_FAULT), replay.unfaulted)
+        cost += _EARTH_PATH_COST * (guess.earth_share > 0.2) - 2 * search.log_determinant
+        return self._weigh(fine, shortlist, guess, cost, upstream)
 
     def _is_near(self, one: _Guess, other: _Guess) -> bool:
         """Near enough to share the loads' response and the covariance."""
@@ -157,14 +160,15 @@ class Locator:
         return drops
 
     def _weigh(
-        self, search: "_Search", fine: Scan, shortlist: np.ndarray, guess: _Guess, cost: float
+        self, fine: Scan, shortlist: np.ndarray, guess: _Guess, cost: float, upstream: "_Search"
     ) -> Location:
-        misfit, size = float(fine.misfit.min()), len(search.residual)
-        logarithms = fine.log_likelihood(max(1, misfit / size))
+        misfit, size = float(fine.misfit.min()), len(upstream.residual)
+        temper = max(1, misfit / size)
+        logarithms = fine.log_likelihood(temper, self._most_ohm)
         weights = np.exp(logarithms - logarithms.max()) * self._prior[shortlist, guess.kind, None] + 1e-300
         totals = weights.sum(axis=1)
         order = np.argsort(-totals)
-        cost -= 2 * (logarithms.max() + np.log(totals.sum() / len(fine.positions)) + search.log_determinant)
+        cost -= 2 * (logarithms.max() + np.log(totals.sum() / len(fine.positions))) - misfit + misfit / temper
         return Location(
             sections=shortlist[order],
             probabilities=totals[order] / totals.sum(),
@@ -173,7 +177,7 @@ class Locator:
             misfit=misfit,
             dimensions=size,
             cost=cost,
-            upstream_misfit=search.least_misfit(self._from_upstream),
+            upstream_misfit=upstream.least_misfit(self._from_upstream),
         )
 
 

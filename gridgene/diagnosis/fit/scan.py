@@ -41,11 +41,11 @@ class Scan:
         section, position = np.unravel_index(self.misfit.argmin(), self.misfit.shape)
         return int(section), int(position)
 
-    def log_likelihood(self, temper: float) -> np.ndarray:
-        """Summed over resistance, with χ² divided by `temper`."""
+    def log_likelihood(self, temper: float, most_ohm: float) -> np.ndarray:
+        """Summed over resistance, with χ² divided by `temper`. Resistances above `most_ohm` grow rare."""
         width = np.sqrt(temper / self.curvature)[..., None]
         edges = np.clip(self.resistance_ohm[..., None] + width * _EDGES, 0, MOST_OHM)
-        prior = np.diff(np.log(edges + LEAST_OHM))
+        prior = np.diff(np.log(edges + LEAST_OHM) - np.log1p((edges / most_ohm) ** 3) / 3).clip(0)
         exponent = np.minimum(-(self.slope[..., None] * width / temper + _MIDDLES / 2) * _MIDDLES, 1)
         return np.log((prior * np.exp(exponent)).sum(axis=-1) + 1e-300) - self.misfit / (2 * temper)
 

@@ -27,7 +27,7 @@ def _fixed(size: float) -> Prior:
     return Prior(size, size, 1e6)
 
 
-_NOISE = Prior(0.0005, 0.004, 1.5, 0.001)
+_NOISE = Prior(0.0007, 0.004, 1.5)
 PRIORS = {
     # The meters: per unit, and radians.
     "magnitude gain": _NOISE,
@@ -62,6 +62,7 @@ PRIORS = {
     # What the scan will search, and so is no error.
     "searched": _fixed(1),
 }
+OF_THE_FAULT = ("legs", "arc", "earth path", "earthing", "searched")
 _UPDATES = 4
 _NEGLIGIBLE_PU = 1e-6
 
@@ -112,9 +113,9 @@ class Uncertainty:
         excess = self._variances / usual
         return float(weight @ (np.log(excess) + 1 / excess - 1))
 
-    def whitening(self) -> np.ndarray:
+    def whitening(self, without: tuple[str, ...] = ("searched",)) -> np.ndarray:
         """The lower-triangular matrix that gives a residual independent parts of unit variance."""
-        return self._whitening(self._variances * (np.array(self._names) != "searched"))
+        return self._whitening(self._variances * [name not in without for name in self._names])
 
     def _whitening(self, variances: np.ndarray) -> np.ndarray:
         scaled = self._columns * np.sqrt(variances[self._owner])

@@ -48,15 +48,16 @@ class Upload:
             if found := self._sources.get(name.lower()) or (endings[0] if len(endings) == 1 else None):
                 return found
             raise InputError(f"no one file of the upload is named {name!r}", field="master")
-        choices = self._builders()
+        choices = self.masters()
         if len(choices) == 1:
-            return self._sources[choices[0]]
+            return self._sources[choices[0].lower()]
         if not choices:
             raise InputError("no file defines a circuit: an OpenDSS master has a `New Circuit` line")
-        names = ", ".join(self._sources[choice].name for choice in choices[:10])
+        names = ", ".join(choices[:10])
         raise InputError(f"several files define a circuit; say which is the master: {names}", field="master")
 
-    def _builders(self) -> list[str]:
+    def masters(self) -> list[str]:
+        """The names of the files that could be the master."""
         texts = {name: text_of(s) for name, s in self._sources.items() if s.suffix in (".dss", ".txt")}
         includers: dict[str, set[str]] = {}
         for name, text in texts.items():
@@ -71,7 +72,8 @@ class Upload:
             waiting += added
         # A study script compiles the master and then alters it, so the name comes before the nesting.
         masters = [name for name in builders if "master" in posixpath.basename(name)]
-        return sorted(masters or [name for name in builders if name not in includers] or builders)
+        choices = masters or [name for name in builders if name not in includers] or builders
+        return sorted(self._sources[choice].name for choice in choices)
 
 
 class Folder:

@@ -1,0 +1,204 @@
+"""How each grid stands now. Only a grid whose fresh readings are being matched counts as watched."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from django.db import models
+from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.utils import timezone
+
+from apps.cases.models import OPEN, UNSEEN, Case
+from apps.genes.models import Version
+from apps.grids.models import Grid, Period
+from apps.grids.services.periods import in_force
+from apps.history.models import Block
+from apps.jobs.models import Job
+from apps.monitoring.models import MATCHING_STALLED, TELEMETRY_SILENT, Monitor, Notice, Policy
+from gridgene import archive
+from gridgene.readings import Sampling
+from gridgene.warning.matcher import NO_LETTER
+
+LEAST_SILENCE = timedelta(minutes=1)
+MATCHING_TIME = timedelta(seconds=30)  # Beyond the grace period, a worker has this long to match a reading.
+
+
+class Watch(models.TextChoices):
+    WATCHING = "watching"
+    UNMONITORED = "unmonitored", "Not monitored"
+    WAITING = "waiting", "Waiting for readings"
+    SILENT = "silent", "Telemetry silent"
+    LATE = "late", "Readings are late"
+    BLIND = "blind", "No usable readings"
+    BEHIND = "behind", "Matching is behind"
+    FAILING = "failing", "Matching is failing"
+
+
+@dataclass(frozen=True)
+class Live:
+    """What matters here of the live version."""
+
+    model_id: UUID
+    sampling: Sampling
+    trained_until: datetime
+    published_at: datetime
+
+
+@dataclass
+class Status:
+    grid: Grid
+    now: datetime
+    newest_at: datetime | None  # of its readings
+    received_at: datetime | None  # when the newest arrived
+    live: Live | None = None
+    failure: str = ""  # of matching
+    cases: Counter[str] = field(default_factory=Counter)  # open ones, by kind
+    unacknowledged: int = 0
+    active_warnings: int = 0  # those that the readings still show, whatever people have done with them
+    notices: list[Notice] = field(default_factory=list)
+    periods: set[str] = field(default_factory=set)
+
+    @property
+    def monitor(self) -> Monitor | None:
+        return getattr(self.grid, "monitor", None)
+
+    @property
+    def matched_until(self) -> datetime | None:
+        return self.monitor.cursor if self.monitor else None
+
+    @property
+    def letters(self) -> str:
+        return self.monitor.letters if self.monitor else ""
+
+    @property
+    def in_storm(self) -> bool:
+        return Period.Kind.STORM in self.periods
+
+    @property
+    def in_planned_work(self) -> bool:
+        return Period.Kind.PLANNED in self.periods
+
+    @property
+    def equipment_notices(self) -> list[Notice]:
+        """The others say what `watch` says."""
+        return [one for one in self.notices if one.kind not in (TELEMETRY_SILENT, MATCHING_STALLED)]
+
+    @property
+    def is_silent(self) -> bool:
+        """The first readings after publishing get as long to come as any others."""
+        if self.live is None:
+            return False
+        times = [self.newest_at, None if self.monitor else self.live.published_at]
+        return self._is_old(self.live, max(filter(None, times), default=self.live.published_at))
+
+    @property
+    def unmatched_from(self) -> datetime | None:
+        """Where the readings that wait for matching begin, if any do."""
+        if self.live is None or self.newest_at is None:
+            return None
+        start = self.live.sampling.boundary_after(self.matched_until or self.live.trained_until)
+        return start if start <= min(self.newest_at, self.now) else None
+
+    @property
+    def patience(self) -> timedelta:
+        """How long a reading may wait to be matched."""
+        return MATCHING_TIME + (self.grid.grace(self.live.sampling.interval) if self.live else timedelta())
+
+    @cached_property
+    def watch(self) -> Watch:
+        if self.live is None:
+            return Watch.UNMONITORED
+        if self.failure:
+            return Watch.FAILING
+        if self.is_silent:
+            is_arriving = self.monitor and self.received_at and not self._is_old(self.live, self.received_at)
+            return Watch.LATE if is_arriving else Watch.SILENT
+        if self._is_behind(self.live):
+            return Watch.BEHIND
+        if self.monitor is None:
+            return Watch.WAITING
+        return Watch.BLIND if self.letters.endswith(NO_LETTER) else Watch.WATCHING
+
+    @property
+    def is_watched(self) -> bool:
+        return self.watch == Watch.WATCHING
+
+    @property
+    def tone(self) -> str:
+        if self.active_warnings:
+            return "alarm"
+        if not self.is_watched:
+            return "unknown"
+        return "caution" if self.notices or self.cases else ""
+
+    @property
+    def urgency(self) -> tuple[bool, ...]:
+        """Sorts the grid that needs someone most to the front."""
+        has_lapsed = self.watch not in (Watch.WATCHING, Watch.UNMONITORED)
+        return not self.unacknowledged, not self.active_warnings, not has_lapsed, not self.tone
+
+    def _is_old(self, live: Live, time: datetime) -> bool:
+        minutes, interval = Policy.of(self.grid).silent_after_minutes, live.sampling.interval
+        usual = max(3 * interval + self.grid.grace(interval), LEAST_SILENCE)
+        return self.now - time > (timedelta(minutes=minutes) if minutes else usual)
+
+    def _is_behind(self, live: Live) -> bool:
+        start = self.unmatched_from
+        if not (start and self.newest_at and self.received_at):
+            return False
+        backlog = min(self.newest_at, self.now) - start
+        waited = self.now - max(self.received_at, self.newest_at)
+        return backlog > 2 * live.sampling.interval + self.patience or waited > self.patience
+
+
+def statuses(grids: QuerySet[Grid]) -> list[Status]:
+    """In a fixed number of queries."""
+    now = timezone.now()
+    newest = Block.objects.filter(grid=OuterRef("pk")).order_by("-last_at")
+    rows = grids.select_related("monitor", "policy").annotate(
+        newest_at=Subquery(newest.values("last_at")[:1]),
+        received_at=Subquery(newest.values("received_at")[:1]),
+    )
+    found = {grid.pk: Status(grid, now, grid.newest_at, grid.received_at) for grid in rows}
+    # A grid that is made while these queries run gets a status that nobody sees.
+    by_grid = defaultdict(lambda: Status(Grid(), now, None, None), found)
+    theirs = models.Q(grid__in=grids.values("pk"))
+    _add_matching(by_grid, theirs)
+    _add_cases(by_grid, theirs)
+    for notice in Notice.objects.filter(theirs, ended_at=None).order_by("started_at", "meter"):
+        by_grid[notice.grid_id].notices.append(notice)
+    for grid_id, kind in in_force(now).filter(theirs).values_list("grid", "kind"):
+        by_grid[grid_id].periods.add(kind)
+    return list(found.values())
+
+
+def status_of(grid: Grid) -> Status:
+    return statuses(Grid.objects.filter(pk=grid.pk))[0]
+
+
+def _add_matching(by_grid: dict[UUID, Status], theirs: models.Q) -> None:
+    live: Any = Version.objects.filter(theirs, is_live=True)
+    for grid_id, model_id, sampling, trained_until, published_at in live.values_list(
+        "grid", "model", "model__basis__sampling", "model__basis__trained_until", "published_at"
+    ):
+        by_grid[grid_id].live = Live(
+            model_id, archive.from_plain(sampling, Sampling), datetime.fromisoformat(trained_until), published_at
+        )
+    failed = Job.objects.filter(theirs, kind="match", error__isnull=False)
+    for grid_id, error in failed.values_list("grid", "error"):
+        by_grid[grid_id].failure = error["detail"]
+
+
+def _add_cases(by_grid: dict[UUID, Status], theirs: models.Q) -> None:
+    cases = Case.objects.filter(theirs)
+    for grid_id, kind, state, count in (
+        cases.filter(state__in=OPEN).values_list("grid", "kind", "state").annotate(count=Count("*"))
+    ):
+        by_grid[grid_id].cases[kind] += count
+        by_grid[grid_id].unacknowledged += count * (state in UNSEEN)
+    active = cases.filter(kind=Case.Kind.WARNING, cleared_at=None)
+    for grid_id, count in active.values_list("grid").annotate(count=Count("*")):
+        by_grid[grid_id].active_warnings = count

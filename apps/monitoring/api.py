@@ -1,11 +1,26 @@
-"""`warnings/` and `notices/`."""
+"""`warnings/`, `notices/`, `statuses/`, and each grid's status, scorecard and policy."""
 
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
 from rest_framework import mixins
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from apps.cases.api import CASE_FILTERS, CaseViewSet
 from apps.cases.serializers import CASE_RELATIONS
-from apps.monitoring.models import EarlyWarning, Notice
-from apps.monitoring.serializers import NoticeSerializer, WarningSerializer
+from apps.grids.models import Grid
+from apps.monitoring import reports
+from apps.monitoring.models import EarlyWarning, Notice, Policy
+from apps.monitoring.serializers import NoticeSerializer, PolicySerializer, WarningSerializer
+from apps.monitoring.services.meters import meter_health
+from apps.monitoring.services.outages import outages
+from apps.monitoring.services.scorecard import scorecard
+from apps.monitoring.services.status import status_of, statuses
+from apps.monitoring.services.watch import set_policy
+from apps.tenants.access import Permission
+from apps.tenants.errors import Conflict
 from apps.tenants.rest.bases import ScopedViewSet
 
 
@@ -20,3 +35,64 @@ class Notices(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
     serializer_class = NoticeSerializer
     filterset_fields = {"grid": ["exact"], "kind": ["exact"], "ended_at": ["isnull"]}
     ordering = "-started_at"
+
+
+class Statuses(ScopedViewSet):
+    """How each grid stands now."""
+
+    queryset = Grid.objects.all()
+    serializer_class = reports.StatusSerializer
+    ordering = "name"
+
+    def list(self, request: Request) -> Response:
+        grids = self.paginate_queryset(self.get_queryset()) or []
+        found = statuses(Grid.objects.filter(pk__in=[grid.pk for grid in grids]))
+        return self.get_paginated_response(self.get_serializer(found, many=True).data)
+
+
+class GridWatch(ScopedViewSet):
+    queryset = Grid.objects.all()
+    pagination_class = None
+    permissions = {
+        **dict.fromkeys(["status", "meter_health", "outages", "scorecard", "policy"], Permission.VIEW),
+        "change_policy": Permission.ADMINISTER,
+    }
+
+    @action(detail=True, serializer_class=reports.StatusSerializer)
+    def status(self, request: Request, **kwargs: Any) -> Response:
+        """Whether the grid is being watched, and what is open on it."""
+        return Response(self.get_serializer(status_of(self.get_object())).data)
+
+    @extend_schema(responses=reports.MeterHealthSerializer(many=True))
+    @action(detail=True, url_path="meter-health")
+    def meter_health(self, request: Request, **kwargs: Any) -> Response:
+        """Each meter at the last instant matched."""
+        meters = meter_health(status_of(self.get_object()))
+        return Response(reports.MeterHealthSerializer(meters, many=True).data)
+
+    @extend_schema(responses=reports.OutageSerializer(many=True))
+    @action(detail=True)
+    def outages(self, request: Request, **kwargs: Any) -> Response:
+        """In a storm, the silent meters by outage."""
+        return Response(reports.OutageSerializer(outages(status_of(self.get_object())), many=True).data)
+
+    @extend_schema(parameters=[reports.DaysSerializer])
+    @action(detail=True, serializer_class=reports.ScorecardSerializer)
+    def scorecard(self, request: Request, **kwargs: Any) -> Response:
+        """Live warnings against the fault log, over the days up to the last instant matched."""
+        grid, asked = self.get_object(), reports.DaysSerializer(data=request.query_params)
+        asked.is_valid(raise_exception=True)
+        report = scorecard(grid, **asked.validated_data)
+        if report is None:
+            raise Conflict("No reading of this grid has been matched yet.")
+        return Response(reports.ScorecardSerializer(report, context={"ids": report.ids}).data)
+
+    @action(detail=True, serializer_class=PolicySerializer)
+    def policy(self, request: Request, **kwargs: Any) -> Response:
+        """When a warning escalates, and when telemetry counts as silent."""
+        return Response(PolicySerializer(Policy.of(self.get_object())).data)
+
+    @policy.mapping.patch
+    def change_policy(self, request: Request, **kwargs: Any) -> Response:
+        policy = set_policy(self.get_object(), actor=self.actor, **self.validated(PolicySerializer))
+        return Response(PolicySerializer(policy).data)

@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from apps.cases.serializers import CASE_FIELDS, CaseSerializer
 from apps.grids.serializers import NamedComponentSerializer
-from apps.monitoring.models import EarlyWarning, Notice
+from apps.monitoring.models import EarlyWarning, Notice, Policy
 from apps.tenants.rest.bases import ScopedSerializer
 
 
@@ -71,3 +71,9 @@ class NoticeSerializer(ScopedSerializer):
             "ended_at",
             "suppressed",
         ]
+
+
+class PolicySerializer(ScopedSerializer):
+    class Meta:
+        model = Policy
+        fields = ["escalate_after_minutes", "silent_after_minutes"]

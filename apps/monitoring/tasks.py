@@ -1,11 +1,16 @@
-"""The job of live matching, and what wakes it."""
+"""The jobs of live matching and of keeping watch, and the readings that warnings hold on to."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
 
 from apps.events import services as events
 from apps.events.models import Event
+from apps.grids.models import Grid
+from apps.history.services.holds import holder
 from apps.jobs import services as jobs
 from apps.jobs.kinds import Queue, job
 from apps.jobs.runner import Run
-from apps.monitoring.services import matching
+from apps.monitoring.services import matching, watch
 
 
 @job("match", "Live matching", Queue.LIVE)
@@ -16,3 +21,13 @@ def match(run: Run) -> None:
 @events.on("gene_table.published")
 def match_with_the_new_version(event: Event) -> None:
     jobs.wake("match", utility_id=event.utility_id, grid_id=event.grid_id)
+
+
+@job("watch", "Keeping watch", Queue.QUICK, every=timedelta(seconds=15))
+def keep_watch(run: Run) -> None:
+    watch.keep_watch(run.job.utility_id)
+
+
+@holder
+def readings_behind_warnings(grid: Grid) -> Iterable[tuple[datetime, datetime | None]]:
+    return grid.cases.filter(kind="warning").values_list("raised_at", "cleared_at")

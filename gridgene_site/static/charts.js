@@ -65,6 +65,7 @@ async function onZoom(element, change) {
   if (!part || !range) return;
   const address = new URL(location);
   ["start", "end"].forEach((name, side) => address.searchParams.set(name, range[side]));
+  address.searchParams.set("zone", document.body.dataset.zone);
   history.replaceState(null, "", address);
   const page = await fetchPage(part.dataset.zoom + address.search);
   if (page && location.search === address.search) patchFrom(page, [part]);

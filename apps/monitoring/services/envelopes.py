@@ -68,7 +68,9 @@ def envelopes(
 def _stretches(grid: Grid, start: datetime, end: datetime) -> Iterator[Readings]:
     """A bounded stretch at a time, in order of time, and without the readings that later ones replaced."""
     cuts, total = [start], 0
-    for first_at, count in blocks_between(grid, start, end).order_by("first_at").values_list("first_at", "count"):
+    for first_at, count in (
+        blocks_between(grid, start, end).order_by("first_at").values_list("first_at", "count")
+    ):
         if total >= STRETCH_READINGS and first_at > cuts[-1]:
             cuts, total = [*cuts, first_at], 0
         total += count

@@ -76,6 +76,10 @@ def _outage(
             return False
         if network is None:
             return len(faults) == 1
-        return bool(fault.component and buses.intersection(network.component_buses.get(fault.component.plain, ())))
+        return bool(
+            fault.component and buses.intersection(network.component_buses.get(fault.component.plain, ()))
+        )
 
-    return Outage(started_at, tuple(one.meter for one in notices), lines, next(filter(explains, faults), None))
+    return Outage(
+        started_at, tuple(one.meter for one in notices), lines, next(filter(explains, faults), None)
+    )

@@ -1,6 +1,5 @@
 """A grid's live warnings, judged by the rule that backtests use and then by people's verdicts."""
 
-from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from statistics import median
@@ -16,8 +15,9 @@ from apps.grids.services.equipment import FOREVER, equipment
 from apps.history.services.faults import read_faults
 from apps.monitoring.models import TELEMETRY_SILENT, EarlyWarning, Monitor
 from gridgene import archive
+from gridgene.faults import Onset
 from gridgene.warning.matcher import UNFORESEEABLE, Basis
-from gridgene.warning.scoring import WEEK, Outcome, Raised, Scorecard, default_window, score_warnings
+from gridgene.warning.scoring import WEEK, Outcome, Raised, Scorecard, Tally, default_window, score_warnings
 
 DEFAULT_DAYS = 90
 MOST_DAYS = 3660
@@ -45,10 +45,16 @@ class Report:
     budget_per_week: float
     warnings: int
     undecided: int  # no fault has followed them, and one still may
-    verdicts: Counter[str]
+    verdicts: dict[str, int]
     faults_set_aside: int  # foreseeable ones in storms and planned work
     acknowledged: int
     median_time_to_acknowledge: timedelta | None
+
+    @property
+    def onsets(self) -> dict[str, Tally]:
+        tallies = self.card.by_onset
+        order = Onset.DEVELOPING, Onset.UNKNOWN, Onset.SUDDEN, Onset.PLANNED
+        return {onset.value: tallies.get(onset, Tally.of([])) for onset in order}
 
     @property
     def allowance(self) -> float:
@@ -63,7 +69,9 @@ class Report:
 def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:
     """Of the `days` up to the last instant matched. None before the first."""
     end = Monitor.objects.filter(grid=grid).values_list("cursor", flat=True).first()
-    bases = Version.objects.filter(grid=grid).exclude(published_at=None).values_list("model__basis", flat=True)
+    bases = (
+        Version.objects.filter(grid=grid).exclude(published_at=None).values_list("model__basis", flat=True)
+    )
     if end is None:
         return None
     began = archive.from_plain(bases.order_by("published_at")[0], Basis).trained_until
@@ -92,7 +100,9 @@ def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:
         budget_per_week=basis.settings.budget_per_week,
         warnings=len(rows),
         undecided=undecided,
-        verdicts=Counter(row.verdict for row in rows.values() if row.verdict),
+        verdicts={
+            verdict: sum(row.verdict == verdict for row in rows.values()) for verdict in Verdict.values
+        },
         faults_set_aside=len(outcomes) - len(counted),
         acknowledged=len(waits),
         median_time_to_acknowledge=timedelta(seconds=median(waits)) if waits else None,

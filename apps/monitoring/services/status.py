@@ -185,7 +185,10 @@ def _add_matching(by_grid: dict[UUID, Status], theirs: models.Q) -> None:
         "grid", "model", "model__basis__sampling", "model__basis__trained_until", "published_at"
     ):
         by_grid[grid_id].live = Live(
-            model_id, archive.from_plain(sampling, Sampling), datetime.fromisoformat(trained_until), published_at
+            model_id,
+            archive.from_plain(sampling, Sampling),
+            datetime.fromisoformat(trained_until),
+            published_at,
         )
     failed = Job.objects.filter(theirs, kind="match", error__isnull=False)
     for grid_id, error in failed.values_list("grid", "error"):

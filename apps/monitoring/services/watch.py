@@ -47,9 +47,10 @@ def _stalled_since(status: Status) -> datetime | None:
     """When the first reading that is long overdue for matching arrived. Working off a backlog is no stall."""
     overdue = status.now - status.patience - STALLED_AFTER
     matched_at = status.monitor and status.monitor.matched_at
-    if not (status.live and status.unmatched_from) or max(
-        matched_at or status.live.published_at, status.live.published_at
-    ) > overdue:
+    if (
+        not (status.live and status.unmatched_from)
+        or max(matched_at or status.live.published_at, status.live.published_at) > overdue
+    ):
         return None
     waiting = blocks_between(status.grid, status.unmatched_from, overdue).filter(received_at__lt=overdue)
     return waiting.order_by("received_at").values_list("received_at", flat=True).first()

@@ -1,0 +1,61 @@
+"""Filters for a page that lists warnings or diagnoses."""
+
+from typing import Any
+
+import django_filters
+from django import forms
+from django.db.models import Q, QuerySet
+
+from apps.cases.models import OPEN, UNSEEN, State, Verdict
+from apps.grids.models import Asset, Component, Grid
+from apps.tenants.access import Actor
+
+SHOWN = {
+    "open": "Open",
+    "unacknowledged": "Unacknowledged",
+    "mine": "Mine",
+    "shelved": "Shelved",
+    "unjudged": "Awaiting a verdict",
+    "all": "All",
+}
+
+
+def assigned_to(actor: Actor) -> Q:
+    assert actor.membership
+    return Q(assignee=actor.membership) | Q(team__in=actor.membership.teams.all())
+
+
+def shown(rows: QuerySet[Any], name: str, actor: Actor) -> QuerySet[Any]:
+    """Those that one of `SHOWN` stands for. `cases/shown.html` offers the choice."""
+    conditions = {
+        "unacknowledged": Q(state__in=UNSEEN),
+        "mine": Q(state__in=OPEN) & assigned_to(actor),
+        "shelved": Q(state=State.SHELVED),
+        "unjudged": Q(verdict=""),
+        "all": Q(),
+    }
+    return rows.filter(conditions.get(name, Q(state__in=OPEN)))
+
+
+def _day(lookup: str, label: str) -> django_filters.DateFilter:
+    widget = forms.DateInput({"type": "date"})
+    return django_filters.DateFilter("raised_at", f"date__{lookup}", label=label, widget=widget)
+
+
+class CaseFilters(django_filters.FilterSet):
+    grid = django_filters.ModelChoiceFilter(queryset=Grid.objects.all(), empty_label="Any")
+    search = django_filters.CharFilter(label="Component, asset or work order", method="named", max_length=200)
+    verdict = django_filters.ChoiceFilter(choices=Verdict.choices, empty_label="Any")
+    since = _day("gte", "From")
+    until = _day("lte", "To")
+
+    def named(self, rows: QuerySet[Any], name: str, text: str) -> QuerySet[Any]:
+        kind, _, rest = text.partition(" ")
+        assets = Asset.objects.filter(Q(asset_id__iexact=text) | Q(mrid__iexact=text)).values("component")
+        components = Component.objects.filter(
+            Q(name__iexact=text)
+            | Q(kind=kind.lower(), name__iexact=rest)
+            | Q(kind=text.lower())
+            | Q(pk__in=assets)
+        )
+        return rows.filter(Q(component__in=components) | Q(work_order_id__iexact=text))

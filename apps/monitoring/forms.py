@@ -1,0 +1,82 @@
+"""A grid's policy, and the stretch of its history to draw."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django import forms
+from django.utils import timezone
+from django.utils.dateparse import parse_datetime
+
+from apps.grids.services.equipment import equipment
+from apps.monitoring.models import Policy
+from apps.monitoring.services.status import Status
+from apps.tenants.models import time_zones
+
+SPANS = {
+    "hour": timedelta(hours=1),
+    "day": timedelta(days=1),
+    "week": timedelta(weeks=1),
+    "month": timedelta(days=31),
+    "year": timedelta(days=366),
+}
+READINGS_AT_FIRST = 1000  # of each meter
+
+
+class PolicyForm(forms.ModelForm[Policy]):
+    class Meta:
+        model = Policy
+        fields = ["escalate_after_minutes", "silent_after_minutes"]
+
+
+@dataclass(frozen=True)
+class Stretch:
+    start: datetime
+    end: datetime
+    span: str  # one of `SPANS`, or empty after a zoom
+    meter: str | None
+
+    @property
+    def earlier(self) -> datetime:
+        return self.start - (self.end - self.start)
+
+    @property
+    def later(self) -> datetime:
+        return self.end + (self.end - self.start)
+
+
+class StretchForm(forms.Form):
+    """The address comes from a zoom or a link, so whatever in it makes no sense is left out."""
+
+    span = forms.ChoiceField(choices=[(name, name) for name in SPANS])
+    meter = forms.CharField(strip=False)
+    zone = forms.ChoiceField(choices=time_zones)  # of whoever zoomed, who may have shared the link
+    start = forms.CharField()
+    end = forms.CharField()
+
+    def __init__(self, query: Any, status: Status) -> None:
+        super().__init__(query)
+        self.status = status
+        self.full_clean()
+
+    def stretch(self) -> Stretch:
+        meter = self.cleaned_data.get("meter")
+        meter = meter if meter in equipment(self.status.grid).meter_names else None
+        start, end = self._time("start"), self._time("end")
+        if start and end and 1900 <= start.year <= end.year < 2200 and start < end:
+            return Stretch(start, end, "", meter)
+        live = self.status.live
+        suited = READINGS_AT_FIRST * live.sampling.interval if live else SPANS["week"]
+        span = self.cleaned_data.get("span") or min(SPANS, key=lambda name: abs(SPANS[name] - suited))
+        newest = self.status.newest_at or self.status.now
+        return Stretch(newest - SPANS[span], newest + SPANS[span] / 100, span, meter)
+
+    def _time(self, name: str) -> datetime | None:
+        zone = self.cleaned_data.get("zone")
+        try:
+            time = parse_datetime(self.cleaned_data.get(name, ""))
+        except ValueError:
+            return None
+        local = ZoneInfo(zone) if zone else timezone.get_current_timezone()
+        return time and time.replace(tzinfo=time.tzinfo or local)

@@ -1,0 +1,141 @@
+"""A grid's live state, its history, its scorecard and its policy."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.contrib import messages
+from django.forms import model_to_dict
+
+from apps.cases.models import OPEN, Case
+from apps.grids import diagram
+from apps.grids.models import Grid
+from apps.grids.services.equipment import equipment
+from apps.monitoring import charts
+from apps.monitoring.forms import SPANS, PolicyForm, StretchForm
+from apps.monitoring.models import Policy
+from apps.monitoring.services import scorecard, watch
+from apps.monitoring.services.meters import MeterHealth, meter_health
+from apps.monitoring.services.outages import outages
+from apps.monitoring.services.status import Status, status_of
+from apps.tenants.access import Permission
+from apps.tenants.pages import FormPage, Page
+from gridgene.network.model import Component, Kind
+
+CASES_SHOWN = 10
+METERS_SHOWN = 150
+NOTICES_SHOWN = 6
+ROWS_SHOWN = 50
+USUAL_GOAL = 0.75
+SCORECARD_DAYS = {7: "7 days", 30: "30 days", 90: "90 days", 365: "A year", scorecard.MOST_DAYS: "All"}
+
+
+class History(Page):
+    """The part of the grid's page that a zoom fetches anew."""
+
+    subject = Grid
+    template_name = "monitoring/history.html"
+
+    def context(self) -> dict[str, Any]:
+        return _history(status_of(self.object), self.request.GET)
+
+
+class GridPage(Page):
+    subject = Grid
+    template_name = "monitoring/grid.html"
+
+    def context(self) -> dict[str, Any]:
+        grid, status = self.object, status_of(self.object)
+        meters, dark = meter_health(status), outages(status)
+        grouped = {meter for outage in dark for meter in outage.meters}
+        notices = sorted(
+            (one for one in status.equipment_notices if one.meter not in grouped), key=lambda one: one.meter
+        )
+        cases = grid.cases.select_related("component", "assignee__user", "team").order_by("-raised_at")
+        network = equipment(grid).network_at(status.now)
+        is_refresh = "HX-Request" in self.request.headers
+        return {
+            "status": status,
+            "outages": dark,
+            "notices": notices[:NOTICES_SHOWN],
+            "more_notices": len(notices[NOTICES_SHOWN:]),
+            "cases": list(cases.filter(state__in=OPEN)[:CASES_SHOWN]),
+            "meters": sorted(meters, key=lambda meter: not meter.tone)[:METERS_SHOWN],
+            "meter_count": len(meters),
+            "reporting": sum(meter.state == "reporting" for meter in meters),
+            "diagram": network and diagram.draw(network, _goal_marks(meters) | _warning_marks(grid)),
+            **({} if is_refresh else _history(status, self.request.GET)),
+        }
+
+
+def _history(status: Status, query: Any) -> dict[str, Any]:
+    if status.newest_at is None:
+        return {}
+    stretch = StretchForm(query, status).stretch()
+    return {
+        "stretch": stretch,
+        "spans": SPANS,
+        "meter_names": [meter.name for meter in equipment(status.grid).meters],
+        "chart": charts.history(status, stretch),
+    }
+
+
+def _goal_marks(meters: Sequence[MeterHealth]) -> dict[Component, diagram.Mark]:
+    """A bus shows the worst goal of its meters that report. If none does, it shows that."""
+    marks = {}
+    for meter in sorted(meters, key=lambda one: (one.state in ("reporting", "dead"), -(one.goal or 0))):
+        if meter.state == "reporting" and meter.goal is not None:
+            tone = meter.tone or ("usual" if meter.goal >= USUAL_GOAL else "fair")
+            mark = diagram.Mark(tone, f"{meter.goal:.2f}" if meter.tone else "", f"goal {meter.goal:.2f}")
+        elif meter.tone:
+            label = "" if meter.state == "stale" else "0 V" if meter.state == "dead" else "?"
+            mark = diagram.Mark(meter.tone, label, f"meter {meter.state}")
+        else:
+            continue
+        marks[Component(Kind.BUS, meter.bus)] = mark
+    return marks
+
+
+def _warning_marks(grid: Grid) -> dict[Component, diagram.Mark]:
+    warnings = grid.cases.filter(kind=Case.Kind.WARNING, cleared_at=None)
+    active = grid.components.filter(pk__in=warnings.values("component"))
+    return {row.plain: diagram.Mark("alarm", f"⚠ {row.name}", "has a warning") for row in active}
+
+
+class Scorecard(Page):
+    subject = Grid
+    template_name = "monitoring/scorecard.html"
+
+    def context(self) -> dict[str, Any]:
+        asked = self.request.GET.get("days")
+        days = next((days for days in SCORECARD_DAYS if str(days) == asked), scorecard.DEFAULT_DAYS)
+        report = scorecard.scorecard(self.object, days)
+        context: dict[str, Any] = {"days": days, "choices": SCORECARD_DAYS, "report": report}
+        if report is None:
+            return context
+        card = report.card
+        return context | {
+            "total": card.total,
+            "faults": [
+                (one, one.warning and report.ids[one.warning]) for one in card.foreseeable[::-1][:ROWS_SHOWN]
+            ],
+            "false_warnings": [(one, report.ids[one]) for one in card.false_warnings[::-1][:ROWS_SHOWN]],
+            "budget_chart": charts.budget(report),
+            "lead_chart": charts.lead_times(card),
+        }
+
+
+class EditPolicy(FormPage):
+    subject = Grid
+    permission = Permission.ADMINISTER
+    form_class = PolicyForm
+    template_name = "grids/settings.html"
+    title = "Escalation and silence"
+    section = "grids:settings"
+
+    def get_initial(self) -> dict[str, Any]:
+        return model_to_dict(Policy.of(self.object))
+
+    def perform(self, values: dict[str, Any]) -> str:
+        watch.set_policy(self.object, actor=self.actor, **values)
+        messages.success(self.request, "Saved.")
+        return self.request.path

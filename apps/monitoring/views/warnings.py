@@ -1,0 +1,110 @@
+"""The list of warnings, and the page that says why one was raised."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase
+
+from apps.cases.filters import SHOWN, CaseFilters, shown
+from apps.cases.views import bulk_context, review_context
+from apps.grids import diagram
+from apps.grids.services.equipment import equipment
+from apps.monitoring import charts
+from apps.monitoring.models import EarlyWarning
+from apps.tenants.downloads import csv_download
+from apps.tenants.pages import ListPage, Page
+from gridgene import archive
+from gridgene.network.model import Component, Kind
+from gridgene.warning.explanation import Evidence
+from gridgene.warning.matcher import Deviation
+
+CHANNELS_DRAWN = 3
+COLUMNS = [
+    "id", "grid", "raised_at", "cleared_at", "component_kind", "component", "assets", "score", "threshold",
+    "confidence", "state", "acknowledged_at", "assigned_to", "verdict", "actual_component", "work_order",
+    "in_planned_work", "in_storm",
+]  # fmt: skip
+
+
+class WarningList(ListPage):
+    template_name = "monitoring/warnings.html"
+    filters = CaseFilters
+
+    def rows(self) -> QuerySet[EarlyWarning]:
+        rows = EarlyWarning.objects.prefetch_related("grid", "component", "assignee__user", "team")
+        return (
+            shown(rows, self.request.GET.get("show", ""), self.actor).defer("evidence").order_by("-raised_at")
+        )
+
+    def context(self) -> dict[str, Any]:
+        return {"shown": SHOWN, **bulk_context(self.actor)}
+
+
+class WarningDownload(WarningList):
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:  # type: ignore[override]
+        rows, form = self.filtered()
+        if form and form.errors:
+            return super().get(request)
+        return csv_download("warnings.csv", COLUMNS, _cells(rows.prefetch_related("actual_component")))
+
+
+def _cells(rows: QuerySet[EarlyWarning]) -> Iterator[tuple[object, ...]]:
+    for row in rows.iterator(chunk_size=2000):
+        part = row.component
+        assets = "; ".join(one["asset_id"] or one["mrid"] for one in part.asset_ids) if part else ""
+        yield (
+            *(
+                row.pk,
+                row.grid,
+                row.raised_at,
+                row.cleared_at,
+                part and part.kind,
+                part and part.name,
+                assets,
+            ),
+            *(row.score, row.threshold, row.confidence, row.state, row.acknowledged_at, row.owner),
+            *(row.verdict, row.actual_component, row.work_order_id, row.in_planned_work, row.in_storm),
+        )
+
+
+class WarningPage(Page):
+    subject = EarlyWarning
+    template_name = "monitoring/warning.html"
+    section = "monitoring:warnings"
+
+    def context(self) -> dict[str, Any]:
+        warning, equipped = self.object, equipment(self.object.grid)
+        evidence = archive.from_plain(warning.evidence, Evidence)
+        network = equipped.network_at(warning.raised_at)
+        bus_of = {meter.name: meter.bus for meter in equipped.meters}
+        marks = {
+            Component(Kind.BUS, bus_of.get(one.meter, one.meter)): diagram.Mark("info", detail="has moved")
+            for one in evidence.deviations
+        } | {
+            candidate.component: diagram.Mark("alarm" if rank == 1 else "caution", f"#{rank}")
+            for rank, candidate in enumerate(evidence.candidates, 1)
+        }
+        named = warning.grid.components.filter(name__in=[one.component.name for one in evidence.candidates])
+        rows = {row.plain: row for row in named}
+        largest = max((abs(one.size) for one in evidence.deviations), default=0) or 1
+        return {
+            **review_context(warning),
+            "warning": warning,
+            "evidence": evidence,
+            "diagram": network and diagram.draw(network, marks),
+            "candidates": [(one, rows.get(one.component)) for one in evidence.candidates],
+            "deviations": [
+                (one, charts.QUANTITY_NAMES[one.quantity], bus_of.get(one.meter), abs(one.size) / largest)
+                for one in evidence.deviations
+            ],
+            "chart": charts.run_up(warning, evidence.deviations[:CHANNELS_DRAWN] or self._nearby()),
+        }
+
+    def _nearby(self) -> list[Deviation]:
+        """Where the method names no channel: the voltages at the component's own buses."""
+        equipped, component = equipment(self.object.grid), self.object.component
+        network = equipped.network_at(self.object.raised_at)
+        buses = network.component_buses.get(component.plain, ()) if network and component else ()
+        meters = [meter for meter in equipped.meters if meter.bus in buses] or equipped.meters
+        return [Deviation(meter.name, "v_pu", 0) for meter in meters[:CHANNELS_DRAWN]]

@@ -31,3 +31,6 @@ def keep_watch(run: Run) -> None:
 @holder
 def readings_behind_warnings(grid: Grid) -> Iterable[tuple[datetime, datetime | None]]:
     return grid.cases.filter(kind="warning").values_list("raised_at", "cleared_at")
+
+
+holder(matching.unmatched_stretch)

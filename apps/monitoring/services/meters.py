@@ -36,7 +36,7 @@ class MeterHealth:
 
 
 def meter_health(status: Status) -> list[MeterHealth]:
-    """A meter that the live model was not trained on is unused. All are stale while the grid is not watched."""
+    """One that the live model was not trained on is unused. While the grid is not watched, all are stale."""
     if status.live is None:
         return []
     model = load_model(status.live.model_id)

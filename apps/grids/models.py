@@ -147,6 +147,10 @@ class NetworkChange(Scoped):
         return reverse("grids:switching", args=[self.grid_id])
 
     @property
+    def switch_states(self) -> list[tuple[str, bool]]:
+        return sorted(self.switches.items())
+
+    @property
     def is_from_the_start(self) -> bool:
         return self.at == ALWAYS
 

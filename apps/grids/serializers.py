@@ -6,6 +6,8 @@ from rest_framework import serializers
 
 from apps.grids.models import KINDS, NAME_LENGTH, Component, Grid, Meter, MeterChange, NetworkChange, Period
 from apps.tenants.rest.bases import ScopedSerializer
+from gridgene.formats import limits
+from gridgene.network import model
 from gridgene.warning.settings import Method
 
 
@@ -64,6 +66,15 @@ class NamedComponentSerializer(serializers.Serializer[Any]):
     name = serializers.CharField(max_length=NAME_LENGTH)
 
 
+class PlainComponentSerializer(NamedComponentSerializer):
+    """Gives the engine's component."""
+
+    def validate(self, attrs: dict[str, Any]) -> Any:
+        if attrs.keys() != {"kind", "name"}:  # A partial update asks for neither.
+            raise serializers.ValidationError("Give the kind and the name.")
+        return model.Component(model.Kind(attrs["kind"]), attrs["name"])
+
+
 class MeterSerializer(ScopedSerializer):
     class Meta:
         model = Meter
@@ -103,3 +114,51 @@ class PeriodSerializer(ScopedSerializer):
         fields = ["id", "grid", "kind", "starts_at", "ends_at", "state", "note", "created_by"]
         read_only_fields = ["grid", "created_by"]
         extra_kwargs = {"starts_at": {"required": False, "help_text": "Left out, now."}}
+
+
+class SwitchingSerializer(serializers.Serializer[Any]):
+    switches = serializers.DictField(child=serializers.BooleanField(), help_text="By name. True is closed.")
+    at = serializers.DateTimeField(required=False, help_text="Left out, now.")
+    note = serializers.CharField(required=False, allow_blank=True, max_length=500)
+
+
+class ShortCircuitSerializer(serializers.Serializer[Any]):
+    short_circuit_mva = serializers.FloatField(allow_null=True, help_text="Null returns to the model's own.")
+    at = serializers.DateTimeField(
+        required=False, help_text="Left out, the first level holds for all history, and a later one from now."
+    )
+    note = serializers.CharField(required=False, allow_blank=True, max_length=500)
+
+
+class BusesSerializer(serializers.Serializer[Any]):
+    buses = serializers.ListField(child=serializers.CharField(), min_length=1, max_length=limits.BUSES)
+
+
+class MomentSerializer(serializers.Serializer[Any]):
+    at = serializers.DateTimeField(required=False, help_text="Left out, now.")
+
+
+class BusSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    base_kv = serializers.FloatField()
+    generator = serializers.CharField(allow_blank=True)
+    x = serializers.FloatField(allow_null=True)
+    y = serializers.FloatField(allow_null=True)
+
+
+class BranchSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    from_bus = serializers.CharField()
+    to_bus = serializers.CharField()
+    breaker = serializers.CharField(allow_blank=True)
+    length_km = serializers.FloatField(allow_null=True)
+    is_transformer = serializers.BooleanField()
+    is_switch = serializers.BooleanField()
+    closed = serializers.BooleanField()
+
+
+class NetworkSerializer(serializers.Serializer[Any]):
+    """The first bus is the source."""
+
+    buses = BusSerializer(many=True)
+    branches = BranchSerializer(many=True)

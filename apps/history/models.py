@@ -1,42 +1,89 @@
 """Readings, logged faults, and the imports that brought them."""
 
+from typing import Literal
+from uuid import UUID
+
 from django.db import models
 from django.urls import reverse
 
-from apps.grids.models import Component, Grid
-from apps.jobs.models import Job
-from apps.tenants.scoping import Scoped
+from apps.grids.models import NAME_LENGTH, Component, Grid, NetworkChange
+from apps.jobs.models import Job, State
+from apps.tenants.access import Actor
+from apps.tenants.models import Utility
+from apps.tenants.scoping import Scoped, UtilityOrGridScoped
 from gridgene import faults
 
+ONSETS = [(onset.value, onset.value) for onset in faults.Onset]
 
-class Import(Scoped):
-    """Files that a worker reads into a grid, all or nothing."""
+
+def id_of(actor: Actor) -> UUID:
+    holder = actor.key or actor.membership
+    assert holder
+    return holder.pk
+
+
+class Import(UtilityOrGridScoped):
+    """Files that a worker reads into a grid, all or nothing. With no grid, a whole utility's outage log."""
 
     class Kind(models.TextChoices):
         NETWORK = "network", "Network"
         METERS = "meters", "Meter table"
         HISTORY = "history", "History"
         FAULTS = "faults", "Fault log"
+        ASSETS = "assets", "Asset register"
 
-    belongs_to = "grid"
-
-    grid = models.ForeignKey(Grid, models.CASCADE, related_name="imports")
     kind = models.CharField(max_length=10, choices=Kind)
-    options = models.JSONField(default=dict)
+    names = models.JSONField(default=list)  # of the files, which are not kept for good
+    options = models.JSONField(default=dict)  # what the user said about them
+    headings = models.JSONField(null=True)  # of the first table; a later file with the same takes the options
+    preview = models.JSONField(null=True)
+    report = models.JSONField(null=True)  # while it is imported
     summary = models.TextField(blank=True)
-    job = models.OneToOneField(Job, models.RESTRICT, related_name="+")
+    new_meters = models.JSONField(default=list)  # the names that it added to the grid
+    network_change = models.OneToOneField(NetworkChange, models.SET_NULL, null=True, related_name="+")
+    job = models.OneToOneField(Job, models.RESTRICT, related_name="+")  # the latest
+    uploader = models.UUIDField(null=True)  # the id of a membership or a key
     created_at = models.DateTimeField(auto_now_add=True)
+    imported_at = models.DateTimeField(null=True)
+    undone_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
-        return f"{self.get_kind_display()} for {self.grid}"
+        return f"{self.get_kind_display()} for {self.grid or 'the whole utility'}"
 
     def get_absolute_url(self) -> str:
-        return reverse("history:imports", args=[self.grid_id])
+        return reverse("history:import", args=[self.pk])
+
+    @classmethod
+    def scope(cls, actor: Actor) -> models.Q:
+        """A utility's log holds other teams' outages, so of those who see some grids, its uploader alone."""
+        scope = super().scope(actor)
+        return (
+            scope
+            if actor.sees_every_grid
+            else scope & (~models.Q(grid=None) | models.Q(uploader=id_of(actor)))
+        )
+
+    @property
+    def state(self) -> Literal["working", "previewed", "failed", "imported", "undone"]:
+        if self.imported_at or self.undone_at:
+            return "imported" if self.imported_at else "undone"
+        if self.job.is_unfinished:
+            return "working"
+        return "failed" if self.job.state == State.FAILED else "previewed"
+
+    @property
+    def can_be_undone(self) -> bool:
+        is_undoable = self.kind in (self.Kind.HISTORY, self.Kind.FAULTS) or self.network_change_id is not None
+        return self.imported_at is not None and is_undoable
+
+
+def upload_folder(utility_id: UUID) -> str:
+    return f"imports/{utility_id}"
 
 
 def upload_path(upload: "Upload", name: str) -> str:
     """The user's name for the file stays out of the path."""
-    return f"{upload.source.grid_id}/{upload.pk}"
+    return f"{upload_folder(upload.source.utility_id)}/{upload.pk}"
 
 
 class Upload(Scoped):
@@ -58,36 +105,45 @@ class Block(models.Model):
     """Many readings to a row. Where two blocks hold the same meter and time, the higher id wins."""
 
     grid = models.ForeignKey(Grid, models.CASCADE, related_name="blocks", db_index=False)
-    source = models.ForeignKey(
-        Import, models.CASCADE, null=True, related_name="blocks"
-    )  # none if posted live
+    source = models.ForeignKey(Import, models.CASCADE, null=True, related_name="blocks")  # none if posted
     first_at = models.DateTimeField()
     last_at = models.DateTimeField()
     count = models.PositiveIntegerField()
     received_at = models.DateTimeField()
+    is_loose = models.BooleanField(default=False)  # posted and small, so compaction may merge it
     data = models.BinaryField()
 
     class Meta:
-        indexes = [models.Index(fields=["grid", "last_at"])]
+        indexes = [
+            models.Index(fields=["grid", "last_at"]),
+            models.Index(fields=["grid", "id"], condition=models.Q(is_loose=True), name="loose_blocks"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.count} readings from {self.first_at}"
 
 
 class Fault(Scoped):
+    """Its values are those of its `entries`, the later over the earlier, under what was entered `by_hand`."""
+
     belongs_to = "grid"
 
     grid = models.ForeignKey(Grid, models.CASCADE, related_name="faults")
-    source = models.ForeignKey(Import, models.CASCADE, null=True, blank=True, related_name="faults")
     time = models.DateTimeField()
     component = models.ForeignKey(Component, models.RESTRICT, null=True, blank=True, related_name="faults")
     restored_at = models.DateTimeField(null=True, blank=True)
     cause = models.TextField(blank=True)
-    onset = models.CharField(
-        max_length=10, choices=[(onset.value, onset.value) for onset in faults.Onset], default="unknown"
-    )
+    onset = models.CharField(max_length=10, choices=ONSETS, default="unknown")
+    states_onset = models.BooleanField(default=False)  # Otherwise the onset follows its `Cause`.
     customers = models.PositiveIntegerField("customers affected", null=True, blank=True)
     device = models.TextField(blank=True)
+    key = models.CharField(
+        max_length=32, default=""
+    )  # how it was first logged, so that a resent log finds it
+    by_hand = models.JSONField(default=dict)
+    is_vouched_for = models.BooleanField(
+        default=False
+    )  # Someone logged or corrected it, so no undo removes it.
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -96,6 +152,9 @@ class Fault(Scoped):
     def __str__(self) -> str:
         return f"fault of {self.component or 'an unnamed component'} at {self.time:%Y-%m-%d %H:%M:%S %Z}"
 
+    def get_absolute_url(self) -> str:
+        return reverse("history:fault", args=[self.pk])
+
     @property
     def plain(self) -> faults.Fault:
         component = self.component.plain if self.component else None
@@ -103,3 +162,30 @@ class Fault(Scoped):
         return faults.Fault(
             self.time, component, self.restored_at, self.cause, onset, self.customers, self.device
         )
+
+
+class FaultEntry(models.Model):
+    """What one imported log says of a fault."""
+
+    fault = models.ForeignKey(Fault, models.CASCADE, related_name="entries")
+    source = models.ForeignKey(Import, models.CASCADE, related_name="entries")
+    values = models.JSONField()
+
+    def __str__(self) -> str:
+        return str(self.fault)
+
+
+class Cause(Scoped):
+    """Whether outages that a utility's logs give this cause could have been foreseen."""
+
+    belongs_to = "utility"
+
+    utility = models.ForeignKey(Utility, models.CASCADE, related_name="+")
+    text = models.CharField(max_length=NAME_LENGTH)  # in lower case
+    onset = models.CharField(max_length=10, choices=ONSETS)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["utility", "text"], name="cause_unique")]
+
+    def __str__(self) -> str:
+        return self.text

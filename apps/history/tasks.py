@@ -3,17 +3,33 @@
 from datetime import timedelta
 
 from apps.grids.models import Grid
-from apps.history.services import compaction, imports
+from apps.history.intake import work
+from apps.history.services import compaction, retention, uploads
 from apps.jobs.kinds import Queue, job
 from apps.jobs.runner import Run
 
 
+@job("preview", "Preview of an import", Queue.QUICK)
+def run_preview(run: Run) -> None:
+    work.run_preview(run)
+
+
 @job("import", "Import", Queue.HEAVY)
 def run_import(run: Run) -> None:
-    imports.run_import(run)
+    work.run_import(run)
 
 
 @job("compact", "Compacting readings", Queue.QUICK, every=timedelta(minutes=10))
 def compact(run: Run) -> None:
-    for grid_id in Grid.objects.filter(utility=run.job.utility_id).values_list("pk", flat=True):
-        compaction.compact(grid_id)
+    compaction.compact_utility(run.job.utility_id)
+
+
+@job("tidy_uploads", "Removing old uploads", Queue.QUICK, every=timedelta(hours=1))
+def tidy_uploads(run: Run) -> None:
+    uploads.tidy(run.job.utility_id)
+
+
+@job("retention", "Removing old readings", Queue.HEAVY, every=timedelta(days=1))
+def remove_old_readings(run: Run) -> None:
+    grids = Grid.objects.filter(utility=run.job.utility_id, retention_days__isnull=False)
+    run.result = {"summary": f"{sum(map(retention.remove_old_readings, grids)):,} readings removed"}

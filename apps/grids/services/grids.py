@@ -1,4 +1,4 @@
-"""Creating a grid and changing its settings."""
+"""Creating and deleting a grid, and changing its settings."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -9,6 +9,7 @@ from django.db import transaction
 
 from apps.events import services as events
 from apps.grids.models import Grid
+from apps.jobs.models import Job
 from apps.tenants.access import Actor
 from apps.tenants.models import Team
 from apps.tenants.services.audit import audit
@@ -32,6 +33,17 @@ def update_grid(grid: Grid, *, actor: Actor, **values: Any) -> Grid:
     changes = {name: list(map(str, value)) if name == "teams" else value for name, value in values.items()}
     audit(actor, "grid.changed", grid, changes=changes)
     return grid
+
+
+@transaction.atomic
+def delete_grid(grid: Grid, *, actor: Actor) -> None:
+    """With all that is stored of it. Its files go with the next tidying."""
+    # Jobs first, in the order that a finishing job locks. The full lock then keeps new readings out.
+    list(Job.objects.filter(grid=grid).select_for_update().values_list("pk"))
+    for held in Grid.objects.filter(pk=grid.pk).select_for_update():
+        audit(actor, "grid.deleted", grid)
+        held.delete()
+        events.record("grid.deleted", {"id": grid.pk}, utility_id=grid.utility_id)
 
 
 def lock(grid: Grid) -> Grid:

@@ -109,6 +109,14 @@ def remove_meter(meter: Meter, *, actor: Actor) -> None:
     _listed(grid)
 
 
+def forget(grid: Grid, names: Collection[str]) -> None:
+    """Drop meters that nobody listed, unless a network has a bus of their name."""
+    network = equipment(lock(grid)).every_part
+    unwanted = set(names).difference(network.bus_index if network else ())
+    _delete(meter for meter in grid.meters.all() if meter.name in unwanted)
+    revise(grid)
+
+
 @transaction.atomic
 def record_change(
     grid: Grid, *, actor: Actor, meter: str, at: datetime | None = None, **values: Any

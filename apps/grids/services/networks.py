@@ -6,15 +6,16 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID, uuid5
 
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
 
 from apps.grids.models import ALWAYS, Grid, NetworkChange, NetworkModel
 from apps.grids.serializers import NetworkChangeSerializer
+from apps.grids.services import meters
 from apps.grids.services.dating import happened
-from apps.grids.services.equipment import component_rows, equipment, load_network
+from apps.grids.services.equipment import Equipment, component_rows, equipment, load_network
 from apps.grids.services.grids import announce, lock, revise
-from apps.grids.services.meters import add_meters
-from apps.tenants.access import Actor
+from apps.tenants.access import Actor, Permission
 from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
 from apps.tenants.services.rows import save
@@ -32,12 +33,10 @@ def set_network(grid: Grid, network: Network, *, at: datetime | None = None, by:
 
     A model brings its own switch states. A short-circuit level that was set stays.
     """
-    lists_meters = lock(grid).lists_meters
+    lock(grid)
     at = ALWAYS if at == ALWAYS or not grid.network_changes.exists() else happened(at)
     row = NetworkModel.objects.create(grid=grid, data=archive.pack(network))
     component_rows(grid, network.components)
-    if not lists_meters:
-        add_meters(grid, network.default_meters)
     return _enter(grid, kind=Kind.MODEL, at=at, network=row, created_by=by)
 
 
@@ -45,12 +44,14 @@ def set_network(grid: Grid, network: Network, *, at: datetime | None = None, by:
 def set_switches(
     grid: Grid, switches: Mapping[str, bool], *, actor: Actor, at: datetime | None = None, note: str = ""
 ) -> NetworkChange:
-    """Close (true) or open branches. A switch keeps its state until its own next entry, or a new model."""
+    """Close (true) or open branches or their breakers. Each stays so until its next entry or a new model."""
     at = happened(at)
     network_id = _network_id_at(grid, at)
     network = load_network(network_id)
-    known = Names((branch.name for branch in network.branches), "switch or line")
-    states = {known.find(name) or name: closed for name, closed in switches.items()}
+    branches = {branch.breaker: branch.name for branch in network.branches if branch.breaker}
+    branches |= {branch.name: branch.name for branch in network.branches}
+    known = Names(branches, "switch or line")
+    states = {branches.get(known.find(name) or "", name): closed for name, closed in switches.items()}
     if not states:
         raise InputError("name at least one switch", field="switches")
     try:
@@ -81,14 +82,18 @@ def set_short_circuit(
 @transaction.atomic
 def remove_change(change: NetworkChange, *, actor: Actor) -> None:
     """Take back a wrong entry. Results that used it stay as they are."""
+    if change.kind != Kind.SWITCHING and Permission.CURATE not in actor.permissions:
+        raise PermissionDenied("Removing a model or a short-circuit level needs the permission 'curate'.")
     grid = change.grid
-    lock(grid)
+    before = equipment(lock(grid))
     if not grid.network_changes.filter(kind=Kind.MODEL, at=ALWAYS).exclude(pk=change.pk).exists():
         raise Conflict("A grid's first model can only be replaced: upload another for all its history.")
     data = NetworkChangeSerializer(change).data
     audit(actor, "network.change_removed", change, at=change.at.isoformat(), switches=change.switches)
     NetworkChange.objects.filter(pk=change.pk).delete()
     _work_out(grid)
+    if change.kind == Kind.MODEL:
+        _follow_buses(grid, before)
     announce(grid, "network.changed", data | {"removed": True})
 
 
@@ -100,11 +105,23 @@ def _network_id_at(grid: Grid, time: datetime) -> UUID:
 
 
 def _enter(grid: Grid, **values: Any) -> NetworkChange:
+    before = equipment(lock(grid))
     change = save(NetworkChange(grid=grid), **values)
     _work_out(grid)
+    if change.kind == Kind.MODEL:
+        _follow_buses(grid, before)
     change.refresh_from_db()
     announce(grid, "network.changed", NetworkChangeSerializer(change).data | {"removed": False})
     return change
+
+
+def _follow_buses(grid: Grid, before: Equipment) -> None:
+    """Until someone lists the meters, each bus of a model that is or was in force has one."""
+    network = equipment(grid).every_part
+    if network and not lock(grid).lists_meters:
+        meters.add_meters(grid, network.default_meters)
+        if before.every_part:
+            meters.forget(grid, before.every_part.bus_index)
 
 
 def _work_out(grid: Grid) -> None:

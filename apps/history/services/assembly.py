@@ -26,4 +26,5 @@ def load_history(grid: Grid, basis: Basis | None = None) -> History:
         names = [meter.name for meter in equipped.meters if meter.name in reporting]
         samples = readings.snap(readings.infer_sampling(interval), names)
     meters = tuple(meter for meter in equipped.meters if meter.name in samples.meters)
-    return History(samples, read_faults(grid), equipped.network, meters, equipped.excluded)
+    networks = equipped.networks if len(equipped.network_ids) > 1 else ()
+    return History(samples, read_faults(grid), equipped.network, meters, equipped.excluded, networks)

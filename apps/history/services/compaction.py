@@ -1,10 +1,11 @@
-"""Merges the small blocks that live posts leave."""
+"""Merges the small blocks that live posts leave. The work depends on what is new, not on a grid's history."""
 
 from collections.abc import Iterator
 from datetime import timedelta
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Count
 from django.utils import timezone
 
 from apps.history import blocks
@@ -15,34 +16,51 @@ from gridgene.readings import Readings
 SETTLED_AFTER = timedelta(
     minutes=5
 )  # Matching is done with a block by then, and no earlier post is in flight.
+WORTH_MERGING = 32  # blocks; a grid's growing last block is not written again for fewer
+MOST_MERGED = 5000  # blocks in one transaction
+
+
+def compact_utility(utility_id: UUID) -> None:
+    loose = (
+        Block.objects.filter(grid__utility=utility_id, is_loose=True)
+        .values("grid")
+        .annotate(blocks=Count("pk"))
+    )
+    for grid_id in loose.filter(blocks__gte=WORTH_MERGING).values_list("grid", flat=True):
+        compact(grid_id)
 
 
 def compact(grid_id: UUID) -> None:
-    for run in _runs(grid_id):
+    for run, is_closed in _runs(grid_id):
         with transaction.atomic():
             rows = list(Block.objects.filter(pk__in=run).order_by("pk").select_for_update())
             if len(rows) == len(run):
                 merged = Readings.join([blocks.decode(row.data) for row in rows])
-                Block.objects.filter(pk=run[-1]).update(**block_fields(merged))
+                Block.objects.filter(pk=run[-1]).update(is_loose=not is_closed, **block_fields(merged))
                 Block.objects.filter(pk__in=run[:-1]).delete()
 
 
-def _runs(grid_id: UUID) -> Iterator[list[int]]:
-    """Live blocks with no other block between them, so that merging them changes no reading's turn."""
+def _runs(grid_id: UUID) -> Iterator[tuple[list[int], bool]]:
+    """Loose blocks with no other between them, so that merging them changes no reading's turn.
+
+    A run is closed when nothing more can join it.
+    """
+    rows = Block.objects.filter(grid=grid_id).order_by("pk")
+    loose = set(rows.filter(is_loose=True).values_list("pk", flat=True))
+    if not loose:
+        return
     settled = timezone.now() - SETTLED_AFTER
-    heads = (
-        Block.objects.filter(grid=grid_id).order_by("pk").values_list("pk", "count", "source", "received_at")
-    )
     run: list[int] = []
     total = 0
-    for block_id, count, source, received_at in heads:
-        is_mergeable = source is None and received_at < settled
-        if not is_mergeable or total + count > BLOCK_READINGS:
-            if len(run) > 1:
-                yield run
+    heads = rows.filter(pk__range=(min(loose), max(loose))).values_list("pk", "count", "received_at")
+    for block_id, count, received_at in heads:
+        if received_at >= settled:
+            break
+        if run and (block_id not in loose or total + count > BLOCK_READINGS or len(run) == MOST_MERGED):
+            yield run, True
             run, total = [], 0
-        if is_mergeable:
+        if block_id in loose:
             run.append(block_id)
             total += count
     if len(run) > 1:
-        yield run
+        yield run, False

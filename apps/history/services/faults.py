@@ -1,63 +1,90 @@
-"""A grid's fault log."""
+"""A grid's fault log, as people keep it by hand."""
 
-from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from django.db import transaction
 
-from apps.events import services as events
 from apps.grids.models import Grid
-from apps.grids.services.equipment import component_rows, equipment
-from apps.grids.services.grids import lock
-from apps.history.models import Fault, Import
+from apps.grids.services.dating import happened
+from apps.grids.services.equipment import equipment
+from apps.grids.services.grids import announce, lock
+from apps.history.models import Fault
 from apps.history.serializers import FaultSerializer
+from apps.history.services import entries
+from apps.history.services.entries import add_faults
 from apps.tenants.access import Actor
+from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
-from gridgene import faults
+from gridgene import archive, faults
 from gridgene.errors import InputError
+
+__all__ = ["add_faults", "correct_fault", "log_fault", "read_faults", "remove_fault"]
+
+
+def read_faults(grid: Grid) -> tuple[faults.Fault, ...]:
+    rows = grid.faults.select_related("component").defer("by_hand").order_by("time")
+    return tuple(row.plain for row in rows)
 
 
 @transaction.atomic
 def log_fault(grid: Grid, fault: faults.Fault, *, actor: Actor) -> Fault:
-    """Logging the same time and component again changes nothing."""
-    network = equipment(grid).network
-    if network and fault.component and fault.component not in network.component_buses:
-        raise InputError(f"the network has no {fault.component}", field="component")
-    if fault.restored_at and fault.restored_at < fault.time:
-        raise InputError("must not be before the fault", field="restored_at")
-    for row in add_faults(grid, [fault]):
-        audit(actor, "fault.logged", row, grid=grid.name)
-        events.record("fault.logged", FaultSerializer(row).data, utility_id=grid.utility_id, grid_id=grid.pk)
-    return next(
-        row for row in grid.faults.filter(time=fault.time) if _identity(row.plain) == _identity(fault)
-    )
+    """A fault that the log has, by its time and its component or device, takes what is new in this one."""
+    _check(lock(grid), fault)
+    added = add_faults(grid, [fault])
+    row = Fault.objects.select_related("component").get(pk=added.rows[0].pk)
+    if added.new or added.changed:
+        _tell(row, actor, "fault.logged" if added.new else "fault.corrected")
+    return row
 
 
 @transaction.atomic
-def add_faults(grid: Grid, entries: Sequence[faults.Fault], *, source: Import | None = None) -> list[Fault]:
-    """The rows made: one for each entry that the log did not have."""
-    lock(grid)
-    known = set(map(_identity, read_faults(grid)))
-    new = {identity: fault for fault in entries if (identity := _identity(fault)) not in known}.values()
-    components = component_rows(grid, (fault.component for fault in new if fault.component))
-    return Fault.objects.bulk_create(
-        Fault(
-            grid=grid,
-            source=source,
-            time=fault.time,
-            component=components[fault.component] if fault.component else None,
-            restored_at=fault.restored_at,
-            cause=fault.cause,
-            onset=fault.onset,
-            customers=fault.customers,
-            device=fault.device,
-        )
-        for fault in new
-    )
+def correct_fault(row: Fault, *, actor: Actor, **changes: Any) -> Fault:
+    """`changes` are fields of `gridgene.faults.Fault`. They hold whatever a log says later."""
+    grid = lock(row.grid)
+    row = grid.faults.select_related("component").filter(pk=row.pk).first() or _gone()
+    before = row.plain if row.states_onset else replace(row.plain, onset=faults.Onset.UNKNOWN)
+    after = replace(before, **changes)
+    changed = [name for name in changes if getattr(before, name) != getattr(after, name)]
+    if not changed:
+        return row
+    _check(grid, after, before)
+    others = grid.faults.filter(time=after.time).exclude(pk=row.pk).select_related("component")
+    if any(entries.key_of(other.plain) == entries.key_of(after) for other in others):
+        raise Conflict("The log has this fault already.")
+    values = archive.to_plain(after)
+    row.by_hand |= {name: values[name] for name in changed}
+    row.is_vouched_for = True
+    entries.settle(grid, [row])
+    _tell(row, actor, "fault.corrected", changes={name: values[name] for name in changed})
+    return row
 
 
-def read_faults(grid: Grid) -> tuple[faults.Fault, ...]:
-    return tuple(row.plain for row in grid.faults.select_related("component").order_by("time"))
+@transaction.atomic
+def remove_fault(row: Fault, *, actor: Actor) -> None:
+    """A gene that was made from it stays until the next training."""
+    lock(row.grid)
+    data = FaultSerializer(row).data
+    if Fault.objects.filter(pk=row.pk).delete()[0]:
+        audit(actor, "fault.removed", row, grid=row.grid.name)
+        announce(row.grid, "fault.removed", data)
 
 
-def _identity(fault: faults.Fault) -> tuple[object, ...]:
-    return fault.time, fault.component or fault.device
+def _check(grid: Grid, fault: faults.Fault, before: faults.Fault | None = None) -> None:
+    network = equipment(grid).every_part
+    is_new_component = fault.component and not (before and before.component == fault.component)
+    if network and is_new_component and fault.component not in network.component_buses:
+        raise InputError(f"the network has no {fault.component}", field="component")
+    if fault.onset != faults.Onset.PLANNED:
+        happened(fault.time, "time")
+    if fault.restored_at and fault.restored_at < fault.time:
+        raise InputError("must not be before the fault", field="restored_at")
+
+
+def _gone() -> Fault:
+    raise Conflict("This fault has been removed.")
+
+
+def _tell(row: Fault, actor: Actor, what: str, **details: Any) -> None:
+    audit(actor, what, row, grid=row.grid.name, **details)
+    announce(row.grid, what, FaultSerializer(row).data)

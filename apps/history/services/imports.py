@@ -1,115 +1,138 @@
-"""Importing files: they are kept as uploaded, and a worker reads them in, all or nothing."""
+"""The life of an import: uploaded, previewed and corrected, imported, undone."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from typing import Any
 
-from django.core.files.uploadedfile import UploadedFile
+from django.core.exceptions import PermissionDenied
+from django.core.files import File
 from django.db import transaction
+from django.utils import timezone
 
 from apps.grids.models import Grid
-from apps.grids.services.equipment import equipment
-from apps.grids.services.meters import add_meters
-from apps.grids.services.networks import set_network
-from apps.history.models import Import, Upload
-from apps.history.services.faults import add_faults
-from apps.history.services.readings import latest_allowed, store
+from apps.grids.services import meters, networks
+from apps.grids.services.grids import lock
+from apps.history.models import Import, id_of
+from apps.history.services import entries, readings, uploads
 from apps.jobs import services as jobs
-from apps.jobs.runner import Run
-from apps.tenants.access import Actor
+from apps.jobs.models import Job
+from apps.tenants.access import Actor, Permission
+from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
-from gridgene import archive
-from gridgene.formats import faults, histories, networks, registers
-from gridgene.formats.options import ReadOptions
-from gridgene.formats.source import Source, unzipped
-from gridgene.progress import part
+from gridgene.errors import InputError
+
+Kind = Import.Kind
 
 
 @transaction.atomic
-def start_import(grid: Grid, *, actor: Actor, kind: str, files: Sequence[UploadedFile]) -> Import:
-    job = jobs.request("import", actor=actor, grid_id=grid.pk)
-    options = archive.to_plain(ReadOptions(zone=grid.time_zone))
-    row = Import.objects.create(grid=grid, kind=kind, options=options, job=job)
-    for position, file in enumerate(files):
-        Upload.objects.create(source=row, position=position, name=file.name or "", file=file)
-    audit(actor, "import.started", row, files=[file.name for file in files])
+def start_import(
+    grid: Grid | None,
+    *,
+    actor: Actor,
+    kind: str,
+    files: Sequence["File[Any]"],
+    options: dict[str, Any] | None = None,
+    preview: bool = False,
+) -> Import:
+    """With `preview`, nothing is stored until `read_again`. `options` add to those that are remembered."""
+    if grid is None and kind != Kind.FAULTS:
+        raise InputError("only a fault log can cover a whole utility", field="kind")
+    names = [file.name for file in files]
+    job = _request(grid, kind, actor, preview)
+    row = Import.objects.create(
+        utility=actor.utility,
+        grid=grid,
+        kind=kind,
+        names=names,
+        options=options or {},
+        job=job,
+        uploader=id_of(actor),
+    )
+    uploads.keep(row, files)
+    audit(actor, "import.previewed" if preview else "import.started", row, files=names)
     return row
 
 
-def run_import(run: Run) -> None:
-    row = Import.objects.select_related("grid").get(job=run.job)
-    sources = [Source.from_path(Path(upload.file.path), upload.name) for upload in row.uploads.all()]
-    run.progress(0, "Reading the files")
-    write = _READERS[Import.Kind(row.kind)](row, sources, run)
-    run.progress(0.8, "Storing")
-    with run.finishing():
-        row.summary = write()
-        row.save(update_fields=["summary"])
-        run.result = {"summary": row.summary, "url": row.get_absolute_url()}
+@transaction.atomic
+def read_again(
+    row: Import, *, actor: Actor, options: dict[str, Any] | None = None, preview: bool = False
+) -> Import:
+    """Preview or import the files of an import that has stored nothing. `options` replace its own."""
+    row = _idle(row)
+    if row.imported_at:
+        raise Conflict("These files are imported already. Undo that first.")
+    if not row.uploads.exists():
+        raise uploads.gone()
+    row.job, row.undone_at = _request(row.grid, row.kind, actor, preview), None
+    row.options = row.options if options is None else options
+    row.save(update_fields=["job", "options", "undone_at"])
+    if not preview:
+        audit(actor, "import.started", row, files=row.names)
+    return row
 
 
-# Each reads its files, which may take long, and returns the write, which says what it stored.
-Write = Callable[[], str]
+@transaction.atomic
+def discard(row: Import, *, actor: Actor) -> None:
+    row = _idle(row)
+    if row.imported_at:
+        raise Conflict("These files are imported. Undo that first.")
+    audit(actor, "import.discarded", row, files=row.names)
+    uploads.remove(row.uploads.all())
+    row.delete()
 
 
-def _read_network(row: Import, sources: list[Source], run: Run) -> Write:
-    network = networks.read_network(sources)
-
-    def write() -> str:
-        set_network(row.grid, network)
-        return f"{len(network.buses):,} buses and {len(network.branches):,} branches"
-
-    return write
-
-
-def _read_meters(row: Import, sources: list[Source], run: Run) -> Write:
-    network = equipment(row.grid).network
-    meters = {
-        m.name: m for source in unzipped(sources) for m in registers.read_meters(source, network=network)
-    }
-
-    def write() -> str:
-        add_meters(row.grid, list(meters.values()), replace=True)
-        return f"{len(meters):,} meters"
-
-    return write
+@transaction.atomic
+def undo(row: Import, *, actor: Actor) -> Import:
+    """What it overwrote counts again. What other imports and people added stays, as do genes and warnings."""
+    row = _idle(row)
+    if not row.can_be_undone:
+        raise Conflict("Only an imported history, fault log or later network can be undone.")
+    if row.network_change:
+        networks.remove_change(row.network_change, actor=actor)
+        row.network_change, row.summary = None, "The network is as it was before"
+    else:
+        row.summary = _undo_history(row) if row.kind == Kind.HISTORY else _undo_faults(row, actor)
+    row.imported_at, row.undone_at, row.report, row.new_meters = None, timezone.now(), None, []
+    row.save()
+    audit(actor, "import.undone", row, files=row.names, outcome=row.summary)
+    return row
 
 
-def _read_history(row: Import, sources: list[Source], run: Run) -> Write:
-    equipped = equipment(row.grid)
-    readings, _ = histories.read_histories(
-        sources,
-        network=equipped.network,
-        meters=equipped.meters if equipped.network else (),
-        options=archive.from_plain(row.options, ReadOptions),
-        not_after=latest_allowed(),
-        progress=part(run.progress, 0, 0.8),
+def _undo_history(row: Import) -> str:
+    assert row.grid
+    grid = lock(row.grid)
+    counts = dict(row.blocks.values_list("pk", "count"))
+    row.blocks.all().delete()
+    if row.new_meters and not grid.lists_meters:
+        later = grid.blocks.filter(pk__gt=min(counts, default=0))
+        meters.forget(grid, set(row.new_meters) - readings.reporting(later, row.new_meters))
+    return f"{sum(counts.values()):,} readings removed"
+
+
+def _undo_faults(row: Import, actor: Actor) -> str:
+    grids = Grid.objects.filter(pk__in=row.entries.values("fault__grid")).order_by("pk")
+    if grids.exclude(pk__in=Grid.visible_to(actor)).exists():
+        raise Conflict("This log went to grids that you do not see. Ask an admin to undo it.")
+    counts = [entries.take_back(grid, row) for grid in grids]
+    removed, kept = sum(count[0] for count in counts), sum(count[1] for count in counts)
+    return f"{removed:,} faults removed" + (
+        f"; {kept:,} stay, as another log or a person has them" if kept else ""
     )
 
-    def write() -> str:
-        store(row.grid, readings, source=row)
-        return f"{len(readings):,} readings of {len(readings.meters):,} meters"
 
-    return write
-
-
-def _read_faults(row: Import, sources: list[Source], run: Run) -> Write:
-    network, options = equipment(row.grid).network, archive.from_plain(row.options, ReadOptions)
-    entries = [
-        f for one in unzipped(sources) for f in faults.read_faults(one, network=network, options=options)
-    ]
-
-    def write() -> str:
-        added = len(add_faults(row.grid, entries, source=row))
-        return f"{added:,} faults" + (
-            f"; {len(entries) - added:,} were known" if added < len(entries) else ""
-        )
-
-    return write
+def _idle(row: Import) -> Import:
+    """The import as it is now, held until the transaction ends."""
+    fresh = Import.objects.select_for_update(no_key=True).filter(pk=row.pk).first()
+    if fresh is None or fresh.job.is_unfinished:
+        raise Conflict("These files are still being read." if fresh else "This import has been discarded.")
+    return fresh
 
 
-_READERS = {
-    Import.Kind.NETWORK: _read_network,
-    Import.Kind.METERS: _read_meters,
-    Import.Kind.HISTORY: _read_history,
-    Import.Kind.FAULTS: _read_faults,
-}
+def _request(grid: Grid | None, kind: str, actor: Actor, preview: bool) -> Job:
+    if kind == Kind.ASSETS and Permission.ADMINISTER not in actor.permissions:
+        raise PermissionDenied("Importing an asset register needs the permission 'administer'.")
+    name = "preview" if preview else "import"
+    if grid:
+        return jobs.request(name, actor=actor, grid_id=grid.pk)
+    return jobs.request(
+        name, actor=actor, grids=[str(pk) for pk in Grid.visible_to(actor).values_list("pk", flat=True)]
+    )

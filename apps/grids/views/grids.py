@@ -1,4 +1,4 @@
-"""Creating a grid, and its settings."""
+"""Creating and deleting a grid, and its settings."""
 
 from dataclasses import asdict
 from typing import Any
@@ -7,16 +7,17 @@ from django.contrib import messages
 from django.forms import model_to_dict
 from django.urls import reverse
 
-from apps.grids.forms import GridForm, WarningSettingsForm
+from apps.grids.forms.grids import DeleteGridForm, GridForm, NewGridForm, WarningSettingsForm
 from apps.grids.models import Grid
 from apps.grids.services import grids
 from apps.tenants.access import Permission
 from apps.tenants.pages import FormPage
+from gridgene.errors import InputError
 
 
 class CreateGrid(FormPage):
     permission = Permission.ADMINISTER
-    form_class = GridForm
+    form_class = NewGridForm
     title, button = "New grid", "Create grid"
 
     def perform(self, values: dict[str, Any]) -> str:
@@ -56,3 +57,19 @@ class EditWarningSettings(FormPage):
             self.request, "Saved. Train and publish a new version to put these settings in force."
         )
         return self.request.path
+
+
+class DeleteGrid(FormPage):
+    subject = Grid
+    permission = Permission.ADMINISTER
+    form_class = DeleteGridForm
+    template_name = "grids/settings.html"
+    title, button = "Delete", "Delete this grid for good"
+    section = "grids:settings"
+
+    def perform(self, values: dict[str, Any]) -> str:
+        if values["confirmation"] != self.object.name:
+            raise InputError("This is not the grid's name.", field="confirmation")
+        grids.delete_grid(self.object, actor=self.actor)
+        messages.success(self.request, f"Deleted {self.object}.")
+        return "/"

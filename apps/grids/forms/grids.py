@@ -11,8 +11,20 @@ from gridgene.warning.settings import Method
 class GridForm(forms.ModelForm[Grid]):
     class Meta:
         model = Grid
-        fields = ["name", "time_zone", "teams", "interval_seconds", "grace_seconds"]
+        fields = ["name", "time_zone", "teams", "interval_seconds", "grace_seconds", "retention_days"]
         widgets = {"teams": forms.CheckboxSelectMultiple}
+
+
+class NewGridForm(GridForm):
+    class Meta(GridForm.Meta):
+        fields = ["name", "time_zone", "teams", "interval_seconds", "grace_seconds"]
+
+
+class DeleteGridForm(forms.Form):
+    confirmation = forms.CharField(
+        label="Type the grid's name to delete it",
+        help_text="Its readings, faults, gene tables, warnings and diagnoses go with it, for good.",
+    )
 
 
 class Numbers(forms.CharField):

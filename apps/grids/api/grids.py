@@ -1,17 +1,18 @@
-"""`grids/`, with each grid's components and meters."""
+"""`grids/`."""
 
-from typing import Any, cast
+from typing import Any
 
-from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins
 from rest_framework.decorators import action
+from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.grids.models import Component, Grid, Meter
-from apps.grids.serializers import ComponentSerializer, GridSerializer, MeterSerializer, SettingsSerializer
+from apps.grids.models import Grid
+from apps.grids.serializers import GridSerializer, MomentSerializer, NetworkSerializer, SettingsSerializer
 from apps.grids.services import grids
+from apps.grids.services.equipment import FOREVER, network_at
 from apps.tenants.access import Permission
 from apps.tenants.rest.bases import ScopedViewSet
 
@@ -23,7 +24,9 @@ class Grids(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
     permissions = {
         "create": Permission.ADMINISTER,
         "partial_update": Permission.ADMINISTER,
+        "destroy": Permission.ADMINISTER,
         "change_settings": Permission.CURATE,
+        "network": Permission.VIEW,
     }
 
     def create(self, request: Request) -> Response:
@@ -41,26 +44,18 @@ class Grids(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
         grids.update_grid(self.get_object(), actor=self.actor, settings=self.validated(SettingsSerializer))
         return self.retrieve(request)
 
+    def destroy(self, request: Request, **kwargs: Any) -> Response:
+        """Delete the grid with its readings, faults, gene tables, warnings and diagnoses, for good."""
+        grids.delete_grid(self.get_object(), actor=self.actor)
+        return Response(status=204)
 
-class GridPartViewSet(ScopedViewSet):
-    """The base of a route under `grids/<uuid:grid_id>/`."""
-
-    @property
-    def grid(self) -> Grid:
-        return cast(Grid, self.parent(Grid))
-
-    def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return super().filter_queryset(queryset.filter(grid=self.grid))
-
-
-class Components(mixins.ListModelMixin, GridPartViewSet):
-    queryset = Component.objects.all()
-    serializer_class = ComponentSerializer
-    filterset_fields = ["kind", "name"]
-    ordering = "name"
-
-
-class Meters(mixins.ListModelMixin, GridPartViewSet):
-    queryset = Meter.objects.all()
-    serializer_class = MeterSerializer
-    ordering = "position"
+    @extend_schema(parameters=[MomentSerializer], responses=NetworkSerializer)
+    @action(detail=True)
+    def network(self, request: Request, **kwargs: Any) -> Response:
+        """The buses and branches, with the switch states in force at a time."""
+        grid, query = self.get_object(), MomentSerializer(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        network = network_at(grid, query.validated_data.get("at", FOREVER))
+        if network is None:
+            raise NotFound("The grid has no network yet.")
+        return Response(NetworkSerializer(network).data)

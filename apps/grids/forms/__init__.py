@@ -1,0 +1,1 @@
+"""The forms of grids and their parts."""

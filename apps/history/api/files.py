@@ -1,0 +1,29 @@
+"""Endpoints that answer with a file."""
+
+from typing import Any
+
+from django.http import StreamingHttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+
+from apps.history import downloads
+from apps.tenants.access import Permission
+from apps.tenants.rest.bases import ScopedViewSet
+
+
+class Downloads(ScopedViewSet):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """A client may accept the file's type alone. Errors are still JSON."""
+        return super().perform_content_negotiation(request, force or self.action == "export")
+
+
+class Samples(Downloads):
+    permissions = {"export": Permission.VIEW}
+
+    @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
+    @action(detail=False)
+    def export(self, request: Request) -> StreamingHttpResponse:
+        """The network, history and fault log of a simulated feeder, to try GridGene on."""
+        return downloads.samples()

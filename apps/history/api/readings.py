@@ -1,0 +1,142 @@
+"""A grid's `readings/`: sending them, and reading them back."""
+
+from collections.abc import Iterable
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+from django.http import StreamingHttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema
+from rest_framework.decorators import action
+from rest_framework.parsers import BaseParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.settings import api_settings
+from rest_framework.utils.urls import replace_query_param
+
+from apps.grids.api.bases import GridPartViewSet, whole_list
+from apps.grids.services.dating import latest_allowed
+from apps.grids.services.equipment import equipment
+from apps.grids.services.meters import expected_meters
+from apps.history import downloads, serializers
+from apps.history.api.files import Downloads
+from apps.history.intake.batch import read_options
+from apps.history.services import readings
+from apps.tenants.access import Permission
+from gridgene.errors import InputError
+from gridgene.formats import histories
+from gridgene.formats.names import Names
+from gridgene.formats.options import ReadOptions
+from gridgene.formats.source import Source
+from gridgene.readings import QUANTITIES, Readings, to_datetime
+
+
+class CsvParser(BaseParser):
+    media_type = "text/csv"
+
+    def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
+        return Source.from_bytes("", stream.read())
+
+
+class ParquetParser(CsvParser):
+    media_type = "application/vnd.apache.parquet"
+
+
+class BytesParser(CsvParser):
+    media_type = "application/octet-stream"
+
+
+FILE_PARSERS = CsvParser, ParquetParser, BytesParser
+_ONE_OR_MANY = PolymorphicProxySerializer(
+    "Readings", [serializers.ReadingSerializer(many=True), serializers.ReadingSerializer], None, many=False
+)
+
+
+class GridReadings(Downloads, GridPartViewSet):
+    parser_classes = [api_settings.DEFAULT_PARSER_CLASSES[0], *FILE_PARSERS]
+    pagination_class = None
+    filter_backends = []
+    permissions = {"create": Permission.INGEST, "export": Permission.VIEW}
+
+    @extend_schema(
+        request={"application/json": _ONE_OR_MANY}
+        | {one.media_type: OpenApiTypes.BINARY for one in FILE_PARSERS},
+        parameters=[serializers.ReadingOptionsSerializer],
+        responses={201: serializers.StoredSerializer},
+    )
+    def create(self, request: Request, **kwargs: Any) -> Response:
+        """Store a reading, a list or a table in any layout, all or nothing. Resending is harmless."""
+        grid = self.grid
+        options = ReadOptions(zone=grid.time_zone)
+        if request.query_params:
+            options = read_options(self.asked(serializers.ReadingOptionsSerializer), grid.time_zone)
+        known: dict[str, Any] = {
+            "network": equipment(grid).every_part,
+            "meters": expected_meters(grid),
+            "options": options,
+            "not_after": latest_allowed(),
+        }
+        body: Any = request.data
+        if isinstance(body, Source):
+            file = histories.read_history(body, **known)
+            batch, notes = file.readings, {"refusals": file.report.refusals, "missing": file.report.missing}
+        else:
+            rows = body if isinstance(body, list) else [body] if body else []
+            batch, notes = histories.readings_from_records(rows, **known), {}
+        readings.store(grid, batch)
+        return Response({"stored": len(batch), **notes}, status=201)
+
+    @extend_schema(
+        parameters=[serializers.ReadingQuerySerializer], responses=whole_list(serializers.ReadingSerializer)
+    )
+    def list(self, request: Request, **kwargs: Any) -> Response:
+        """In order of time. Where a meter and time were sent twice, the later values."""
+        grid, asked = self.grid, self.asked(serializers.ReadingQuerySerializer)
+        meters = _meters(equipment(grid).meter_names, asked.get("meter"))
+        parts = readings.in_order(
+            grid, asked.get("start"), asked.get("end"), meters, serializers.PAGE_READINGS
+        )
+        page, following = _first(parts, asked["limit"])
+        link = None
+        if len(following):
+            start = to_datetime(following.times[0]).isoformat()
+            link = replace_query_param(request.build_absolute_uri(), "start", start)
+        return Response({"results": _records(page), "next": link})
+
+    @extend_schema(parameters=[serializers.SpanSerializer], responses={(200, "text/csv"): OpenApiTypes.STR})
+    @action(detail=False)
+    def export(self, request: Request, **kwargs: Any) -> StreamingHttpResponse:
+        """The history as one CSV file, of any size, which imports again unchanged."""
+        return downloads.history(self.grid, **self.asked(serializers.SpanSerializer))
+
+
+def _meters(known: frozenset[str], wanted: list[str] | None) -> frozenset[str]:
+    names = Names(known, "meter")
+    for name in wanted or ():
+        if names.find(name) is None:
+            raise InputError(names.unknown(name), field="meter")
+    return frozenset(filter(None, map(names.find, wanted))) if wanted else known
+
+
+def _first(parts: Iterable[Readings], limit: int) -> tuple[Readings, Readings]:
+    """The first readings, to the end of an instant, and some of those that follow."""
+    gathered = Readings.join([])
+    for part in parts:
+        gathered = Readings.join([gathered, part])
+        if len(gathered) > limit and gathered.times[-1] > gathered.times[limit - 1]:
+            count = int(np.searchsorted(gathered.times, gathered.times[limit - 1], side="right"))
+            return gathered[:count], gathered[count:]
+    return gathered, gathered[:0]
+
+
+def _records(page: Readings) -> list[dict[str, Any]]:
+    # By way of text, so that the 32-bit 1.01 does not become 1.0099999904632568.
+    values = (
+        pl.Series(name, page.values[:, at], nan_to_null=True).cast(pl.String).cast(pl.Float64)
+        for at, name in enumerate(QUANTITIES)
+    )
+    times = pl.Series("timestamp", page.times).dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ")
+    return pl.DataFrame(
+        [times, pl.Series("bus", page.meters, pl.String).gather(page.meter_index), *values]
+    ).to_dicts()

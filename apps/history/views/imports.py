@@ -1,0 +1,206 @@
+"""A grid's data: what it has, the way to add more, and each import's preview and report."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.urls import reverse
+
+from apps.grids.models import Grid
+from apps.grids.services.equipment import equipment
+from apps.history import downloads
+from apps.history.forms.faults import SpanForm
+from apps.history.forms.uploads import LAYOUTS, FilesForm, LaterNetworkForm, OptionsForm, plain_options
+from apps.history.models import FaultEntry, Import
+from apps.history.services import imports, readings
+from apps.tenants.access import Permission
+from apps.tenants.pages import Action, FormPage, ListPage, ScopedView
+
+COLUMNS_IN_SAMPLE = 30
+
+
+def _listed(rows: QuerySet[Import]) -> QuerySet[Import]:
+    return (
+        rows.select_related("job")
+        .defer("preview", "headings", "options", "new_meters")
+        .order_by("-created_at")
+    )
+
+
+def _list_url(row: Import) -> str:
+    return reverse("history:imports", args=[row.grid_id]) if row.grid_id else reverse("history:outage_logs")
+
+
+class ImportList(ListPage):
+    subject = Grid
+    template_name = "history/imports.html"
+
+    def rows(self) -> QuerySet[Import]:
+        logs = FaultEntry.objects.filter(fault__grid=self.object, source__grid=None).values("source")
+        return _listed(Import.objects.filter(Q(grid=self.object) | Q(pk__in=logs)))
+
+    def context(self) -> dict[str, Any]:
+        grid = self.object
+        return {
+            "equipment": equipment(grid),
+            "extent": readings.extent(grid),
+            "fault_count": grid.faults.count(),
+            "asset_count": grid.assets.count(),
+        }
+
+
+class OutageLogs(ListPage):
+    template_name = "history/outage_logs.html"
+
+    def rows(self) -> QuerySet[Import]:
+        return _listed(Import.objects.filter(grid=None))
+
+
+class UploadOutageLog(FormPage):
+    permission = Permission.CURATE
+    template_name = "history/upload.html"
+
+    @property
+    def kind(self) -> Import.Kind:
+        return Import.Kind.FAULTS
+
+    def get_form_class(self) -> Any:
+        is_later = self.kind == Import.Kind.NETWORK and equipment(self.object).network_ids
+        return LaterNetworkForm if is_later else FilesForm
+
+    def perform(self, values: dict[str, Any]) -> str:
+        files, preview = values.pop("uploads"), "import" not in self.request.POST
+        row = imports.start_import(
+            self.object,
+            actor=self.actor,
+            kind=self.kind,
+            files=files,
+            options=plain_options(values),
+            preview=preview,
+        )
+        return row.get_absolute_url() if preview else _list_url(row)
+
+
+class Upload(UploadOutageLog):
+    subject = Grid
+    section = "history:imports"
+
+    @property
+    def kind(self) -> Import.Kind:
+        kind = self.request.GET.get("kind", "")
+        return Import.Kind(kind) if kind in Import.Kind else Import.Kind.HISTORY
+
+    def context(self) -> dict[str, Any]:
+        kinds = [kind for kind in Import.Kind if kind != Import.Kind.ASSETS or self.actor.may["administer"]]
+        return {"kinds": kinds}
+
+
+class ImportPage(FormPage):
+    """Anyone who sees the import may read its preview and report. The form is for curators."""
+
+    subject = Import
+    permission = Permission.VIEW
+    form_class = OptionsForm
+    template_name = "history/import.html"
+    section = "history:imports"
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if Permission.CURATE not in self.actor.permissions:
+            raise PermissionDenied(f"Your role lacks this permission: {Permission.CURATE.label}.")
+        return super().post(request, *args, **kwargs)
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        grids = [self.object.grid] if self.object.grid else Grid.visible_to(self.actor).only("name")
+        return super().get_form_kwargs() | {"row": self.object, "grid_names": [grid.name for grid in grids]}
+
+    def context(self) -> dict[str, Any]:
+        row = self.object
+        has_files = row.uploads.exists()
+        markers = (row.report or {}).get("missing", {})
+        files = (row.preview or {}).get("files", [])
+        return {
+            "row": row,
+            "files": list(map(_for_page, files)),
+            "span": [
+                datetime.fromisoformat(row.report[end])
+                for end in ("start", "end")
+                if end in (row.report or ())
+            ],
+            "missing": sum(markers.values()),
+            "markers": Counter(markers).most_common(8),
+            "has_files": has_files,
+            "is_editable": has_files
+            and self.actor.may["curate"]
+            and row.state not in ("working", "imported"),
+            "list_url": _list_url(row),
+        }
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        self.chosen: dict[str, Any] = form.options()
+        return super().form_valid(form)
+
+    def perform(self, values: dict[str, Any]) -> str:
+        options = {} if "reset" in self.request.POST else self.chosen
+        imports.read_again(
+            self.object, actor=self.actor, options=options, preview="import" not in self.request.POST
+        )
+        return self.request.path
+
+
+def _for_page(file: dict[str, Any]) -> dict[str, Any]:
+    width = min(COLUMNS_IN_SAMPLE, max(map(len, file["first_rows"]), default=len(file["columns"])))
+    return file | {
+        "headings": [column | {"reading": _reading(column)} for column in file["columns"][:width]],
+        "layout": LAYOUTS.get(file["layout"]),
+        "nominal_volts": sorted(set(map(round, file["nominal_volts"].values()))),
+        "first_rows": [row[:width] for row in file["first_rows"][:5]],
+        "first_readings": [
+            one | {"time": datetime.fromisoformat(one["time"])} for one in file["first_readings"][:5]
+        ],
+    }
+
+
+def _reading(column: dict[str, str]) -> str:
+    where = column["meter"] and f"at {column['meter']}", column["phase"] and f"phase {column['phase']}"
+    return ", ".join(filter(None, [column["role"].replace("_", " "), column["unit"], *where]))
+
+
+class Undo(Action):
+    subject = Import
+    permission = Permission.CURATE
+
+    def perform(self) -> None:
+        imports.undo(self.object, actor=self.actor)
+
+
+class Discard(Action):
+    subject = Import
+    permission = Permission.CURATE
+
+    def perform(self) -> str:
+        imports.discard(self.object, actor=self.actor)
+        messages.success(self.request, "Discarded.")
+        return _list_url(self.object)
+
+
+class DownloadHistory(FormPage):
+    subject = Grid
+    permission = Permission.VIEW
+    form_class = SpanForm
+    template_name = "grids/form.html"
+    section = "history:imports"
+    title, button = "Download the history", "Download CSV"
+
+    def perform(self, values: dict[str, Any]) -> Any:
+        return downloads.history(self.object, **values)
+
+
+class DownloadSamples(ScopedView):
+    permission = Permission.VIEW
+
+    def get(self, request: HttpRequest) -> StreamingHttpResponse:
+        return downloads.samples()

@@ -1,0 +1,124 @@
+from datetime import timedelta
+from unittest import mock
+
+import pytest
+from django.utils import timezone
+
+from apps.events.models import Event
+from apps.grids.models import Grid
+from apps.grids.services import assets, periods
+from apps.grids.services.equipment import equipment
+from apps.grids.services.networks import set_network
+from apps.history.models import Block
+from apps.history.services.assembly import load_history
+from gridgene.errors import InputError
+from gridgene.formats.registers import Asset
+from gridgene.network.model import Component, Kind
+from tests.support.grids import SPLIT, START
+
+HOUR = timedelta(hours=1)
+L1, L2 = Component(Kind.LINE, "L1"), Component(Kind.LINE, "L2")
+
+
+def announced(prefix):
+    return list(
+        Event.objects.filter(kind__startswith=prefix).order_by("created_at").values_list("kind", flat=True)
+    )
+
+
+def equipped(grid):
+    return equipment(Grid.objects.get(pk=grid.pk))
+
+
+def test_storm_mode_starts_once_and_ends(grid, operator):
+    for _ in range(2):
+        operator.client.post(f"/grids/{grid.pk}/storm/")
+    [storm] = equipped(grid).periods_at(timezone.now(), "storm")
+    url = f"/api/v1/grids/{grid.pk}/periods/{storm.pk}/end/"
+    assert [operator.api.post(url).status_code for _ in range(2)] == [200, 409]
+    assert not periods.in_force().exists()
+    assert announced("period") == ["period.started", "period.ended"]
+
+
+def test_planned_work_is_announced_when_its_times_come(grid, operator, run_jobs):
+    now = timezone.now()
+    periods.add_period(
+        grid, actor=operator.actor, kind="planned", starts_at=now + HOUR, ends_at=now + 3 * HOUR
+    )
+    for hours, count in (0.5, 0), (2, 1), (4, 2):
+        with mock.patch("django.utils.timezone.now", return_value=now + hours * HOUR):
+            run_jobs()
+        assert announced("period") == ["period.started", "period.ended"][:count]
+
+
+def test_a_past_storm_is_no_news_but_keeps_its_faults_out_of_learning(loaded_grid, operator):
+    assert load_history(loaded_grid).learnable_faults
+    periods.add_period(loaded_grid, actor=operator.actor, kind="storm", starts_at=START, ends_at=SPLIT)
+    assert load_history(loaded_grid).learnable_faults == ()
+    assert announced("period") == []
+
+
+def test_a_period_must_end_after_it_starts(grid, operator):
+    body = {"kind": "storm", "starts_at": SPLIT, "ends_at": START}
+    assert operator.api.post(f"/api/v1/grids/{grid.pk}/periods/", body).status_code == 400
+
+
+def test_chosen_buses_outlast_a_new_network_and_a_returning_meter_has_its_readings(
+    loaded_grid, feeder, curator
+):
+    url = f"/api/v1/grids/{loaded_grid.pk}/meters/buses/"
+    assert curator.api.put(url, {"buses": ["1", "Bus 18"]}).status_code == 204
+    set_network(loaded_grid, feeder.network)
+    assert load_history(loaded_grid).samples.meters == ("1", "18")
+    curator.api.put(url, {"buses": ["1", "6"]})
+    assert load_history(Grid.objects.get()).samples.meters == ("1", "6")
+    assert curator.api.put(url, {"buses": ["99"]}).json()["errors"][0]["field"] == "buses"
+
+
+def test_a_meter_is_added_and_moved_but_not_renamed(loaded_grid, curator):
+    url = f"/api/v1/grids/{loaded_grid.pk}/meters/"
+    meter = curator.api.post(url, {"name": "M1", "bus": "18", "phase": "A"}).json()
+    assert curator.api.post(url, {"name": "m1", "bus": "18"}).status_code == 400
+    changes = {"bus": "17"}, {"name": "M2"}, {"bus": "99"}, {"ratio": 0}
+    assert [curator.api.patch(f"{url}{meter['id']}/", one).status_code for one in changes] == [
+        200,
+        400,
+        400,
+        400,
+    ]
+    assert equipped(loaded_grid).meters[-1].bus == "17"
+
+
+def test_swaps_reach_matching_in_order_of_time(loaded_grid, operator):
+    for meter, at in ("18", SPLIT), ("6", START):
+        operator.api.post(f"/api/v1/grids/{loaded_grid.pk}/meter-changes/", {"meter": meter, "at": at})
+    assert equipped(loaded_grid).meter_changes == ((START, "6"), (SPLIT, "18"))
+    assert announced("meter.") == ["meter.changed"] * 2
+
+
+def test_either_id_finds_an_asset_and_its_component_follows(loaded_grid, admin):
+    def upsert(*entries):
+        return assets.upsert_assets(loaded_grid, entries, actor=admin.actor)
+
+    def ids(name):
+        return [one["asset_id"] for one in loaded_grid.components.get(name=name).asset_ids]
+
+    assert upsert(Asset("A", "m1", component=L1), Asset("B", "m2", component=L1)) == assets.Upserted(2, 0, 0)
+    assert upsert(Asset("", "M1", component=L2), Asset("B", component=L1)) == assets.Upserted(0, 1, 1)
+    assert (ids("L1"), ids("L2")) == (["B"], ["A"])
+    for entries in [Asset("C"), Asset("A", "m2")], [Asset("C"), Asset("c")], [Asset("C"), Asset("")]:
+        with pytest.raises(InputError, match="row 2"):
+            upsert(*entries)
+    assets.remove_asset(loaded_grid.assets.get(asset_id="B"), actor=admin.actor)
+    assert (ids("L1"), loaded_grid.assets.count()) == ([], 1)
+
+
+def test_a_monitored_grid_is_deleted_with_all_it_has_once_its_name_is_typed(warning, admin, operator):
+    grid = warning.grid
+    operator.api.post(f"/api/v1/grids/{grid.pk}/network-changes/switching/", {"switches": {"L9": False}})
+    assets.upsert_assets(grid, [Asset("A", component=L1)], actor=admin.actor)
+    for name, left in ("Feeder", 1), (grid.name, 0):
+        admin.client.post(f"/grids/{grid.pk}/delete/", {"confirmation": name})
+        assert Grid.objects.count() == left
+    assert not Block.objects.exists()
+    assert announced("grid.") == ["grid.deleted"]

@@ -1,0 +1,184 @@
+import io
+import os
+import zipfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.utils import timezone
+
+from apps.grids.services.equipment import equipment
+from apps.history.models import Import, Upload, upload_folder
+from apps.history.services import imports, uploads
+from apps.jobs.models import Job
+from gridgene.formats import export
+from gridgene.simulation import ieee33
+
+HEAD = "timestamp,bus,v_pu\n"
+AMBIGUOUS = "When;Node;Gauge 7\n01/02/2025 08:00;2;0,99\n01/02/2025 08:15;2;0,98\n"
+MAPPING = [
+    {"name": "When", "role": "time"},
+    {"name": "Gauge 7", "role": "voltage", "unit": "pu"},
+]
+
+
+def stored(person, grid):
+    rows = person.api.get(f"/api/v1/grids/{grid.pk}/readings/").json()["results"]
+    return [(row["timestamp"], row["bus"], row["v_pu"]) for row in rows]
+
+
+def equipped(grid):
+    grid.refresh_from_db()
+    return equipment(grid)
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return buffer.getvalue()
+
+
+def test_a_preview_asks_and_stores_nothing_until_it_is_answered(wired, upload, admin, run_jobs):
+    row = upload(wired, "history", {"a.csv": AMBIGUOUS}, preview=True, columns=MAPPING)
+    assert (row["state"], row["preview"]["question"]["field"]) == ("previewed", "day_first")
+    assert stored(admin, wired) == []
+    admin.api.post(row["url"] + "read/", {"options": row["options"] | {"day_first": True}})
+    run_jobs()
+    assert stored(admin, wired) == [("2025-02-01T08:00:00Z", "2", 0.99), ("2025-02-01T08:15:00Z", "2", 0.98)]
+    assert admin.api.post(row["url"] + "read/", {}).status_code == 409
+
+
+def test_a_mapping_is_remembered_for_the_same_columns_alone_and_forgotten_by_undo(wired, upload, admin):
+    first = upload(wired, "history", {"a.csv": AMBIGUOUS}, columns=MAPPING, day_first=True)
+    again = upload(wired, "history", {"b.csv": AMBIGUOUS.replace("01/02", "03/04")})
+    assert again["report"]["start"].startswith("2025-04-03")
+    other = upload(wired, "history", {"c.csv": HEAD + "01/02/2025 08:00,2,1.0\n"})
+    assert (other["state"], other["preview"]["question"]["field"]) == ("failed", "day_first")
+    for row in (first, again):
+        admin.api.post(row["url"] + "undo/")
+    assert upload(wired, "history", {"d.csv": AMBIGUOUS})["state"] == "failed"
+
+
+def test_one_files_meter_is_not_remembered_for_the_next(wired, upload, admin):
+    text = "timestamp,v_pu\n2025-01-01T00:00Z,0.99\n"
+    upload(wired, "history", {"export.csv": text}, meter="2")
+    upload(wired, "history", {"3.csv": text})
+    assert [bus for _, bus, _ in stored(admin, wired)] == ["2", "3"]
+
+
+def test_the_report_counts_rows_and_markers(wired, upload):
+    rows = ["00:00Z,2,1.0", "00:00Z,2,0.9", "00:15Z,2,Bad", "00:30Z,2,0.98"]
+    report = upload(wired, "history", {"a.csv": HEAD + "".join(f"2025-01-01T{row}\n" for row in rows)})[
+        "report"
+    ]
+    assert (report["rows_kept"], report["rows_merged"], report["rows_refused"]) == (2, 1, 1)
+    assert report["missing"] == {"Bad": 1}
+
+
+def test_undo_brings_back_what_was_overwritten_and_keeps_what_came_after(wired, upload, admin):
+    url = f"/api/v1/grids/{wired.pk}/readings/"
+    admin.api.post(url, {"timestamp": "2025-01-01T00:00Z", "bus": "2", "v_pu": 1.0})
+    row = upload(wired, "history", {"a.csv": HEAD + "2025-01-01T00:00Z,2,0.5\n2025-01-01T00:15Z,2,0.5\n"})
+    admin.api.post(url, {"timestamp": "2025-01-01T00:30Z", "bus": "2", "v_pu": 0.97})
+    assert [value for *_, value in stored(admin, wired)] == [0.5, 0.5, 0.97]
+    assert admin.api.post(row["url"] + "undo/").json()["state"] == "undone"
+    assert [value for *_, value in stored(admin, wired)] == [1.0, 0.97]
+    assert admin.api.post(row["url"] + "undo/").status_code == 409
+
+
+def test_undo_drops_the_meters_that_nothing_else_reports(grid, upload, admin):
+    row = upload(grid, "history", {"a.csv": HEAD + "2025-01-01T00:00Z,typo,1\n2025-01-01T00:00Z,real,1\n"})
+    admin.api.post(
+        f"/api/v1/grids/{grid.pk}/readings/", {"timestamp": "2025-01-02T00:00Z", "bus": "real", "v_pu": 1}
+    )
+    admin.api.post(row["url"] + "undo/")
+    assert equipped(grid).meter_names == {"real"}
+
+
+def test_an_opendss_zip_asks_for_its_master(grid, upload):
+    script = ieee33.opendss_script()
+    files = {"m.zip": zipped({"summer/a.dss": script, "winter/b.dss": script})}
+    asked = upload(grid, "network", files, preview=True)["preview"]
+    assert (asked["question"]["field"], asked["scripts"]) == ("master", ["summer/a.dss", "winter/b.dss"])
+    assert upload(grid, "network", files, master="winter/b.dss")["state"] == "imported"
+    assert equipped(grid).network.circuit is not None
+
+
+def test_a_later_network_holds_from_its_date_and_can_be_undone(wired, upload, feeder, admin):
+    tables = export.network_csvs(feeder.network)
+    tables["buses.csv"] += "34,12.66,,1,0,,\n"
+    tables["branches.csv"] += "L99,33,34,0.1,0.1,0,1,0,,,0,1\n"
+    row = upload(wired, "network", tables, valid_from="2025-06-01T00:00Z")
+    sizes = [len(equipped(wired).network_at(datetime(2025, month, 2, tzinfo=UTC)).buses) for month in (5, 6)]
+    assert (sizes, len(equipped(wired).meters)) == ([33, 34], 34)
+    admin.api.post(row["url"] + "undo/")
+    assert len(equipped(wired).network.buses) == len(equipped(wired).meters) == 33
+    upload(wired, "network", tables, corrects=True)
+    assert len(equipped(wired).network_at(datetime(2001, 1, 1, tzinfo=UTC)).buses) == 34
+
+
+def test_a_meter_table_ends_the_default_meters_but_those_that_report(wired, upload):
+    upload(wired, "history", {"a.csv": HEAD + "2025-01-01T00:00Z,1,1.0\n"})
+    upload(wired, "meters", {"m.csv": "meter,bus,phase,ratio\nM1,18,A,60\nM2,18,L2,60\n"})
+    assert [(m.name, m.bus, m.phase) for m in equipped(wired).meters] == [
+        ("1", "1", ""), ("M1", "18", "A"), ("M2", "18", "B"),
+    ]  # fmt: skip
+
+
+def test_an_asset_table_is_for_admins_and_its_ids_reach_the_components(wired, upload, admin, curator):
+    text = "Asset No,CIM mRID,type,element\nA-9,_abc,line,L9\n"
+    body = {"kind": "assets", "files": ContentFile(text.encode(), "a.csv")}
+    assert curator.api.post(f"/api/v1/grids/{wired.pk}/imports/", body, format="multipart").status_code == 403
+    upload(wired, "assets", {"a.csv": text})
+    [line] = admin.api.get(f"/api/v1/grids/{wired.pk}/components/?name=L9").json()["results"]
+    assert line["assets"] == [{"asset_id": "A-9", "mrid": "_abc"}]
+
+
+@pytest.mark.parametrize("kind", Import.Kind.values)
+@pytest.mark.parametrize("preview", [True, False])
+def test_a_file_of_rubbish_gets_a_message_on_its_page(wired, upload, admin, kind, preview):
+    for name, data in ("a.csv", b"a,b\n1,\x002\n"), ("a.zip", zipped({})), ("a.xlsx", b"PK\x03\x04junk"):
+        row = upload(wired, kind, {name: data}, preview=preview)
+        assert row["preview"]["question"]["detail"]
+        assert admin.client.get(f"/imports/{row['id']}/").status_code == 200
+
+
+@pytest.mark.parametrize("options", ["{", '{"dayfirst": true}', '{"layout": "tall"}', "[]"])
+def test_bad_options_are_refused_at_once(wired, admin, options):
+    body = {"kind": "history", "files": ContentFile(b"x", "a.csv"), "options": options}
+    response = admin.api.post(f"/api/v1/grids/{wired.pk}/imports/", body, format="multipart")
+    assert response.status_code == 400
+    assert response.json()["errors"][0]["field"].startswith("options")
+
+
+def test_files_go_after_a_week_and_when_discarded_or_rolled_back(
+    wired, upload, admin, django_capture_on_commit_callbacks
+):
+    old, fresh, discarded = (upload(wired, "history", {"a.csv": "nonsense"}) for _ in range(3))
+    with transaction.atomic():
+        imports.start_import(wired, actor=admin.actor, kind="history", files=[ContentFile(b"x", "a.csv")])
+        transaction.set_rollback(True)
+    folder = Path(default_storage.path(upload_folder(wired.utility_id)))
+    Job.objects.filter(pk=old["job"]).update(created_at=timezone.now() - timedelta(days=8))
+    with django_capture_on_commit_callbacks(execute=True):
+        assert admin.api.delete(discarded["url"]).status_code == 204
+        uploads.tidy(wired.utility_id)
+    assert len(list(folder.iterdir())) == 2  # The orphan might still be about to commit.
+    for file in folder.iterdir():
+        os.utime(file, (0, 0))
+    uploads.tidy(wired.utility_id)
+    assert [file.name for file in folder.iterdir()] == [str(Upload.objects.get(source=fresh["id"]).pk)]
+    assert "Upload them again" in admin.api.post(old["url"] + "read/", {}).json()["detail"]
+
+
+def test_the_sample_files_import(grid, upload, viewer):
+    archive = zipfile.ZipFile(io.BytesIO(viewer.client.get("/samples/").getvalue()))
+    for kind, start in ("network", "network/"), ("history", "history"), ("faults", "faults"):
+        files = {Path(name).name: archive.read(name) for name in archive.namelist() if name.startswith(start)}
+        assert upload(grid, kind, files)["state"] == "imported"
+    assert grid.faults.count() == 30

@@ -1,0 +1,60 @@
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from django.utils import timezone
+
+from apps.history.models import Block
+from apps.history.services import holds
+from apps.history.services.faults import add_faults
+from apps.history.services.readings import read, store
+from apps.history.services.retention import AFTERMATH, RUN_UP_INTERVALS, remove_old_readings
+from gridgene.faults import Fault
+from gridgene.readings import to_datetime
+from gridgene.warning.signature.survey import HORIZONS
+from tests.support.grids import INTERVAL, START
+
+RUN_UP = RUN_UP_INTERVALS * INTERVAL
+
+
+@pytest.fixture
+def aged(wired, feeder):
+    """Ten weeks of readings, stored long ago, of which the last three days are within the retention."""
+    store(wired, feeder.history.to_readings())
+    Block.objects.update(received_at=timezone.now() - timedelta(days=31))
+    wired.retention_days = (timezone.now() - START).days - 67
+    return wired
+
+
+def times(grid):
+    return set(map(to_datetime, np.unique(read(grid).times)))
+
+
+def test_old_readings_go_but_those_behind_a_fault_or_held_by_a_later_app(aged, monkeypatch):
+    fault, held = START + timedelta(days=15), START + timedelta(days=45)
+    add_faults(aged, [Fault(fault, restored_at=fault + timedelta(days=1))])
+    monkeypatch.setattr(
+        "apps.history.services.retention.HOLDERS", [*holds.HOLDERS, lambda grid: [(held, held)]]
+    )
+    before, cutoff = times(aged), timezone.now() - timedelta(days=aged.retention_days)
+    assert remove_old_readings(aged) > 0
+    assert times(aged) == {
+        time
+        for time in before
+        if time >= cutoff
+        or fault - RUN_UP <= time <= fault + timedelta(days=1) + AFTERMATH
+        or held - RUN_UP <= time <= held + AFTERMATH
+    }
+    assert remove_old_readings(aged) == 0
+
+
+def test_nothing_goes_unasked_or_just_after_it_was_uploaded(aged):
+    days, aged.retention_days = aged.retention_days, None
+    assert remove_old_readings(aged) == 0
+    aged.retention_days = days
+    Block.objects.update(received_at=timezone.now())
+    assert remove_old_readings(aged) == 0
+
+
+def test_the_run_up_covers_any_horizon_that_training_measures():
+    assert max(HORIZONS) < RUN_UP_INTERVALS

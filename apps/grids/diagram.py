@@ -35,7 +35,9 @@ class Shape:
     @property
     def centre(self) -> tuple[int, int]:
         """A breaker stands near its branch's first bus, which leaves the middle for the line's label."""
-        share = 0.3 if self.component.kind == Kind.BREAKER else 0.5
+        return self.along(0.3 if self.component.kind == Kind.BREAKER else 0.5)
+
+    def along(self, share: float) -> tuple[int, int]:
         (x, y), (end_x, end_y) = self.start, self.end
         return round(x + share * (end_x - x)), round(y + share * (end_y - y))
 
@@ -46,9 +48,16 @@ class Diagram:
     height: int
     shapes: list[Shape]  # in the order of drawing
     shows_names: bool
+    pin: tuple[int, int] | None = None
 
 
-def draw(network: Network, marks: Mapping[Component, Mark], metered: Collection[str] = ()) -> Diagram:
+def draw(
+    network: Network,
+    marks: Mapping[Component, Mark],
+    metered: Collection[str] = (),
+    pin: tuple[str, float] | None = None,
+) -> Diagram:
+    """`pin` marks a place on a line, as a share of the way from its first bus."""
     points = _points(network)
     open_lines = {Component(Kind.LINE, branch.name) for branch in network.branches if not branch.closed}
     shapes = [
@@ -65,7 +74,10 @@ def draw(network: Network, marks: Mapping[Component, Mark], metered: Collection[
     layers = Kind.LINE, Kind.BREAKER, Kind.GENERATOR, Kind.BUS
     shapes.sort(key=lambda shape: (layers.index(shape.component.kind), shape.mark is not None))
     width, height = np.max(list(points.values()), axis=0) + MARGIN
-    return Diagram(int(width), int(height), shapes, len(points) <= LABELLED_BUSES)
+    places = (
+        shape.along(pin[1]) for shape in shapes if pin and shape.component == Component(Kind.LINE, pin[0])
+    )
+    return Diagram(int(width), int(height), shapes, len(points) <= LABELLED_BUSES, next(places, None))
 
 
 def _points(network: Network) -> dict[str, tuple[int, int]]:

@@ -120,9 +120,3 @@ def _equipment(grid_id: UUID, revision: UUID) -> Equipment:
         tuple(Period.objects.filter(grid=grid_id)),
         tuple(MeterChange.objects.filter(grid=grid_id).values_list("at", "meter__name")),
     )
-
-
-def set_network(grid: Grid, network: model.Network) -> NetworkChange:
-    from apps.grids.services import networks
-
-    return networks.set_network(grid, network)

@@ -1,4 +1,4 @@
-"""A grid's fault log, as people keep it by hand."""
+"""A grid's fault log, as people keep it by hand. With no `actor`, the caller has audited the change."""
 
 from dataclasses import replace
 from typing import Any
@@ -28,7 +28,7 @@ def read_faults(grid: Grid) -> tuple[faults.Fault, ...]:
 
 
 @transaction.atomic
-def log_fault(grid: Grid, fault: faults.Fault, *, actor: Actor) -> Fault:
+def log_fault(grid: Grid, fault: faults.Fault, *, actor: Actor | None) -> Fault:
     """A fault that the log has, by its time and its component or device, takes what is new in this one."""
     _check(lock(grid), fault)
     added = add_faults(grid, [fault])
@@ -39,7 +39,7 @@ def log_fault(grid: Grid, fault: faults.Fault, *, actor: Actor) -> Fault:
 
 
 @transaction.atomic
-def correct_fault(row: Fault, *, actor: Actor, **changes: Any) -> Fault:
+def correct_fault(row: Fault, *, actor: Actor | None, **changes: Any) -> Fault:
     """`changes` are fields of `gridgene.faults.Fault`. They hold whatever a log says later."""
     grid = lock(row.grid)
     row = grid.faults.select_related("component").filter(pk=row.pk).first() or _gone()
@@ -61,13 +61,11 @@ def correct_fault(row: Fault, *, actor: Actor, **changes: Any) -> Fault:
 
 
 @transaction.atomic
-def remove_fault(row: Fault, *, actor: Actor) -> None:
+def remove_fault(row: Fault, *, actor: Actor | None) -> None:
     """A gene that was made from it stays until the next training."""
     lock(row.grid)
-    data = FaultSerializer(row).data
     if Fault.objects.filter(pk=row.pk).delete()[0]:
-        audit(actor, "fault.removed", row, grid=row.grid.name)
-        announce(row.grid, "fault.removed", data)
+        _tell(row, actor, "fault.removed")
 
 
 def _check(grid: Grid, fault: faults.Fault, before: faults.Fault | None = None) -> None:
@@ -85,6 +83,7 @@ def _gone() -> Fault:
     raise Conflict("This fault has been removed.")
 
 
-def _tell(row: Fault, actor: Actor, what: str, **details: Any) -> None:
-    audit(actor, what, row, grid=row.grid.name, **details)
+def _tell(row: Fault, actor: Actor | None, what: str, **details: Any) -> None:
+    if actor:
+        audit(actor, what, row, grid=row.grid.name, **details)
     announce(row.grid, what, FaultSerializer(row).data)

@@ -11,7 +11,6 @@ from django.db.models import Max, Min, QuerySet, Sum
 from django.utils import timezone
 
 from apps.grids.models import Grid
-from apps.grids.services.dating import latest_allowed as latest_allowed
 from apps.grids.services.equipment import equipment
 from apps.grids.services.meters import add_meters
 from apps.history import blocks

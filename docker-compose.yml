@@ -43,6 +43,7 @@ services:
   heavy:
     <<: *gridgene
     command: gridgene worker heavy
+    cpu_shares: 128
     healthcheck: {<<: *check, test: [CMD, gridgene, alive, heavy]}
 
   beat:

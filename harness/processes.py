@@ -55,7 +55,7 @@ class Process:
 
     def start(self) -> None:
         self.process = subprocess.Popen(
-            self._arguments, env=self._environment, stdout=self._log, stderr=self._log, start_new_session=True
+            self._arguments, env=self._environment, stdout=self._log, stderr=self._log, process_group=0
         )
 
     def kill(self) -> None:

@@ -61,29 +61,34 @@ class Run:
     def finishing(self) -> Iterator[None]:
         """A transaction that commits with the job's success, so that what it writes is written once."""
         with transaction.atomic():
-            wanted = list(self.claimed.select_for_update().values_list("run_at", flat=True))
-            if not wanted:
-                raise Superseded
             yield
-            now = timezone.now()
-            every = KINDS[self.job.kind].every
-            run_at = min(filter(None, [*wanted, self.again_at, now + every if every else None]), default=None)
-            is_due = run_at is not None and run_at <= now
-            self.claimed.update(
-                state=State.QUEUED if run_at else State.SUCCEEDED,
-                run_at=run_at,
-                sent_at=now if is_due else None,
-                claim=None,
-                attempts=0 if self.job.key else self.job.attempts,
-                progress=1,
-                step="",
-                result=self.result,
-                error=None,
-                finished_at=now,
-            )
-            if is_due:
-                announce(self.job.kind, self.job.pk)
+            now, every = timezone.now(), KINDS[self.job.kind].every
+            run_at = min(filter(None, [self.again_at, now + every if every else None]), default=None)
+            if not self._succeed(self.claimed.filter(run_at=None), run_at, now):
+                # It was woken while it ran, or it is no longer ours.
+                woken = self.claimed.select_for_update().values_list("run_at", flat=True).first()
+                if woken is None:
+                    raise Superseded
+                self._succeed(self.claimed, min(woken, run_at or woken), now)
         self.is_finished = True
+
+    def _succeed(self, row: QuerySet[Job], run_at: datetime | None, now: datetime) -> bool:
+        is_due = run_at is not None and run_at <= now
+        changed = row.update(
+            state=State.QUEUED if run_at else State.SUCCEEDED,
+            run_at=run_at,
+            sent_at=now if is_due else None,
+            claim=None,
+            attempts=0 if self.job.key else self.job.attempts,
+            progress=1,
+            step="",
+            result=self.result,
+            error=None,
+            finished_at=now,
+        )
+        if changed and is_due:
+            announce(self.job.kind, self.job.pk)
+        return bool(changed)
 
 
 def run_job(job_id: str) -> None:
@@ -105,7 +110,7 @@ def run_job(job_id: str) -> None:
     except Exception as error:
         logger.exception("Job %s (%s) crashed", job.pk, job.kind)
         fail(job, {"detail": f"GridGene met an internal error ({type(error).__name__}). The log has more."})
-    if following := _line(job).filter(state=State.QUEUED).first():
+    if (following := _first_in_line(job)) and following != job:
         announce(following.kind, following.pk)
 
 
@@ -127,7 +132,7 @@ def _claim(job_id: str) -> Job | None:
     now = timezone.now()
     due = Job.objects.filter(pk=job_id, state=State.QUEUED, run_at__lte=now)
     job = next(iter(due.select_related("grid")), None)
-    if job is None or _line(job).filter(created_at__lt=job.created_at).exists():
+    if job is None or _first_in_line(job) not in (None, job):
         return None
     job.claim, job.attempts = uuid4(), job.attempts + 1
     won = due.update(
@@ -140,14 +145,13 @@ def _claim(job_id: str) -> Job | None:
     return job if won else None
 
 
-def _line(job: Job) -> QuerySet[Job]:
-    """The requests that `job` takes turns with, so that a training sees the imports asked for before it."""
+def _first_in_line(job: Job) -> Job | None:
+    """A grid's heavy requests take turns, so that a training sees the imports asked for before it."""
     if job.key or job.grid_id is None or KINDS[job.kind].queue != Queue.HEAVY:
-        return Job.objects.none()
+        return None
     heavy = [name for name, kind in KINDS.items() if kind.queue == Queue.HEAVY]
-    return Job.objects.filter(grid=job.grid_id, key="", kind__in=heavy, state__in=UNFINISHED).order_by(
-        "created_at"
-    )
+    line = Job.objects.filter(grid=job.grid_id, key="", kind__in=heavy, state__in=UNFINISHED)
+    return line.order_by("created_at").first()
 
 
 def _lease() -> timedelta:

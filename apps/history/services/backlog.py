@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
 
 from apps.grids.models import Grid
 from apps.history import blocks
@@ -9,6 +12,7 @@ from apps.history.services.readings import between, blocks_between
 from gridgene.readings import Readings, Sampling
 
 STRETCH_READINGS = 100_000  # One grid's backlog holds up the others for a fraction of a second at most.
+FEW_BLOCKS = 4
 
 
 @dataclass(frozen=True)
@@ -26,14 +30,27 @@ class Stretch:
 def stretch(grid: Grid, sampling: Sampling, *, after: datetime, until: datetime) -> Stretch:
     """Every reading of some of the first instants that follow `after`, up to and with `until`."""
     start, end = sampling.boundary_after(after), sampling.boundary_after(until)
-    heads = blocks_between(grid, start, end).order_by("first_at").values_list("first_at", "count")
-    total = 0
-    for first_at, count in heads:
-        if total >= STRETCH_READINGS and first_at > start:
-            until = min(until, sampling.instant_until(first_at) + sampling.interval)
-            end = sampling.boundary_after(until)
-            break
-        total += count
-    rows = blocks_between(grid, start, end).order_by("pk").values_list("data", "received_at") if total else ()
-    arrivals = [Arrival(between(blocks.decode(data), start, end), received_at) for data, received_at in rows]
+    # A grid that is up to date has a block or two, and one query does.
+    rows = list(_contents(grid, start, end)[: FEW_BLOCKS + 1])
+    if len(rows) > FEW_BLOCKS:
+        until = min(until, _cut(grid, sampling, start, end) or until)
+        end = sampling.boundary_after(until)
+        rows = list(_contents(grid, start, end))
+    arrivals = [Arrival(between(blocks.decode(data), start, end), at) for _, data, at in sorted(rows)]
     return Stretch([arrival for arrival in arrivals if len(arrival.readings)], until)
+
+
+def _contents(grid: Grid, start: datetime, end: datetime) -> QuerySet[Any, tuple[int, Any, datetime]]:
+    return blocks_between(grid, start, end).values_list("pk", "data", "received_at")
+
+
+def _cut(grid: Grid, sampling: Sampling, start: datetime, end: datetime) -> datetime | None:
+    """The instant by which a stretch's worth of readings has begun, if there are more."""
+    total = 0
+    for first_at, count in (
+        blocks_between(grid, start, end).order_by("first_at").values_list("first_at", "count")
+    ):
+        if total >= STRETCH_READINGS and first_at > start:
+            return sampling.instant_until(first_at) + sampling.interval
+        total += count
+    return None

@@ -43,7 +43,7 @@ def plain_readings(records: Sequence[Any], meters: Meters, not_after: datetime |
     latest = (not_after - EPOCH) // MICROSECOND if not_after else LATEST - 1
     if min(instants.values()) < 0 or max(instants.values()) > latest:
         return None
-    if (values < _LOWEST).any() or (values > _HIGHEST).any() or np.isnan(values).all(axis=1).any():
+    if (values < _LOWEST).any() or (values > _HIGHEST).any():
         return None
     return Readings(
         np.array([instants[stamp] for stamp in stamps], np.int64).view(TIME),

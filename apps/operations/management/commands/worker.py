@@ -1,5 +1,6 @@
 """`gridgene worker QUEUE`: a Celery worker with the pool that suits its queue."""
 
+import os
 from typing import Any
 
 from celery import current_app
@@ -9,7 +10,12 @@ from apps.jobs.kinds import Queue
 from apps.jobs.presence import report_presence
 from apps.operations.supervisor import end_with_supervisor
 
-QUICK_THREADS = 16
+POOLS = {
+    Queue.LIVE: "threads --concurrency 3",  # They share one cache of matchers.
+    Queue.QUICK: "threads --concurrency 16",
+    Queue.HEAVY: "solo",  # Training takes every core that it is left.
+}
+HEAVY_NICENESS = 19
 
 
 class Command(BaseCommand):
@@ -23,9 +29,9 @@ class Command(BaseCommand):
     def handle(self, *args: Any, queue: Queue, beat: bool, **options: Any) -> None:
         end_with_supervisor()
         report_presence(queue)
-        # Matchers are cached in their process, and training takes every core, so those pools are of one.
-        pool = f"threads --concurrency {QUICK_THREADS}" if queue == Queue.QUICK else "solo"
-        command = f"--quiet worker --queues {queue} --pool {pool} --without-heartbeat" + (
+        if queue == Queue.HEAVY:
+            os.nice(HEAVY_NICENESS)
+        command = f"--quiet worker --queues {queue} --pool {POOLS[queue]} --without-heartbeat" + (
             " --beat" if beat else ""
         )
         current_app.worker_main(command.split())

@@ -10,7 +10,7 @@ from gridgene.warning.signature.baseline import WINSOR_SPREADS
 from gridgene.warning.trigger import CALM_LEVEL, CALM_SAMPLES
 
 WEEK = timedelta(weeks=1)
-AIM = 0.75  # of the budget. The past understates the future, so there is a margin.
+AIM = 0.9  # of the budget. The past understates the future, so there is a margin.
 REMEMBERED_WARNINGS = (
     20  # Calibration looks back over as much healthy time as the budget allows this many in,
 )

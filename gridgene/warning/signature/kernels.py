@@ -22,6 +22,29 @@ def fade(terms: np.ndarray, decays: np.ndarray, resets: np.ndarray, sums: np.nda
 
 
 @njit(cache=True)
+def hold(values: np.ndarray, latest: np.ndarray) -> np.ndarray:
+    """`values` (rows, columns) with each NaN replaced by the `latest` number in its column."""
+    held = np.empty(values.shape)
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            if not np.isnan(values[row, column]):
+                latest[column] = values[row, column]
+            held[row, column] = latest[column]
+    return held
+
+
+@njit(cache=True)
+def count_streaks(flags: np.ndarray, endings: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """(rows, columns) how many `flags` have been set since the last of the `endings`."""
+    streaks = np.empty(flags.shape, np.int64)
+    for row in range(len(flags)):
+        for column in range(flags.shape[1]):
+            counts[column] = 0 if endings[row, column] else counts[column] + flags[row, column]
+            streaks[row, column] = counts[column]
+    return streaks
+
+
+@njit(cache=True)
 def innovate(
     modal: np.ndarray,
     missing: np.ndarray,

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 
@@ -15,23 +15,23 @@ from gridgene.network.model import Component, Network
 from gridgene.readings import Samples, to_datetime
 from gridgene.warning.matcher import (
     Alert,
-    Basis,
     Calibration,
-    Candidate,
     Gene,
     Notice,
     NoticeKind,
     Step,
     Trace,
 )
-from gridgene.warning.signature.baseline import SIGNATURE_SCALE, Baseline
-from gridgene.warning.signature.budget import WEEK, Adaptation, Budget, Peaks
-from gridgene.warning.signature.confidence import Confidence
-from gridgene.warning.signature.evidence import Bank, Evidence, EvidenceState
+from gridgene.warning.signature.baseline import SIGNATURE_SCALE
+from gridgene.warning.signature.budget import WEEK, Adaptation, Peaks
+from gridgene.warning.signature.evidence import Bank, Evidence
+from gridgene.warning.signature.naming import is_outdated, rank
 from gridgene.warning.signature.physics import balanced, stretches
-from gridgene.warning.signature.residual import ResidualState
-from gridgene.warning.signature.screening import Screened, ScreenState
+from gridgene.warning.signature.screening import Screened
+from gridgene.warning.signature.state import Block, State, Trained
 from gridgene.warning.signature.steps import (
+    LASTING_SAMPLES,
+    LASTING_TIME,
     NETWORK,
     RELEARNING_SAMPLES,
     Relearning,
@@ -40,70 +40,12 @@ from gridgene.warning.signature.steps import (
     StepWatch,
     read_signs,
 )
-from gridgene.warning.states import StateModel
-from gridgene.warning.trigger import Trigger
 
 # Whatever adapts does so only between blocks of this many samples, counted from the matcher's start. A block
 # can then be computed at once, and yet any batch sizes give the same warnings.
 BLOCK = 64
-CANDIDATES = 5
-_LEAST_POSTERIOR = 0.001  # of a candidate
-_RERANKING_MARGIN = 0.15  # of the posterior: a smaller change is not worth telling
 # Warnings that fill half of the last four horizons, with no outage, are a changed grid and not a fault.
 _LASTING_HORIZONS, _LASTING_SHARE = 4, 0.5
-
-
-@dataclass(frozen=True, eq=False)
-class Trained:
-    """All that a matcher needs besides genes."""
-
-    basis: Basis
-    states: StateModel
-    baseline: Baseline
-    peaks: Peaks | None  # None while training has yet to find them: no warning is raised
-    confidence: Confidence | None
-
-    @property
-    def budget(self) -> Budget:
-        return Budget(self.basis.settings.budget_per_week, self.basis.sampling.interval)
-
-
-@dataclass
-class State:
-    network: Network | None
-    screen: ScreenState
-    residual: ResidualState
-    evidence: EvidenceState
-    adaptation: Adaptation
-    gains: np.ndarray  # (channels,) of relearnt meters
-    seen: int = 0
-    threshold: float = math.inf
-    calibrated_at: int | None = None  # in samples seen
-    starts_afresh: bool = False  # the next usable row has no past
-    forgets: bool = False  # the next usable row has no evidence before it
-    letters: str = ""
-    trigger: Trigger = field(default_factory=Trigger)
-    warning: Alert | None = None
-    warned_share: float = 0.0
-    steps: StepWatch = field(default_factory=StepWatch)
-    stepped: int | None = None  # a step that is dealt with when the block ends
-    relearning: dict[str, Relearning] = field(default_factory=dict)
-    shift: Shift | None = None
-    ended: list[tuple[NoticeKind, str]] = field(default_factory=list)  # to be told with the next sample
-
-
-@dataclass
-class Block:
-    """What some rows of one block brought. The arrays have a row per sample; NaN or −1 if unjudged."""
-
-    letters: str
-    scores: np.ndarray
-    levels: np.ndarray
-    leaders: np.ndarray
-    posteriors: np.ndarray  # of the leaders
-    alerts: list[Alert] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
-    calibrations: list[Calibration] = field(default_factory=list)
 
 
 class Matcher:
@@ -113,6 +55,7 @@ class Matcher:
         network = state.network if state else physics.reference if physics else None
         self._bank = Bank(baseline, self._genes, network)
         self._metered = baseline.metered(network)
+        self._lasting = max(LASTING_SAMPLES, LASTING_TIME / trained.basis.sampling.interval)
         self._state = state or State(
             network,
             baseline.screen.start(),
@@ -152,7 +95,8 @@ class Matcher:
         if state.stepped == NETWORK:
             state.stepped = None
         if not physics.is_confirmed and network != physics.reference:  # No power flow follows the switches.
-            state.shift = Shift(announced=False)
+            state.shift = Shift()
+            state.untold.append((NoticeKind.NETWORK_CHANGED, "", False))
 
     def feed(self, samples: Samples, learn: bool = True) -> Step:
         return self.join(list(self.blocks(samples, np.full(len(samples), learn))))
@@ -189,9 +133,8 @@ class Matcher:
         self._trained, state = trained, self._state
         state.adaptation.peaks = copy.deepcopy(trained.peaks) or Peaks()
         state.screen.troubles = np.zeros_like(state.screen.troubles)
-        state.stepped, state.relearning, state.ended = None, {}, []
-        if state.shift and state.shift.announced:
-            state.shift = None
+        state.stepped, state.relearning, state.steps = None, {}, StepWatch()
+        state.untold = [(NoticeKind.NETWORK_CHANGED, "", False)] if state.shift else []
 
     def _advance(self, samples: Samples, learn: np.ndarray) -> Block:
         state, rows = self._state, len(samples)
@@ -200,8 +143,8 @@ class Matcher:
         letters = self._letters(samples, screened)
         block = Block(letters, unjudged, unjudged.copy(), np.full(rows, -1, np.int32), unjudged.copy())
         first = to_datetime(samples.times[0])
-        block.notices += [Notice(kind, first, meter, ended=True) for kind, meter in state.ended]
-        state.ended = []
+        block.notices += [Notice(kind, first, meter, ended) for kind, meter, ended in state.untold]
+        state.untold = []
         self._calibrate(first, block)
         usable = np.flatnonzero(screened.usable)
         evidence, signs = self._weigh(screened, usable, learn)
@@ -216,7 +159,7 @@ class Matcher:
             if place >= 0 and not screened.fresh[row]:
                 self._watch_steps(samples.times[row], signs[place], block)
             self._judge(samples.times[row], row, broken, evidence, place, block)
-        block.notices = sorted([*block.notices, *screened.notices], key=_notice_order)
+        block.notices = sorted([*block.notices, *screened.notices], key=lambda notice: notice.at)
         state.seen += rows
         self._note(screened, usable, learn, evidence, block)
         return block
@@ -256,9 +199,7 @@ class Matcher:
         state, channels = self._state, self._baseline.channels
         if state.stepped is not None or state.shift:
             return
-        state.stepped = state.steps.advance(
-            self._baseline, signs, state.trigger.is_open, self._trained.basis.sampling.interval
-        )
+        state.stepped = state.steps.advance(self._baseline, signs, state.trigger.is_open, self._lasting)
         state.warned_share += (state.trigger.is_open - state.warned_share) / (
             _LASTING_HORIZONS * self._baseline.horizon
         )
@@ -303,35 +244,17 @@ class Matcher:
                 at,
                 round(float(block.scores[row]), 2),
                 state.threshold,
-                () if state.shift else self._rank(evidence, place),
+                () if state.shift else rank(self._bank, evidence.shares[place], self._trained.confidence),
                 state.letters,
                 self._baseline.channels.deviations(evidence.views[place, SIGNATURE_SCALE]),
             )
             block.alerts.append(state.warning)
 
     def _is_outdated(self, warning: Alert, posterior: np.ndarray) -> bool:
-        """Another component has clearly overtaken the first, or the first has become clearly likelier."""
-        if self._state.shift or not warning.candidates:
-            return bool(self._state.shift) == bool(warning.candidates)
-        first = warning.candidates[0]
-        now = posterior[self._bank.components.index(first.component)]
-        return bool(max(posterior.max() - now, now - first.score) > _RERANKING_MARGIN)
-
-    def _rank(self, evidence: Evidence, place: int) -> tuple[Candidate, ...]:
-        """The leading components. A candidate's score is its posterior."""
-        bank, posterior, confidence = self._bank, evidence.posterior[place], self._trained.confidence
-        order = np.argsort(-posterior, kind="stable")[:CANDIDATES]
-        order = order[posterior[order] >= min(_LEAST_POSTERIOR, posterior.max())]
-        chances = confidence.of(posterior[order]).tolist() if confidence else None
-        return tuple(
-            Candidate(
-                bank.components[owner],
-                round(float(posterior[owner]), 3),
-                bank.patterns[np.where(bank.owners == owner, evidence.shares[place], -1).argmax()].gene_key,
-                round(chances[rank], 2) if chances else None,
-            )
-            for rank, owner in enumerate(order)
-        )
+        withheld = self._state.shift is not None
+        if withheld or not warning.candidates:
+            return withheld == bool(warning.candidates)
+        return is_outdated(self._bank, warning.candidates[0], posterior)
 
     def _note(
         self, screened: Screened, usable: np.ndarray, learn: np.ndarray, evidence: Evidence, block: Block
@@ -369,12 +292,12 @@ class Matcher:
         for meter, relearning in list(state.relearning.items()):
             if relearning.samples >= RELEARNING_SAMPLES:
                 state.gains[relearning.channels] = relearning.gains
-                state.ended += [(NoticeKind.METER_STEP, meter)] * relearning.announced
+                state.untold += [(NoticeKind.METER_STEP, meter, True)] * relearning.announced
                 del state.relearning[meter]
         if state.shift and state.shift.end_block(state.adaptation.variances, self._baseline.horizon):
             self._end_shift()
         if state.stepped == NETWORK:
-            state.shift, state.adaptation.lessons = Shift(announced=True), []
+            state.shift, state.adaptation.lessons = Shift(), []
         elif state.stepped is not None:
             meter = channels.meters[channels.meter_index[state.stepped]]
             self._begin_relearning(meter, np.array([state.stepped]), announced=True)
@@ -390,10 +313,6 @@ class Matcher:
 
     def _end_shift(self) -> None:
         state = self._state
-        if state.stepped == NETWORK or (state.shift and state.shift.announced):
-            state.ended.append((NoticeKind.NETWORK_CHANGED, ""))
+        if state.stepped == NETWORK or state.shift:
+            state.untold.append((NoticeKind.NETWORK_CHANGED, "", True))
         state.shift, state.steps, state.warned_share, state.forgets = None, StepWatch(), 0.0, True
-
-
-def _notice_order(notice: Notice) -> tuple[datetime, bool, str, str]:
-    return notice.at, not notice.ended, notice.kind, notice.meter

@@ -10,9 +10,10 @@ from gridgene.faults import Fault
 from gridgene.readings import Samples
 from gridgene.warning.matcher import UNFORESEEABLE, Alert, Deviation, Gene, Origin, gene_key
 from gridgene.warning.signature.baseline import unit
-from gridgene.warning.signature.evidence import signature_in
-from gridgene.warning.signature.live import Matcher, State, Trained
+from gridgene.warning.signature.live import Matcher
 from gridgene.warning.signature.observed import final_views, has_precursor, lead_up, signature_of
+from gridgene.warning.signature.patterns import signatures_of
+from gridgene.warning.signature.state import State, Trained
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +53,7 @@ class Model(Trained):
 
     def responses(self, genes: Sequence[Gene]) -> np.ndarray:
         """(genes, channels) how far each moves each channel from what is expected, in spreads."""
-        signatures = np.array([signature_in(self.baseline, gene) for gene in genes])
-        return self.baseline.responses(signatures.reshape(len(genes), len(self.baseline.channels)))
+        return self.baseline.responses(signatures_of(self.baseline, genes))
 
     def rehearse(self, samples: Samples, tables: Sequence[Sequence[Gene]]) -> list[tuple[Alert, ...]]:
         never = np.zeros(len(samples), bool)

@@ -21,7 +21,6 @@ _INJECTING: dict[Kind, dict[str, complex]] = {
     Kind.LINE: {"leak": -1},
     Kind.BREAKER: {},
 }
-LINE_CONTACTS = False
 _CONTACT = "bad contact"
 
 
@@ -59,7 +58,7 @@ def model_defects(metered: MeteredNetwork, mean: np.ndarray) -> list[Defect]:
         component = (
             Component(Kind.BREAKER, branch.breaker) if branch.breaker else Component(Kind.LINE, branch.name)
         )
-        if abs(current) > _IDLE_SHARE * load and (branch.breaker or LINE_CONTACTS):
+        if abs(current) > _IDLE_SHARE * load:
             cases.append((component, _CONTACT, Contact(place, complex(current))))
             powers.append(np.zeros(len(usual)))
             resistances.append((np.arange(len(network.branches)) == place) * CONTACT_DROP_PU / abs(current))

@@ -59,13 +59,12 @@ def signature_of(baseline: Baseline, views: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    members: np.ndarray  # places among the signatures given, the most typical first
-    signature: np.ndarray
+    members: np.ndarray  # places among the views given, the most typical first
+    view: np.ndarray  # the consensus, as large as the median member
 
 
-def find_families(baseline: Baseline, signatures: np.ndarray, faults: np.ndarray) -> list[Family]:
-    """Group one component's `signatures`, each the mean of so many `faults`, by how they move the grid."""
-    views = baseline.responses(signatures)
+def find_families(baseline: Baseline, views: np.ndarray, faults: np.ndarray) -> list[Family]:
+    """Group the `views` of one component's genes, each the mean of so many `faults`, by their direction."""
     directions = unit(views)
     left = np.arange(len(views))
     families: list[Family] = []
@@ -88,4 +87,5 @@ def _consensus(baseline: Baseline, views: np.ndarray, faults: np.ndarray) -> np.
     voltages = baseline.channels.is_voltage
     if voltages.any():  # A defect moves many voltages a little, so they are also judged together.
         kept[voltages] = kept[voltages].clip(1 - 1 / squares[voltages].mean())
-    return baseline.signatures(mean * kept if kept.any() else mean)
+    direction = unit(mean * kept if kept.any() else mean)
+    return direction * np.median(views @ direction).clip(1e-9)

@@ -9,9 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gridgene.warning.signature.kernels import innovate
+from gridgene.warning.signature.kernels import hold, innovate
 from gridgene.warning.signature.physics import MeteredNetwork
-from gridgene.warning.signature.screening import hold
 
 LAG_DECAYS = np.array([0, 0.75, 0.94])  # The last row, and the means of about 4 and 16.
 
@@ -112,7 +111,7 @@ class Normal:
 
     def start(self) -> ResidualState:
         return ResidualState(
-            self.curvature.mean, np.zeros_like(self.dynamics.weights), np.ones(len(LAG_DECAYS))
+            self.curvature.mean.copy(), np.zeros_like(self.dynamics.weights), np.ones(len(LAG_DECAYS))
         )
 
     def advance(
@@ -121,7 +120,6 @@ class Normal:
         if not len(values):
             return Residuals(values, values, None)
         held = hold(values, state.held)
-        state.held = held[-1]
         bend, currents = self.curvature.of(held, network)
         whitened, straight = self.dynamics.advance(values - bend, fresh, state)
         return Residuals(whitened, straight + bend, currents)

@@ -9,6 +9,7 @@ from gridgene.readings import Samples, to_datetime, to_instant
 from gridgene.warning.matcher import Notice, NoticeKind
 from gridgene.warning.runs import DEAD_VOLTAGE_PU, after_gap
 from gridgene.warning.signature.channels import Channels
+from gridgene.warning.signature.kernels import count_streaks, hold
 
 FAILED_SAMPLES = 8  # in a row, before a meter is reported
 LONGEST_OUTAGE = timedelta(hours=24)  # Meters that stay dark for longer are taken to have failed.
@@ -37,7 +38,8 @@ class ScreenState:
     previous: np.ndarray  # (channels,) the latest reading of each
     repeats: np.ndarray  # (channels,) how often in a row it came again
     voltages: np.ndarray  # (meters,) the latest of each
-    streaks: np.ndarray  # (2, meters) instants in a row silent, and dark
+    silent_for: np.ndarray  # (meters,) instants in a row
+    dark_for: np.ndarray
     troubles: np.ndarray  # (troubles, meters) which notices are open
     last_time: datetime | None = None
     last_usable: datetime | None = None
@@ -60,18 +62,19 @@ class Screen:
         return ScreenState(
             np.full(size, np.nan),
             np.zeros(size, np.int64),
-            np.full(meters, np.nan, np.float32),
-            np.zeros((2, meters), np.int64),
+            np.full(meters, np.nan),
+            np.zeros(meters, np.int64),
+            np.zeros(meters, np.int64),
             np.zeros((len(_TROUBLES), meters), bool),
         )
 
     def advance(self, samples: Samples, state: ScreenState) -> Screened:
         channels, interval = self.channels, samples.sampling.interval
         values = channels.read(samples)
-        dark = _find_dark(samples, state)
-        streaks = _streaks(np.stack([np.isnan(samples.values).all(axis=2), dark], axis=1), state.streaks)
-        state.streaks, silent_for = streaks[-1], streaks[:, 0]
-        outage, dead = _tell_outages(samples, streaks[:, 1])
+        dark = np.ascontiguousarray(_find_dark(samples, state))
+        silent = np.isnan(samples.values).all(axis=2)
+        silent_for = count_streaks(silent, ~silent, state.silent_for)
+        outage, dead = _tell_outages(samples, count_streaks(dark, ~dark, state.dark_for))
         doubted, frozen = self._find_repeats(values, state)
         values[doubted | dark[:, channels.meter_index]] = np.nan
         usable = ~outage & (np.isfinite(values).sum(axis=1) >= LEAST_SHARE * len(channels))
@@ -88,35 +91,19 @@ class Screen:
 
     def _find_repeats(self, values: np.ndarray, state: ScreenState) -> tuple[np.ndarray, np.ndarray]:
         """The (instants, channels) not to trust and the frozen (instants, meters). Zero is a natural rest."""
-        held = hold(values, state.previous)
-        again = (values == np.vstack([state.previous, held[:-1]])) & (values != 0)
-        repeats = _streaks(again, state.repeats, counted=~np.isnan(values))
-        state.previous, state.repeats = held[-1], repeats[-1]
+        before = np.vstack([state.previous.copy(), hold(values, state.previous)[:-1]])
+        again = (values == before) & (values != 0)
+        repeats = count_streaks(again, ~again & ~np.isnan(values), state.repeats)
         membership = self.channels.membership
         nats = (repeats * self.repeat_nats).astype(np.float32) @ membership
         lasting = (repeats >= FAILED_SAMPLES).astype(np.float32) @ membership > 0
         return again & (nats > _DOUBTED_NATS)[:, self.channels.meter_index], lasting & (nats > _FROZEN_NATS)
 
 
-def hold(values: np.ndarray, before: np.ndarray) -> np.ndarray:
-    """`values` (rows, columns) with each NaN replaced by the latest number above it, or else by `before`."""
-    stacked = np.vstack([before, values])
-    latest = np.where(np.isnan(stacked), 0, np.arange(len(stacked))[:, None])
-    return stacked[np.maximum.accumulate(latest)[1:], np.arange(len(before))]
-
-
-def _streaks(flags: np.ndarray, before: np.ndarray, counted: np.ndarray | None = None) -> np.ndarray:
-    """How many rows in a row each flag has been set. Rows that are not `counted` leave a streak as it is."""
-    totals = flags.cumsum(axis=0) + before
-    ends = ~flags if counted is None else ~flags & counted
-    return totals - np.maximum.accumulate(totals * ends)
-
-
 def _find_dark(samples: Samples, state: ScreenState) -> np.ndarray:
     """(instants, meters) without voltage. A blank after a zero counts, unless power flows or all is blank."""
-    voltages = samples.values[:, :, 0]
+    voltages = np.ascontiguousarray(samples.values[:, :, 0], float)
     held = hold(voltages, state.voltages)
-    state.voltages = held[-1]
     return (held < DEAD_VOLTAGE_PU) & (~np.isnan(voltages) | (samples.values[:, :, 1:] == 0).any(axis=2))
 
 

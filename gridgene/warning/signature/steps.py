@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +22,7 @@ _VOLTAGE_SPREADS, _VOLTAGE_MARGIN = 6.0, 16.0
 _SETTLED_VARIANCES, _SETTLED_BLOCKS = 6.0, 2
 
 
-@dataclass(frozen=True)
-class Signs:
+class Signs(NamedTuple):
     """What a row says about steps."""
 
     residuals: np.ndarray  # (channels,)
@@ -63,10 +63,8 @@ class StepWatch:
         """Until a possible step has proved lasting or not, no warning is raised on it."""
         return self.jump is not None or self.size > 0
 
-    def advance(
-        self, baseline: Baseline, signs: Signs, warning_open: bool, interval: timedelta
-    ) -> int | None:
-        """The channel that has stepped, or `NETWORK`, once that is sure."""
+    def advance(self, baseline: Baseline, signs: Signs, warning_open: bool, lasting: float) -> int | None:
+        """The channel that has stepped, or `NETWORK`, once it has lasted so many samples."""
         usual = max(self.recent, len(baseline.channels) - baseline.channels.drivers)
         bar, jump = max(_JUMP_FACTOR * usual, usual + _JUMP_SQUARES), self.jump
         if jump and (usual + bar) / 3 < signs.misfit < _GROWING_FACTOR * jump.misfit:
@@ -79,7 +77,6 @@ class StepWatch:
         # The view of a lasting step grows and levels off, while that of a glitch fades from the start.
         self.growing_samples = self.growing_samples + 1 if size > _LEVEL_SHARE * self.size else 0
         self.size = max(size, self.size) if size else 0
-        lasting = max(LASTING_SAMPLES, LASTING_TIME / interval)
         if self.jump and self.jump.samples >= lasting:
             shares = (baseline.step_directions @ unit(self.jump.residuals)) ** 2
             return int(shares.argmax()) if shares.max() > _ONE_METER_SHARE else NETWORK
@@ -115,7 +112,6 @@ class Relearning:
 class Shift:
     """The grid is not as it was learnt. The spreads widen to cover that, and no name can be trusted."""
 
-    announced: bool
     variances: np.ndarray | None = None  # (scales, patterns); None until a horizon has been seen
     squares: list[np.ndarray] = field(default_factory=list)  # the sums of z²: before this block, and in it
     samples: int = 0

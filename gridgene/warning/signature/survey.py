@@ -7,26 +7,27 @@ import numpy as np
 from gridgene.errors import InputError
 from gridgene.network.model import Network
 from gridgene.progress import Progress
-from gridgene.readings import EPOCH, Samples, to_datetime, to_instant
+from gridgene.readings import EPOCH, Samples, to_instant
 from gridgene.warning.matcher import UNFORESEEABLE, History
 from gridgene.warning.runs import within
-from gridgene.warning.signature.baseline import SIGNATURE_SCALE, USUAL_HORIZON, Baseline, unit
+from gridgene.warning.signature.baseline import SIGNATURE_SCALE, USUAL_HORIZON, Baseline
 from gridgene.warning.signature.channels import choose_channels
 from gridgene.warning.signature.fitting import fit_curvature, fit_dynamics
-from gridgene.warning.signature.kernels import fade
-from gridgene.warning.signature.observed import final_views, has_precursor, lead_up
+from gridgene.warning.signature.kernels import fade, hold
+from gridgene.warning.signature.observed import final_views, has_precursor
 from gridgene.warning.signature.physics import MeteredNetwork, Physics, balanced, check_physics, stretches
 from gridgene.warning.signature.residual import Dynamics, Normal
-from gridgene.warning.signature.screening import Screen, hold
+from gridgene.warning.signature.screening import Screen
 
-FOLDS = 4
+FOLDS = 8
 FEWEST_HEALTHY = 48  # instants
 HORIZONS = (16, 1024)
 _FITTED_ROWS, _FITTED_CELLS = 40_000, 10_000_000  # More adds time and memory, and hardly any accuracy.
 _PIECE = 2048  # rows that are screened at once, and that stay together when a long history is thinned
 _HEALTHY_VIEWS = 2048
 _CHECKED_ROWS = 2000
-_FEWEST_TIMED_FAULTS, _MOST_TIMED_FAULTS = 8, 300
+_FEWEST_TIMED_FAULTS = 8
+_HORIZON_MARGIN = 1.25  # A ramp starts before it can be told from the noise.
 _LEAST_HEALTHY_SHARE = 0.2
 _SETTLED_CONFIGURATION = 672  # instants: a week at 15 minutes
 
@@ -64,7 +65,11 @@ def survey(history: History, horizon: int | None, progress: Progress) -> Survey:
     if physics and fitter.baseline.physics and fitter.baseline.physics.is_confirmed:
         learnable = usable & ~within(samples, history.excluded)  # The power flow follows the switches.
     pilot = fitter.with_views(replace(fitter.baseline, horizon=chosen), fitter.whitened, healthy)
-    measured = None if horizon else _measure_horizon(pilot, samples, ends)
+    measured = (
+        None
+        if horizon
+        else _measure_horizon(pilot, excerpt, fitter.whitened, np.searchsorted(samples.times, ends))
+    )
     chosen, healthy = _find_healthy(history, learnable, ends, measured or chosen, horizon is None)
     baseline = replace(pilot, horizon=chosen, normal=fitter.refit(healthy))
 
@@ -159,20 +164,25 @@ def _find_healthy(
     return horizon, healthy
 
 
-def _measure_horizon(pilot: Baseline, samples: Samples, ends: np.ndarray) -> int | None:
-    """As long as nearly all precursors last. Each is dated by the straight ramp that fits it best."""
-    looking, lengths = replace(pilot, horizon=HORIZONS[1] // 2), []
-    for end in ends[-_MOST_TIMED_FAULTS:]:
-        residuals = lead_up(looking, samples, to_datetime(end))
+def _measure_horizon(
+    pilot: Baseline, excerpt: _Excerpt, whitened: np.ndarray, ends: np.ndarray
+) -> int | None:
+    """As long as nearly all precursors last. Each is dated by the straight ramp that fits it best.
+
+    `ends` are the rows of the history just after each outage began.
+    """
+    run_starts, lengths = np.flatnonzero(excerpt.resets), []
+    for end in np.unique(np.searchsorted(excerpt.rows, ends[np.isin(ends - 1, excerpt.rows)])):
+        residuals = whitened[run_starts[run_starts < end].max(initial=max(0, end - HORIZONS[1])) : end]
         views = final_views(pilot, residuals)
         if has_precursor(pilot, views):
-            direction = views[SIGNATURE_SCALE] * (views[SIGNATURE_SCALE] ** 2 > 4)
-            along = (residuals @ unit(direction))[::-1]
+            standing_out = views[SIGNATURE_SCALE] * (abs(views[SIGNATURE_SCALE]) > 2)
+            along = (residuals @ standing_out)[::-1]
             fits = along.cumsum().cumsum() / np.sqrt((np.arange(1.0, len(along) + 1) ** 2).cumsum())
             lengths.append(fits.argmax() + 1)
     if len(lengths) < _FEWEST_TIMED_FAULTS:
         return None
-    return int(np.clip(1.25 * np.quantile(lengths, 0.9), *HORIZONS))
+    return int(np.clip(_HORIZON_MARGIN * np.quantile(lengths, 0.9), *HORIZONS))
 
 
 class _Fitter:

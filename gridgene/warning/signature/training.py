@@ -18,6 +18,7 @@ from gridgene.warning.signature.live import Matcher
 from gridgene.warning.signature.model import Model
 from gridgene.warning.signature.survey import Survey, survey
 from gridgene.warning.states import fit_states
+from gridgene.warning.trigger import Trigger
 
 
 def train(history: History, settings: Settings, progress: Progress) -> Training:
@@ -75,11 +76,13 @@ class _Rehearsal:
         """For each gene's fault that was warned of, the first name's posterior and whether it was right."""
         rows, components = [], []
         for gene in observed:
-            time = gene.fault_times[0]
-            start = self.samples.count_before(time - model.baseline.horizon * self.samples.sampling.interval)
-            passed = np.flatnonzero(self.scores[start : self.samples.count_before(time)] >= threshold)
-            rows += (start + passed[:1]).tolist()
-            components += [gene.component] * len(passed[:1])
+            end = self.samples.count_before(gene.fault_times[0])
+            trigger, raised = Trigger(), []
+            for row in range(max(0, end - model.baseline.horizon), end):
+                if trigger.advance(self.scores[row] / threshold):
+                    raised = [row] if trigger.is_open else []
+            rows += raised
+            components += [gene.component] * len(raised)
         return self.posteriors[rows], self.leaders[rows] == np.array(components, object)
 
 

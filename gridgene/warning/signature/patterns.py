@@ -1,0 +1,111 @@
+"""From a gene table to the patterns that are matched, each with its prior and its usual size."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gridgene.errors import InputError
+from gridgene.network.model import Component, Kind, Network
+from gridgene.warning.matcher import Gene, Origin
+from gridgene.warning.signature.baseline import Baseline, unit
+from gridgene.warning.signature.modelled import Contact
+from gridgene.warning.signature.observed import Family, find_families
+
+UNLOGGED_FAULTS = 20  # The prior spreads this many over all components, a quarter to each kind.
+# The share of a family's faults credited to whichever fits them better: its consensus or a modelled gene.
+BETTER_SHARE = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """One way for a component to fail: a modelled gene, or the consensus of a family of observed ones."""
+
+    component: Component
+    gene_key: str
+    signature: np.ndarray  # as large as such a fault usually gets
+    faults: float = 0  # the prior, in faults
+    contact: Contact | None = None
+
+
+def find_patterns(baseline: Baseline, genes: Sequence[Gene], network: Network | None) -> list[Pattern]:
+    modelled = _modelled(baseline, [gene for gene in genes if gene.origin is Origin.MODELLED], network)
+    twins, logged = defaultdict(list), defaultdict(list)
+    for place, pattern in enumerate(modelled):
+        twins[pattern.component].append(place)
+    for gene in genes:
+        if gene.origin is not Origin.MODELLED:
+            logged[gene.component].append(gene)
+    credits, observed, sizes = np.zeros(len(modelled)), [], defaultdict(list)
+    for component, members in logged.items():
+        faults = np.array([max(1, len(gene.fault_times)) for gene in members])
+        views = baseline.responses(signatures_of(baseline, members))
+        for family in find_families(baseline, views, faults):
+            count = own = float(faults[family.members].sum())
+            if twins[component]:
+                responses = baseline.responses(
+                    np.array([modelled[place].signature for place in twins[component]])
+                )
+                twin, share = _compare(family, views[family.members], faults[family.members], responses)
+                credits[twins[component][twin]] += share * count
+                own -= share * count
+                sizes[component.kind] += [
+                    np.linalg.norm(family.view) / np.linalg.norm(responses[twin])
+                ] * int(count)
+            key = members[family.members[0]].key
+            observed.append(Pattern(component, key, baseline.signatures(family.view), own))
+    # Components that never failed are expected to fail on the scale of those of their kind that did.
+    scales = {kind: float(np.median(ratios)) for kind, ratios in sizes.items()}
+    modelled = [
+        replace(pattern, signature=pattern.signature * scales.get(pattern.component.kind, 1), faults=credit)
+        for pattern, credit in zip(modelled, credits.tolist(), strict=True)
+    ]
+    return _add_unlogged([*modelled, *observed])
+
+
+def signatures_of(baseline: Baseline, genes: Sequence[Gene]) -> np.ndarray:
+    """(genes, channels)"""
+    size = len(baseline.channels)
+    for gene in genes:
+        if gene.signature is None or gene.signature.shape != (size,) or not np.isfinite(gene.signature).all():
+            raise InputError(
+                f"a gene of {gene.component} has no signature for this grid's meters; retrain the table"
+            )
+    return np.array([gene.signature for gene in genes], float).reshape(len(genes), size)
+
+
+def _modelled(baseline: Baseline, genes: Sequence[Gene], network: Network | None) -> list[Pattern]:
+    defects = {defect.gene.key: defect for defect in baseline.defects(network)} if genes else {}
+    switched = baseline.physics is not None and network != baseline.physics.reference
+    patterns = []
+    for gene, signature in zip(genes, signatures_of(baseline, genes), strict=True):
+        defect = defects.get(gene.key)
+        # What happens between the meters shows differently once the switches have moved, or not at all.
+        if switched and not signature[: baseline.channels.drivers].any():
+            if defect is None:
+                continue
+            signature = signatures_of(baseline, [defect.gene])[0]
+        patterns.append(Pattern(gene.component, gene.key, signature, 0, defect.contact if defect else None))
+    return patterns
+
+
+def _compare(
+    family: Family, views: np.ndarray, faults: np.ndarray, modelled: np.ndarray
+) -> tuple[int, float]:
+    """The `modelled` response that fits a family best, and its share of the faults, by Akaike's criterion."""
+    fits = faults @ (views @ unit(modelled).T).clip(0) ** 2
+    own = faults @ (views @ unit(family.view)) ** 2 - 2 * np.count_nonzero(family.view)
+    return int(fits.argmax()), BETTER_SHARE if fits.max() > own else 1 - BETTER_SHARE
+
+
+def _add_unlogged(patterns: list[Pattern]) -> list[Pattern]:
+    each = Counter(pattern.component for pattern in patterns)
+    kinds = Counter(component.kind for component in each)
+    shares = [
+        1 / (len(Kind) * kinds[pattern.component.kind] * each[pattern.component]) for pattern in patterns
+    ]
+    return [
+        replace(pattern, faults=pattern.faults + UNLOGGED_FAULTS * share)
+        for pattern, share in zip(patterns, shares, strict=True)
+    ]

@@ -1,0 +1,81 @@
+"""What a matcher is given, what it remembers, and what it reports of each block."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gridgene.network.model import Network
+from gridgene.warning.matcher import (
+    Alert,
+    Basis,
+    Calibration,
+    Notice,
+    NoticeKind,
+)
+from gridgene.warning.signature.baseline import Baseline
+from gridgene.warning.signature.budget import Adaptation, Budget, Peaks
+from gridgene.warning.signature.confidence import Confidence
+from gridgene.warning.signature.evidence import EvidenceState
+from gridgene.warning.signature.residual import ResidualState
+from gridgene.warning.signature.screening import ScreenState
+from gridgene.warning.signature.steps import (
+    Relearning,
+    Shift,
+    StepWatch,
+)
+from gridgene.warning.states import StateModel
+from gridgene.warning.trigger import Trigger
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """All that a matcher needs besides genes."""
+
+    basis: Basis
+    states: StateModel
+    baseline: Baseline
+    peaks: Peaks | None  # None while training has yet to find them: no warning is raised
+    confidence: Confidence | None
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.basis.settings.budget_per_week, self.basis.sampling.interval)
+
+
+@dataclass
+class State:
+    network: Network | None
+    screen: ScreenState
+    residual: ResidualState
+    evidence: EvidenceState
+    adaptation: Adaptation
+    gains: np.ndarray  # (channels,) of relearnt meters
+    seen: int = 0
+    threshold: float = math.inf
+    calibrated_at: int | None = None  # in samples seen
+    starts_afresh: bool = False  # the next usable row has no past
+    forgets: bool = False  # the next usable row has no evidence before it
+    letters: str = ""
+    trigger: Trigger = field(default_factory=Trigger)
+    warning: Alert | None = None
+    warned_share: float = 0.0
+    steps: StepWatch = field(default_factory=StepWatch)
+    stepped: int | None = None  # a step that is dealt with when the block ends
+    relearning: dict[str, Relearning] = field(default_factory=dict)
+    shift: Shift | None = None
+    untold: list[tuple[NoticeKind, str, bool]] = field(default_factory=list)  # notices for the next sample
+
+
+@dataclass
+class Block:
+    """What some rows of one block brought. The arrays have a row per sample; NaN or −1 if unjudged."""
+
+    letters: str
+    scores: np.ndarray
+    levels: np.ndarray
+    leaders: np.ndarray
+    posteriors: np.ndarray  # of the leaders
+    alerts: list[Alert] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    calibrations: list[Calibration] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""The experiments of the two papers, run on the product's own methods."""

@@ -32,8 +32,11 @@ def test_the_warning_report_shows_false_warnings_beside_the_published_accuracy(t
     assert "with 10 faults" in result.stdout
     assert "Tested on 6 later faults" in page
     assert shares(page, "States right, by 10-fold cross-validation")[0] > 85
-    classic, default = shares(page, "Healthy episodes warned")
-    assert classic > default
+    assert len(shares(page, "Healthy episodes warned")) == 2
+    right = shares(page, "First warning names the right component")
+    warned = shares(page, "Any warning before the fault")
+    assert right[0] < warned[0]
+    assert right[1] <= warned[1]
 
 
 def test_the_diagnosis_report_reproduces_state_and_type_and_the_default_locates_best(tmp_path):

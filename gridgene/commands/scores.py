@@ -40,7 +40,8 @@ def _pieces(report: Report) -> Iterator[str | Table]:
 
 def _counts(report: Report) -> Iterator[str | Table]:
     rows = [
-        (one.name, one.genes, len(one.warnings), _rate(one.scorecard.false_per_week)) for one in report.trials
+        (one.name, _genes(one), len(one.warnings), _rate(one.scorecard.false_per_week))
+        for one in report.trials
     ]
     yield _table("Warnings", ("Method", "Genes", "Warnings", "A week"), rows)
     yield "No logged fault follows the split, so the warnings cannot be scored. Add that log to --faults."
@@ -86,11 +87,17 @@ def _summary(trial: Trial) -> tuple[object, ...]:
     card = trial.scorecard
     return (
         trial.name,
-        trial.genes or "",
+        _genes(trial),
         *_tally(card.total),
         len(card.false_warnings),
         _rate(card.false_per_week),
     )
+
+
+def _genes(trial: Trial) -> str:
+    if trial.modelled_genes:
+        return f"{trial.genes - trial.modelled_genes} + {trial.modelled_genes} modelled"
+    return str(trial.genes or "")
 
 
 def _tally(tally: Tally) -> tuple[object, ...]:

@@ -14,7 +14,7 @@ from gridgene.warning import methods
 from gridgene.warning.curation.pruning import Pruning, apply_pruning, prune
 from gridgene.warning.feeding import Circumstances, Driver
 from gridgene.warning.limits import LimitAlarm
-from gridgene.warning.matcher import Fact, History, Matcher, Notice, Step, Trace, Training
+from gridgene.warning.matcher import Fact, History, Matcher, Notice, Origin, Step, Trace, Training
 from gridgene.warning.runs import watched_periods
 from gridgene.warning.scoring import (
     Raised,
@@ -55,6 +55,7 @@ class Trial:
     scorecard: Scorecard
     curve: tuple[TradeOff, ...]
     genes: int = 0
+    modelled_genes: int = 0  # among them
     notices: tuple[Notice, ...] = ()
     facts: tuple[Fact, ...] = ()
     cautions: tuple[str, ...] = ()
@@ -157,6 +158,7 @@ def _try(training: Training, future: History, window: timedelta, progress: Progr
     return replace(
         _score(training.model.basis.settings.method, warnings, trace, future, window),
         genes=len(training.genes),
+        modelled_genes=sum(gene.origin == Origin.MODELLED for gene in training.genes),
         notices=tuple(notice for step in steps for notice in step.notices),
         facts=training.facts,
         cautions=training.cautions,

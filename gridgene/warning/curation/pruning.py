@@ -68,9 +68,11 @@ def prune(model: Model, table: Sequence[Gene], history: History, progress: Progr
     curve = tuple(map(_size_trial, sizes, cards))
     whole, chosen = curve[-1], _smallest_that_holds(curve)
     summary = (
-        f"{chosen.size} of {whole.size} genes name {chosen.right} of {whole.faults} held-out faults rightly, "
-        f"with {chosen.false_warnings} false warnings; "
-        f"all of them name {whole.right}, with {whole.false_warnings}."
+        f"{whole.size} genes can be pruned to {chosen.size}. Of {whole.faults} held-out faults, those named "
+        f"rightly go from {whole.right} to {chosen.right}, and false warnings from {whole.false_warnings} "
+        f"to {chosen.false_warnings}."
+        if chosen is not whole
+        else f"Nothing is proposed: no smaller table did as well on {whole.faults} held-out faults."
     )
     return Pruning(*_shrink(model, ranked, chosen.size), curve, summary)
 

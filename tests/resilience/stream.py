@@ -82,7 +82,7 @@ class StreamedGrid:
 
     def _stored(self):
         start = to_datetime(self.live.times[0]).strftime("%Y-%m-%dT%H:%M:%SZ")
-        text = self.api("GET", f"grids/{self.id}/readings/?start={start}")
+        text = self.api("GET", f"grids/{self.id}/readings/export/?start={start}")
         readings = read_history(Source.from_bytes("readings.csv", text)).readings
         return readings.snap(self.live.sampling, self.live.meters).values
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 from datetime import datetime, timedelta
+from math import ceil
 from pathlib import Path
 
 import click
@@ -10,6 +11,7 @@ import numpy as np
 
 from gridgene.commands.console import progress_bar
 from gridgene.commands.inputs import read_time
+from gridgene.diagnosis.settings import MOST_METERS
 from gridgene.errors import InputError
 from gridgene.formats.networks import load_network
 from gridgene.formats.opendss import load_opendss
@@ -23,7 +25,7 @@ from gridgene.simulation.failures import random_failures
 from gridgene.simulation.operation import Simulated, check_size, simulate_operation
 
 BUILT_IN = {"ieee33": ieee33.case, "ieee14": ieee14.case}
-MAX_MEASUREMENTS = 5_000_000  # events × meters
+MAX_PHASOR_ROWS, MAX_RECORDS = 2_000_000, 100_000  # events × meters
 USUAL_INSTANTS = 11_520  # 120 days at 15 minutes
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -132,7 +134,7 @@ def episodes(faults: int, healthy: int, start: datetime, seed: int, parquet: boo
 @click.option(
     "--network", default="ieee33", metavar="ieee33|PATH", help="The built-in feeder or an OpenDSS model."
 )
-@click.option("--meters", metavar="BUS,...", help="By default six buses of ieee33, or every bus of a model.")
+@click.option("--meters", metavar="BUS,...", help="By default six buses of ieee33, or up to 200 of a model.")
 @click.option("--faults", default=100, type=click.IntRange(0), help="Of all ten types, from 0.01 to 50 ohms.")
 @click.option("--harmless", default=25, type=click.IntRange(0), help="Load steps, motor starts and the like.")
 @click.option("--comtrade", is_flag=True, help="Write waveform records, not a phasor table.")
@@ -152,9 +154,9 @@ def events(
     """Faults and harmless events on a feeder, as its meters' voltages."""
     built_in = network == "ieee33"
     model = ieee33.feeder_model() if built_in else load_opendss(_existing(network))
-    usual = ieee33.SIX_METERS if built_in else tuple(model.bus_index)
+    usual = ieee33.SIX_METERS if built_in else tuple(model.bus_index)[:: ceil(len(model.buses) / MOST_METERS)]
     feeder = Feeder(model, [name.strip() for name in meters.split(",") if name.strip()] if meters else usual)
-    most = MAX_MEASUREMENTS // len(feeder.meters)
+    most = (MAX_RECORDS if comtrade else MAX_PHASOR_ROWS) // len(feeder.meters)
     if not 0 < faults + harmless <= most:
         raise InputError(f"ask for 1 to {most:,} events at {len(feeder.meters):,} meters")
     rng = np.random.default_rng(seed)

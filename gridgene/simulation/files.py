@@ -4,16 +4,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import astuple
 from datetime import datetime, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 import numpy as np
+import polars as pl
 
 from gridgene.formats.comtrade import write_record
 from gridgene.formats.export import csv_lines, faults_csv, network_csvs, write_history
 from gridgene.formats.phasors import phasor_lines
 from gridgene.network.model import Network
 from gridgene.progress import Progress
-from gridgene.readings import Samples
+from gridgene.readings import Readings, Samples
 from gridgene.simulation.disturbances import Cause, Events, Feeder
 from gridgene.simulation.faults import TYPES
 from gridgene.simulation.operation import Simulated
@@ -35,18 +37,32 @@ def write_run(folder: Path, network: Network, run: Simulated, *, parquet: bool, 
     )
     _write(folder / "spans.csv", csv_lines(("start", "end", "component_kind", "component"), spans))
     history = folder / ("history.parquet" if parquet else "history.csv")
-    _write_history(history, run.samples, parquet, progress)
+    (_write_parquet if parquet else _write_csv)(history, _parts(run.samples, progress))
     return history
 
 
-def _write_history(path: Path, samples: Samples, parquet: bool, progress: Progress) -> None:
-    rows = len(samples) if parquet else max(1, _READINGS_AT_ONCE // len(samples.meters))
+def _write_csv(path: Path, parts: Iterable[Readings]) -> None:
     with path.open("wb") as file:
-        for first in range(0, len(samples), rows):
-            progress(first / len(samples), "Writing the history")
-            write_history(
-                samples[first : first + rows].to_readings(), file, parquet=parquet, header=not first
-            )
+        for number, readings in enumerate(parts):
+            write_history(readings, file, header=not number)
+
+
+def _write_parquet(path: Path, parts: Iterable[Readings]) -> None:
+    """Parquet cannot be appended to, so the parts wait on disk rather than in memory."""
+    with TemporaryDirectory(dir=path.parent) as waiting:
+        paths = []
+        for number, readings in enumerate(parts):
+            paths.append(Path(waiting, str(number)))
+            with paths[-1].open("wb") as file:
+                write_history(readings, file, parquet=True)
+        pl.scan_parquet(paths, glob=False).sink_parquet(path)
+
+
+def _parts(samples: Samples, progress: Progress) -> Iterator[Readings]:
+    rows = max(1, _READINGS_AT_ONCE // len(samples.meters))
+    for first in range(0, len(samples), rows):
+        progress(first / len(samples), "Writing the history")
+        yield samples[first : first + rows].to_readings()
 
 
 def write_phasors(path: Path, events: Events) -> None:

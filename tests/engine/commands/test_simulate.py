@@ -14,7 +14,7 @@ from gridgene.formats.options import DEFAULTS
 from gridgene.formats.phasors import read_phasors
 from gridgene.formats.source import Source, sources_at
 from gridgene.progress import silent
-from gridgene.simulation import ieee33
+from gridgene.simulation import files, ieee33
 from gridgene.simulation.operation import simulate_operation
 from gridgene_site.cli import engine
 
@@ -39,7 +39,8 @@ def read_back(folder):
 
 
 @pytest.mark.parametrize("form", [[], ["--parquet"]])
-def test_operation_reads_back_as_it_was_simulated(tmp_path, form):
+def test_operation_reads_back_as_it_was_simulated(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(files, "_READINGS_AT_ONCE", 2500)  # thirteen parts
     simulate("operation", "--duration", "10 days", "--seed", 4, "--output", tmp_path, *form)
     history = read_back(tmp_path)
     start = datetime(2025, 1, 1, tzinfo=UTC)

@@ -66,7 +66,7 @@ class CaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSe
     assign = _case_action("assign", "Give it to a member or a team.")
     comment = _case_action("comment", "Add a comment to its timeline.")
     verdict = _case_action("verdict", "Say how it turned out. This is separate from its state.")
-    work_order = _case_action("work_order", "Attach a work order, and report its finding. Repeat it freely.")
+    work_order = _case_action("work_order", "Attach a work order, and report its finding.")
 
     @extend_schema(responses=bodies.EntrySerializer(many=True))
     @action(detail=True, pagination_class=None, filter_backends=[])

@@ -44,7 +44,7 @@ def _day(lookup: str, label: str) -> django_filters.DateFilter:
 
 class CaseFilters(django_filters.FilterSet):
     grid = django_filters.ModelChoiceFilter(queryset=Grid.objects.all(), empty_label="Any")
-    search = django_filters.CharFilter(label="Component, asset or work order", method="named", max_length=200)
+    search = django_filters.CharFilter(label="Component, asset or order", method="named", max_length=200)
     verdict = django_filters.ChoiceFilter(choices=Verdict.choices, empty_label="Any")
     since = _day("gte", "From")
     until = _day("lte", "To")

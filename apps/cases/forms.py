@@ -38,13 +38,19 @@ class ShelveForm(RemarkForm):
 class AssignForm(RemarkForm):
     """One list offers members and teams, as `assignee:<id>` and `team:<id>`."""
 
+    owner = forms.RegexField(
+        "^(assignee|team):.", required=False, error_messages={"invalid": "Choose a person or a team."}
+    )
     assignee = forms.ModelChoiceField(Membership.objects.all(), required=False)
     team = forms.ModelChoiceField(Team.objects.all(), required=False)
 
     def full_clean(self) -> None:
         field, _, key = self.data.get("owner", "").partition(":")
-        self.data = {"comment": self.data.get("comment", ""), field: key}
+        self.data = {field: key} | {name: self.data.get(name, "") for name in ("owner", "comment")}
         super().full_clean()
+
+    def arguments(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if name != "owner"}
 
 
 class JudgeForm(RemarkForm):

@@ -103,6 +103,12 @@ class Case(Scoped):
     def is_unseen(self) -> bool:
         return self.state in UNSEEN
 
+    def timeline(self) -> list["Entry"]:
+        """Its entries, with only the last of each run of revisions: a warning may waver for hours."""
+        entries = list(self.entries.all())
+        actions = [entry.action for entry in entries]
+        return [one for at, one in enumerate(entries) if actions[at : at + 2] != ["revised", "revised"]]
+
     @property
     def suppressed(self) -> str | None:
         """Why nobody is to be notified of it now. One that outlasts its planned work escalates."""

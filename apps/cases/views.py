@@ -89,7 +89,7 @@ class ActInBulk(CaseAction):
         except InputError as error:
             messages.error(self.request, str(error))
         else:
-            skipped = f" {len(outcome.skipped)} were in a state that does not allow it."
+            skipped = f" Skipped {len(outcome.skipped)} whose state does not allow it."
             messages.success(
                 self.request, f"{len(outcome.changed)} changed.{skipped * bool(outcome.skipped)}"
             )

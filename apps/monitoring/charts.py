@@ -17,6 +17,7 @@ from apps.tenants.charts import Chart, label, time_axis
 from gridgene import archive
 from gridgene.readings import QUANTITIES, Sampling, to_datetime
 from gridgene.warning.matcher import Deviation
+from gridgene.warning.runs import DEAD_VOLTAGE_PU
 from gridgene.warning.scoring import Scorecard
 
 QUANTITY_NAMES = dict(zip(QUANTITIES, ("voltage", "active power", "reactive power"), strict=True))
@@ -32,7 +33,7 @@ Trace = dict[str, Any]
 def history(status: Status, stretch: Stretch) -> Chart:
     """V, P and Q of one meter, or the range of all, under a lane of warnings and faults."""
     grid, start, end = status.grid, stretch.start, stretch.end
-    [envelope] = envelopes(grid, start, end, [stretch.meter], status.live and status.live.sampling)
+    [envelope] = envelopes(grid, start, end, [stretch.meter], status.live.sampling if status.live else None)
     bands = [trace for panel, quantity in enumerate(QUANTITIES) for trace in _band(envelope, quantity, panel)]
     layout = _panels(list(AXIS_TITLES.values()), start, end)
     layout["shapes"] = [
@@ -40,6 +41,7 @@ def history(status: Status, stretch: Stretch) -> Chart:
         for period in equipment(grid).periods
         if period.starts_at < end and (period.ends_at or end) > start
     ]
+    layout["yaxis2"] |= _live_range(envelope, "v_pu")
     layout["uirevision"] = f"{start} {end}"
     subject = f"meter {stretch.meter}" if stretch.meter else "all meters"
     description = f"Voltage and power of {subject}, with warnings and faults marked"
@@ -61,8 +63,10 @@ def run_up(warning: EarlyWarning, channels: Sequence[Deviation]) -> Chart | None
         for panel, (envelope, channel) in enumerate(zip(found, channels, strict=True))
         for trace in _band(envelope, channel.quantity, panel)
     ]
-    titles = [f"{label(one.meter[:16])}<br>{AXIS_TITLES[one.quantity]}" for one in channels]
+    titles = [f"Meter {label(one.meter[:10])}<br>{AXIS_TITLES[one.quantity]}" for one in channels]
     layout = _panels(titles, start, end)
+    for panel, (envelope, channel) in enumerate(zip(found, channels, strict=True)):
+        layout[f"yaxis{panel + 2}"] |= _live_range(envelope, channel.quantity)
     layout["shapes"] = [_shade(warning.raised_at, warning.cleared_at or end, "--alarm")]
     description = "The readings that moved most, before and during the warning"
     traces = [*bands, *_marks(warning.grid, start, end)]
@@ -138,6 +142,16 @@ def _panels(titles: Sequence[str], start: datetime, end: datetime) -> dict[str, 
         "hovermode": "x",
         "showlegend": True,
     }
+
+
+def _live_range(envelope: Envelope, quantity: str) -> dict[str, Any]:
+    """An outage runs off the bottom of a voltage axis. Fitting its zeros in would flatten all else."""
+    voltages = np.concatenate([envelope.lows[:, 0], envelope.highs[:, 0]])
+    live = voltages[voltages >= DEAD_VOLTAGE_PU]
+    if quantity != "v_pu" or not len(live) or not (voltages < DEAD_VOLTAGE_PU).any():
+        return {}
+    margin = max(np.ptp(live), 0.01) / 4
+    return {"range": [live.min() - margin, live.max() + margin / 3]}
 
 
 def _band(envelope: Envelope, quantity: str, panel: int) -> list[Trace]:

@@ -3,6 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from apps.cases.models import Verdict
@@ -13,12 +14,13 @@ from apps.monitoring.services.status import Watch
 from gridgene.warning.scoring import Raised
 
 
-class Seconds(serializers.FloatField):
+@extend_schema_field(float)
+class Seconds(serializers.Field[timedelta, float, float, Any]):
     def __init__(self, source: str) -> None:
         super().__init__(source=source, allow_null=True)
 
-    def to_representation(self, value: Any) -> float:
-        return timedelta.total_seconds(value)
+    def to_representation(self, value: timedelta) -> float:
+        return value.total_seconds()
 
 
 class WarningId(serializers.UUIDField):

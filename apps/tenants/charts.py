@@ -47,5 +47,5 @@ def _plain(value: Any) -> Any:
             times.dt.convert_time_zone(timezone.get_current_timezone_name()).dt.strftime("%F %T%.f").to_list()
         )
     if isinstance(value, np.ndarray) and value.dtype.kind == "f":
-        return np.where(np.isfinite(value), value.astype(float).round(6).astype(object), None).tolist()
+        return np.ma.masked_invalid(value.astype(float).round(6)).tolist()
     return value.tolist()

@@ -1,5 +1,6 @@
 // Draws each [data-chart] in the page's colours. Plotly is large, so it loads only when a page has a chart.
 // Within a [data-zoom] part, a zoom puts `start` and `end` in the page's address and fetches that part anew.
+// With [data-renew] the part is also fetched each minute.
 const plotlyUrl = document.currentScript.dataset.plotly;
 const SERIES = ["--accent", "--stroke", "--unknown", "--caution", "--text", "--alarm"];
 const drawn = new Map(); // each chart's element, and the JSON that it shows
@@ -44,7 +45,9 @@ async function draw(element) {
   const isColour = (key, value) => /color$|^\d+$/.test(key) && typeof value === "string" && /^--[a-z-]+$/.test(value);
   const figure = JSON.parse(element.dataset.chart, (key, value) => (isColour(key, value) ? (colours[value] ??= colour(value)) : value));
   // While `uirevision` stays the same, Plotly keeps the user's zoom through new data.
-  const layout = { uirevision: true, ...figure.layout, template: { layout: theme() } };
+  // On a touch screen a drag scrolls the page.
+  const dragmode = matchMedia("(pointer: coarse)").matches ? false : "zoom";
+  const layout = { uirevision: true, dragmode, ...figure.layout, template: { layout: theme() } };
   const zoomed = element.closest("[data-zoom]");
   await Plotly.react(element, figure.data, layout, {
     responsive: true,
@@ -53,19 +56,22 @@ async function draw(element) {
     doubleClick: zoomed ? false : "reset+autosize",
   });
   if (isNew) element.on("plotly_relayout", (change) => onZoom(element, change));
+  if (isNew && zoomed) element.on("plotly_doubleclick", () => fetchZoomed(zoomed));
 }
 
-async function onZoom(element, change) {
-  const value = (suffix) => Object.entries(change).find(([key]) => /^xaxis/.test(key) && key.endsWith(suffix))?.[1];
-  const isWhole = value("autorange");
-  if (!isWhole && value("range[0]") === undefined && value("range[1]") === undefined) return;
-  const range = isWhole ? null : element.layout.xaxis.range;
+function onZoom(element, change) {
+  const changed = (suffix) => Object.keys(change).some((key) => /^xaxis/.test(key) && key.includes(suffix));
+  if (!changed("range")) return;
+  const range = changed("autorange") ? null : element.layout.xaxis.range;
   element.dispatchEvent(new CustomEvent("chart:zoom", { bubbles: true, detail: range }));
   const part = element.closest("[data-zoom]");
-  if (!part || !range) return;
+  if (part && range) fetchZoomed(part, { start: range[0], end: range[1], zone: document.body.dataset.zone });
+}
+
+async function fetchZoomed(part, zoom = {}) {
   const address = new URL(location);
-  ["start", "end"].forEach((name, side) => address.searchParams.set(name, range[side]));
-  address.searchParams.set("zone", document.body.dataset.zone);
+  for (const name of ["start", "end", "zone"]) address.searchParams.delete(name);
+  for (const [name, value] of Object.entries(zoom)) address.searchParams.set(name, value);
   history.replaceState(null, "", address);
   const page = await fetchPage(part.dataset.zoom + address.search);
   if (page && location.search === address.search) patchFrom(page, [part]);
@@ -87,4 +93,5 @@ document.addEventListener("page:patched", drawChanged);
 // A chart in a closed section was drawn with no width.
 document.addEventListener("toggle", ({ target }) => target.querySelectorAll(".js-plotly-plot").forEach((chart) => target.open && Plotly.Plots.resize(chart)), true);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => [...drawn.keys()].forEach(draw));
+setInterval(() => document.querySelectorAll("[data-renew]").forEach((part) => fetchZoomed(part)), 60000);
 drawChanged();

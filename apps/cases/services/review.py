@@ -130,8 +130,10 @@ def in_bulk(service: Callable[..., object], cases: Iterable[Case], *, actor: Act
 
 
 def _component_row(grid: Grid, component: network.Component) -> Component:
-    known = equipment(grid).network
-    is_stored = grid.components.filter(kind=component.kind, name=component.name).exists()
-    if known and not is_stored:
+    """Found whatever its capitals. A grid with no network learns its components as they are named."""
+    alike = list(grid.components.filter(kind=component.kind, name__iexact=component.name))
+    if alike:
+        return min(alike, key=lambda row: row.name != component.name)
+    if equipment(grid).network:
         raise InputError(f"the network has no {component}", field="component")
     return component_rows(grid, [component])[component]

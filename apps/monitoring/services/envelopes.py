@@ -45,7 +45,8 @@ class _Steps:
         filled = self.firsts < np.iinfo(np.int64).max
         stamps = self.firsts[filled]
         distances = np.diff(stamps)
-        gaps = np.flatnonzero(distances > GAP_STEPS * np.median(distances)) + 1 if len(distances) else []
+        usual = np.median(distances) if len(distances) else 0
+        gaps = np.flatnonzero(distances > GAP_STEPS * usual) + 1
         lows, highs = (np.insert(side[filled], gaps, np.nan, axis=0) for side in (self.lows, self.highs))
         return Envelope(np.insert(stamps, gaps, stamps[gaps]).view(TIME), lows, highs)
 

@@ -18,6 +18,7 @@ from apps.grids.services.periods import in_force
 from apps.history.models import Block
 from apps.jobs.models import Job
 from apps.monitoring.models import MATCHING_STALLED, TELEMETRY_SILENT, Monitor, Notice, Policy
+from apps.monitoring.services.matching import STRIP_LETTERS
 from gridgene import archive
 from gridgene.readings import Sampling
 from gridgene.warning.matcher import NO_LETTER
@@ -72,6 +73,12 @@ class Status:
     @property
     def letters(self) -> str:
         return self.monitor.letters if self.monitor else ""
+
+    @property
+    def strip(self) -> str:
+        """The letters to draw. Where the present is not known, they end in that."""
+        unknown = 0 if self.is_watched else 4 if self.letters else STRIP_LETTERS
+        return self.letters + NO_LETTER * unknown
 
     @property
     def in_storm(self) -> bool:
@@ -192,7 +199,7 @@ def _add_matching(by_grid: dict[UUID, Status], theirs: models.Q) -> None:
         )
     failed = Job.objects.filter(theirs, kind="match", error__isnull=False)
     for grid_id, error in failed.values_list("grid", "error"):
-        by_grid[grid_id].failure = error["detail"]
+        by_grid[grid_id].failure = (error or {}).get("detail", "It failed.")
 
 
 def _add_cases(by_grid: dict[UUID, Status], theirs: models.Q) -> None:

@@ -45,12 +45,11 @@ def _silent_since(status: Status) -> datetime | None:
 
 def _stalled_since(status: Status) -> datetime | None:
     """When the first reading that is long overdue for matching arrived. Working off a backlog is no stall."""
+    if not (status.live and status.unmatched_from):
+        return None
     overdue = status.now - status.patience - STALLED_AFTER
-    matched_at = status.monitor and status.monitor.matched_at
-    if (
-        not (status.live and status.unmatched_from)
-        or max(matched_at or status.live.published_at, status.live.published_at) > overdue
-    ):
+    signs_of_life = [status.live.published_at, status.monitor.matched_at if status.monitor else None]
+    if max(filter(None, signs_of_life)) > overdue:
         return None
     waiting = blocks_between(status.grid, status.unmatched_from, overdue).filter(received_at__lt=overdue)
     return waiting.order_by("received_at").values_list("received_at", flat=True).first()

@@ -1,0 +1,48 @@
+"""A long history in few points."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from apps.history.services.readings import store
+from apps.monitoring.services import envelopes
+from gridgene.readings import Samples, Sampling, to_instant
+
+START = datetime(2023, 1, 1, tzinfo=UTC)
+END = START + timedelta(days=365)
+SAMPLING = Sampling(timedelta(minutes=15))
+
+
+@pytest.fixture
+def year():
+    times = to_instant(START) + np.arange(365 * 96) * np.timedelta64(15, "m")
+    return Samples(times, ("a", "b"), np.ones((len(times), 2, 3), np.float32), SAMPLING)
+
+
+@pytest.mark.parametrize("stretch", [1000, 10**6])
+def test_every_spike_of_a_year_is_kept(grid, year, monkeypatch, stretch):
+    monkeypatch.setattr(envelopes, "STRETCH_READINGS", stretch)
+    heights = np.arange(2, 42)
+    year.values[np.linspace(0, len(year) - 1, 40).astype(int), 1, 1] = heights
+    year.values[16384, 0, 0] = 0.5  # where one block ends and the next begins
+    store(grid, year.to_readings())
+    both, first = envelopes.envelopes(grid, START, END, [None, "a"], SAMPLING)
+    assert len(both.times) <= envelopes.STEPS
+    assert both.highs[both.highs[:, 1] > 1, 1].tolist() == heights.tolist()
+    assert (first.lows.min(), first.highs.max()) == (0.5, 1)
+
+
+def test_a_corrected_reading_is_not_drawn(grid, year):
+    year.values[500, 0, 0] = 99
+    store(grid, year.to_readings())
+    year.values[500, 0, 0] = 1.5
+    store(grid, year[500:501].to_readings())
+    assert envelopes.envelopes(grid, START, END, [None], SAMPLING)[0].highs.max() == 1.5
+
+
+def test_a_gap_breaks_the_line_and_a_zoom_shows_each_reading(grid, year):
+    store(grid, year[np.r_[0:10, 20:30]].to_readings())
+    day, unknown = envelopes.envelopes(grid, START, START + timedelta(days=1), ["a", "c"], SAMPLING)
+    assert np.isnan(day.lows[:, 0]).tolist() == [False] * 10 + [True] + [False] * 10
+    assert len(unknown.times) == 0

@@ -1,0 +1,83 @@
+"""A month of warnings and faults, scored by hand."""
+
+from datetime import timedelta
+
+import pytest
+
+from apps.cases.models import Case
+from apps.cases.services import review
+from apps.grids.services.periods import add_period
+from apps.history.services.faults import add_faults
+from apps.monitoring.models import Monitor, Notice
+from gridgene.faults import Fault, Onset
+from gridgene.network.model import Component, Kind
+from gridgene.readings import to_datetime
+
+pytestmark = pytest.mark.parametrize("method", ["classic"])
+DAY, HOUR = timedelta(days=1), timedelta(hours=1)
+
+
+@pytest.fixture
+def month(version, grid, feeder, new_warning, admin):
+    start = to_datetime(feeder.history.times[-1])
+    Monitor.objects.create(grid=grid, cursor=start + 30 * DAY)
+    storm = start + 22 * DAY
+    add_period(grid, actor=admin.actor, kind="storm", starts_at=storm, ends_at=storm + 2 * DAY)
+    Notice.objects.create(
+        grid=grid, kind="telemetry_silent", started_at=start + 8.5 * DAY, ended_at=start + 9.5 * DAY
+    )
+    faults = [
+        (3, "L9", Onset.DEVELOPING),  # warned 6 h before
+        (6, "L3", Onset.DEVELOPING),  # warned 6 h before, of another line
+        (9, "L4", Onset.UNKNOWN),  # missed, while telemetry was silent
+        (10, "L5", Onset.SUDDEN),
+        (11, "L6", Onset.PLANNED),
+        (23, "L7", Onset.UNKNOWN),  # in the storm
+        (23.5, "L8", Onset.SUDDEN),
+    ]
+    add_faults(
+        grid,
+        [Fault(start + day * DAY, Component(Kind.LINE, name), onset=onset) for day, name, onset in faults],
+    )
+    # Right, wrong, false, prevented, judged false, in the storm, too recent.
+    times = [start + day * DAY for day in (2.75, 5.75, 13, 16, 19, 22.1, 29)]
+    warnings = [new_warning(time, cleared_at=time + 7 * HOUR) for time in times]
+    review.judge(warnings[3], actor=admin.actor, verdict="prevented")
+    review.judge(warnings[4], actor=admin.actor, verdict="false")
+    for warning, minutes in zip(warnings, (1, 4, 30), strict=False):
+        Case.objects.filter(pk=warning.pk).update(
+            acknowledged_at=warning.created_at + timedelta(minutes=minutes)
+        )
+    return [str(warning.pk) for warning in warnings]
+
+
+def test_the_month(month, grid, viewer):
+    card = viewer.api.get(f"/api/v1/grids/{grid.pk}/scorecard/").json()
+    assert card["foreseeable"] == {
+        "faults": 3,
+        "warned": 2,
+        "named": 3,
+        "right": 1,
+        "median_lead_seconds": 21600,
+    }
+    assert [card[onset]["faults"] for onset in ("developing", "unknown", "sudden", "planned")] == [2, 1, 2, 1]
+    assert [one["warning"] for one in card["outcomes"]] == [month[0], month[1], None]
+    assert card["false_warnings"] == [month[2], month[4]]
+    assert (card["warnings"], card["undecided"], card["faults_set_aside"]) == (7, 1, 1)
+    healthy_days = 30 - 2 - 1 - 2 * 0.25  # less the storm, the silence and two run-ups
+    assert card["false_per_week"] == pytest.approx(2 / healthy_days * 7)
+    assert card["median_seconds_to_acknowledge"] == 240
+    page = viewer.client.get(f"/grids/{grid.pk}/scorecard/").text
+    assert all(text in page for text in ("2 of 3", "1 of 3", "Warned, naming line L9", "Missed", "4 min"))
+
+
+def test_a_warning_from_just_before_the_period_still_counts_for_its_fault(month, grid, viewer):
+    card = viewer.api.get(f"/api/v1/grids/{grid.pk}/scorecard/?days=24").json()
+    assert [one["warning"] for one in card["outcomes"]] == [month[1], None]
+    assert card["warnings"] == 5
+
+
+def test_there_is_no_scorecard_before_matching(grid, viewer):
+    assert viewer.api.get(f"/api/v1/grids/{grid.pk}/scorecard/").status_code == 409
+    assert viewer.api.get(f"/api/v1/grids/{grid.pk}/scorecard/?days=0").status_code == 400
+    assert "first reading that is matched" in viewer.client.get(f"/grids/{grid.pk}/scorecard/").text

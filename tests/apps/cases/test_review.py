@@ -16,7 +16,7 @@ def line(name):
     return Component(Kind.LINE, name)
 
 
-def post(person, url, **values):
+def post(person, url, /, **values):
     """The messages that the next page would show."""
     response = person.client.post(url, values)
     assert response.status_code == 302

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gridgene.diagnosis.events import HARMONIC_ORDERS, FaultType, Measurements
+from gridgene.diagnosis.events import FaultType, Measurements
 from gridgene.errors import InputError
 from gridgene.formats.names import Names, quoted
 from gridgene.simulation.disturbances import Cause, Events
@@ -28,6 +28,7 @@ class Labelled:
 @dataclass(frozen=True, eq=False)
 class Examples:
     ratios: np.ndarray  # (events, meters, 3) during / before, NaN where nothing was measured
+    magnitudes: np.ndarray  # the same shape: before, in per unit, volts or kilovolts; NaN where unknown
     line_to_line: np.ndarray  # (events, meters)
     harmonics: np.ndarray  # (events, meters, 3, orders) per unit of the voltage before; or no orders at all
     types: np.ndarray  # index into `TYPES`
@@ -56,7 +57,8 @@ class Examples:
             for phasors in (events.before, events.during)
         )
         sections = np.where(events.plan.cause == Cause.FAULT, events.plan.section, NO_SECTION)
-        return cls(_ratios(before, during), blind, np.zeros((*before.shape, 0)), events.plan.types, sections)
+        no_harmonics = np.zeros((*before.shape, 0))
+        return cls(_ratios(before, during), abs(before), blind, no_harmonics, events.plan.types, sections)
 
 
 def _ratios(before: np.ndarray, during: np.ndarray) -> np.ndarray:
@@ -67,32 +69,43 @@ def _ratios(before: np.ndarray, during: np.ndarray) -> np.ndarray:
 
 def align(measurements: Measurements, meters: Names) -> tuple[Examples, list[str]]:
     """One event on the order of `meters`, as if no fault, with a note on each meter that is left out."""
-    count, places = len(meters.known), {name: place for place, name in enumerate(meters.known)}
-    ratios, blind = np.full((1, count, 3), np.nan, complex), np.zeros((1, count), bool)
-    harmonics = np.full((1, count, 3, 0 if measurements.harmonics is None else len(HARMONIC_ORDERS)), np.nan)
-    measured, before, notes = _ratios(measurements.before, measurements.during), measurements.before, []
+    before, ratios = measurements.before, _ratios(measurements.before, measurements.during)
     backward = abs(before @ ROTATION) > 2 * abs(before @ ROTATION.conj())
+    rows, notes = dict.fromkeys(meters.known, -1), []
     for row, given in enumerate(measurements.meters):
         if (name := meters.find(given)) is None:
-            notes.append(f"Meter {quoted(given)} is not one of this model's, and was left out.")
+            cause = "it is not one of this model's"
         elif backward[row]:
-            notes.append(f"Meter {quoted(given)} was left out: its phases rotate A-C-B, and must be A-B-C.")
-        elif np.isnan(measured[row]).all():
-            notes.append(
-                f"Meter {quoted(given)} was left out: it has no voltage before the event, or none during."
-            )
+            cause = "its phases rotate A-C-B, and must be A-B-C"
+        elif np.isnan(ratios[row]).all():
+            cause = "it has no voltage before the event, or no reading during it"
         else:
-            ratios[0, places[name]], blind[0, places[name]] = (
-                measured[row],
-                given in measurements.line_to_line,
-            )
-            if measurements.harmonics is not None:
-                harmonics[0, places[name]] = (
-                    measurements.harmonics[row] / np.maximum(abs(before[row]), _DEAD)[:, None]
-                )
-    if np.isnan(ratios).all():
+            rows[name] = row
+            continue
+        notes.append(f"Meter {quoted(given)} was left out: {cause}.")
+    if max(rows.values(), default=-1) < 0:
         raise InputError(f"no meter can be used. {' '.join(notes[:3])}".strip(), field=_event(measurements))
-    return Examples(ratios, blind, harmonics, np.zeros(1, int), np.full(1, NO_SECTION)), notes
+
+    def placed(values: np.ndarray, missing: float = np.nan) -> np.ndarray:
+        return np.concatenate([values, np.full((1, *values.shape[1:]), missing)])[None, list(rows.values())]
+
+    harmonics = np.zeros((*before.shape, 0)) if measurements.harmonics is None else measurements.harmonics
+    example = Examples(
+        placed(ratios),
+        placed(np.where(np.isnan(ratios), np.nan, _magnitudes(measurements))),
+        placed(np.isin(measurements.meters, measurements.line_to_line), False),
+        placed(harmonics / np.maximum(abs(before), _DEAD)[..., None]),
+        np.zeros(1, int),
+        np.full(1, NO_SECTION),
+    )
+    return example, notes
+
+
+def _magnitudes(measurements: Measurements) -> np.ndarray:
+    """Those of a meter that is on a base of its own say nothing of the network."""
+    sizes = abs(measurements.before)
+    own_base = abs(np.nansum(sizes - 1, axis=1, keepdims=True)) < 1e-5
+    return np.where(own_base, np.nan, sizes)
 
 
 def from_labelled(labelled: Sequence[Labelled], meters: Names, sections: Sequence[str]) -> list[Examples]:

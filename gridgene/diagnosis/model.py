@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 from scipy.special import chdtri
@@ -28,6 +29,7 @@ _MOST_TYPES_FITTED = 3
 # A deep sag at every meter is upstream unless a section explains it better, by this much χ². A shallow one
 # is seldom more than a step in the supply, so there it is the upstream fault that must be the better.
 _DEEP_PU, _DEEP_MARGIN, _SHALLOW_MARGIN = 0.1, 2.0, -25.0
+_CLEAR_MARGIN = 15.0  # The upstream sag has five more unknowns, which seldom gain this much by chance.
 _MISFIT_NOTE = "Check the switch states, the short-circuit level, and each meter's bus and phases."
 
 
@@ -105,26 +107,33 @@ def _fitted(model: Model, example: Examples) -> Diagnosis:
 
 
 def _by_fit(model: Model, locator: Locator, example: Examples, kinds: list[int]) -> Diagnosis:
-    observation = locator.observe(example.ratios[0], example.line_to_line[0])
+    observation, background = locator.observe(example)
     if observation.size < 4:
         note = "One phase of one meter is too little to locate a fault."
         return Diagnosis("", Verdict.UNLOCATED, TYPES[kinds[0]], notes=(note,))
     fits = {
-        kind: locator.locate(observation, kind)
+        kind: locator.locate(observation, background, kind)
         for kind in kinds[:_MOST_TYPES_FITTED]
         if locator.permits(kind)
     }
     if not fits:
         return Diagnosis("", Verdict.MISFIT, TYPES[kinds[0]], notes=("No section has the faulted phases.",))
     kind, fit = min(fits.items(), key=lambda entry: entry[1].cost)
+    ranked = zip(fit.sections, fit.probabilities.tolist(), fit.positions.tolist(), strict=True)
+    candidates = tuple(
+        _candidate(model, model.sections[at], chance, x)
+        for at, chance, x in islice(ranked, _covering(fit.probabilities))
+    )
     limit, misfit = chdtri(fit.dimensions, _MISFIT_CHANCE), fit.misfit / fit.dimensions
-    if _is_upstream(fit, example) and fit.upstream_misfit <= limit:
-        return Diagnosis("", Verdict.UPSTREAM, TYPES[kinds[0]], misfit=fit.upstream_misfit / fit.dimensions)
+    if _may_be_upstream(fit, example) and fit.upstream_misfit <= limit:
+        misfit = fit.upstream_misfit / fit.dimensions
+        if fit.misfit > fit.upstream_misfit + _CLEAR_MARGIN or locator.is_at_head(fit):
+            return Diagnosis("", Verdict.UPSTREAM, TYPES[kinds[0]], misfit=misfit)
+        sections = ", ".join(candidate.section for candidate in candidates[:10])
+        note = f"These meters cannot tell a sag from upstream from a fault on {sections}."
+        return Diagnosis("", Verdict.UNLOCATED, TYPES[kinds[0]], misfit=misfit, notes=(note,))
     if fit.misfit > limit:
         return Diagnosis("", Verdict.MISFIT, TYPES[kinds[0]], misfit=misfit, notes=(_MISFIT_NOTE,))
-    count = _covering(fit.probabilities)
-    ranked = zip(fit.sections[:count], fit.probabilities.tolist(), fit.positions.tolist(), strict=False)
-    candidates = tuple(_candidate(model, model.sections[at], chance, x) for at, chance, x in ranked)
     return Diagnosis("", Verdict.LOCATED, TYPES[kind], candidates, fit.resistance_ohm, misfit)
 
 
@@ -132,7 +141,7 @@ def _covering(probabilities: np.ndarray) -> int:
     return int(np.searchsorted(np.cumsum(probabilities), COVERAGE)) + 1
 
 
-def _is_upstream(fit: Location, example: Examples) -> bool:
+def _may_be_upstream(fit: Location, example: Examples) -> bool:
     deep = np.nanmax(abs(abs(example.ratios) - 1)) > _DEEP_PU
     return fit.upstream_misfit < fit.misfit + (_DEEP_MARGIN if deep else _SHALLOW_MARGIN)
 

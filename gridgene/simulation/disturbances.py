@@ -91,7 +91,7 @@ class Events:
         return Measurements(self.meters, self.before[event], self.during[event], name=name)
 
 
-def place_meters(network: Network, meters: Sequence[Meter | str]) -> tuple[Meter, ...]:
+def _on_buses(network: Network, meters: Sequence[Meter | str]) -> tuple[Meter, ...]:
     """A plain name is a meter at the bus of that name. Buses come back as the network spells them."""
     buses, placed = Names(network.bus_index, "bus"), {}
     for given in meters:
@@ -110,7 +110,7 @@ class Feeder:
 
     def __init__(self, network: Network, meters: Sequence[Meter | str]) -> None:
         self.network, self.circuit = network, circuit_of(network)
-        self.meters = place_meters(network, meters)
+        self.meters = _on_buses(network, meters)
         self.solver = Solver(network)
         self.sections = find_sections(network, self.solver)
         (usable,) = np.nonzero((self.circuit.node_phase < 3) & self.solver.energised[:-1])
@@ -207,7 +207,7 @@ class Feeder:
         return Shunts(line, plan.position, admittance + self._switched(plan, line, random))
 
     def _switched(self, plan: Plan, line: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """Motors, capacitors and blocks of load, sized by the feeder's load but within what the place bears."""
+        """Motors, capacitors and blocks of load, sized by the feeder's load, within what the place bears."""
         admittance = np.zeros((len(plan), 3, 3), complex)
         load_va = abs(self.circuit.legs.power[self.circuit.legs.generator < 0].sum()) or 1e6
         for cause, kind in _SWITCHED.items():

@@ -9,9 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gridgene.diagnosis.examples import Examples
 from gridgene.diagnosis.fit.observation import Observation
+from gridgene.diagnosis.fit.operating import OperatingPoints
 from gridgene.diagnosis.fit.scan import Scan, Stretches, scan
-from gridgene.diagnosis.fit.sensitivity import Replay, Sensitivity
+from gridgene.diagnosis.fit.sensitivity import Background, Replay, Sensitivity
 from gridgene.diagnosis.fit.uncertainty import OF_THE_FAULT, Uncertainty, whitening_of
 from gridgene.network.circuit import EARTH
 from gridgene.network.tracing import Tree
@@ -19,11 +21,10 @@ from gridgene.simulation.disturbances import Feeder
 from gridgene.simulation.faults import FAULTED, GROUNDED, fault_admittance
 from gridgene.simulation.solver import Operation, Shunts, end_shares, thevenin
 
-# The operating point about which the errors are reckoned.
-_LOAD_LEVEL, _GENERATOR_OUTPUT, _IMPEDANCE_SHARE = 0.75, 0.5, 0.4
 # How often each type occurs on a three-phase line: most faults are of one phase to earth.
 _TYPE_SHARES = np.array([0, *[0.23] * 3, *[0.05] * 3, *[0.04] * 3, 0.04])
 _EARTH_PATH_COST = 6.0  # on the scale of χ², for the further unknown and its rarity
+_AT_HEAD = 0.15  # of the first section
 _MOST_ROUNDS = 3
 _COARSE = np.linspace(0, 1, 3)
 _SHORTLIST_MISFIT = 40  # χ² above the best, within which a section is scanned finely
@@ -66,35 +67,44 @@ class Locator:
         self._ends = lines.nodes[feeder.sections.line, :, :3].reshape(-1, 6)
         self._impedance = lines.impedance[feeder.sections.line, :3, :3]
         self._metered = feeder.nodes[feeder.nodes != EARTH]
-        legs = np.where(feeder.circuit.legs.generator < 0, _LOAD_LEVEL, _GENERATOR_OUTPUT)[None]
-        self._operation = Operation(legs, np.array([_IMPEDANCE_SHARE]), np.ones((1, 3), complex))
-        self._before = solver.solve(self._operation, None).voltages[0]
-        self._sensitivity = Sensitivity(solver, self._metered, self._operation, self._before)
+        self._sensitivity = Sensitivity(solver, self._metered)
+        self._operating = OperatingPoints(solver, self._metered, self._sensitivity)
         self._to_meters = self._sensitivity.reach.nodes.T[self._ends]  # (sections, 6, metered nodes)
         self._prior = permits * _TYPE_SHARES / (permits @ _TYPE_SHARES)[:, None]
+        self._tree = Tree(feeder.network)
+        self._head = min((self._tree.ends(name)[0] for name in feeder.sections.names), key=self._tree.rank)
         self._from_upstream = self._upstream_basis()
+
+    def is_at_head(self, location: Location) -> bool:
+        """Whether the likeliest place is all but on the bus from which the feeder leaves."""
+        branch = self._tree.branches[self._feeder.sections.names[location.sections[0]]]
+        away = {branch.from_bus: location.positions[0], branch.to_bus: 1 - location.positions[0]}
+        return away.get(self._head, 1) < _AT_HEAD
 
     def _upstream_basis(self) -> np.ndarray:
         """(metered nodes, causes): a change at the source, or on another feeder from the same bus."""
-        feeder, tree = self._feeder, Tree(self._feeder.network)
-        head = min((tree.ends(name)[0] for name in feeder.sections.names), key=tree.rank)
-        at_head = np.flatnonzero(feeder.circuit.node_bus == feeder.network.bus_index[head])
+        feeder = self._feeder
+        at_head = np.flatnonzero(feeder.circuit.node_bus == feeder.network.bus_index[self._head])
         basis = self._sensitivity.reach.nodes[:, [*feeder.circuit.sources.nodes[0], *at_head]]
         return basis / np.maximum(np.linalg.norm(basis, axis=0), 1e-300)
 
     def permits(self, kind: int) -> bool:
         return bool(self._feeder.sections.permits[:, kind].any())
 
-    def observe(self, ratios: np.ndarray, line_to_line: np.ndarray) -> Observation:
-        """`ratios` is during / before, (meters, 3), NaN where a meter did not report."""
-        return Observation(ratios, line_to_line, self._feeder.nodes, self._before[self._metered])
+    def observe(self, example: Examples) -> tuple[Observation, Background]:
+        """The first of `example`, and the state of the network before it."""
+        nodes, (ratios,), (line_to_line,) = self._feeder.nodes, example.ratios, example.line_to_line
+        background = self._operating.estimate(example.magnitudes[0][nodes != EARTH])
+        return Observation(ratios, line_to_line, nodes, background.voltages[self._metered]), background
 
-    def locate(self, observation: Observation, kind: int) -> Location:
+    def locate(self, observation: Observation, background: Background, kind: int) -> Location:
         (possible,) = np.nonzero(self._feeder.sections.permits[:, kind])
-        guess = self._first_guess(observation, kind, possible)
+        guess = self._first_guess(observation, background, kind, possible)
         for round_number in range(_MOST_ROUNDS):
-            replay = self._replay(guess)
-            effects = self._sensitivity.effects(observation, replay, self._fault_drops(guess, replay))
+            replay = self._replay(guess, background.operation)
+            effects = self._sensitivity.effects(
+                observation, background, replay, self._fault_drops(guess, replay)
+            )
             uncertainty = Uncertainty(observation, effects)
             cost = uncertainty.learn(observation.residual(replay.voltages[self._metered]))
             search = _Search(self, observation, uncertainty.whitening(), replay.unfaulted)
@@ -121,10 +131,12 @@ class Locator:
             self._among_ends[guess.section], self._impedance[guess.section], np.array(guess.position)
         )
 
-    def _first_guess(self, observation: Observation, kind: int, possible: np.ndarray) -> _Guess:
+    def _first_guess(
+        self, observation: Observation, background: Background, kind: int, possible: np.ndarray
+    ) -> _Guess:
         error = 0.001 + 0.01 * abs(observation.ratios - 1).max()
         whitening = whitening_of(0.02 * observation.drift(), np.full(observation.size, error**2))
-        search, found = _Search(self, observation, whitening, self._before), []
+        search, found = _Search(self, observation, whitening, background.voltages), []
         for share in (0, 0.8) if _has_earth_path(kind) else (0,):
             guess = _Guess(kind, share, 0, 0, 0)
             rough = search.scan(guess, possible, _COARSE)
@@ -132,13 +144,13 @@ class Locator:
         _, guess, nearest = min(found, key=lambda entry: entry[0])
         return _best_of(search.scan(guess, nearest, np.linspace(0.025, 0.975, 20)), guess, nearest)
 
-    def _replay(self, guess: _Guess) -> Replay:
+    def _replay(self, guess: _Guess, operation: Operation) -> Replay:
         solver, loops = self._feeder.solver, _loops(guess.kind, guess.earth_share)
         admittance = loops @ loops.T / max(guess.resistance_ohm, 1e-5)
         shunts = Shunts(
             self._feeder.sections.line[[guess.section]], np.array([guess.position]), admittance[None]
         )
-        solution, rows = solver.solve(self._operation, shunts), solver.impedance(self._ends[guess.section])
+        solution, rows = solver.solve(operation, shunts), solver.impedance(self._ends[guess.section])
         (voltages,), (current,) = solution.voltages, solution.shunt_currents
         unfaulted = voltages + current @ end_shares(np.array(guess.position)) @ rows
         return Replay(shunts, self._among_ends[guess.section], voltages, current, unfaulted, rows)
@@ -146,11 +158,13 @@ class Locator:
     def _fault_drops(self, guess: _Guess, replay: Replay) -> dict[str, np.ndarray]:
         own, current = self._thevenin(guess), replay.current
         ohm = guess.resistance_ohm + 0.005
+        loops = _loops(guess.kind, guess.earth_share)
+        per_ohm = np.linalg.pinv(loops @ loops.T, hermitian=True) @ current
         drops = {
             "legs": np.diag(current) * ohm * (1 - guess.earth_share),
             "arc": 1j * ohm * current[:, None],
-            "searched": (np.linalg.pinv(replay.shunts.admittance[0]) @ current)[:, None]
-            * (1 + abs(own.trace()) / max(guess.resistance_ohm, 1e-5)),
+            # A resistance that is already zero cannot take up any misfit by falling.
+            "searched": per_ohm[:, None] * (ohm + abs(own.trace())) * (guess.resistance_ohm > 0),
         }
         if _has_earth_path(guess.kind):
             drops["earth path"] = ohm * (current.sum() / 2 - current)[:, None]

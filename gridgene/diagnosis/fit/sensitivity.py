@@ -15,6 +15,8 @@ from gridgene.simulation.deviations import earth_return
 from gridgene.simulation.solver import Operation, Shunts, Solver, end_shares, thevenin
 
 _ZERO_SEQUENCE = np.full((3, 3), 1 / 3)
+# An inverter with almost no voltage to follow may inject at any angle, or stop.
+_UNLOCKED_PU, _UNLOCKED_DOUBT = (0.1, 0.3), 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +47,19 @@ class Replay:
     rows: np.ndarray  # (6, nodes) of the impedance matrix, at the line's ends
 
 
+@dataclass(frozen=True, eq=False)
+class Background:
+    """The network before the fault."""
+
+    operation: Operation
+    spreads: np.ndarray  # of the load level, then of each generator's output
+    voltages: np.ndarray  # (nodes,)
+    effects: dict[str, np.ndarray]  # of each source of error on the metered nodes
+
+
 class Sensitivity:
-    def __init__(self, solver: Solver, metered: np.ndarray, operation: Operation, before: np.ndarray) -> None:
-        self._solver, self._operation, self._metered = solver, operation, metered
+    def __init__(self, solver: Solver, metered: np.ndarray) -> None:
+        self._solver, self._metered = solver, metered
         self.reach = Reach.of(solver, solver.impedance(metered))
         lines, equipment, legs = solver.circuit.lines, solver.circuit.equipment, solver.circuit.legs
         self._patterns = np.stack([lines.impedance, lines.impedance.real, earth_return(lines)])
@@ -66,10 +78,14 @@ class Sensitivity:
         self._by_generator = sparse.csr_array(
             legs.generator[:, None] == np.arange(len(solver.circuit.generators))
         )
-        self._before = self._lasting(self.reach, before, self._leg_currents(before))
+
+    def background(self, operation: Operation, spreads: np.ndarray) -> Background:
+        (voltages,) = self._solver.solve(operation, None).voltages
+        effects = self._lasting(self.reach, voltages, self._leg_currents(voltages, operation))
+        return Background(operation, spreads, voltages, effects)
 
     def effects(
-        self, observation: Observation, replay: Replay, drops: dict[str, np.ndarray]
+        self, observation: Observation, background: Background, replay: Replay, drops: dict[str, np.ndarray]
     ) -> dict[str, np.ndarray]:
         """By source of error. `drops`, (3, causes), are voltages lost inside the fault itself."""
         (line,), (x,), (admittance,) = replay.shunts.line, replay.shunts.position, replay.shunts.admittance
@@ -79,7 +95,7 @@ class Sensitivity:
         feedback = at_fault.nodes[:, self._metered].T @ np.linalg.solve(
             np.eye(3) + admittance @ own, admittance
         )
-        currents = self._leg_currents(replay.voltages)
+        currents = self._leg_currents(replay.voltages, background.operation)
         meters, fault = (
             self._lasting(reach, replay.voltages, currents) | self._passing(reach, replay, currents[0])
             for reach in (self.reach, at_fault)
@@ -93,11 +109,16 @@ class Sensitivity:
         during = {name: meters[name] - feedback @ fault[name] for name in meters}
         during |= {name: feedback @ drop for name, drop in drops.items()}
         during["searched"] = np.column_stack([during["searched"], self._moved(replay, feedback)])
-        return {name: observation.effect(change, self._before.get(name)) for name, change in during.items()}
+        effects = {
+            name: observation.effect(change, background.effects.get(name)) for name, change in during.items()
+        }
+        effects["load level"] *= background.spreads[0]
+        effects["generators"] *= background.spreads[1:]
+        return effects
 
-    def _leg_currents(self, voltages: np.ndarray) -> np.ndarray:
+    def _leg_currents(self, voltages: np.ndarray, usual: Operation) -> np.ndarray:
         """At full output: under the usual mix of laws, under the model's own, and as impedances."""
-        shares = np.array([self._operation.impedance_share[0], 0, 1])
+        shares = np.array([usual.impedance_share[0], 0, 1])
         operation = replace(Operation.rated(self._solver.circuit, 3), impedance_share=shares)
         return self._solver.leg_currents(np.tile(self._solver.leg_voltages @ voltages, (3, 1)), operation)
 
@@ -134,7 +155,11 @@ class Sensitivity:
         """What changes only while the fault lasts."""
         sources = self._solver.circuit.sources
         loads = reach.legs @ (drawn * self._is_load)
-        generators = (reach.legs * drawn) @ self._by_generator
+        legs = self._solver.circuit.legs
+        per_unit = abs(self._solver.leg_voltages @ replay.voltages) / legs.base_voltage
+        rated = abs(legs.power) / legs.base_voltage * np.exp(1j * np.angle(drawn))
+        doubt = np.interp(per_unit, _UNLOCKED_PU, (_UNLOCKED_DOUBT, 1))
+        generators = (reach.legs * (rated * doubt)) @ self._by_generator
         supply = reach.nodes[:, sources.nodes[0]] @ self._solver.source_admittance[0] @ sources.voltage[0]
         return {
             "source voltage": supply[:, None],

@@ -40,19 +40,19 @@ PRIORS = {
     # The network: shares of what the model says.
     "lines": Prior(0.03, 0.08, 8),
     "line angles": Prior(0.01, 0.05),
-    "conductors": Prior(0.05, 0.15, 2),
+    "conductors": Prior(0.04, 0.15, 2),
     "earth": Prior(0.1, 0.3, 2),
-    "source": Prior(0.15, 0.5, 2),
+    "source": Prior(0.1, 0.5, 1.5),
     "source shape": Prior(0.03, 0.3, 2),
     "weak source": Prior(0.003, 0.1, 1),  # per unit on 100 MVA
     "source voltage": Prior(0.0003, 0.005, 2),
     "taps": Prior(0.012, 0.03),
-    # Loads and generators: shares of their rated currents.
-    "load level": _fixed(0.3),
+    # Loads and generators: shares of their rated currents; level and output in their own estimates' spreads.
+    "load level": Prior(1, 3),
     "loads": _fixed(0.15),
     "load law": _fixed(0.45),
     "load response": Prior(0.01, 0.3, 1),
-    "generators": _fixed(0.45),
+    "generators": Prior(1, 5),
     "ride-through": Prior(0.05, 0.7, 1),
     # The fault: shares of its resistance.
     "legs": Prior(0.03, 0.4, 1, 0.1),

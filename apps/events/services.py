@@ -41,9 +41,18 @@ def feed(utility_id: UUID, *, after: int = 0) -> QuerySet[Event]:
     return Event.objects.filter(utility=utility_id, number__gt=after).order_by("number")
 
 
+def last_number(utility_id: UUID) -> int:
+    return Counter.objects.filter(utility=utility_id).values_list("last", flat=True).first() or 0
+
+
+def unnumbered(utility_id: UUID) -> QuerySet[Event]:
+    """Those that a later call of `feed` will add to it."""
+    return Event.objects.filter(utility=utility_id, number=None)
+
+
 def _number_committed(utility_id: UUID) -> None:
     # Numbers drawn while writing would commit out of order, or make every writer queue for the counter.
-    waiting = Event.objects.filter(utility=utility_id, number=None).order_by("created_at").only("pk")
+    waiting = unnumbered(utility_id).order_by("created_at").only("pk")
     if not waiting.exists():
         return
     with transaction.atomic():

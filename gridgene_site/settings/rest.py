@@ -1,9 +1,21 @@
 """The REST API and its schema."""
 
+import environ
+
+_env = environ.Env()
+
 DATA_UPLOAD_MAX_MEMORY_SIZE = 64 * 2**20
+# Five times what one key needs to post for 100 grids every second.
+API_REQUESTS_PER_MINUTE = _env.int("GRIDGENE_API_REQUESTS_PER_MINUTE", 30_000)
+
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["apps.tenants.rest.authentication.KeyAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["apps.tenants.rest.authentication.HasPermission"],
+    "DEFAULT_THROTTLE_CLASSES": ["apps.tenants.rest.throttling.KeyThrottle"],
+    "DEFAULT_PARSER_CLASSES": [
+        "apps.tenants.rest.parsing.JsonParser",
+        "rest_framework.parsers.MultiPartParser",
+    ],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "apps.tenants.rest.paging.Paging",
     "DEFAULT_FILTER_BACKENDS": ["apps.tenants.rest.filtering.ScopedFilterBackend"],
@@ -15,6 +27,10 @@ SPECTACULAR_SETTINGS = {
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "COMPONENT_SPLIT_REQUEST": True,
+    # Choices stay in their fields. As components they are named by field, and many fields are a `kind`.
+    "POSTPROCESSING_HOOKS": [],
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_AUTHENTICATION": [],
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }

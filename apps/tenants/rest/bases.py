@@ -5,9 +5,11 @@ from typing import Any, ClassVar, cast
 from django.db.models import QuerySet
 from rest_framework import serializers
 from rest_framework.generics import get_object_or_404
+from rest_framework.request import Request
 from rest_framework.viewsets import GenericViewSet
 
 from apps.tenants.access import Actor, Permission
+from apps.tenants.rest.parsing import check_text
 from apps.tenants.scoping import Scoped, narrow
 
 
@@ -15,12 +17,16 @@ class ScopedViewSet(GenericViewSet[Any]):
     """Declare `queryset` over all tenants; each request sees the part that its key may."""
 
     permissions: ClassVar[dict[str, Permission]] = {}  # by action, beside `list` and `retrieve`
-    ordering = "-created_at"
+    ordering: Any = "-created_at"  # a field or a tuple of them, none of which may be null
     lookup_value_converter = "uuid"
 
     @property
     def actor(self) -> Actor:
         return cast(Actor, self.request.auth)
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        check_text({**dict(request.query_params.lists()), **kwargs})
 
     def get_queryset(self) -> QuerySet[Any]:
         rows = super().get_queryset()
@@ -35,6 +41,12 @@ class ScopedViewSet(GenericViewSet[Any]):
         body = serializer(data=self.request.data, context=self.get_serializer_context(), **options)
         body.is_valid(raise_exception=True)
         return body.validated_data
+
+    def asked(self, serializer: type[serializers.Serializer[Any]]) -> Any:
+        """The query's parameters, checked."""
+        query = serializer(data=self.request.query_params)
+        query.is_valid(raise_exception=True)
+        return query.validated_data
 
 
 class ScopedRelatedField(serializers.PrimaryKeyRelatedField[Any]):

@@ -1,0 +1,67 @@
+"""JSON within stated limits, holding only what a database can store."""
+
+import json
+import math
+import re
+from typing import IO, Any
+
+import numpy as np
+from rest_framework import parsers
+from rest_framework.exceptions import APIException, ParseError
+
+from gridgene.errors import InputError
+from gridgene.formats.limits import MEGABYTE
+
+JSON_BYTES = 20 * MEGABYTE  # Parsed, it may take thirty times as much memory.
+JSON_DEPTH = 32
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_SUSPECT_ESCAPE = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])")
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # +1 and -1 as signed bytes
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+
+
+class TooLarge(APIException):
+    status_code = 413
+
+
+class JsonParser(parsers.JSONParser):
+    def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
+        raw = stream.read(JSON_BYTES + 1)
+        if len(raw) > JSON_BYTES:
+            raise TooLarge(f"JSON may be at most {JSON_BYTES // MEGABYTE} MB long. Split it.")
+        if depth(raw) > JSON_DEPTH:
+            raise ParseError(f"JSON may be nested at most {JSON_DEPTH} deep.")
+        try:
+            data = json.loads(raw.decode("utf-8-sig"), parse_float=_finite, parse_constant=_finite)
+        except ValueError as error:
+            raise ParseError(f"The body is not JSON in UTF-8: {error}") from error
+        if _SUSPECT_ESCAPE.search(raw):
+            check_text(data)
+        return data
+
+
+def depth(raw: bytes) -> int:
+    """How deep the brackets outside strings go, found without building anything."""
+    marks = raw.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_STRUCTURE)
+    steps = np.frombuffer(marks.replace(b'""', b""), np.int8)
+    is_quote = steps == ord('"')
+    is_text = np.logical_xor.accumulate(is_quote) | is_quote
+    return int(steps[~is_text].cumsum(dtype=np.int32).max(initial=0))
+
+
+def check_text(value: Any, field: str = "") -> None:
+    """PostgreSQL stores no NUL, and UTF-8 no half of a surrogate pair."""
+    if isinstance(value, str):
+        if found := _UNSTORABLE.search(value):
+            raise InputError(f"text may not hold the character U+{ord(found[0]):04X}", field=field)
+    elif isinstance(value, dict | list):
+        for name, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            check_text(name, field)
+            check_text(inner, f"{field}.{name}" if field else str(name))
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:30]} is no finite number. Write null for a missing value.")
+    return number

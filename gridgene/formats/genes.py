@@ -1,5 +1,6 @@
 """Gene tables as files: JSON, which loses nothing, and FASTA, which holds the letters."""
 
+import dataclasses
 import io
 import json
 import re
@@ -8,7 +9,7 @@ from base64 import b64decode, b64encode
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, TypeVar
@@ -27,15 +28,39 @@ FORMAT = "gridgene-genes"
 VERSION = 1
 MAX_BYTES = 200 * MEGABYTE
 MAX_GENES = 100_000
+MAX_SOURCE_LENGTH = 300
 
 _NOT_A_LETTER = re.compile(f"[^{LETTERS}{NO_LETTER}]")
 _Choice = TypeVar("_Choice", bound=StrEnum)
+
+
+class Standing(StrEnum):
+    """Only an active gene can raise a warning."""
+
+    ACTIVE = "active"
+    DISABLED = "disabled"
+    LAPSED = "lapsed"  # A curator decided on it, but this model finds no precursor. The next one may.
+    FOREIGN = "foreign"  # Another grid's: it has a kind and letters, and no component.
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What curators decided of a gene."""
+
+    standing: Standing = Standing.ACTIVE
+    trimmed_start: int = 0  # letters cut off
+    trimmed_end: int = 0
+    source: str = ""  # of a foreign gene
 
 
 @dataclass(frozen=True, eq=False)
 class GeneFile:
     genes: tuple[Gene, ...]
     model: str = ""  # names the trained model that encoded the genes; their signatures fit no other
+    marks: Mapping[str, Mark] = dataclasses.field(
+        default_factory=dict
+    )  # by key, for the genes that were curated
+    removed: tuple[str, ...] = ()  # the keys of those that curators took out
 
 
 def for_sharing(genes: Iterable[Gene]) -> list[Gene]:
@@ -47,11 +72,17 @@ def for_sharing(genes: Iterable[Gene]) -> list[Gene]:
     ]
 
 
-def write_json(genes: Iterable[Gene], model: str = "") -> str:
+def write_json(
+    genes: Iterable[Gene],
+    model: str = "",
+    marks: Mapping[str, Mark] | None = None,
+    removed: Iterable[str] = (),
+) -> str:
     """With a gene on each line, so that two versions can be compared as text."""
-    lines = ",\n".join(json.dumps(_to_record(gene), ensure_ascii=False) for gene in genes)
+    records = (_to_record(gene, marks.get(gene.key) if marks else None) for gene in genes)
+    lines = ",\n".join(json.dumps(record, ensure_ascii=False) for record in records)
     head = f'"format": "{FORMAT}", "version": {VERSION}, "model": {json.dumps(model)}'
-    return f'{{{head}, "genes": [\n{lines}\n]}}\n'
+    return f'{{{head}, "genes": [\n{lines}\n], "removed": {json.dumps(list(removed))}}}\n'
 
 
 def write_fasta(genes: Iterable[Gene]) -> str:
@@ -80,7 +111,7 @@ def read_genes(source: Source) -> GeneFile:
         return table
 
 
-def _to_record(gene: Gene) -> dict[str, Any]:
+def _to_record(gene: Gene, mark: Mark | None) -> dict[str, Any]:
     return {
         "key": gene.key,
         "kind": gene.component.kind,
@@ -89,6 +120,7 @@ def _to_record(gene: Gene) -> dict[str, Any]:
         "letters": gene.letters,
         "fault_times": [time.isoformat() for time in gene.fault_times],
         "signature": None if gene.signature is None else _encode_signature(gene.signature),
+        "curated": mark and asdict(mark),
     }
 
 
@@ -98,7 +130,7 @@ def _encode_signature(signature: np.ndarray) -> dict[str, Any]:
 
 
 def _read_json(text: str) -> GeneFile:
-    # Parsed, a small value takes many times its own size. A gene has under 20, and one for each fault.
+    # Parsed, a small value takes many times its own size. A gene has under 25, and one for each fault.
     if text.count(",") + text.count("[") + text.count("{") > 50 * MAX_GENES:
         raise InputError(f"a table may hold at most {MAX_GENES:,} genes")
     try:
@@ -114,11 +146,31 @@ def _read_json(text: str) -> GeneFile:
     records = document.get("genes")
     if not isinstance(records, list) or len(records) > MAX_GENES:
         raise InputError(f"must be a list of at most {MAX_GENES:,} genes", field="genes")
-    genes = []
+    genes, marks = [], {}
     for number, record in enumerate(records, 1):
         with _at(subject=f"gene {number}"):
             genes.append(_to_gene(record))
-    return GeneFile(tuple(genes), _text(document, "model"))
+            if record.get("curated") is not None:
+                marks[genes[-1].key] = _mark(record["curated"])
+    removed = document.get("removed") or []
+    if not isinstance(removed, list) or not all(_is_text(key, MAX_KEY_LENGTH) for key in removed):
+        raise InputError("must be a list of keys", field="removed")
+    return GeneFile(tuple(genes), _text(document, "model"), marks, tuple(removed))
+
+
+def _mark(record: object) -> Mark:
+    if not isinstance(record, dict):
+        raise InputError("must be an object", field="curated")
+    start, end = record.get("trimmed_start", 0), record.get("trimmed_end", 0)
+    if not all(type(count) is int and 0 <= count <= MAX_GENE_LENGTH for count in (start, end)):
+        raise InputError(f"trims must be whole numbers from 0 to {MAX_GENE_LENGTH:,}", field="curated")
+    if not _is_text(source := _text(record, "source"), MAX_SOURCE_LENGTH):
+        raise InputError(f"must have at most {MAX_SOURCE_LENGTH} printable characters", field="source")
+    return Mark(_choice(Standing, _text(record, "standing"), "standing"), start, end, source)
+
+
+def _is_text(value: object, most: int) -> bool:
+    return isinstance(value, str) and len(value) <= most and value.isprintable()
 
 
 def _read_fasta(text: str) -> GeneFile:
@@ -158,7 +210,7 @@ def _to_gene(record: object) -> Gene:
         raise InputError("must be an object")
     key, name = _text(record, "key"), _text(record, "component")
     for field, text, least in ("key", key, 1), ("component", name, 0):
-        if not least <= len(text) <= MAX_KEY_LENGTH or not text.isprintable():
+        if len(text) < least or not _is_text(text, MAX_KEY_LENGTH):
             raise InputError(f"must have {least} to {MAX_KEY_LENGTH} printable characters", field=field)
     return Gene(
         key,

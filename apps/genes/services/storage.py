@@ -3,12 +3,14 @@
 import io
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 from uuid import UUID
 
 import numpy as np
+from django.db.models import QuerySet
 
-from apps.genes.models import Gene, ModelData, TrainedModel
-from apps.grids.models import Grid
+from apps.genes.models import Gene, ModelData, Standing, TrainedModel, Version
+from apps.grids.models import Component, Grid
 from apps.grids.services.equipment import component_rows
 from gridgene import archive
 from gridgene.warning import matcher, methods
@@ -33,25 +35,47 @@ def load_model(model_id: UUID) -> matcher.Model:
 
 
 def store_genes(grid: Grid, genes: Sequence[matcher.Gene]) -> list[Gene]:
+    return save_rows(new_rows(grid, genes))
+
+
+def new_rows(grid: Grid, genes: Sequence[matcher.Gene]) -> list[Gene]:
     components = component_rows(grid, (gene.component for gene in genes))
-    rows = [
-        Gene(
-            grid=grid,
-            key=gene.key,
-            component=components[gene.component],
-            origin=gene.origin,
-            letters=gene.letters,
-            signature=None if gene.signature is None else _npy(gene.signature),
-            fault_times=[time.isoformat() for time in gene.fault_times],
-        )
-        for gene in genes
-    ]
+    return [new_row(grid, gene, components[gene.component]) for gene in genes]
+
+
+def new_row(grid: Grid, gene: matcher.Gene, component: Component | None, **values: Any) -> Gene:
+    """Not yet saved."""
+    return Gene(
+        grid=grid,
+        key=gene.key,
+        kind=gene.component.kind,
+        component=component,
+        origin=gene.origin,
+        letters=gene.letters,
+        signature=None if gene.signature is None else _npy(gene.signature),
+        fault_times=[time.isoformat() for time in gene.fault_times],
+        **values,
+    )
+
+
+def changed_row(row: Gene, **changes: Any) -> Gene:
+    """A curated copy, not yet saved."""
+    names = [field.name for field in Gene._meta.concrete_fields if field.name not in ("id", "grid")]
+    values = {name: getattr(row, name) for name in names} | {"is_curated": True} | changes
+    return Gene(grid_id=row.grid_id, **values)
+
+
+def save_rows(rows: Sequence[Gene]) -> list[Gene]:
     return Gene.objects.bulk_create(rows, batch_size=500)
+
+
+def rows_of(version: Version | UUID) -> QuerySet[Gene]:
+    return Gene.objects.filter(versions=version).select_related("component")
 
 
 def load_genes(version_id: UUID) -> list[matcher.Gene]:
     """Those that may raise a warning, in the same order on every database."""
-    rows = Gene.objects.filter(versions=version_id).select_related("component")
+    rows = rows_of(version_id).filter(standing=Standing.ACTIVE)
     return sorted((row.plain for row in rows), key=lambda gene: (gene.fault_times, gene.key))
 
 

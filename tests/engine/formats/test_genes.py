@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from gridgene.errors import InputError
-from gridgene.formats.genes import for_sharing, read_genes, write_fasta, write_json
+from gridgene.formats.genes import Mark, Standing, for_sharing, read_genes, write_fasta, write_json
 from gridgene.formats.source import Source
 from gridgene.network.model import Component, Kind
 from gridgene.warning.matcher import Gene, Origin
@@ -124,3 +124,9 @@ def test_any_value_in_any_field_is_refused_or_read_so_that_it_can_be_written(fie
     with suppress(InputError):
         text = write_json(read(with_field(**{field: value})).genes)
         assert text.count('"key"') == 1
+
+
+def test_json_keeps_what_curators_decided():
+    marks = {GENE.key: Mark(Standing.DISABLED, 2, 5, "Ørsted")}
+    table = read(write_json([GENE], marks=marks, removed=["observed-1"]))
+    assert (table.marks, table.removed) == (marks, ("observed-1",))

@@ -1,0 +1,1 @@
+"""The endpoints of gene tables, their curation and backtests."""

@@ -1,0 +1,61 @@
+"""`gene-studies/`, and each grid's `backtests/` and `gene-proposals/`."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.genes.models import Proposal, Study
+from apps.genes.serializers import advice as shapes
+from apps.genes.services import proposals, studies
+from apps.grids.api.bases import GridPartViewSet
+from apps.jobs.api import JobSerializer, accepted
+from apps.tenants.access import Permission
+from apps.tenants.rest.bases import ScopedViewSet
+
+
+class Studies(mixins.ListModelMixin, ScopedViewSet):
+    queryset = Study.objects.defer("result")
+    serializer_class = shapes.StudySerializer
+    filterset_fields = ["grid", "version", "kind"]
+
+    @extend_schema(responses=shapes.StudyDetailSerializer)
+    def retrieve(self, request: Request, **kwargs: Any) -> Response:
+        """A study or a backtest, with all that it found."""
+        return Response(shapes.StudyDetailSerializer(self.get_object()).data)
+
+
+class Backtests(mixins.ListModelMixin, GridPartViewSet):
+    queryset = Study.objects.filter(kind=Study.Kind.BACKTEST).defer("result")
+    serializer_class = shapes.StudySerializer
+    permissions = {"create": Permission.CURATE}
+
+    @extend_schema(request=shapes.NewBacktestSerializer, responses={202: JobSerializer})
+    def create(self, request: Request, **kwargs: Any) -> Response:
+        """Backtest both methods and a limit alarm. The job's result names the study that holds the report."""
+        grid, values = self.grid, self.validated(shapes.NewBacktestSerializer)
+        return accepted(studies.start_backtest(grid, actor=self.actor, **values).job, request)
+
+
+class Proposals(mixins.ListModelMixin, GridPartViewSet):
+    queryset = Proposal.objects.select_related("component")
+    serializer_class = shapes.GeneProposalSerializer
+    filterset_fields = ["kind", "state", "study"]
+    permissions = {"accept": Permission.CURATE, "dismiss": Permission.CURATE}
+
+    @extend_schema(request=shapes.AcceptSerializer, responses=shapes.AcceptanceSerializer)
+    @action(detail=False, methods=["post"])
+    def accept(self, request: Request, **kwargs: Any) -> Response:
+        """Apply proposals to a draft. One that no longer fits is skipped, and stays open."""
+        outcome = proposals.accept(self.grid, actor=self.actor, **self.validated(shapes.AcceptSerializer))
+        return Response(shapes.AcceptanceSerializer(outcome).data)
+
+    @extend_schema(request=shapes.DismissSerializer, responses=shapes.DismissalSerializer)
+    @action(detail=False, methods=["post"])
+    def dismiss(self, request: Request, **kwargs: Any) -> Response:
+        """Turn proposals down. Retraining then makes no gene of a dismissed fault."""
+        count = proposals.dismiss(self.grid, actor=self.actor, **self.validated(shapes.DismissSerializer))
+        return Response({"dismissed": count})

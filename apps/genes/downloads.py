@@ -1,0 +1,20 @@
+"""A version as a file to download."""
+
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+
+from apps.genes.models import Version
+from apps.genes.services import exchange
+from apps.tenants.access import Actor
+
+CONTENT_TYPES = {"json": "application/json", "fasta": "text/x-fasta"}
+
+
+def version_download(version: Version, file_type: str, actor: Actor) -> HttpResponse:
+    name = f"{slugify(version.grid.name, allow_unicode=True)}-genes-{version.number}.{file_type}"
+    return HttpResponse(
+        exchange.export_version(version, file_type, actor=actor),
+        content_type=CONTENT_TYPES[file_type],
+        headers={"Content-Disposition": content_disposition_header(True, name)},
+    )

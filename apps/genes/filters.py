@@ -1,0 +1,70 @@
+"""Filters of a version's genes, for its page and its endpoint."""
+
+from datetime import timedelta
+from typing import Any
+
+import django_filters as filters
+from django import forms
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
+
+from apps.genes.models import Gene
+from apps.genes.models.tables import ORIGINS, STANDINGS
+from apps.genes.services import records
+from apps.grids.models import KINDS
+
+RECORDS = {
+    "hits": "Has hits",
+    "false": "Has false warnings",
+    "flagged": "Flagged",
+    "recent": "Matched in 30 days",
+    "never": "Never matched",
+}
+ORDERS = {"hits": "Most hits", "false_warnings": "Most false warnings", "last_match": "Last match"}
+
+
+class GeneFilters(filters.FilterSet):
+    name = filters.CharFilter(
+        "component__name", "iexact", label="Component", widget=forms.TextInput({"size": 8})
+    )
+    kind = filters.ChoiceFilter(choices=[(kind, kind.capitalize()) for kind, _ in KINDS], empty_label="Any")
+    origin = filters.ChoiceFilter(choices=ORIGINS, empty_label="Any")
+    standing = filters.ChoiceFilter(choices=STANDINGS, empty_label="Any")
+    record = filters.ChoiceFilter(
+        choices=list(RECORDS.items()), method="by_record", empty_label="Any", label="Record"
+    )
+
+    def by_record(self, rows: QuerySet[Gene], name: str, value: str) -> QuerySet[Gene]:
+        tests = {
+            "hits": Q(hits__gt=0),
+            "false": Q(false_warnings__gt=0),
+            "flagged": records.FLAGGED,
+            "recent": Q(last_match__gte=timezone.now() - timedelta(days=30)),
+            "never": Q(),
+        }
+        has_one = Q(key__in=self._tallies(rows).filter(tests[value]).values("gene_key"))
+        return rows.filter(~has_one if value == "never" else has_one)
+
+    def _tallies(self, rows: QuerySet[Gene]) -> QuerySet[Any, Any]:
+        return records.tallies(Subquery(rows.order_by().values("grid")[:1]))
+
+
+class GeneEndpointFilters(GeneFilters):
+    component = filters.UUIDFilter()
+
+
+class GenePageFilters(GeneFilters):
+    order = filters.ChoiceFilter(
+        choices=list(ORDERS.items()), method="in_order", empty_label="Component", label="Order"
+    )
+    letters = filters.CharFilter(
+        method="as_they_are", label="Search by letters", widget=forms.TextInput({"placeholder": "GGMMBB"})
+    )
+
+    def in_order(self, rows: QuerySet[Gene], name: str, value: str) -> QuerySet[Gene]:
+        figure = records.tallies(OuterRef("grid")).filter(gene_key=OuterRef("key")).values(value)
+        return rows.alias(figure=Subquery(figure)).order_by(F("figure").desc(nulls_last=True), "key")
+
+    def as_they_are(self, rows: QuerySet[Gene], name: str, value: str) -> QuerySet[Gene]:
+        """Alignment ranks what the other filters leave."""
+        return rows

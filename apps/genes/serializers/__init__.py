@@ -1,0 +1,1 @@
+"""Gene tables and their curation, as the API and events show them."""

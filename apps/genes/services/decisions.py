@@ -1,0 +1,106 @@
+"""Carrying curators' decisions over to a newly trained model.
+
+A decision holds for a fault as it is logged. Correcting the fault's time or component makes it another
+fault, from which training makes a gene afresh.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from apps.genes.models import Gene, Proposal, Standing, Version
+from apps.genes.services import storage
+from apps.genes.services.editing import FEWEST_LETTERS
+from apps.genes.services.encoding import key_of
+from apps.grids.models import Grid
+from gridgene.faults import Fault
+from gridgene.warning import matcher
+from gridgene.warning.matcher import UNFORESEEABLE, Fact, History, Origin, Training
+
+
+@dataclass(frozen=True)
+class Table:
+    encoded: list[Gene]  # not yet saved
+    foreign: list[Gene]
+    removed: set[str]
+    facts: tuple[Fact, ...] = ()
+    cautions: tuple[str, ...] = ()
+
+
+def carry_over(grid: Grid, parent: Version | None, training: Training, history: History) -> Table:
+    """The trained genes, less those removed or dismissed, with the curated ones made again."""
+    rows = list(storage.rows_of(parent)) if parent else []
+    dismissed = grid.proposals.filter(kind=Proposal.Kind.LEARN, state=Proposal.State.DISMISSED)
+    removed = set(parent.removed if parent else ())
+    logged: dict[datetime, list[Fault]] = defaultdict(list)
+    for fault in history.faults:
+        if fault.onset not in UNFORESEEABLE:
+            logged[fault.time].append(fault)
+
+    decided = [row for row in rows if row.is_curated and row.standing != Standing.FOREIGN]
+    modelled = {gene.key: gene for gene in training.genes if gene.origin == Origin.MODELLED}
+    curated = []
+    for row in decided:
+        times = tuple(time for time in row.times if any(_is_of(row, one, removed) for one in logged[time]))
+        if row.origin == Origin.MODELLED:
+            curated.append(_renewed(grid, row, row.plain, modelled.get(row.key)))
+        elif times:
+            gene = replace(row.plain, fault_times=times)
+            curated.append(_renewed(grid, row, gene, _reencoded(training, history, gene)))
+
+    left_out = removed | {row.key for row in curated} | set(dismissed.values_list("key", flat=True))
+    covered = {(row.plain.component, time) for row in curated for time in row.times}
+    fresh = [
+        gene
+        for gene in training.genes
+        if gene.key not in left_out
+        and not any((gene.component, time) in covered for time in gene.fault_times)
+    ]
+    foreign = [row for row in rows if row.standing == Standing.FOREIGN]
+    table = Table([*storage.new_rows(grid, fresh), *curated], foreign, removed)
+    if parent is None or not (decided or len(fresh) < len(training.genes)):
+        return table
+    absent = len({gene.key for gene in training.genes} - {row.key for row in table.encoded})
+    kept = Fact(
+        f"Decisions kept from version {parent.number}", f"{len(curated):,} curated, {absent:,} left out"
+    )
+    return replace(table, facts=(kept,), cautions=_cautions(curated, len(decided) - len(curated)))
+
+
+def _is_of(row: Gene, fault: Fault, removed: set[str]) -> bool:
+    """A merger's members count as removed, under the keys that their faults gave them."""
+    if row.origin == Origin.MERGED:
+        return key_of(fault) in removed or fault.component == row.plain.component
+    return key_of(fault) == row.key
+
+
+def _reencoded(training: Training, history: History, gene: matcher.Gene) -> matcher.Gene | None:
+    from gridgene.warning.curation.merging import reencode
+
+    return reencode(training.model, history.samples, gene)
+
+
+def _renewed(grid: Grid, row: Gene, old: matcher.Gene, new: matcher.Gene | None) -> Gene:
+    gene = new or replace(old, letters="", signature=None)
+    letters = gene.letters[row.trimmed_start : max(0, len(gene.letters) - row.trimmed_end)]
+    usable = Standing.ACTIVE if new else Standing.LAPSED
+    return storage.new_row(
+        grid,
+        replace(gene, letters=letters) if len(letters) >= FEWEST_LETTERS else gene,
+        row.component,
+        standing=Standing.DISABLED if row.standing == Standing.DISABLED else usable,
+        is_curated=True,
+        trimmed_start=row.trimmed_start,
+        trimmed_end=row.trimmed_end,
+    )
+
+
+def _cautions(curated: list[Gene], dropped: int) -> tuple[str, ...]:
+    lapsed = sum(row.standing == Standing.LAPSED for row in curated)
+    sentences = {
+        f"Curated genes that have lapsed, since this model finds no precursor of their faults: {lapsed:,}. "
+        "They stay in the table, and raise no warning.": lapsed,
+        "Curated genes that were dropped, since their faults have been corrected or removed in the log: "
+        f"{dropped:,}.": dropped,
+    }
+    return tuple(sentence for sentence, count in sentences.items() if count)

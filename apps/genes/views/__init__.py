@@ -1,0 +1,1 @@
+"""The pages of gene tables, their curation and backtests."""

@@ -1,0 +1,155 @@
+"""Studies, backtests and proposals."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.db.models import Count, Q, QuerySet
+from django.urls import reverse
+from django.utils.text import capfirst
+
+from apps.genes import forms
+from apps.genes.models import Proposal, Study, Version
+from apps.genes.services import proposals, studies, versions
+from apps.genes.views.versions import VersionAction, open_proposals
+from apps.grids.models import Grid
+from apps.tenants.access import Permission
+from apps.tenants.pages import Action, FormPage, ListPage
+from gridgene.errors import InputError
+
+SKIPS_SHOWN = 3
+
+
+def _listed(rows: QuerySet[Study]) -> QuerySet[Study]:
+    return rows.select_related("job").defer("result").order_by("-created_at")
+
+
+def _targets(grid: Grid, studied: Version | None = None) -> dict[str, Any]:
+    return {"drafts": versions.drafts(grid).defer("removed"), "target": proposals.draft_for(grid, studied)}
+
+
+class StudyList(ListPage):
+    subject = Version
+    template_name = "genes/studies.html"
+    section = "genes:versions"
+
+    def rows(self) -> QuerySet[Study]:
+        return _listed(self.object.studies.all())
+
+    def context(self) -> dict[str, Any]:
+        return {"live_version": versions.live_version(self.object.grid_id)}
+
+
+class StartStudy(VersionAction):
+    def perform(self) -> str:
+        values = forms.posted(forms.StudyForm, self)
+        return studies.start_study(self.object, actor=self.actor, **values).get_absolute_url()
+
+
+class BacktestList(ListPage):
+    subject = Grid
+    template_name = "genes/backtests.html"
+
+    def rows(self) -> QuerySet[Study]:
+        return _listed(self.object.studies.filter(kind=Study.Kind.BACKTEST))
+
+
+class StartBacktest(FormPage):
+    subject = Grid
+    permission = Permission.CURATE
+    template_name = "grids/form.html"
+    form_class = forms.BacktestForm
+    section, title, button = "genes:backtests", "Backtest on this grid's history", "Run the backtest"
+
+    def perform(self, values: dict[str, Any]) -> str:
+        study = studies.start_backtest(
+            self.object, actor=self.actor, split=values["split"], budget_per_week=values["budget"]
+        )
+        return study.get_absolute_url()
+
+
+class StudyPage(ListPage):
+    subject = Study
+
+    @property
+    def section(self) -> str:  # type: ignore[override]
+        return "genes:versions" if self.object.version_id else "genes:backtests"
+
+    def get_template_names(self) -> list[str]:
+        return [f"genes/studies/{self.object.kind if self.object.summary else 'base'}.html"]
+
+    def rows(self) -> QuerySet[Proposal]:
+        rows = self.object.proposals.select_related("component", "draft").defer("draft__removed")
+        return rows.order_by("-state", "rank")
+
+    def context(self) -> dict[str, Any]:
+        from apps.genes.views.reports import REPORTS
+
+        study = self.object
+        if not study.summary:
+            return {"version": study.version}
+        return {
+            "version": study.version,
+            "open_count": study.proposals.filter(state=Proposal.State.OPEN).count(),
+            **_targets(study.grid, study.version),
+            **REPORTS[study.kind](study, self.request.GET),
+        }
+
+
+class ProposalList(ListPage):
+    """What live operation suggests. A study's proposals are on its own page."""
+
+    subject = Grid
+    template_name = "genes/proposals.html"
+    section = "genes:versions"
+
+    def rows(self) -> QuerySet[Proposal]:
+        rows = self.object.proposals.filter(study=None).select_related("component", "fault", "draft")
+        is_open = Q(state=Proposal.State.OPEN)
+        self.shows_settled = self.request.GET.get("show") == "settled"
+        shown = ~is_open if self.shows_settled else is_open
+        return rows.filter(shown).defer("draft__removed").order_by("-created_at")
+
+    def context(self) -> dict[str, Any]:
+        waiting = self.object.studies.filter(proposals__state=Proposal.State.OPEN)
+        return {
+            "open_proposals": open_proposals(self.object),
+            "shows_settled": self.shows_settled,
+            "waiting": waiting.values("pk", "kind", "version__number").annotate(count=Count("proposals")),
+            "version": versions.live_version(self.object),
+            **_targets(self.object),
+        }
+
+
+class Decide(Action):
+    subject = Grid
+    permission = Permission.CURATE
+
+    def perform(self) -> str:
+        values = forms.posted(forms.DecisionForm, self)
+        study = values.pop("study", None)
+        action, _, which = values.pop("do").partition(":")
+        if which:
+            values |= {"ids": [], "study": study} if which == "all" else {"ids": [UUID(which)]}
+        try:
+            self._decide(action, values)
+        except InputError as error:
+            messages.error(self.request, capfirst(error.cause))
+        return study.get_absolute_url() if study else reverse("genes:proposals", args=[self.object.pk])
+
+    def _decide(self, action: str, values: dict[str, Any]) -> None:
+        draft = values.pop("draft", None)
+        if action == "dismiss":
+            messages.success(
+                self.request, f"Dismissed {proposals.dismiss(self.object, actor=self.actor, **values):,}."
+            )
+            return
+        outcome = proposals.accept(
+            self.object, actor=self.actor, draft=draft, merge=action == "merge", **values
+        )
+        messages.success(
+            self.request, f"Accepted {outcome.accepted:,} into draft version {outcome.draft.number}."
+        )
+        if outcome.skipped:
+            reasons = " ".join(one.reason for one in outcome.skipped[:SKIPS_SHOWN])
+            messages.warning(self.request, f"Skipped {len(outcome.skipped):,}. {reasons}")

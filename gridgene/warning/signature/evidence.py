@@ -18,7 +18,7 @@ from gridgene.warning.signature.residual import Residuals
 
 # While its name is in doubt, evidence counts for as little as this share. So a warning waits for the name to
 # settle, but not for long.
-DOUBTFUL_SHARE = 0.5
+DOUBTFUL_SHARE = 0.25
 # Where health has heavy tails, they are harmless events, whose size owes nothing to the noise. There a fault
 # of the usual size counts as no more spreads than this many times the tails' degrees of freedom.
 SPREADS_PER_FREEDOM = 3
@@ -38,7 +38,8 @@ class Evidence:
 
     z: np.ndarray  # (rows, scales, patterns)
     views: np.ndarray  # (rows, scales, channels)
-    scores: np.ndarray  # (rows,) log(1 + the odds of a fault against health), less for doubt
+    strengths: np.ndarray  # (rows,) log(1 + the odds of a fault against health)
+    scores: np.ndarray  # (rows,) the same, less for doubt about the name
     shares: np.ndarray  # (rows, patterns) the posterior, given a fault
     posterior: np.ndarray  # (rows, components)
 
@@ -62,7 +63,7 @@ class Bank:
         signatures = np.array([pattern.signature for pattern in patterns]).reshape(-1, len(baseline.channels))
         responses = np.array([baseline.responses(signatures, scale) for scale in range(scales)])
         directions = unit(responses).astype(np.float32)
-        self._directions = np.vstack(directions).T.astype(float)  # (channels, scales × patterns)
+        self._directions = np.concatenate(directions).T.astype(float)  # (channels, scales × patterns)
         healthy = (baseline.healthy_views.swapaxes(0, 1).astype(np.float32) @ directions.mT).swapaxes(0, 1)
         self.variances = core_variances(healthy)  # (scales, patterns) of z, in the history
         kinds = np.array([pattern.component.kind for pattern in patterns])
@@ -93,9 +94,9 @@ class Bank:
         views = fade(whitened[:, None], decays, resets, state.views) * norms
         return Evidence(z, views, *self._weigh(z, variances))
 
-    def _weigh(self, z: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _weigh(self, z: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, ...]:
         if not self.patterns:
-            return np.zeros(len(z)), np.zeros((len(z), 0)), np.zeros((len(z), 0))
+            return np.zeros(len(z)), np.zeros(len(z)), np.zeros((len(z), 0)), np.zeros((len(z), 0))
         squares, freedoms = np.maximum(z, 0, dtype=np.float32) ** 2, self._freedoms
         # Whether: loads jump more often than Gaussian noise would, so health is Student's t.
         widths = (freedoms - 2) * np.maximum(variances, self._least_variances, dtype=np.float32)
@@ -106,8 +107,9 @@ class Bank:
             pooled[:, self._lines] = pooled[:, self._lines].mean(axis=1, keepdims=True)
         _, shares = _total(squares / (2 * pooled) + self._log_priors)
         posterior = shares @ self._ownership
-        certainty = DOUBTFUL_SHARE + (1 - DOUBTFUL_SHARE) * posterior.max(axis=1)
-        return np.logaddexp(0, evidence) * certainty, shares, posterior
+        strengths = np.logaddexp(0, evidence)
+        certainty = DOUBTFUL_SHARE + (1 - DOUBTFUL_SHARE) * posterior.max(axis=1) ** 2
+        return strengths, strengths * certainty, shares, posterior
 
 
 def _total(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, optimize
 
-from gridgene.warning.signature.channels import Channels
+from gridgene.warning.signature.channels import ACTIVE, Channels
 from gridgene.warning.signature.kernels import fade
-from gridgene.warning.signature.residual import LAG_DECAYS, Curvature, Dynamics
+from gridgene.warning.signature.residual import LAG_DECAYS, Curvature, Dynamics, loading
 
 SWINGS = 4  # Total load, its daily shape, sun and wind account for nearly all of a feeder's losses.
+_FEWEST_LOADS = 8  # to tell the grid's loading by
+_CALM_SHARE = 0.4  # of the time, it is calm
 _RIDGES = 10.0 ** np.arange(-6, 2)
 _FLOOR = 1e-7  # keeps a covariance invertible when one meter merely copies another
 
@@ -59,7 +61,16 @@ def fit_dynamics(
     weights, errors = _fit_lags(centred @ modes, fresh, rows)
     spreads = np.sqrt((errors**2).mean(axis=0) + _FLOOR)
     modes = modes / spreads
-    return Dynamics(centre, modes, weights, _whitening(errors / spreads, modes, channels), following)
+    whitening = _whitening(errors / spreads, modes, channels)
+    return Dynamics(centre, modes, weights, whitening, following, _calm_loads(straight, rows, channels))
+
+
+def _calm_loads(straight: np.ndarray, rows: np.ndarray, channels: Channels) -> np.ndarray:
+    powers = straight[np.ix_(rows, channels.is_driver & (channels.quantities == ACTIVE))]
+    if powers.shape[1] < _FEWEST_LOADS:
+        return np.empty(0)
+    usual = abs(powers).mean(axis=0).clip(1e-9)
+    return usual * max(np.quantile(loading(powers, usual), _CALM_SHARE), 0.5)
 
 
 def _covariance(centred: np.ndarray) -> np.ndarray:

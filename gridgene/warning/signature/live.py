@@ -40,6 +40,7 @@ from gridgene.warning.signature.steps import (
     StepWatch,
     read_signs,
 )
+from gridgene.warning.trigger import CALM_LEVEL
 
 # Whatever adapts does so only between blocks of this many samples, counted from the matcher's start. A block
 # can then be computed at once, and yet any batch sizes give the same warnings.
@@ -226,6 +227,8 @@ class Matcher:
             level, block.scores[row] = 0.0, np.nan
         else:
             level = float(block.scores[row]) / state.threshold
+            if warning and evidence.strengths[place] >= CALM_LEVEL * state.threshold:
+                level = max(level, CALM_LEVEL)  # Doubt delays a warning, and never clears one.
         block.levels[row] = level
         if state.shift:
             block.leaders[row] = -1

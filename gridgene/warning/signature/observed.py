@@ -82,7 +82,10 @@ def _consensus(baseline: Baseline, views: np.ndarray, faults: np.ndarray) -> np.
     """The mean, with large faults weighing more, and channels that only carry noise shrunk away."""
     weights = faults * (views @ unit(faults @ views)).clip(1e-9)
     mean = weights @ views / np.sqrt((weights**2 / faults).sum())  # Its noise has unit variance.
-    squares = (mean**2).clip(1e-30)
+    # A harmless event during one fault is no part of the family, and shows as scatter among its members.
+    scatter = faults @ (views - np.outer(views @ unit(mean), unit(mean))) ** 2 / max(len(views) - 1, 1)
+    noise = np.maximum(baseline.channel_spreads[SIGNATURE_SCALE] ** 2, scatter)
+    squares = (mean**2 / noise).clip(1e-30)
     kept = (1 - _KEPT_SQUARES / squares).clip(0)  # The non-negative garrote.
     voltages = baseline.channels.is_voltage
     if voltages.any():  # A defect moves many voltages a little, so they are also judged together.

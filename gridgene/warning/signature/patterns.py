@@ -37,7 +37,8 @@ def find_patterns(baseline: Baseline, genes: Sequence[Gene], network: Network | 
     for gene in genes:
         if gene.origin is not Origin.MODELLED:
             logged[gene.component].append(gene)
-    credits, observed, sizes = np.zeros(len(modelled)), [], defaultdict(list)
+    credits, observed = np.zeros(len(modelled)), []
+    sizes: dict[Kind, list[float]] = defaultdict(list)
     for component, members in logged.items():
         faults = np.array([max(1, len(gene.fault_times)) for gene in members])
         views = baseline.responses(signatures_of(baseline, members))

@@ -70,6 +70,9 @@ class Dynamics:
     weights: np.ndarray  # (lags, modes)
     whitening: np.ndarray  # (modes, channels)
     following: np.ndarray  # (drivers, dependents) the learnt slopes
+    # The drivers' P at a calm loading, if there are enough to tell it by. Loads swing in proportion to their
+    # size, so above that loading their innovations are scaled down.
+    calm_loads: np.ndarray
 
     @cached_property
     def _precision(self) -> np.ndarray:
@@ -93,7 +96,10 @@ class Dynamics:
             state.sums,
             state.counts,
         )
-        return modal @ self.whitening, centred + fills + self.centre
+        whitened, completed = modal @ self.whitening, centred + fills + self.centre
+        if len(self.calm_loads):
+            whitened[:, : len(self.following)] /= np.maximum(loading(completed, self.calm_loads), 1)[:, None]
+        return whitened, completed
 
     def gains(self, decay: float) -> np.ndarray:
         """(modes,) the unpredicted share of a change that was `decay` times as large a row ago."""
@@ -123,3 +129,8 @@ class Normal:
         bend, currents = self.curvature.of(held, network)
         whitened, straight = self.dynamics.advance(values - bend, fresh, state)
         return Residuals(whitened, straight + bend, currents)
+
+
+def loading(values: np.ndarray, loads: np.ndarray) -> np.ndarray:
+    """(rows,) the drivers' P against `loads`: a median, which one failing bus cannot move."""
+    return np.sort(abs(values[:, : len(loads)]) / loads)[:, len(loads) // 2]

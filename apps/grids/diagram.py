@@ -1,7 +1,7 @@
 """The one-line diagram, as shapes for `grids/diagram.html`."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -12,6 +12,9 @@ from gridgene.network.model import Component, Kind, Network
 SPACING = 56  # pixels along a branch of the usual length
 MARGIN = 40
 LABELLED_BUSES = 150  # In a larger network, names would hide the lines.
+DETAILED_BUSES = 300  # A larger network is drawn as bare lines, with only what stands out upon them.
+FRAME = np.array([1150, 600])  # pixels that such a network is fitted into, so that marks keep their size
+OUTSTANDING = "alarm", "caution", "info", "unknown"
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,11 @@ class Diagram:
     shapes: list[Shape]  # in the order of drawing
     shows_names: bool
     pin: tuple[int, int] | None = None
+    backdrop: str = ""  # an SVG path of the lines that have no shape
+
+    @property
+    def labelled(self) -> list[Shape]:
+        return [shape for shape in self.shapes if shape.mark and shape.mark.label]
 
 
 def draw(
@@ -77,7 +85,20 @@ def draw(
     places = (
         shape.along(pin[1]) for shape in shapes if pin and shape.component == Component(Kind.LINE, pin[0])
     )
-    return Diagram(int(width), int(height), shapes, len(points) <= LABELLED_BUSES, next(places, None))
+    diagram = Diagram(int(width), int(height), shapes, len(points) <= LABELLED_BUSES, next(places, None))
+    return diagram if len(points) <= DETAILED_BUSES else _bare(diagram, len(metered) <= LABELLED_BUSES)
+
+
+def _bare(diagram: Diagram, shows_meters: bool) -> Diagram:
+    shapes, lines = [], []
+    for shape in diagram.shapes:
+        kind = shape.component.kind
+        is_meter = shows_meters and shape.has_meter and kind == Kind.BUS
+        if is_meter or shape.is_open or (shape.mark and shape.mark.tone in OUTSTANDING):
+            shapes.append(shape)
+        elif kind == Kind.LINE and shape.start != shape.end:
+            lines.append("M{} {}L{} {}".format(*shape.start, *shape.end))
+    return replace(diagram, shapes=shapes, backdrop="".join(lines))
 
 
 def _points(network: Network) -> dict[str, tuple[int, int]]:
@@ -90,6 +111,8 @@ def _scaled(network: Network) -> dict[str, tuple[int, int]]:
     lengths = np.array([np.hypot(*(places[b.from_bus] - places[b.to_bus])) for b in network.branches])
     scale = SPACING / np.median(lengths[lengths > 0]) if lengths.any() else 1
     corner = np.min(list(places.values()), axis=0)
+    if len(places) > DETAILED_BUSES:
+        scale = 1 / (np.max(np.ptp(list(places.values()), axis=0) / FRAME) or 1)
     return {
         bus: tuple(((place - corner) * scale + MARGIN).astype(int).tolist()) for bus, place in places.items()
     }

@@ -1,13 +1,14 @@
 """Choosing files, and saying how they are read."""
 
 import hashlib
+import re
 from datetime import datetime
 from typing import Any
 
 from django import forms
 from django.conf import settings
 
-from apps.grids.forms.fields import LocalTime, Suggesting
+from apps.grids.forms.fields import LocalTime
 from apps.history.models import Import
 from apps.history.serializers import POWER_UNITS, VOLTAGE_UNITS
 from apps.history.vocabularies import ROLES
@@ -66,7 +67,7 @@ class LaterNetworkForm(DatedNetworkForm, FilesForm):
 class OptionsForm(DatedNetworkForm):
     """Built from an import's preview. Of the columns, only what the user changes becomes an option."""
 
-    master = forms.CharField(label="Master file", required=False)
+    master = forms.ChoiceField(label="Master file", required=False)
     zone = forms.CharField(
         label="Time zone", required=False, max_length=64, help_text="Left empty, the grid's."
     )
@@ -91,7 +92,8 @@ class OptionsForm(DatedNetworkForm):
         options["initial"] = _initial(row.options)
         super().__init__(**options)
         self.row, self.shown = row, row.preview or {}
-        self.fields["master"].widget = Suggesting(self.shown.get("scripts", ()))
+        scripts = sorted(self.shown.get("scripts", ()), key=lambda name: "master" not in name.lower())
+        self.fields["master"].choices = [_AUTOMATIC, *zip(scripts, scripts, strict=True)]  # type: ignore[attr-defined]
         self.names = self._option_names()
         self.fields = {name: self.fields[name] for name in self.names}
         self.columns = [(column, self._add_column(column)) for column in self._columns()]
@@ -108,6 +110,15 @@ class OptionsForm(DatedNetworkForm):
         """The option that settles the preview's question, if one does."""
         field = (self.shown.get("question") or {}).get("field")
         return field if field in self.names else ""
+
+    @property
+    def question(self) -> str:
+        """Without the API's name for the option, which means nothing on a page."""
+        question = self.shown.get("question") or {}
+        detail, field = question.get("detail", ""), question.get("field")
+        if field in (*self.names, "columns", "feeders"):
+            detail = re.sub(f"(^|, ){field}: ", lambda match: match[1] and ": ", detail, count=1)
+        return str(detail)
 
     def prominent(self) -> list[forms.BoundField]:
         return [self[name] for name in self.names if name in (self.asked, "master", "corrects", "valid_from")]

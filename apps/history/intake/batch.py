@@ -35,7 +35,7 @@ class Contents:
 class Batch:
     def __init__(self, row: Import, progress: Progress) -> None:
         self.row, self.progress = row, progress
-        self.feeders: list[dict[str, Any]] = []  # of an outage log: known even if reading then fails
+        self.findings: dict[str, Any] = {}  # for the preview: known even if reading then fails
 
     @property
     def grid(self) -> Grid:

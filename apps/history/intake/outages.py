@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.history.intake.batch import Batch, Contents
 from apps.history.services import entries
+from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.faults import Fault
 from gridgene.formats.components import read_components
@@ -18,7 +20,8 @@ from gridgene.formats.faults import FAULT_FIELDS, faults_of
 from gridgene.formats.fields import Fields, read_fields
 from gridgene.formats.names import Names, folded, quoted
 
-FEEDERS_SHOWN = 200
+FEEDERS_SHOWN = 150
+FAULTS_SHOWN = 5
 
 
 def read_outages(batch: Batch) -> Contents:
@@ -29,6 +32,7 @@ def read_outages(batch: Batch) -> Contents:
     for table in tables:
         for grid, fault in _split(batch, table, grids):
             logs[grid].append(fault)
+    batch.findings["faults"] = [archive.to_plain(one) for one in islice(chain(*logs.values()), FAULTS_SHOWN)]
     refusals = {
         f"feeder {quoted(feeder)} has no grid here" if feeder else "no feeder is named": count
         for feeder, count in counts.most_common()
@@ -66,7 +70,7 @@ def _grids_of(batch: Batch, counts: Counter[str]) -> dict[str, Grid]:
             grids[feeder] = batch.row.grid
         elif name := names.find(chosen.get(folded(feeder), feeder)):
             grids[feeder] = known[name]
-    batch.feeders = [
+    batch.findings["feeders"] = [
         {"feeder": feeder, "rows": count, "grid": grids[feeder].name if feeder in grids else ""}
         for feeder, count in counts.most_common(FEEDERS_SHOWN)
         if feeder

@@ -39,7 +39,7 @@ def preview(batch: Batch, *, question: InputError | None = None) -> dict[str, An
                 shown["summary"] = READERS[batch.row.kind](batch).summary
     except InputError as error:
         question = question or error
-    return shown | {"feeders": batch.feeders, "question": describe(question) if question else None}
+    return shown | batch.findings | {"question": describe(question) if question else None}
 
 
 def record(batch: Batch, contents: Contents) -> dict[str, Any]:
@@ -52,7 +52,7 @@ def record(batch: Batch, contents: Contents) -> dict[str, Any]:
         "files": files,
         "scripts": scripts,
         "summary": contents.summary,
-        "feeders": batch.feeders,
+        **batch.findings,
         "question": None,
     }
 

@@ -14,13 +14,14 @@ from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.history import downloads
 from apps.history.forms.faults import SpanForm
-from apps.history.forms.uploads import LAYOUTS, FilesForm, LaterNetworkForm, OptionsForm, plain_options
+from apps.history.forms.uploads import FilesForm, LaterNetworkForm, OptionsForm, plain_options
 from apps.history.models import FaultEntry, Import
 from apps.history.services import imports, readings
+from apps.history.views.files import for_page
 from apps.tenants.access import Permission
 from apps.tenants.pages import Action, FormPage, ListPage, ScopedView
-
-COLUMNS_IN_SAMPLE = 30
+from gridgene import archive
+from gridgene.faults import Fault
 
 
 def _listed(rows: QuerySet[Import]) -> QuerySet[Import]:
@@ -63,6 +64,7 @@ class OutageLogs(ListPage):
 class UploadOutageLog(FormPage):
     permission = Permission.CURATE
     template_name = "history/upload.html"
+    section = "history:outage_logs"
 
     @property
     def kind(self) -> Import.Kind:
@@ -106,7 +108,6 @@ class ImportPage(FormPage):
     permission = Permission.VIEW
     form_class = OptionsForm
     template_name = "history/import.html"
-    section = "history:imports"
 
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         if Permission.CURATE not in self.actor.permissions:
@@ -119,12 +120,14 @@ class ImportPage(FormPage):
 
     def context(self) -> dict[str, Any]:
         row = self.object
+        self.section = "history:imports" if row.grid_id else "history:outage_logs"
         has_files = row.uploads.exists()
         markers = (row.report or {}).get("missing", {})
-        files = (row.preview or {}).get("files", [])
+        shown = row.preview or {}
         return {
             "row": row,
-            "files": list(map(_for_page, files)),
+            "files": list(map(for_page, shown.get("files", ()))),
+            "faults": archive.from_plain(shown.get("faults", []), list[Fault]),
             "span": [
                 datetime.fromisoformat(row.report[end])
                 for end in ("start", "end")
@@ -149,24 +152,6 @@ class ImportPage(FormPage):
             self.object, actor=self.actor, options=options, preview="import" not in self.request.POST
         )
         return self.request.path
-
-
-def _for_page(file: dict[str, Any]) -> dict[str, Any]:
-    width = min(COLUMNS_IN_SAMPLE, max(map(len, file["first_rows"]), default=len(file["columns"])))
-    return file | {
-        "headings": [column | {"reading": _reading(column)} for column in file["columns"][:width]],
-        "layout": LAYOUTS.get(file["layout"]),
-        "nominal_volts": sorted(set(map(round, file["nominal_volts"].values()))),
-        "first_rows": [row[:width] for row in file["first_rows"][:5]],
-        "first_readings": [
-            one | {"time": datetime.fromisoformat(one["time"])} for one in file["first_readings"][:5]
-        ],
-    }
-
-
-def _reading(column: dict[str, str]) -> str:
-    where = column["meter"] and f"at {column['meter']}", column["phase"] and f"phase {column['phase']}"
-    return ", ".join(filter(None, [column["role"].replace("_", " "), column["unit"], *where]))
 
 
 class Undo(Action):

@@ -74,20 +74,24 @@ def add_faults(grid: Grid, logged: Sequence[faults.Fault], *, source: Import | N
 def take_back(grid: Grid, source: Import) -> tuple[int, int]:
     """The numbers of the import's faults that went, and that stay for another log or a person."""
     lock(grid)
-    rows = list(grid.faults.filter(entries__source=source).select_related("component"))
-    others = FaultEntry.objects.filter(fault__grid=grid).exclude(source=source)
-    elsewhere = set(others.values_list("fault", flat=True))
-    staying = [row for row in rows if row.is_vouched_for or row.pk in elsewhere]
+    told = FaultEntry.objects.filter(source=source).values_list("fault", flat=True)
+    ids = sorted(set(told) & set(grid.faults.values_list("pk", flat=True)))
+    kept = sum(_take_back(grid, source, ids[start : start + BATCH]) for start in range(0, len(ids), BATCH))
+    announce_many(grid, len(ids))
+    return len(ids) - kept, kept
+
+
+def _take_back(grid: Grid, source: Import, ids: list[UUID]) -> int:
+    entries, rows = FaultEntry.objects.filter(fault__in=ids), Fault.objects.filter(pk__in=ids)
+    entries.filter(source=source).delete()
+    elsewhere = set(entries.values_list("fault", flat=True))
+    rows.filter(is_vouched_for=False).exclude(pk__in=elsewhere).only("pk").delete()
+    staying = list(rows.select_related("component"))
     for row in staying:
         if row.pk not in elsewhere:
             row.by_hand = _given(row.plain, with_onset=row.states_onset)
-    grid.faults.filter(entries__source=source, is_vouched_for=False).exclude(
-        pk__in=others.values("fault")
-    ).delete()
-    FaultEntry.objects.filter(fault__grid=grid, source=source).delete()
     settle(grid, staying)
-    announce_many(grid, len(rows))
-    return len(rows) - len(staying), len(staying)
+    return len(staying)
 
 
 def settle(grid: Grid, rows: Sequence[Fault]) -> None:

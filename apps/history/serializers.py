@@ -103,6 +103,10 @@ class ImportOptionsSerializer(ReadingOptionsSerializer):
         help_text="This network replaces the latest, for all the time that it has been in force.",
     )
 
+    def validate_feeders(self, feeders: dict[str, str]) -> dict[str, str]:
+        text = serializers.CharField()
+        return {text.run_validation(feeder): grid for feeder, grid in feeders.items()}
+
     def get_value(self, dictionary: Any) -> Any:
         value = dictionary.get(self.field_name, empty)
         if not html.is_html_input(dictionary) or value is empty:

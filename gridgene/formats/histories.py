@@ -51,9 +51,12 @@ def read_history(
     options: ReadOptions = DEFAULTS,
     not_after: datetime | None = None,
     progress: Progress = silent,
+    most_cells: int = limits.HISTORY_CELLS,
 ) -> HistoryFile:
     """With `meters`, or else a `network`, any other name is an error. So is a time past `not_after`."""
-    return _Import(source.name, Meters(network, meters), options, not_after).read(source, progress)
+    return _Import(source.name, Meters(network, meters), options, not_after, most_cells).read(
+        source, progress
+    )
 
 
 def read_histories(
@@ -121,7 +124,15 @@ def readings_from_records(
 class _Import:
     """One file's way to readings. `report` holds what is known so far, also after an error."""
 
-    def __init__(self, file: str, meters: Meters, options: ReadOptions, not_after: datetime | None) -> None:
+    def __init__(
+        self,
+        file: str,
+        meters: Meters,
+        options: ReadOptions,
+        not_after: datetime | None,
+        most_cells: int = limits.HISTORY_CELLS,
+    ) -> None:
+        self.most_cells = most_cells
         self.meters, self.options, self.not_after = meters, options, not_after
         self.report = HistoryReport(file)
 
@@ -142,7 +153,7 @@ class _Import:
         self.report = replace(self.report, layout=mapping.layout, columns=mapping.columns)
         gathered = Gatherer(table, mapping, self.meters, self.options, stem)
         try:
-            for rows in islice(table.batches(limits.HISTORY_ROWS, limits.HISTORY_CELLS), batches):
+            for rows in islice(table.batches(limits.HISTORY_ROWS, self.most_cells), batches):
                 gathered.add(rows, self.not_after)
                 progress(0.9 * min(1, rows.numbers[-1] / table.expected_rows), f"Reading {table.file}")
         finally:

@@ -30,6 +30,7 @@ class Equipment:
 
     meters: tuple[model.Meter, ...]
     network_ids: tuple[tuple[datetime, UUID], ...]  # each `NetworkModel`, from when it is in force
+    model_ids: tuple[UUID, ...]  # the uploaded ones, of which those are configurations
     periods: tuple[Period, ...]
     meter_changes: tuple[tuple[datetime, str], ...]  # when a meter of this name was swapped or repaired
 
@@ -60,13 +61,14 @@ class Equipment:
 
     @cached_property
     def every_part(self) -> model.Network | None:
-        """The latest network, with what earlier ones had besides: all that a log or a register may name."""
-        networks = [load_network(one) for one in dict.fromkeys(one for _, one in reversed(self.network_ids))]
-        if not networks:
-            return None
+        """The parts of all the grid's models, for names alone: all that a file or a log may mention."""
+        networks = list(map(load_network, self.model_ids))
+        if len(networks) < 2:
+            return networks[0] if networks else None
         buses = {(bus.name, bus.generator): bus for network in networks for bus in network.buses}
         branches = {(one.name, one.breaker): one for network in networks for one in network.branches}
-        return model.Network(tuple(buses.values()), tuple(branches.values()))
+        devices = {device: None for network in networks for device in network.devices}
+        return model.Network(tuple(buses.values()), tuple(branches.values()), tuple(devices))
 
     @cached_property
     def meter_names(self) -> frozenset[str]:
@@ -113,10 +115,12 @@ def check_names(names: Iterable[str]) -> None:
 @lru_cache(maxsize=4096)
 def _equipment(grid_id: UUID, revision: UUID) -> Equipment:
     # Of changes at one time, the one entered last holds.
-    in_force = dict(NetworkChange.objects.filter(grid=grid_id).values_list("at", "network"))
+    changes = NetworkChange.objects.filter(grid=grid_id).values_list("at", "network", "network__base")
+    in_force = {at: (network, base or network) for at, network, base in changes}
     return Equipment(
         tuple(meter.plain for meter in Meter.objects.filter(grid=grid_id)),
-        tuple(in_force.items()),
+        tuple((at, network) for at, (network, _) in in_force.items()),
+        tuple(dict.fromkeys(base for _, base in in_force.values())),
         tuple(Period.objects.filter(grid=grid_id)),
         tuple(MeterChange.objects.filter(grid=grid_id).values_list("at", "meter__name")),
     )

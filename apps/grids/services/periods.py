@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from apps.grids.models import Grid, Period
 from apps.grids.serializers import PeriodSerializer
+from apps.grids.services.dating import check_times
 from apps.grids.services.grids import announce, lock, revise
 from apps.jobs import services as jobs
 from apps.tenants.access import Actor
@@ -25,6 +26,7 @@ def in_force(time: datetime | None = None) -> QuerySet[Period]:
 
 @transaction.atomic
 def add_period(grid: Grid, *, actor: Actor, starts_at: datetime | None = None, **values: Any) -> Period:
+    check_times(starts_at=starts_at, ends_at=values.get("ends_at"))
     lock(grid)
     period = save(Period(grid=grid, starts_at=starts_at or timezone.now(), created_by=actor.name), **values)
     return _changed(period, actor, "period.added")
@@ -32,6 +34,7 @@ def add_period(grid: Grid, *, actor: Actor, starts_at: datetime | None = None, *
 
 @transaction.atomic
 def change_period(period: Period, *, actor: Actor, **values: Any) -> Period:
+    check_times(starts_at=values.get("starts_at"), ends_at=values.get("ends_at"))
     lock(period.grid)
     period.refresh_from_db(fields=["starts_at", "ends_at", "announced"])
     if period.announced != "planned" and values.get("kind", period.kind) != period.kind:

@@ -31,6 +31,8 @@ from gridgene.formats.options import ReadOptions
 from gridgene.formats.source import Source
 from gridgene.readings import QUANTITIES, Readings, to_datetime
 
+MOST_CELLS = 15_000_000  # A small Parquet body can hold more than a web process should read.
+
 
 class CsvParser(BaseParser):
     media_type = "text/csv"
@@ -79,7 +81,7 @@ class GridReadings(Downloads, GridPartViewSet):
         }
         body: Any = request.data
         if isinstance(body, Source):
-            file = histories.read_history(body, **known)
+            file = histories.read_history(body, most_cells=MOST_CELLS, **known)
             batch, notes = file.readings, {"refusals": file.report.refusals, "missing": file.report.missing}
         else:
             rows = body if isinstance(body, list) else [body] if body else []

@@ -10,7 +10,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q
 
 from apps.grids.models import NAME_LENGTH, Grid
 from apps.grids.services.equipment import component_rows
@@ -52,7 +51,7 @@ def cause_key(cause: str) -> str:
 def add_faults(grid: Grid, logged: Sequence[faults.Fault], *, source: Import | None = None) -> Added:
     """From an import or, with no `source`, by hand."""
     lock(grid)
-    known = _known(grid, logged)
+    known = _known(grid, logged, is_log=source is not None)
     said: dict[Fault, dict[str, Any]] = defaultdict(dict)
     for fault in logged:
         if "\0" in fault.cause + fault.device:
@@ -127,12 +126,12 @@ def announce_many(grid: Grid, count: int) -> None:
         announce(grid, "faults.changed", {"grid": grid.pk, "count": count})
 
 
-def _known(grid: Grid, logged: Sequence[faults.Fault]) -> dict[str, Fault]:
-    """The grid's faults, as they were first logged and as they stand."""
+def _known(grid: Grid, logged: Sequence[faults.Fault], *, is_log: bool) -> dict[str, Fault]:
+    """The grid's faults as they stand and, for a log that knows of no correction, as first logged."""
     rows = grid.faults.select_related("component")
-    if len(logged) == 1:
-        rows = rows.filter(Q(time=logged[0].time) | Q(key=key_of(logged[0])))
-    return {row.key: row for row in rows} | {key_of(row.plain): row for row in rows}
+    if not is_log:
+        rows = rows.filter(time__in={fault.time for fault in logged})
+    return {row.key: row for row in rows if is_log} | {key_of(row.plain): row for row in rows}
 
 
 def _given(fault: faults.Fault, *, with_onset: bool = True) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 
 from apps.grids.models import Grid
-from apps.grids.services.dating import happened
+from apps.grids.services.dating import check_times, happened
 from apps.grids.services.equipment import equipment
 from apps.grids.services.grids import announce, lock
 from apps.history.models import Fault
@@ -73,6 +73,7 @@ def _check(grid: Grid, fault: faults.Fault, before: faults.Fault | None = None) 
     is_new_component = fault.component and not (before and before.component == fault.component)
     if network and is_new_component and fault.component not in network.component_buses:
         raise InputError(f"the network has no {fault.component}", field="component")
+    check_times(time=fault.time, restored_at=fault.restored_at)
     if fault.onset != faults.Onset.PLANNED:
         happened(fault.time, "time")
     if fault.restored_at and fault.restored_at < fault.time:

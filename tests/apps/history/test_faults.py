@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -5,9 +6,11 @@ import pytest
 from apps.events.models import Event
 from apps.grids.services.assets import upsert_assets
 from apps.grids.services.grids import create_grid
+from apps.grids.services.networks import set_network
 from apps.history.services.faults import read_faults
+from apps.history.services.proposals import propose
 from gridgene.formats.registers import Asset
-from gridgene.network.model import Component, Kind
+from gridgene.network.model import Component, Device, Kind
 
 L9 = {"kind": "line", "name": "L9"}
 LOG = """Outage Start,Circuit,Cause,Customers Affected,Device ID
@@ -52,6 +55,7 @@ def test_a_fault_is_logged_once_corrected_and_removed_with_an_event_each(wired, 
         {"component": {"kind": "line"}},
         {"restored_at": "2024-01-01T00:00Z"},
         {"time": "2099-01-01T00:00Z"},
+        {"restored_at": "9999-12-31T23:00Z"},
         {"customers": 2**31},
     ],
 )
@@ -149,3 +153,18 @@ def test_components_are_proposed_from_device_ids_and_set_only_when_confirmed(wir
     for one in (row, again):
         admin.api.post(one["url"] + "undo/")
     assert read_faults(wired) == ()
+
+
+def test_a_fuse_of_any_of_the_grids_models_proposes_its_line(grid, feeder, upload):
+    set_network(grid, replace(feeder.network, devices=(Device("fuse", "fu77", "L9"),)))
+    set_network(grid, feeder.network)
+    upload(grid, "faults", {"log.csv": LOG})
+    assert {one.device: str(one.component) for one in propose(grid)}["FU-77"] == "line L9"
+
+
+def test_a_person_may_log_a_new_fault_where_a_corrected_one_first_stood(wired, operator):
+    body = {"grid": wired.pk, "time": "2025-01-01T08:00Z", "component": L9}
+    first = operator.api.post("/api/v1/faults/", body).json()
+    operator.api.patch(f"/api/v1/faults/{first['id']}/", {"time": "2025-01-02T08:00Z"})
+    operator.api.post("/api/v1/faults/", body)
+    assert [fault.time.day for fault in read_faults(wired)] == [1, 2]

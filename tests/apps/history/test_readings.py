@@ -139,3 +139,12 @@ def test_compaction_leaves_full_blocks_and_a_short_tail_alone(loaded_grid, feede
     assert Block.objects.filter(pk__in=before, count=BLOCK_READINGS).count() == len(before) - 1
     live = feeder.live[:WORTH_MERGING]
     np.testing.assert_array_equal(values(loaded_grid, live, to_datetime(live.times[0])), live.values)
+
+
+def test_a_small_body_that_holds_too_much_is_refused(wired, feeder, operator, monkeypatch):
+    monkeypatch.setattr("apps.history.api.readings.MOST_CELLS", 500)
+    file = io.BytesIO()
+    export.write_history(feeder.history[:4].to_readings(), file, parquet=True)
+    url = f"/api/v1/grids/{wired.pk}/readings/"
+    response = operator.api.generic("POST", url, file.getvalue(), "application/octet-stream")
+    assert "may have 100 rows" in response.json()["detail"]

@@ -1,0 +1,93 @@
+"""The diagram, switching and the short-circuit level."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from apps.grids import diagram
+from apps.grids.forms import parts as forms
+from apps.grids.models import Grid, NetworkChange, NetworkModel
+from apps.grids.services import networks
+from apps.grids.services.equipment import equipment
+from apps.grids.views.bases import PartForm, PartList
+from apps.tenants.access import Permission
+from apps.tenants.pages import Action, Page
+from gridgene.errors import InputError
+from gridgene.network.model import Component, Kind
+
+
+class NetworkPage(Page):
+    subject = Grid
+    template_name = "grids/network.html"
+
+    def context(self) -> dict[str, Any]:
+        equipped = equipment(self.object)
+        context: dict[str, Any] = {"periods": equipped.periods_at(timezone.now()), "meters": equipped.meters}
+        if network := equipped.network:
+            row = NetworkModel.objects.defer("data").get(pk=equipped.network_ids[-1][1])
+            marks = {
+                Component(Kind.LINE, name): diagram.Mark("info", f"{name} {'closed' if closed else 'open'}")
+                for name, closed in row.switches.items()
+            }
+            metered = {meter.bus for meter in equipped.meters}
+            context |= {
+                "network": network,
+                "configuration": row,
+                "diagram": diagram.draw(network, marks, metered),
+                "metered": metered & network.bus_index.keys(),
+                "unplaced": [meter.name for meter in equipped.meters if meter.bus not in network.bus_index],
+                "switches": [
+                    {"branch": branch, "is_moved": branch.name in row.switches}
+                    for branch in sorted(
+                        network.branches, key=lambda one: (one.name not in row.switches, one.closed)
+                    )
+                    if branch.is_switch or branch.breaker or not branch.closed or branch.name in row.switches
+                ],
+            }
+        return context
+
+
+class NetworkChanges(PartList):
+    template_name = "grids/switching.html"
+
+    def rows(self) -> QuerySet[NetworkChange]:
+        return NetworkChange.objects.filter(grid=self.object).reverse()
+
+
+class SetSwitches(PartForm):
+    form_class = forms.SwitchingForm
+    title, button = "Record switching", "Record"
+
+    def suggestions(self) -> dict[str, list[str]]:
+        network = equipment(self.grid).network
+        branches = sorted(network.branches if network else (), key=lambda branch: not branch.is_switch)
+        return {field: [branch.name for branch in branches] for field in ("open", "close")}
+
+    def perform(self, values: dict[str, Any]) -> str:
+        opened, closed = values.pop("open"), values.pop("close")
+        if both := set(opened) & set(closed):
+            raise InputError(f"{min(both)} cannot be both opened and closed.", field="close")
+        states = dict.fromkeys(opened, False) | dict.fromkeys(closed, True)
+        networks.set_switches(self.grid, states, actor=self.actor, **values)
+        return self.done(
+            "Recorded. Warnings and diagnoses use the states in force at their time.", "grids:network"
+        )
+
+
+class SetShortCircuit(PartForm):
+    permission = Permission.CURATE
+    form_class = forms.ShortCircuitForm
+    title = "Short-circuit level"
+
+    def perform(self, values: dict[str, Any]) -> str:
+        networks.set_short_circuit(self.grid, actor=self.actor, **values)
+        return self.done("Saved.", "grids:network")
+
+
+class RemoveNetworkChange(Action):
+    subject = NetworkChange
+    permission = Permission.OPERATE
+
+    def perform(self) -> None:
+        networks.remove_change(self.object, actor=self.actor)

@@ -7,6 +7,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
+from apps.tenants.rest.problems import MEDIA_TYPE, problem
 from gridgene.formats import limits
 
 
@@ -28,11 +29,4 @@ def _refusal(request: HttpRequest, detail: str) -> HttpResponse:
     status = HTTPStatus.REQUEST_ENTITY_TOO_LARGE
     if not request.path.startswith("/api/"):
         return render(request, "history/too_large.html", {"detail": detail}, status=status)
-    problem = {
-        "type": "about:blank",
-        "title": status.phrase,
-        "status": status,
-        "detail": detail,
-        "errors": [],
-    }
-    return JsonResponse(problem, status=status, content_type="application/problem+json")
+    return JsonResponse(problem(status, detail), status=status, content_type=MEDIA_TYPE)

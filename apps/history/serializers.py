@@ -1,15 +1,17 @@
 """Readings, faults and imports, as the API and events show them."""
 
-import json
+import io
 from typing import Any
 
 from rest_framework import serializers
+from rest_framework.exceptions import ParseError
 from rest_framework.fields import empty
 from rest_framework.utils import html
 
 from apps.grids.serializers import ComponentSerializer, NamedComponentSerializer, PlainComponentSerializer
 from apps.history.models import ONSETS, Fault, Import
 from apps.tenants.rest.bases import ScopedSerializer
+from apps.tenants.rest.parsing import JsonParser
 from gridgene.faults import Onset
 from gridgene.formats.options import Layout
 
@@ -103,18 +105,14 @@ class ImportOptionsSerializer(ReadingOptionsSerializer):
         help_text="This network replaces the latest, for all the time that it has been in force.",
     )
 
-    def validate_feeders(self, feeders: dict[str, str]) -> dict[str, str]:
-        text = serializers.CharField()
-        return {text.run_validation(feeder): grid for feeder, grid in feeders.items()}
-
     def get_value(self, dictionary: Any) -> Any:
         value = dictionary.get(self.field_name, empty)
         if not html.is_html_input(dictionary) or value is empty:
             return value
         try:
-            return json.loads(value if isinstance(value, str) else value.read(1 << 22))
-        except (ValueError, RecursionError):
-            raise serializers.ValidationError({"options": "This is not JSON."}) from None
+            return JsonParser().parse(io.BytesIO(value.encode()) if isinstance(value, str) else value)
+        except ParseError as error:
+            raise serializers.ValidationError({"options": error.detail}) from None
 
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, dict) and (unknown := data.keys() - self.fields.keys()):

@@ -21,12 +21,6 @@ class GridPartViewSet(ScopedViewSet):
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return super().filter_queryset(queryset.filter(grid=self.grid))
 
-    def asked(self, serializer: type[serializers.Serializer[Any]]) -> Any:
-        """The query's parameters, checked."""
-        query = serializer(data=self.request.query_params)
-        query.is_valid(raise_exception=True)
-        return query.validated_data
-
 
 @cache
 def whole_list(entry: type[serializers.Serializer[Any]]) -> Any:

@@ -53,9 +53,7 @@ class Grids(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
     @action(detail=True)
     def network(self, request: Request, **kwargs: Any) -> Response:
         """The buses and branches, with the switch states in force at a time."""
-        grid, query = self.get_object(), MomentSerializer(data=request.query_params)
-        query.is_valid(raise_exception=True)
-        network = network_at(grid, query.validated_data.get("at", FOREVER))
+        network = network_at(self.get_object(), self.asked(MomentSerializer).get("at", FOREVER))
         if network is None:
             raise NotFound("The grid has no network yet.")
         return Response(NetworkSerializer(network).data)

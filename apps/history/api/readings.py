@@ -12,7 +12,6 @@ from rest_framework.decorators import action
 from rest_framework.parsers import BaseParser
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.settings import api_settings
 from rest_framework.utils.urls import replace_query_param
 
 from apps.grids.api.bases import GridPartViewSet, whole_list
@@ -24,6 +23,7 @@ from apps.history.api.files import Downloads
 from apps.history.intake.batch import read_options
 from apps.history.services import readings
 from apps.tenants.access import Permission
+from apps.tenants.rest.parsing import JsonParser
 from gridgene.errors import InputError
 from gridgene.formats import histories
 from gridgene.formats.names import Names
@@ -56,7 +56,8 @@ _ONE_OR_MANY = PolymorphicProxySerializer(
 
 
 class GridReadings(Downloads, GridPartViewSet):
-    parser_classes = [api_settings.DEFAULT_PARSER_CLASSES[0], *FILE_PARSERS]
+    parser_classes = [JsonParser, *FILE_PARSERS]
+    resending_is_harmless = True
     pagination_class = None
     filter_backends = []
     permissions = {"create": Permission.INGEST, "export": Permission.VIEW}

@@ -92,7 +92,7 @@ class OptionsForm(DatedNetworkForm):
         options["initial"] = _initial(row.options)
         super().__init__(**options)
         self.row, self.shown = row, row.preview or {}
-        scripts = sorted(self.shown.get("scripts", ()), key=lambda name: "master" not in name.lower())
+        scripts = self.shown.get("scripts", ())
         self.fields["master"].choices = [_AUTOMATIC, *zip(scripts, scripts, strict=True)]  # type: ignore[attr-defined]
         self.names = self._option_names()
         self.fields = {name: self.fields[name] for name in self.names}

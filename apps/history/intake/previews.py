@@ -62,7 +62,9 @@ def _is_model(batch: Batch) -> bool:
 
 
 def _scripts(batch: Batch) -> list[str]:
-    return [file.name for file in batch.files if file.suffix == ".dss"][:SCRIPTS_SHOWN]
+    """The likely masters first. Any script may be chosen, such as one that varies the master's switches."""
+    scripts = [*Upload(batch.files).masters(), *(file.name for file in batch.files if file.suffix == ".dss")]
+    return list(dict.fromkeys(scripts))[:SCRIPTS_SHOWN]
 
 
 def _reports(batch: Batch) -> Iterator[tuple[HistoryReport, InputError | None]]:

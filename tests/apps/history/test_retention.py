@@ -58,3 +58,15 @@ def test_nothing_goes_unasked_or_just_after_it_was_uploaded(aged):
 
 def test_the_run_up_covers_any_horizon_that_training_measures():
     assert max(HORIZONS) < RUN_UP_INTERVALS
+
+
+def test_the_readings_behind_a_gene_outlast_its_fault(version, feeder):
+    grid = version.grid
+    grid.faults.all().delete()
+    Block.objects.update(received_at=timezone.now() - timedelta(days=31))
+    grid.retention_days, before = 30, times(grid)
+    remove_old_readings(grid)
+    sources = {time for gene in version.genes.all() for time in gene.plain.fault_times}
+    behind = {time for time in before if any(fault - RUN_UP <= time <= fault for fault in sources)}
+    assert behind
+    assert behind <= times(grid)

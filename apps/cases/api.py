@@ -11,6 +11,7 @@ from rest_framework.response import Response
 
 from apps.cases import serializers as bodies
 from apps.cases.services import life, review
+from apps.grids.api.bases import whole_list
 from apps.tenants.access import Permission
 from apps.tenants.rest.bases import ScopedViewSet
 from gridgene.errors import InputError
@@ -68,11 +69,12 @@ class CaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSe
     verdict = _case_action("verdict", "Say how it turned out. This is separate from its state.")
     work_order = _case_action("work_order", "Attach a work order, and report its finding.")
 
-    @extend_schema(responses=bodies.EntrySerializer(many=True))
+    @extend_schema(responses=whole_list(bodies.EntrySerializer))
     @action(detail=True, pagination_class=None, filter_backends=[])
     def timeline(self, request: Request, **kwargs: Any) -> Response:
         """Who did what, oldest first."""
-        return Response(bodies.EntrySerializer(self.get_object().entries.all(), many=True).data)
+        entries = bodies.EntrySerializer(self.get_object().entries.all(), many=True)
+        return Response({"results": entries.data, "next": None})
 
     @extend_schema(request=bodies.BulkSerializer, responses=bodies.BulkOutcomeSerializer)
     @action(detail=False, methods=["post"])

@@ -1,10 +1,12 @@
 """Filters for a page that lists warnings or diagnoses."""
 
+from datetime import date, datetime, time
 from typing import Any
 
 import django_filters
 from django import forms
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from apps.cases.models import OPEN, UNSEEN, State, Verdict
 from apps.grids.models import Asset, Component, Grid
@@ -37,17 +39,25 @@ def shown(rows: QuerySet[Any], name: str, actor: Actor) -> QuerySet[Any]:
     return rows.filter(conditions.get(name, Q(state__in=OPEN)))
 
 
-def _day(lookup: str, label: str) -> django_filters.DateFilter:
-    widget = forms.DateInput({"type": "date"})
-    return django_filters.DateFilter("raised_at", f"date__{lookup}", label=label, widget=widget)
+class DayFilter(django_filters.DateFilter):
+    """Compares with a time of that day in the user's zone, which an index can serve."""
+
+    def __init__(self, lookup: str, at: time, label: str) -> None:
+        super().__init__("raised_at", lookup, label=label, widget=forms.DateInput({"type": "date"}))
+        self.at = at
+
+    def filter(self, rows: QuerySet[Any], day: date | None) -> Any:
+        # The first and last days of the calendar have times that UTC cannot hold.
+        day = day and min(max(day, date(2, 1, 1)), date(9998, 1, 1))
+        return super().filter(rows, day and datetime.combine(day, self.at, timezone.get_current_timezone()))
 
 
 class CaseFilters(django_filters.FilterSet):
     grid = django_filters.ModelChoiceFilter(queryset=Grid.objects.all(), empty_label="Any")
     search = django_filters.CharFilter(label="Component, asset or order", method="named", max_length=200)
     verdict = django_filters.ChoiceFilter(choices=Verdict.choices, empty_label="Any")
-    since = _day("gte", "From")
-    until = _day("lte", "To")
+    since = DayFilter("gte", time.min, "From")
+    until = DayFilter("lte", time.max, "To")
 
     def named(self, rows: QuerySet[Any], name: str, text: str) -> QuerySet[Any]:
         kind, _, rest = text.partition(" ")

@@ -8,8 +8,8 @@ from django.core.validators import URLValidator
 from django.utils import timezone
 
 from apps.cases.models import TEXT_LENGTH, Verdict
+from apps.grids.forms.fields import ComponentField
 from apps.tenants.models import Membership, Team
-from gridgene.network.model import Component, Kind
 
 SHELF_HOURS = [(1, "1 hour"), (4, "4 hours"), (8, "8 hours"), (24, "1 day"), (72, "3 days"), (168, "1 week")]
 
@@ -55,15 +55,7 @@ class AssignForm(RemarkForm):
 
 class JudgeForm(RemarkForm):
     verdict = forms.ChoiceField(choices=Verdict.choices, required=False)
-    component = forms.CharField(required=False)
-
-    def clean_component(self) -> Component | None:
-        kind, *name = self.cleaned_data["component"].split(maxsplit=1) or [""]
-        if not kind:
-            return None
-        if kind.lower() not in list(Kind) or not name:
-            raise forms.ValidationError(f"Give its kind ({', '.join(Kind)}) and its name, as in “line L9”.")
-        return Component(Kind(kind.lower()), name[0])
+    component = ComponentField(required=False)
 
 
 class WorkOrderForm(RemarkForm):

@@ -45,7 +45,7 @@ class Case(Scoped):
 
     belongs_to = "grid"
 
-    grid = models.ForeignKey(Grid, models.CASCADE, related_name="cases")
+    grid = models.ForeignKey(Grid, models.CASCADE, related_name="cases", db_index=False)
     kind = models.CharField(max_length=10, choices=Kind)
     component = models.ForeignKey(Component, models.RESTRICT, null=True, related_name="cases")
     gene_key = models.CharField(max_length=200, blank=True, db_index=True)  # of the gene that named it
@@ -71,10 +71,14 @@ class Case(Scoped):
 
     class Meta:
         indexes = [
-            models.Index(fields=["grid", "-raised_at"]),
+            models.Index(fields=["grid", "kind", "-raised_at"]),
             models.Index(fields=["-raised_at"]),
-            models.Index(fields=["state", "grid"]),
-            models.Index(fields=["grid", "kind", "cleared_at"]),
+            models.Index(fields=["grid", "state", "kind", "-raised_at"]),
+            models.Index(
+                fields=["grid", "kind", "cleared_at"],
+                condition=models.Q(cleared_at=None),
+                name="active_cases",
+            ),
         ]
         constraints = [
             models.CheckConstraint(

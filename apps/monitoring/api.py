@@ -10,6 +10,7 @@ from rest_framework.response import Response
 
 from apps.cases.api import CASE_FILTERS, CaseViewSet
 from apps.cases.serializers import CASE_RELATIONS
+from apps.grids.api.bases import whole_list
 from apps.grids.models import Grid
 from apps.monitoring import reports
 from apps.monitoring.models import EarlyWarning, Notice, Policy
@@ -25,7 +26,7 @@ from apps.tenants.rest.bases import ScopedViewSet
 
 
 class Warnings(CaseViewSet):
-    queryset = EarlyWarning.objects.select_related(*CASE_RELATIONS)
+    queryset = EarlyWarning.objects.filter(kind=EarlyWarning.Kind.WARNING).select_related(*CASE_RELATIONS)
     serializer_class = WarningSerializer
     filterset_fields = CASE_FILTERS | {"cleared_at": ["isnull"]}
 
@@ -63,18 +64,19 @@ class GridWatch(ScopedViewSet):
         """Whether the grid is being watched, and what is open on it."""
         return Response(self.get_serializer(status_of(self.get_object())).data)
 
-    @extend_schema(responses=reports.MeterHealthSerializer(many=True))
+    @extend_schema(responses=whole_list(reports.MeterHealthSerializer))
     @action(detail=True, url_path="meter-health")
     def meter_health(self, request: Request, **kwargs: Any) -> Response:
         """Each meter at the last instant matched."""
         meters = meter_health(status_of(self.get_object()))
-        return Response(reports.MeterHealthSerializer(meters, many=True).data)
+        return Response({"results": reports.MeterHealthSerializer(meters, many=True).data, "next": None})
 
-    @extend_schema(responses=reports.OutageSerializer(many=True))
+    @extend_schema(responses=whole_list(reports.OutageSerializer))
     @action(detail=True)
     def outages(self, request: Request, **kwargs: Any) -> Response:
         """In a storm, the silent meters by outage."""
-        return Response(reports.OutageSerializer(outages(status_of(self.get_object())), many=True).data)
+        found = outages(status_of(self.get_object()))
+        return Response({"results": reports.OutageSerializer(found, many=True).data, "next": None})
 
     @extend_schema(parameters=[reports.DaysSerializer])
     @action(detail=True, serializer_class=reports.ScorecardSerializer)

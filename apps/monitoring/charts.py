@@ -25,7 +25,7 @@ AXIS_TITLES = dict(zip(QUANTITIES, ("V, pu", "P, MW", "Q, Mvar"), strict=True))
 MOST_MARKS = 500
 RUN_UP = 192  # readings before a warning: at 15 minutes, two daily cycles to compare with
 AFTERMATH = 24
-MARK_LANE = 0.06  # of the height, above the panels
+MARK_LANE = 0.09  # of the height, above the panels
 
 Trace = dict[str, Any]
 
@@ -70,7 +70,7 @@ def run_up(warning: EarlyWarning, channels: Sequence[Deviation]) -> Chart | None
     layout["shapes"] = [_shade(warning.raised_at, warning.cleared_at or end, "--alarm")]
     description = "The readings that moved most, before and during the warning"
     traces = [*bands, *_marks(warning.grid, start, end)]
-    return Chart(description, traces, layout, height=90 + 110 * len(channels))
+    return Chart(description, traces, layout, height=150 + 100 * len(channels))
 
 
 def budget(report: Report) -> Chart:
@@ -129,7 +129,7 @@ def _panels(titles: Sequence[str], start: datetime, end: datetime) -> dict[str, 
     height = (1 - MARK_LANE) / len(titles)
     axes = {
         f"yaxis{panel + 2}": {
-            "domain": [height * (len(titles) - panel - 1), height * (len(titles) - panel - 0.12)],
+            "domain": [height * (len(titles) - panel - 1), height * (len(titles) - panel - 0.16)],
             "title": {"text": title},
             "fixedrange": True,
             "zeroline": False,
@@ -137,7 +137,7 @@ def _panels(titles: Sequence[str], start: datetime, end: datetime) -> dict[str, 
         for panel, title in enumerate(titles)
     }
     return axes | {
-        "yaxis": {"domain": [1 - MARK_LANE, 1], "visible": False, "fixedrange": True, "range": [-1, 1]},
+        "yaxis": {"domain": [1 - MARK_LANE, 1], "visible": False, "fixedrange": True, "range": [-1.2, 1.2]},
         "xaxis": time_axis() | {"range": [start, end], "anchor": f"y{len(titles) + 1}"},
         "hovermode": "x",
         "showlegend": True,
@@ -178,9 +178,9 @@ def _marks(grid: Grid, start: datetime, end: datetime) -> list[Trace]:
     warnings = grid.cases.filter(raised_at__range=(start, end), kind=EarlyWarning.Kind.WARNING)
     faults = grid.faults.filter(time__range=(start, end))
     traces = []
-    for name, rows, field, symbol, colour in (
-        ("Warning", warnings, "raised_at", "triangle-up", "--caution"),
-        ("Fault", faults, "time", "x", "--alarm"),
+    for name, rows, field, symbol, colour, height in (
+        ("Warning", warnings, "raised_at", "triangle-up", "--caution", 0.5),
+        ("Fault", faults, "time", "x", "--alarm", -0.4),
     ):
         found = rows.order_by(f"-{field}").values_list(field, "component__kind", "component__name")[
             :MOST_MARKS
@@ -190,10 +190,10 @@ def _marks(grid: Grid, start: datetime, end: datetime) -> list[Trace]:
                 "name": name if len(found) < MOST_MARKS else f"{name} (the latest {MOST_MARKS})",
                 "mode": "markers",
                 "x": [time for time, _, _ in found],
-                "y": [0] * len(found),
+                "y": [height] * len(found),
                 "text": [label(f"{kind} {part}" if kind else "unnamed") for _, kind, part in found],
                 "hovertemplate": "%{text}",
-                "marker": {"symbol": symbol, "color": colour, "size": 10},
+                "marker": {"symbol": symbol, "color": colour, "size": 9},
             }
         )
     return traces

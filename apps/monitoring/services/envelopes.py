@@ -1,16 +1,15 @@
 """Any stretch of readings in a few hundred points that keep every spike: the least and most of each step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import pairwise
 
 import numpy as np
 
 from apps.grids.models import Grid
-from apps.history.services.readings import blocks_between, read
-from gridgene.formats.history.merging import merged
-from gridgene.readings import MICROSECOND, QUANTITIES, TIME, Readings, Sampling, to_instant
+from apps.grids.services.equipment import equipment
+from apps.history.services.readings import in_order
+from gridgene.readings import MICROSECOND, QUANTITIES, TIME, Sampling, to_instant
 
 STEPS = 700  # about one to a pixel
 GAP_STEPS = 2.5  # of the usual distance between points; a longer one breaks the line
@@ -57,26 +56,11 @@ def envelopes(
     """One for each of `meters`, where None stands for all together."""
     origin, width = to_instant(start).astype(np.int64), (end - start) // MICROSECOND // STEPS + 1
     totals = [_Steps() for _ in meters]
-    for readings in _stretches(grid, start, end):
+    wanted = equipment(grid).meter_names if None in meters else set(filter(None, meters))
+    for readings in in_order(grid, start, end, wanted, STRETCH_READINGS):
         stamps = (sampling.snap(readings.times) if sampling else readings.times).view(np.int64)
         steps = ((stamps - origin) // width).clip(0, STEPS - 1)
         for meter, total in zip(meters, totals, strict=True):
             rows = slice(None) if meter is None else readings.columns_in((meter,)) == 0
             total.add(steps[rows], stamps[rows], readings.values[rows])
     return [total.envelope() for total in totals]
-
-
-def _stretches(grid: Grid, start: datetime, end: datetime) -> Iterator[Readings]:
-    """A bounded stretch at a time, in order of time, and without the readings that later ones replaced."""
-    cuts, total = [start], 0
-    for first_at, count in (
-        blocks_between(grid, start, end).order_by("first_at").values_list("first_at", "count")
-    ):
-        if total >= STRETCH_READINGS and first_at > cuts[-1]:
-            cuts, total = [*cuts, first_at], 0
-        total += count
-    for since, until in pairwise([*cuts, end]):
-        stored = read(grid, since, until)
-        readings = Readings(*merged(stored.times, stored.meter_index, stored.values), stored.meters)
-        in_order = (readings.times[:-1] <= readings.times[1:]).all()
-        yield readings if in_order else readings[np.argsort(readings.times, kind="stable")]

@@ -112,7 +112,9 @@ def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:
 def _warnings(grid: Grid, start: datetime) -> dict[Raised, Row]:
     """Each as it was first raised, since a crew acts on the first name."""
     names = {row.pk: (row.plain,) for row in grid.components.all()}
-    stored = EarlyWarning.objects.filter(grid=grid, raised_at__gte=start).order_by("raised_at")
+    stored = EarlyWarning.objects.filter(
+        grid=grid, kind=EarlyWarning.Kind.WARNING, raised_at__gte=start
+    ).order_by("raised_at")
     rows = map(Row._make, stored.values_list(*Row._fields))
     return {
         Raised(row.raised_at, row.cleared_at, names[row.first_component] if row.first_component else ()): row

@@ -22,7 +22,9 @@ def record_step(grid: Grid, session: Session, step: Step) -> None:
         return
     # After a replay the matcher and the stored warnings may disagree. An alert with no warning takes over a
     # warning with no alert, so that neither publishing nor a restart raises the same cause twice.
-    rows = EarlyWarning.objects.filter(grid=grid, cleared_at=None).select_related("component", "grid")
+    rows = EarlyWarning.objects.filter(grid=grid, kind=Case.Kind.WARNING, cleared_at=None).select_related(
+        "component", "grid"
+    )
     orphans = {row.alert_at: row for row in rows.select_for_update(of=["self", "case_ptr"], no_key=True)}
     carried = session.before.alerts
     kept = {alert.raised_at: orphans.pop(alert.raised_at) for alert in carried if alert.raised_at in orphans}

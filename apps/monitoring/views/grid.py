@@ -8,7 +8,7 @@ from django.forms import model_to_dict
 
 from apps.cases.models import OPEN, Case
 from apps.grids import diagram
-from apps.grids.models import Grid
+from apps.grids.models import Grid, Period
 from apps.grids.services.equipment import equipment
 from apps.monitoring import charts
 from apps.monitoring.forms import SPANS, PolicyForm, StretchForm
@@ -55,6 +55,7 @@ class GridPage(Page):
         is_refresh = "HX-Request" in self.request.headers
         return {
             "status": status,
+            "storm": next(iter(equipment(grid).periods_at(status.now, Period.Kind.STORM)), None),
             "outages": dark,
             "notices": notices[:NOTICES_SHOWN],
             "more_notices": len(notices[NOTICES_SHOWN:]),

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 
 from apps.cases.filters import SHOWN, CaseFilters, shown
+from apps.cases.models import Case
 from apps.cases.views import bulk_context, review_context
 from apps.grids import diagram
 from apps.grids.services.equipment import equipment
@@ -20,6 +21,7 @@ from gridgene.warning.explanation import Evidence
 from gridgene.warning.matcher import Deviation
 
 CHANNELS_DRAWN = 3
+NOISE = 3  # Among a hundred healthy channels, a few lie almost this many spreads out.
 COLUMNS = [
     "id", "grid", "raised_at", "cleared_at", "component_kind", "component", "assets", "score", "threshold",
     "confidence", "state", "acknowledged_at", "assigned_to", "verdict", "actual_component", "work_order",
@@ -31,11 +33,12 @@ class WarningList(ListPage):
     template_name = "monitoring/warnings.html"
     filters = CaseFilters
 
-    def rows(self) -> QuerySet[EarlyWarning]:
-        rows = EarlyWarning.objects.prefetch_related("grid", "component", "assignee__user", "team")
-        return (
-            shown(rows, self.request.GET.get("show", ""), self.actor).defer("evidence").order_by("-raised_at")
-        )
+    def rows(self) -> QuerySet[Case]:
+        """Without joins, which make counting and sorting a long list slow."""
+        scores = Prefetch("earlywarning", EarlyWarning.objects.only("score", "threshold", "confidence"))
+        rows = Case.objects.filter(kind=Case.Kind.WARNING).order_by("-raised_at")
+        rows = rows.prefetch_related(scores, "grid", "component", "assignee__user", "team")
+        return shown(rows, self.request.GET.get("show", ""), self.actor)
 
     def context(self) -> dict[str, Any]:
         return {"shown": SHOWN, **bulk_context(self.actor)}
@@ -49,9 +52,9 @@ class WarningDownload(WarningList):
         return csv_download("warnings.csv", COLUMNS, _cells(rows.prefetch_related("actual_component")))
 
 
-def _cells(rows: QuerySet[EarlyWarning]) -> Iterator[tuple[object, ...]]:
-    for row in rows.iterator(chunk_size=2000):
-        part = row.component
+def _cells(rows: QuerySet[Case]) -> Iterator[tuple[object, ...]]:
+    for row in rows.iterator(chunk_size=500):
+        part, warning = row.component, row.earlywarning
         assets = "; ".join(one["asset_id"] or one["mrid"] for one in part.asset_ids) if part else ""
         yield (
             *(
@@ -63,7 +66,14 @@ def _cells(rows: QuerySet[EarlyWarning]) -> Iterator[tuple[object, ...]]:
                 part and part.name,
                 assets,
             ),
-            *(row.score, row.threshold, row.confidence, row.state, row.acknowledged_at, row.owner),
+            *(
+                warning.score,
+                warning.threshold,
+                warning.confidence,
+                row.state,
+                row.acknowledged_at,
+                row.owner,
+            ),
             *(row.verdict, row.actual_component, row.work_order_id, row.in_planned_work, row.in_storm),
         )
 
@@ -77,28 +87,30 @@ class WarningPage(Page):
         warning, equipped = self.object, equipment(self.object.grid)
         evidence = archive.from_plain(warning.evidence, Evidence)
         network = equipped.network_at(warning.raised_at)
+        moved = [one for one in evidence.deviations if abs(one.size) >= NOISE] or evidence.deviations[:1]
         bus_of = {meter.name: meter.bus for meter in equipped.meters}
         marks = {
             Component(Kind.BUS, bus_of.get(one.meter, one.meter)): diagram.Mark("info", detail="has moved")
-            for one in evidence.deviations
+            for one in moved
         } | {
             candidate.component: diagram.Mark("alarm" if rank == 1 else "caution", f"#{rank}")
             for rank, candidate in enumerate(evidence.candidates, 1)
         }
         named = warning.grid.components.filter(name__in=[one.component.name for one in evidence.candidates])
         rows = {row.plain: row for row in named}
-        largest = max((abs(one.size) for one in evidence.deviations), default=0) or 1
+        largest = max((abs(one.size) for one in moved), default=0) or 1
         return {
             **review_context(warning),
             "warning": warning,
             "evidence": evidence,
+            "similar": [one for one in evidence.similar if one != evidence.match],
             "diagram": network and diagram.draw(network, marks),
             "candidates": [(one, rows.get(one.component)) for one in evidence.candidates],
             "deviations": [
                 (one, charts.QUANTITY_NAMES[one.quantity], bus_of.get(one.meter), abs(one.size) / largest)
-                for one in evidence.deviations
+                for one in moved
             ],
-            "chart": charts.run_up(warning, evidence.deviations[:CHANNELS_DRAWN] or self._nearby()),
+            "chart": charts.run_up(warning, moved[:CHANNELS_DRAWN] or self._nearby()),
         }
 
     def _nearby(self) -> list[Deviation]:

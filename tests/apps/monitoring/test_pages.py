@@ -78,7 +78,9 @@ def test_the_list_and_its_download_follow_the_filters(new_warning, grid, operato
         "show=all&since=2024-05-12&until=2024-05-12": [other],
         "show=all&since=0001-01-01&until=9999-12-31": [closed, other, mine],
     }.items():
-        assert list(operator.client.get(f"/warnings/?{query}").context["page"]) == expected
+        assert [
+            case.earlywarning for case in operator.client.get(f"/warnings/?{query}").context["page"]
+        ] == expected
         text = b"".join(operator.client.get(f"/warnings.csv?{query}").streaming_content).decode("utf-8-sig")
         rows = list(csv.DictReader(io.StringIO(text)))
         assert [row["id"] for row in rows] == [str(one.pk) for one in expected]
@@ -154,7 +156,7 @@ def test_a_review_over_rest(new_warning, operator, team):
     assert operator.api.post(f"{url}acknowledge/").status_code == 409
     assert operator.api.get(url).json()["actual_component"]["name"] == "L10"
     assert (
-        operator.api.get(f"{url}timeline/").json()[-3]["summary"]
+        operator.api.get(f"{url}timeline/").json()["results"][-3]["summary"]
         == "Verdict: wrong component; it was line L10"
     )
 

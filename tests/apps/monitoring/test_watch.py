@@ -134,9 +134,11 @@ def test_in_a_storm_dark_meters_are_grouped_under_their_outages(send, clock, gri
         notices.start(grid, "meter_silent", clock(), meter)
     add_faults(grid, [Fault(clock() - timedelta(minutes=20), Component(Kind.LINE, "L22"), cause="Tree")])
     url = f"/api/v1/grids/{grid.pk}/outages/"
-    assert admin.api.get(url).json() == []
+    assert admin.api.get(url).json()["results"] == []
     add_period(grid, actor=admin.actor, kind="storm")
-    assert [(one["meters"], one["lines"], bool(one["fault"])) for one in admin.api.get(url).json()] == [
+    assert [
+        (one["meters"], one["lines"], bool(one["fault"])) for one in admin.api.get(url).json()["results"]
+    ] == [
         (["16", "17", "18"], ["L15"], False),
         (["23", "24", "25"], ["L22"], True),
     ]
@@ -149,6 +151,6 @@ def test_a_meter_with_no_reading_has_no_goal(send, grid, feeder, viewer):
     samples = replace(feeder.live[:2], values=feeder.live.values[:2].copy())
     samples.values[-1, 4] = np.nan
     send(samples)
-    meters = viewer.api.get(f"/api/v1/grids/{grid.pk}/meter-health/").json()
+    meters = viewer.api.get(f"/api/v1/grids/{grid.pk}/meter-health/").json()["results"]
     assert meters[4] == {"name": "5", "bus": "5", "health": "missing", "voltage_pu": None, "goal": None}
     assert meters[5]["voltage_pu"] == pytest.approx(samples.values[-1, 5, 0], abs=1e-6)

@@ -63,8 +63,10 @@ class Baseline:
         return metered
 
     def defects(self, network: Network | None) -> list[Defect]:
-        metered = self.metered(network)
-        return model_defects(metered, self.normal.curvature.mean) if metered else []
+        metered, mean = self.metered(network), self.normal.curvature.mean
+        if metered is None:
+            return []
+        return model_defects(metered, metered.usual_injections(mean), metered.source_voltages(mean[None])[0])
 
     def responses(self, signatures: np.ndarray, scale: int = SIGNATURE_SCALE) -> np.ndarray:
         """(signatures, channels) the view at that scale when a change has grown to each signature."""

@@ -4,7 +4,7 @@
 voltages, follow from them through the network, so a defect in it shows as a mismatch between the two.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -90,25 +90,27 @@ def choose_channels(history: History) -> Channels:
     buses = np.array([places.get(name, name) for name in samples.meters])
     power = values[:, :, ACTIVE].mean(axis=0).filled(0) * used[:, ACTIVE]
     at_source = buses == (history.network.buses[0].name if history.network else buses[abs(power).argmax()])
-    groups = [
-        (~at_source, ACTIVE),
-        (~at_source, REACTIVE),
-        (at_source, ACTIVE),
-        (at_source, REACTIVE),
-        (True, VOLTAGE),
-    ]
-    members = [np.flatnonzero(used[:, quantity] & among) for among, quantity in groups]
-    meter_index = np.concatenate(members)
-    quantities = np.repeat([quantity for _, quantity in groups], [len(group) for group in members])
     generating = {bus.name for bus in history.network.buses if bus.generator} if history.network else set()
     signs = _power_signs(values[:, :, ACTIVE], power, at_source, np.isin(buses, list(generating)))
+    channels = lay_out(samples.meters, buses, at_source, used, reported)
+    return replace(channels, signs=np.where(channels.is_voltage, 1.0, signs[channels.meter_index]))
+
+
+def lay_out(
+    meters: tuple[str, ...], buses: np.ndarray, at_source: np.ndarray, used: np.ndarray, reported: np.ndarray
+) -> Channels:
+    """`used` and `reported` are (meters, QUANTITIES); `buses` and `at_source` are (meters,)."""
+    powers = [(among, quantity) for among in (~at_source, at_source) for quantity in (ACTIVE, REACTIVE)]
+    groups = [*powers, (np.ones_like(at_source), VOLTAGE)]
+    members = [np.flatnonzero(used[:, quantity] & among) for among, quantity in groups]
+    sizes = [len(group) for group in members]
     return Channels(
-        samples.meters,
+        meters,
         tuple(buses.tolist()),
-        meter_index,
-        quantities,
-        np.where(quantities == VOLTAGE, 1.0, signs[meter_index]),
-        len(members[0]) + len(members[1]),
+        np.concatenate(members),
+        np.repeat([quantity for _, quantity in groups], sizes),
+        np.ones(sum(sizes)),
+        sizes[0] + sizes[1],
         tuple(dict.fromkeys(buses[reported[:, ACTIVE] & reported[:, REACTIVE]].tolist())),
     )
 

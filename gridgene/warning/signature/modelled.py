@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridgene.network.model import BASE_MVA, Component, Kind
+from gridgene.network.model import Component, Kind
 from gridgene.warning.matcher import Gene, Origin, gene_key
-from gridgene.warning.signature.channels import ACTIVE
-from gridgene.warning.signature.physics import USUAL_REACTIVE_SHARE, MeteredNetwork
+from gridgene.warning.signature.physics import USUAL_LOAD, MeteredNetwork
 
 # A signature is that of a defect of this size. Matching uses only its direction.
 POWER_SHARE = 0.05  # of the grid's usual load
@@ -16,7 +15,7 @@ _IDLE_SHARE = 1e-3  # of the usual load: a contact that carries less shows nothi
 
 # The power that each defect injects, shared among the component's buses. A line's is between the meters.
 _INJECTING: dict[Kind, dict[str, complex]] = {
-    Kind.BUS: {"extra load": -(1 + USUAL_REACTIVE_SHARE * 1j)},
+    Kind.BUS: {"extra load": USUAL_LOAD},
     Kind.GENERATOR: {"over-excitation": 1j, "under-excitation": -1j},
     Kind.LINE: {"leak": -1},
     Kind.BREAKER: {},
@@ -38,51 +37,57 @@ class Defect:
     contact: Contact | None = None
 
 
-def model_defects(metered: MeteredNetwork, mean: np.ndarray) -> list[Defect]:
-    """Those that can occur in this configuration, around the `mean` readings."""
-    network, power_flow = metered.network, metered.power_flow
-    usual, source = metered.usual_injections(mean), metered.source_voltages(mean[None])[0]
+def model_defects(metered: MeteredNetwork, usual: np.ndarray, source_pu: float) -> list[Defect]:
+    """Those that can occur in this configuration, around the `usual` injections."""
+    network = metered.network
     load = abs(usual.real.clip(max=0).sum()) or abs(usual).sum()
     if sum(branch.closed for branch in network.branches) < len(network.buses):
         usual = np.where(usual.real > 0, 0, usual)  # Generation may cancel a radial branch's mean current.
-    base = power_flow.solve(usual[None], source)
-    cases: list[tuple[Component, str, Contact | None]] = []
-    powers, resistances = [], []
+    return [*_injections(metered, usual, source_pu, load), *_contacts(metered, usual, source_pu, load)]
+
+
+def _injections(metered: MeteredNetwork, usual: np.ndarray, source_pu: float, load: float) -> list[Defect]:
+    network, cases, powers = metered.network, [], []
     for component, names in network.component_buses.items():
         buses = [network.bus_index[name] for name in names]
-        for defect, power in _INJECTING[component.kind].items() if power_flow.energised[buses].all() else ():
-            cases.append((component, defect, None))
-            powers.append(np.bincount(buses, minlength=len(usual)) * power * POWER_SHARE * load / len(buses))
-            resistances.append(np.zeros(len(network.branches)))
-    for place, (branch, current) in enumerate(zip(network.branches, base.currents_pu[0], strict=True)):
-        component = (
-            Component(Kind.BREAKER, branch.breaker) if branch.breaker else Component(Kind.LINE, branch.name)
-        )
-        if abs(current) > _IDLE_SHARE * load:
-            cases.append((component, _CONTACT, Contact(place, complex(current))))
-            powers.append(np.zeros(len(usual)))
-            resistances.append((np.arange(len(network.branches)) == place) * CONTACT_DROP_PU / abs(current))
-    injected = np.array(powers, complex)
-    flow = power_flow.solve(usual + injected, source, np.array(resistances))
-    flow.source_power_pu[:] -= injected[:, 0]
-    at_meters = injected * np.array([component.kind is not Kind.LINE for component, *_ in cases])[:, None]
-    signatures = np.hstack(
-        [_drivers(metered, at_meters), metered.dependents(flow) - metered.dependents(base)]
-    )
+        if metered.power_flow.energised[buses].all():
+            for defect, power in _INJECTING[component.kind].items():
+                cases.append((component, defect))
+                powers.append(
+                    np.bincount(buses, minlength=len(usual)) * power * POWER_SHARE * load / len(buses)
+                )
+    seen = np.array([component.kind is not Kind.LINE for component, _ in cases])
+    signatures = metered.changes(usual, source_pu, np.array(powers, complex), seen, None)
     return [
-        Defect(_gene(component, defect, signature), contact)
-        for (component, defect, contact), signature in zip(cases, signatures, strict=True)
-        if np.isfinite(signature).all() and signature.any()
+        Defect(_gene(*case, signature))
+        for case, signature in zip(cases, signatures, strict=True)
+        if _shows(signature)
     ]
 
 
-def _drivers(metered: MeteredNetwork, injections: np.ndarray) -> np.ndarray:
-    """(rows, drivers) what they read of `injections` (rows, buses)."""
-    count = metered.channels.drivers
-    power = injections[:, metered.buses[:count]] * metered.shares[:count] * BASE_MVA
-    return np.where(metered.channels.quantities[:count] == ACTIVE, power.real, power.imag)
+def _contacts(metered: MeteredNetwork, usual: np.ndarray, source_pu: float, load: float) -> list[Defect]:
+    """A branch's bad contact is its breaker's, if it has one."""
+    currents = metered.power_flow.solve(usual[None], source_pu).currents_pu[0]
+    places = np.flatnonzero(abs(currents) > _IDLE_SHARE * load)
+    resistances = np.eye(len(currents))[places] * (CONTACT_DROP_PU / abs(currents[places]))[:, None]
+    nothing = np.zeros((len(places), len(usual)))
+    signatures = metered.changes(usual, source_pu, nothing, nothing[:, 0], resistances)
+    defects = []
+    for place, signature in zip(places.tolist(), signatures, strict=True):
+        branch = metered.network.branches[place]
+        component = (
+            Component(Kind.BREAKER, branch.breaker) if branch.breaker else Component(Kind.LINE, branch.name)
+        )
+        if _shows(signature):
+            contact = Contact(place, complex(currents[place]))
+            defects.append(Defect(_gene(component, _CONTACT, signature, branch.name), contact))
+    return defects
 
 
-def _gene(component: Component, defect: str, signature: np.ndarray) -> Gene:
-    key = gene_key(Origin.MODELLED, component, sources=[defect])
+def _shows(signature: np.ndarray) -> bool:
+    return bool(np.isfinite(signature).all() and signature.any())
+
+
+def _gene(component: Component, defect: str, signature: np.ndarray, branch: str = "") -> Gene:
+    key = gene_key(Origin.MODELLED, component, sources=[defect, branch])
     return Gene(key, component, Origin.MODELLED, signature=signature.astype(np.float32))

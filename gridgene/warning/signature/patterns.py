@@ -51,9 +51,8 @@ def find_patterns(baseline: Baseline, genes: Sequence[Gene], network: Network | 
                 twin, share = _compare(family, views[family.members], faults[family.members], responses)
                 credits[twins[component][twin]] += share * count
                 own -= share * count
-                sizes[component.kind] += [
-                    np.linalg.norm(family.view) / np.linalg.norm(responses[twin])
-                ] * int(count)
+                ratio = float(np.linalg.norm(family.view) / np.linalg.norm(responses[twin]))
+                sizes[component.kind] += [ratio] * int(count)
             key = members[family.members[0]].key
             observed.append(Pattern(component, key, baseline.signatures(family.view), own))
     # Components that never failed are expected to fail on the scale of those of their kind that did.

@@ -14,10 +14,10 @@ from gridgene.network.powerflow import Flow, PowerFlow
 from gridgene.readings import Samples
 from gridgene.warning.signature.channels import ACTIVE, REACTIVE, Channels
 
-USUAL_REACTIVE_SHARE = 0.4  # Q ÷ P of a load at a power factor of 0.93
+USUAL_LOAD = -(1 + 0.4j)  # what a unit load injects, at a power factor of 0.93
 # The model may miss this share of the readings' variance: impedances a third out, or so.
 LARGEST_MISFIT = 0.1
-_USUAL_DROP_PU = 0.03  # sizes the load of a grid at which no power is metered
+_USUAL_DROP_PU = 0.03
 
 
 class MeteredNetwork:
@@ -81,15 +81,41 @@ class MeteredNetwork:
 
     def usual_injections(self, mean: np.ndarray) -> np.ndarray:
         """(buses,) at the `mean` readings. Unmetered buses share the rest of the source's power."""
-        injections = self.injections(mean[None])[0]
+        injections, channels = self.injections(mean[None])[0], self.channels
         if not self.unmetered.any():
             return injections
-        channels, pattern = self.channels, -self.unmetered.astype(float) * (1 + USUAL_REACTIVE_SHARE * 1j)
         supplied = mean[~channels.is_driver & (channels.quantities == ACTIVE)].sum() / BASE_MVA
         each = (supplied + injections.real.sum()) / self.unmetered.sum()
-        if each <= 0:
-            each = _USUAL_DROP_PU / max(abs(self.power_flow.respond(pattern.conj()[:, None])).max(), 1e-9)
-        return injections + each * pattern
+        return injections + (
+            each * USUAL_LOAD * self.unmetered if each > 0 else self.even_loads(self.unmetered)
+        )
+
+    def even_loads(self, loaded: np.ndarray) -> np.ndarray:
+        """(buses,) where nothing tells their size: equal loads that drop the voltage by a usual amount."""
+        pattern = USUAL_LOAD * loaded
+        return (
+            pattern * _USUAL_DROP_PU / max(abs(self.power_flow.respond(pattern.conj()[:, None])).max(), 1e-9)
+        )
+
+    def changes(
+        self,
+        usual: np.ndarray,
+        source: float,
+        injected: np.ndarray,
+        seen: np.ndarray,
+        resistances: np.ndarray | None,
+    ) -> np.ndarray:
+        """(cases, channels) under more `injected` power (cases, buses) and `resistances` (cases, branches).
+
+        `seen` (cases,) marks the injections that pass through the buses' own meters.
+        """
+        count = self.channels.drivers
+        flow = self.power_flow.solve(usual + injected, source, resistances)
+        flow.source_power_pu[:] -= injected[:, 0]
+        power = injected[:, self.buses[:count]] * seen[:, None] * self.shares[:count] * BASE_MVA
+        drivers = np.where(self.channels.quantities[:count] == ACTIVE, power.real, power.imag)
+        before = self.dependents(self.power_flow.solve(usual[None], source))
+        return np.hstack([drivers, self.dependents(flow) - before])
 
     def slopes(self, mean: np.ndarray) -> np.ndarray:
         """(channels, dependent channels) how the power flow's readings follow each channel, near `mean`."""

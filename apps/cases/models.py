@@ -51,6 +51,7 @@ class Case(Scoped):
     gene_key = models.CharField(max_length=200, blank=True, db_index=True)  # of the gene that named it
     raised_at = models.DateTimeField()  # by the meters' clocks
     cleared_at = models.DateTimeField(null=True)
+    ended_in_outage = models.BooleanField(default=False, help_text="It cleared as buses lost their voltage.")
     created_at = models.DateTimeField(auto_now_add=True)
     in_planned_work = models.BooleanField(default=False)  # when it was raised
     in_storm = models.BooleanField(default=False)

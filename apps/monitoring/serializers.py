@@ -48,8 +48,8 @@ class WarningSerializer(CaseSerializer):
     class Meta:
         model = EarlyWarning
         fields = read_only_fields = [
-            *CASE_FIELDS, "revised_at", "score", "threshold", "confidence", "gene_table", "candidates",
-            "deviations", "letters", "alignment", "similar_faults",
+            *CASE_FIELDS, "ended_in_outage", "revised_at", "score", "threshold", "confidence", "gene_table",
+            "candidates", "deviations", "letters", "alignment", "similar_faults",
         ]  # fmt: skip
 
 

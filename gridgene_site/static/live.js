@@ -30,7 +30,8 @@ function patchAttributes(old, fresh) {
 // be one of its fields, hence the attribute.
 function identity(node) {
   if (node.nodeType !== Node.ELEMENT_NODE) return node.nodeName;
-  return [node.nodeName, node.getAttribute("id"), node.getAttribute("name"), "chart" in node.dataset].join();
+  const name = node.getAttribute(node.nodeName === "OPTION" ? "value" : "name");
+  return [node.nodeName, node.getAttribute("id"), name, "chart" in node.dataset].join();
 }
 
 function patchChildren(old, fresh) {

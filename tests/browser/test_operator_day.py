@@ -77,6 +77,8 @@ def test_from_the_overview_to_the_scorecard(
     page.mouse.up()
     expect(page.locator("#history [aria-current]")).to_have_count(0)
     assert "start=2024-04" in page.url
+    area.dblclick(force=True)
+    expect(page.locator("#history [aria-current]")).to_have_text("Year")
     check_accessibility()
     page.get_by_role("link", name="Scorecard").click()
     expect(page.get_by_text("median of 1")).to_be_visible()

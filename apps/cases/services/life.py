@@ -25,11 +25,16 @@ def begin(case: Case, summary: str) -> None:
     note(case, "raised", summary)
 
 
-def clear(case: Case, at: datetime) -> None:
-    """The readings are back to normal. The caller holds the lock."""
+def clear(case: Case, at: datetime, *, in_outage: bool = False) -> None:
+    """The readings no longer show it. The caller holds the lock."""
     state = {State.UNACKNOWLEDGED: State.CLEARED, State.SHELVED: State.ACKNOWLEDGED}.get(State(case.state))
-    change(case, cleared_at=at, state=state or case.state)
-    note(case, "cleared", "Cleared: the readings no longer show it")
+    change(case, cleared_at=at, ended_in_outage=in_outage, state=state or case.state)
+    summary = (
+        "Ended in an outage: buses lost their voltage"
+        if in_outage
+        else "Cleared: the readings no longer show it"
+    )
+    note(case, "cleared", summary)
     close_if_done(case)
 
 

@@ -13,6 +13,7 @@ from apps.genes.models import Version
 from apps.grids.models import Grid
 from apps.grids.services.equipment import FOREVER, equipment
 from apps.history.services.faults import read_faults
+from apps.history.services.readings import read
 from apps.monitoring.models import TELEMETRY_SILENT, EarlyWarning, Monitor
 from gridgene import archive
 from gridgene.faults import Onset
@@ -83,7 +84,7 @@ def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:
     whole = score_warnings(believed, faults, [(start - window, FOREVER)], window)
     outcomes = [one for one in whole.outcomes if start <= one.fault.time <= timezone.now()]
     counted = tuple(one for one in outcomes if not _is_set_aside(grid, one))
-    unwatched = [*equipment(grid).excluded, *_silences(grid, start)]
+    unwatched = [*equipment(grid).excluded, *_silences(grid, start, end)]
     healthy_time = score_warnings(believed, faults, [(start, end)], window, unwatched).healthy_time
     rows = {one: row for one, row in warnings.items() if one.raised_at >= start}
     false, undecided = _false_and_undecided(grid, rows, set(whole.false_warnings), end - window)
@@ -143,7 +144,26 @@ def _is_set_aside(grid: Grid, outcome: Outcome) -> bool:
     return outcome.fault.onset not in UNFORESEEABLE and bool(equipment(grid).periods_at(outcome.fault.time))
 
 
-def _silences(grid: Grid, start: datetime) -> list[tuple[datetime, datetime]]:
-    """One that is still open lies after the last instant matched."""
+def _silences(grid: Grid, start: datetime, end: datetime) -> list[tuple[datetime, datetime]]:
+    """Those whose readings never came. One that is still open lies after the last instant matched."""
     rows = grid.notices.filter(kind=TELEMETRY_SILENT, ended_at__gt=start)
-    return [(row.started_at, row.ended_at) for row in rows if row.ended_at]
+    silences = [(row.started_at, row.ended_at) for row in rows if row.ended_at]
+
+    def was_filled(since: datetime, until: datetime) -> bool:
+        """Asked of the long ones alone, which are few and are the ones that matter."""
+        length = min(until, end) - since
+        middle = since + length / 2
+        return length > (end - start) / 100 and len(read(grid, middle, middle + length / 10)) > 0
+
+    return [silence for silence in silences if not was_filled(*silence)]
+
+
+def fault_after(warning: EarlyWarning) -> Outcome | None:
+    """The logged fault that the scorecard would take this warning to be of, going by its present name."""
+    basis = archive.from_plain(warning.version.model.basis, Basis)
+    window = default_window(basis.sampling, basis.settings)
+    until = max(warning.raised_at + window, warning.cleared_at or timezone.now())
+    faults = warning.grid.faults.filter(time__range=(warning.raised_at, until)).select_related("component")
+    raised = Raised(warning.raised_at, warning.cleared_at, tuple(warning.suspects))
+    card = score_warnings([raised], [row.plain for row in faults], [(warning.raised_at, FOREVER)], window)
+    return next((outcome for outcome in card.outcomes if outcome.warning), None)

@@ -8,11 +8,15 @@ from apps.cases.services import life
 from apps.cases.services.record import announce, note
 from apps.grids.models import Grid
 from apps.grids.services.equipment import component_rows
+from apps.history.services.readings import read
 from apps.monitoring.models import Calibration, EarlyWarning
 from apps.monitoring.serializers import WarningSerializer
 from apps.monitoring.services.session import Session
 from gridgene import archive
-from gridgene.warning.matcher import Alert, Step
+from gridgene.warning.matcher import Alert, Basis, Step
+from gridgene.warning.runs import dead_meters
+
+OUTAGE_LOOKBACK = 6  # instants: a little more than a warning takes to clear
 
 
 def record_step(grid: Grid, session: Session, step: Step) -> None:
@@ -38,7 +42,7 @@ def record_step(grid: Grid, session: Session, step: Step) -> None:
         if not alert.cleared:
             kept[alert.raised_at] = _write(grid, session, alert, row)
         elif row:
-            _clear(row, alert.at)
+            _clear(row, alert.at, in_outage=_buses_went_dead(grid, session.basis, alert.at))
     if session.standing.position >= session.settled_at:
         _clear_all(orphans, session.settled_at)
 
@@ -81,9 +85,19 @@ def _write(grid: Grid, session: Session, alert: Alert, row: EarlyWarning | None)
     return row
 
 
-def _clear(row: EarlyWarning, at: datetime) -> None:
+def _buses_went_dead(grid: Grid, basis: Basis, at: datetime) -> bool:
+    """A warning also clears when its component fails, and that is no all-clear."""
+    sampling = basis.sampling
+    end = sampling.boundary_after(at)
+    dead = dead_meters(
+        read(grid, end - OUTAGE_LOOKBACK * sampling.interval, end).snap(sampling, basis.meters)
+    )
+    return bool(len(dead) and (dead[-1] & ~dead[0]).any())
+
+
+def _clear(row: EarlyWarning, at: datetime, *, in_outage: bool = False) -> None:
     suppressed = row.suppressed  # Clearing takes it off the shelf.
-    life.clear(row, at)
+    life.clear(row, at, in_outage=in_outage)
     _announce("cleared", row, suppressed=suppressed)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Q
 
 from apps.cases.models import Case, State
 from apps.cases.services import life
@@ -71,9 +72,10 @@ def _keep_notice(status: Status, kind: str, since: datetime | None, *, is_over: 
 
 
 def _escalate(status: Status) -> None:
-    minutes = Policy.of(status.grid).escalate_after_minutes
-    if not minutes:
-        return
+    """Nobody has been told of a warning that outlasts its planned work, so that one does not wait."""
+    due = Q(in_planned_work=True)
+    if minutes := Policy.of(status.grid).escalate_after_minutes:
+        due |= Q(state_at__lte=status.now - timedelta(minutes=minutes))
     waiting = status.grid.cases.filter(kind=Case.Kind.WARNING, state=State.UNACKNOWLEDGED, escalated_at=None)
-    for case in waiting.filter(state_at__lte=status.now - timedelta(minutes=minutes))[:ESCALATIONS_A_ROUND]:
+    for case in waiting.filter(due)[:ESCALATIONS_A_ROUND]:
         life.escalate(case)

@@ -13,6 +13,7 @@ from apps.grids import diagram
 from apps.grids.services.equipment import equipment
 from apps.monitoring import charts
 from apps.monitoring.models import EarlyWarning
+from apps.monitoring.services.scorecard import fault_after
 from apps.tenants.downloads import csv_download
 from apps.tenants.pages import ListPage, Page
 from gridgene import archive
@@ -103,6 +104,7 @@ class WarningPage(Page):
             **review_context(warning),
             "warning": warning,
             "evidence": evidence,
+            "outcome": fault_after(warning),
             "similar": [one for one in evidence.similar if one != evidence.match],
             "diagram": network and diagram.draw(network, marks),
             "candidates": [(one, rows.get(one.component)) for one in evidence.candidates],

@@ -15,6 +15,7 @@ from apps.cases.services import life, review
 from apps.events.models import Event
 from apps.grids.services.assets import upsert_assets
 from apps.grids.services.grids import create_grid
+from apps.history.services.faults import add_faults
 from apps.monitoring.models import EarlyWarning
 from apps.monitoring.services import warnings
 from apps.monitoring.services.session import Session
@@ -178,3 +179,16 @@ def test_the_policy_is_set_by_page_and_over_rest(grid, admin):
     assert admin.api.patch(url, {"silent_after_minutes": 0}).status_code == 400
     changed = admin.api.patch(url, {"silent_after_minutes": 90}).json()
     assert changed == {"escalate_after_minutes": 10, "silent_after_minutes": 90}
+
+
+@pytest.mark.parametrize("method", ["signature"])
+def test_a_warning_whose_component_fails_is_no_all_clear(warning, feeder, viewer):
+    add_faults(warning.grid, feeder.live_faults)
+    dead = feeder.live.values[:, :, 0] < 0.1
+    rows = EarlyWarning.objects.exclude(cleared_at=None)
+    expected = {row.pk: dead[feeder.live.count_before(row.cleared_at)].any() for row in rows}
+    assert dict(rows.values_list("pk", "ended_in_outage")) == expected
+    assert set(expected.values()) == {True, False}
+    page = viewer.client.get(rows.filter(ended_in_outage=True)[0].get_absolute_url()).text
+    assert "Ended in an outage" in page
+    assert "later, at" in page

@@ -8,6 +8,7 @@ from apps.cases.models import Case
 from apps.cases.services import review
 from apps.grids.services.periods import add_period
 from apps.history.services.faults import add_faults
+from apps.history.services.readings import store
 from apps.monitoring.models import Monitor, Notice
 from gridgene.faults import Fault, Onset
 from gridgene.network.model import Component, Kind
@@ -81,3 +82,10 @@ def test_there_is_no_scorecard_before_matching(grid, viewer):
     assert viewer.api.get(f"/api/v1/grids/{grid.pk}/scorecard/").status_code == 409
     assert viewer.api.get(f"/api/v1/grids/{grid.pk}/scorecard/?days=0").status_code == 400
     assert "first reading that is matched" in viewer.client.get(f"/grids/{grid.pk}/scorecard/").text
+
+
+def test_a_silence_whose_readings_came_later_was_watched(month, grid, feeder, viewer):
+    url = f"/api/v1/grids/{grid.pk}/scorecard/"
+    before = viewer.api.get(url).json()["healthy_seconds"]
+    store(grid, feeder.live.to_readings())
+    assert viewer.api.get(url).json()["healthy_seconds"] == before + DAY.total_seconds()

@@ -154,3 +154,12 @@ def test_a_meter_with_no_reading_has_no_goal(send, grid, feeder, viewer):
     meters = viewer.api.get(f"/api/v1/grids/{grid.pk}/meter-health/").json()["results"]
     assert meters[4] == {"name": "5", "bus": "5", "health": "missing", "voltage_pu": None, "goal": None}
     assert meters[5]["voltage_pu"] == pytest.approx(samples.values[-1, 5, 0], abs=1e-6)
+
+
+def test_a_warning_that_outlasts_planned_work_notifies_with_escalation_off(clock, new_warning, grid, admin):
+    set_policy(grid, actor=admin.actor, escalate_after_minutes=0)
+    add_period(grid, actor=admin.actor, kind="planned", ends_at=clock() + timedelta(minutes=1))
+    new_warning(clock())
+    clock.advance(minutes=2)
+    keep_watch(grid.utility_id)
+    assert Event.objects.filter(kind="case.escalated").count() == 1

@@ -17,7 +17,7 @@ class Spread:
     resistance: float = 0.12  # all conductors together, with temperature
     earth: float = 0.25  # the earth return, with the soil
     source: float = 0.3
-    tap: float = 0.02  # each regulator, about three steps
+    tap: float = 0.03  # each regulator, about five steps
     source_voltage: float = 0.02
     load_level: tuple[float, float] = (0.3, 1.2)
     load: float = 0.25  # each load, about that level

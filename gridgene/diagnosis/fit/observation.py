@@ -35,17 +35,22 @@ class Observation:
         """What was measured, less what the model's voltages at the metered nodes would give."""
         return real(abs(self.ratios) - self.view @ during)
 
-    def effect(self, during: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:
-        """Of small changes, (metered nodes, causes), in the model's voltages."""
+    def effect(self, modelled: np.ndarray, during: np.ndarray, before: np.ndarray | None) -> np.ndarray:
+        """Of small changes, (metered nodes, causes), where the model has `modelled` during the fault.
+
+        The measured ratios would not do for that: their noise would become something that a cause explains.
+        """
         change = self.view @ during
-        return real(change if before is None else change - self.ratios[:, None] * (self.view @ before))
+        if before is not None:
+            change -= (self.view @ modelled / self._turn)[:, None] * (self.view @ before)
+        return real(change)
 
     def drift(self) -> np.ndarray:
         """(size, meters) the effect of each meter's clock turning by one radian."""
         return real(1j * abs(self.ratios)[:, None] * (self.meter[:, None] == np.unique(self.meter)))
 
     def whitened_view(self, whitening: np.ndarray) -> np.ndarray:
-        """The matrix whose product with voltages has `whitening @ effect(voltages)` as its real part."""
+        """The matrix whose product with voltages has their whitened effect as its real part."""
         channels = len(self.ratios)
         return (whitening[:, :channels] - 1j * whitening[:, channels:]) @ self.view
 

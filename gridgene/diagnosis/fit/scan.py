@@ -5,6 +5,7 @@ polynomials in the resistance R: I = (Z + R)⁻¹·V, over the one to three loop
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from gridgene.simulation.solver import thevenin
 
 LEAST_OHM = 0.01  # Above this every decade of resistance is taken to be as likely as another.
 MOST_OHM = 2000.0
-_STEPS = 5
+_STARTS = np.array([0.03, 0.2, 0.6, 1.5, 4, 20])  # times |Z|: χ² can have a second, false minimum in R
+_STEPS = 3
 _EDGES = np.linspace(-4, 4, 17)  # of the strips over which resistance is summed, in standard deviations
 _MIDDLES = (_EDGES[1:] + _EDGES[:-1]) / 2
 
@@ -61,7 +63,8 @@ def scan(stretches: Stretches, residual: np.ndarray, positions: np.ndarray) -> S
     pull = _along(sags @ residual, positions)
     # The current is nearly linear in 1 / (R + |Z|), so Gauss-Newton steps are taken in that.
     own = abs(np.einsum("...ii", impedance)) / impedance.shape[-1] + LEAST_OHM
-    resistance = own
+    tried = currents.values(own * _STARTS[:, None, None]).transpose(1, 2, 0, 3)
+    resistance = own * _STARTS[((tried @ gram + 2 * pull[:, :, None]) * tried).sum(axis=3).argmin(axis=2)]
     for step in range(_STEPS + 1):
         current, change = currents.at(resistance)
         gradient = pull + np.einsum("spij,spj->spi", gram, current)
@@ -94,6 +97,14 @@ class _Currents:
                 previous = np.einsum("...ij,...j->...i", impedance, self._numerator[-1])
                 self._numerator.append(coefficient * voltages - previous)
                 term = -impedance @ (term + coefficient[..., None] * np.eye(loops))
+
+    def values(self, resistance: np.ndarray) -> np.ndarray:
+        ohm = resistance[..., None]
+        top, bottom = (
+            reduce(lambda sum_, c: sum_ * ohm + c, terms)
+            for terms in (self._numerator, [1, *self._denominator])
+        )
+        return (top / bottom).view(float)
 
     def at(self, resistance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The current and its derivative, with real and imaginary parts in turn."""

@@ -109,8 +109,10 @@ class Sensitivity:
         during = {name: meters[name] - feedback @ fault[name] for name in meters}
         during |= {name: feedback @ drop for name, drop in drops.items()}
         during["searched"] = np.column_stack([during["searched"], self._moved(replay, feedback)])
+        modelled = replay.voltages[self._metered]
         effects = {
-            name: observation.effect(change, background.effects.get(name)) for name, change in during.items()
+            name: observation.effect(modelled, change, background.effects.get(name))
+            for name, change in during.items()
         }
         effects["load level"] *= background.spreads[0]
         effects["generators"] *= background.spreads[1:]

@@ -46,7 +46,7 @@ PRIORS = {
     "source shape": Prior(0.03, 0.3, 2),
     "weak source": Prior(0.003, 0.1, 1),  # per unit on 100 MVA
     "source voltage": Prior(0.0003, 0.005, 2),
-    "taps": Prior(0.012, 0.03),
+    "taps": Prior(0.02, 0.05),
     # Loads and generators: shares of their rated currents; level and output in their own estimates' spreads.
     "load level": Prior(1, 3),
     "loads": _fixed(0.15),

@@ -10,7 +10,12 @@ from hypothesis import settings
 
 ROOT = Path(__file__).parent.parent
 
-pytest_plugins = ["tests.support.people", "tests.support.grids", "tests.support.workers"]
+pytest_plugins = [
+    "tests.support.people",
+    "tests.support.grids",
+    "tests.support.events",
+    "tests.support.workers",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

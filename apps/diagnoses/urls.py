@@ -1,9 +1,38 @@
 """Pages and endpoints."""
 
-from django.urls import URLPattern
+from django.urls import path
 from rest_framework.routers import SimpleRouter
 
+from apps.diagnoses.api import events as event_api
+from apps.diagnoses.api import training as training_api
+from apps.diagnoses.views import events, training
+
 app_name = "diagnoses"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("diagnoses/", events.DiagnosisList.as_view(), name="list"),
+    path("diagnoses.csv", events.DiagnosisDownload.as_view(), name="download"),
+    path("diagnoses/new/", events.SendEvents.as_view(), name="send"),
+    path("diagnoses/<uuid:pk>/", events.DiagnosisPage.as_view(), name="diagnosis"),
+    path("diagnoses/<uuid:pk>/sheet/", events.CrewSheet.as_view(), name="sheet"),
+    path("diagnoses/<uuid:pk>/review/", events.Review.as_view(), name="review"),
+    path("diagnoses/<uuid:pk>/repeat/", events.DiagnoseAgain.as_view(), name="repeat"),
+    path("recordings/<uuid:pk>/waveform/", events.Waveform.as_view(), name="waveform"),
+    path("recordings/<uuid:pk>/correct/", events.CorrectRecording.as_view(), name="correct"),
+    path("recordings/<uuid:pk>/files/", events.RecordingDownload.as_view(), name="files"),
+    path("grids/<uuid:pk>/diagnosis/", training.ModelList.as_view(), name="models"),
+    path("grids/<uuid:pk>/diagnosis/train/", training.Train.as_view(), name="train"),
+    path("grids/<uuid:pk>/diagnosis/labelled/", training.UploadLabelled.as_view(), name="upload_labelled"),
+    path("grids/<uuid:pk>/diagnosis/place/", training.PlaceMeters.as_view(), name="place"),
+    path("diagnosis-models/<uuid:pk>/", training.ModelPage.as_view(), name="model"),
+    path("diagnosis-models/<uuid:pk>/use/", training.UseModel.as_view(), name="use"),
+    path("labelled-events/<uuid:pk>/remove/", training.RemoveLabelled.as_view(), name="remove_labelled"),
+    path("placements/<uuid:pk>/", training.PlacementPage.as_view(), name="placement"),
+]
 
 router = SimpleRouter(use_regex_path=False)
+router.register("diagnoses", event_api.Diagnoses)
+router.register("recordings", event_api.Recordings)
+router.register("grids/<uuid:grid_id>/recordings", event_api.EventFiles, "event-files")
+router.register("grids/<uuid:grid_id>/diagnosis-models", training_api.DiagnosisModels)
+router.register("grids/<uuid:grid_id>/labelled-events", training_api.LabelledSets)
+router.register("grids/<uuid:grid_id>/placements", training_api.Placements)

@@ -1,0 +1,45 @@
+"""Diagnoses as CSV, and a recording as it was sent."""
+
+import io
+import zipfile
+
+from django.db.models import QuerySet
+from django.http import FileResponse, StreamingHttpResponse
+
+from apps.diagnoses.models import Diagnosis, Recording
+from apps.diagnoses.services.files import stored_files
+from apps.tenants.downloads import csv_download
+
+COLUMNS = [
+    "id", "grid", "time", "event", "finding", "fault_type", "section", "assets", "position", "confidence",
+    "candidates", "resistance_ohm", "distance_km", "protective_device", "x", "y", "recloses", "state",
+    "assigned_to", "verdict", "actual_fault_type", "actual_component", "work_order",
+]  # fmt: skip
+
+
+def diagnoses_csv(rows: QuerySet[Diagnosis]) -> StreamingHttpResponse:
+    related = "grid", "component", "actual_component", "assignee__user", "team"
+    rows = rows.prefetch_related(None).prefetch_related(*related).defer("measurements").order_by("-raised_at")
+    return csv_download("diagnoses.csv", COLUMNS, map(_cells, rows.iterator(chunk_size=2000)))
+
+
+def _cells(row: Diagnosis) -> list[object]:
+    place = row.place or {}
+    device, assets = place.get("device"), row.component.asset_ids if row.component else []
+    return [
+        *(row.pk, row.grid, row.raised_at, row.name, row.finding, row.fault_type, row.section),
+        "; ".join(one["asset_id"] or one["mrid"] for one in assets),
+        *(row.position, row.confidence, "; ".join(one["section"] for one in row.candidates)),
+        *(row.resistance_ohm, place.get("distance_km"), device and f"{device['kind']} {device['name']}"),
+        *(place.get("x"), place.get("y"), row.recloses, row.state, row.owner, row.verdict),
+        *(row.actual_fault_type, row.actual_component, row.work_order_id),
+    ]
+
+
+def recording_zip(recording: Recording) -> FileResponse:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for source in stored_files(recording):
+            archive.writestr(source.name, source.read())
+    buffer.seek(0)
+    return FileResponse(buffer, as_attachment=True, filename=f"recording-{recording.pk.hex[:8]}.zip")

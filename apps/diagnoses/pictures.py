@@ -1,0 +1,204 @@
+"""What the pages draw of an event: its place, its phasors, its stages and its waveforms."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from apps.diagnoses.models import Diagnosis, Recording
+from apps.diagnoses.services.files import choice_of, read_record
+from apps.grids import diagram
+from apps.grids.models import Component as ComponentRow
+from apps.grids.services.equipment import equipment, load_network
+from apps.tenants.charts import Chart
+from gridgene.diagnosis.channels import voltage_sets
+from gridgene.diagnosis.events import PHASES, Measurements
+from gridgene.diagnosis.phasors import BALANCED
+from gridgene.diagnosis.waveform import NoWaveform, Waveform, phase_waveform
+from gridgene.network.model import Branch, Component, Kind
+
+PHASE_COLOURS = ("--accent", "--caution", "--unknown")
+WHOLE_SAMPLES = 6000  # around the onset; the rest of a longer record is drawn by its peaks
+PEAK_STRETCHES = 2000
+CYCLES_SHOWN = (-7, 14)  # about the onset, until the user zooms
+LONGEST_ARROW_PU = 1.8  # A healthy phase rises to √3 on an isolated network.
+
+_CONDITIONS = {
+    "normal": "Normal voltage",
+    "sag": "Balanced sag",
+    "open pole": "One pole open",
+    "dead": "No voltage",
+    "unrecorded": "Not recorded",
+}
+_TONES = {"fault": "alarm", "sag": "caution", "open pole": "caution", "dead": "info", "unrecorded": "unknown"}
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A candidate section, with what the grid knows of it."""
+
+    candidate: dict[str, Any]
+    branch: Branch | None
+    component: ComponentRow | None
+
+    @property
+    def metres_along(self) -> float | None:
+        length_km, position = self.branch and self.branch.length_km, self.candidate["position"]
+        return 1000 * length_km * position if length_km and position is not None else None
+
+
+def whereabouts(event: Diagnosis) -> dict[str, Any]:
+    """The candidates, and the diagram of the network that the event was diagnosed on."""
+    network = load_network(event.network_id) if event.network_id else None
+    branches = {branch.name: branch for branch in network.branches} if network else {}
+    names = [one["section"] for one in event.candidates]
+    rows = {row.name: row for row in event.grid.components.filter(kind=Kind.LINE, name__in=names)}
+    marks = {
+        Component(Kind.LINE, name): diagram.Mark("caution" if rank else "alarm", name if rank < 3 else "")
+        for rank, name in enumerate(names)
+    }
+    if (actual := event.actual_component) and actual != event.component:
+        marks[actual.plain] = diagram.Mark("info", f"{actual.name}, found")
+    metered = {meter.bus for meter in equipment(event.grid).meters if meter.name in event.meters}
+    pin = (names[0], event.position) if event.position is not None else None
+    return {
+        "suspects": [
+            Suspect(one, branches.get(one["section"]), rows.get(one["section"])) for one in event.candidates
+        ],
+        "diagram": network and marks and diagram.draw(network, marks, metered, pin),
+    }
+
+
+@dataclass(frozen=True)
+class Arrow:
+    """One phase. Its tips are on a circle of radius 100 for the meter's voltage before the event."""
+
+    phase: str
+    before: tuple[int, int]
+    during: tuple[int, int]
+    share: float  # of its own magnitude before
+    jump_degrees: float
+
+
+def phasor_diagrams(event: Measurements) -> list[tuple[str, list[Arrow]]]:
+    """Each meter's, the most disturbed first, turned so that phase A pointed right before the event."""
+    diagrams = []
+    for meter, before, during in zip(event.meters, event.before, event.during, strict=True):
+        (live,) = np.nonzero((abs(before) > 0) & np.isfinite(before) & np.isfinite(during))
+        if len(live):
+            base = abs(before[live]).mean() * np.exp(1j * np.angle(before[live[0]] / BALANCED[live[0]]))
+            ratios = during[live] / before[live]
+            arrows = [
+                Arrow(
+                    PHASES[at],
+                    _tip(before[at] / base),
+                    _tip(during[at] / base),
+                    abs(r),
+                    np.angle(r, deg=True),
+                )
+                for at, r in zip(live, ratios.tolist(), strict=True)
+            ]
+            diagrams.append((meter, arrows))
+    return sorted(diagrams, key=lambda entry: -max(abs(arrow.share - 1) for arrow in entry[1]))
+
+
+def _tip(phasor: complex) -> tuple[int, int]:
+    phasor = 100 * phasor / max(abs(phasor) / LONGEST_ARROW_PU, 1)
+    return round(phasor.real), round(-phasor.imag)
+
+
+@dataclass(frozen=True)
+class Happening:
+    words: str
+    tone: str
+    start_ms: float  # from the end of the normal voltage that the record opens with
+    length_ms: float
+
+
+def happenings(stages: Sequence[dict[str, Any]]) -> Iterator[Happening]:
+    """A record's stages in words, which name each reclose and each change of type."""
+    stages = stages[len(stages) > 1 and stages[0]["condition"] == "normal" :]
+    last_type = None
+    for stage in stages:
+        words = _CONDITIONS.get(stage["condition"], f"{stage['fault_type']} fault")
+        if stage["condition"] == "fault":
+            words += f", changed from {last_type}" if last_type not in (None, stage["fault_type"]) else ""
+            last_type = stage["fault_type"]
+        yield Happening(
+            f"Reclose: {words}" if stage["reclose"] else words,
+            _TONES.get(stage["condition"], ""),
+            1000 * (stage["start_s"] - stages[0]["start_s"]),
+            1000 * (stage["end_s"] - stage["start_s"]),
+        )
+
+
+def waveform_chart(recording: Recording) -> Chart | None:
+    record = read_record(recording)
+    if (choice := choice_of(recording) or next(iter(voltage_sets(record)), None)) is None:
+        return None
+    try:
+        waveform = phase_waveform(record, choice)
+    except NoWaveform:
+        return None
+    windows = recording.windows or {}
+    onset_s = windows.get("onset_s") or recording.description["onset_s"] or 0
+    kilo = np.nanmax(abs(waveform.volts), initial=0) >= 2000
+    traces = []
+    for at in np.flatnonzero(waveform.present).tolist():
+        kept = _drawn(waveform, at, onset_s)
+        traces.append(
+            {
+                "name": f"Phase {PHASES[at]}",
+                "x": (1000 * waveform.times_s[kept]).round(3),
+                "y": (waveform.volts[kept, at] / (1000 if kilo else 1)).round(3),
+                "mode": "lines",
+                "line": {"color": PHASE_COLOURS[at], "width": 1.3},
+            }
+        )
+    shown_s = np.clip(onset_s + np.array(CYCLES_SHOWN) / waveform.frequency_hz, 0, waveform.times_s[-1])
+    slider = {"visible": True, "thickness": 0.12, "bgcolor": "--sunken"}
+    layout = {
+        "xaxis": {
+            "title": {"text": "ms from the record's start"},
+            "range": 1000 * shown_s,
+            "rangeslider": slider,
+        },
+        "yaxis": {"title": {"text": "kV" if kilo else "V"}},
+        "hovermode": "x unified",
+        "shapes": [_shaded(name, windows[name]) for name in ("before", "during") if windows],
+    }
+    return Chart(f"The phase voltages at meter {recording.meter}", traces, layout, 400)
+
+
+def _drawn(waveform: Waveform, phase: int, onset_s: float) -> np.ndarray:
+    """The samples to draw. A stretch with a gap keeps one of its missing values, which breaks the line."""
+    volts = waveform.volts[:, phase]
+    first = max(min(waveform.index(onset_s) - WHOLE_SAMPLES // 4, len(volts) - WHOLE_SAMPLES), 0)
+    whole = np.arange(first, min(first + WHOLE_SAMPLES, len(volts)))
+    length = -(-len(volts) // PEAK_STRETCHES)
+    stretches = volts[: len(volts) // length * length].reshape(-1, length)
+    starts = np.arange(len(stretches)) * length
+    return np.unique(
+        np.concatenate([whole, starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)])
+    )
+
+
+def _shaded(name: str, window: dict[str, float]) -> dict[str, Any]:
+    return {
+        "type": "rect",
+        "layer": "below",
+        "x0": 1000 * window["start_s"],
+        "x1": 1000 * window["end_s"],
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
+        "fillcolor": "--accent-wash",
+        "line": {"width": 0},
+        "label": {
+            "text": name.capitalize(),
+            "textposition": "top center",
+            "padding": 0,
+            "font": {"color": "--text"},
+        },
+    }

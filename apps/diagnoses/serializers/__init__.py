@@ -1,0 +1,1 @@
+"""Diagnosis as the API and events show it."""

@@ -1,0 +1,62 @@
+"""Taking in events, whichever way they come. A worker then diagnoses them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from apps.diagnoses.models import Diagnosis, Recording
+from apps.diagnoses.services import phasors, recordings
+from apps.diagnoses.services.files import holds_records, unpacked
+from apps.grids.models import Grid
+from apps.grids.services.dating import happened
+from gridgene.errors import InputError
+from gridgene.formats.source import Source
+
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """`new` counts the records, or the events given as phasors, that had not been sent before."""
+
+    diagnoses: list[Diagnosis]
+    new: int
+    recordings: list[Recording] = field(default_factory=list)
+
+    @property
+    def diagnosis_ids(self) -> list[UUID]:
+        return [row.pk for row in self.diagnoses]
+
+    @property
+    def recording_ids(self) -> list[UUID]:
+        return [row.pk for row in self.recordings]
+
+
+def submit_files(
+    grid: Grid, sources: Sequence[Source], *, meter: str = "", time: datetime | None = None
+) -> Receipt:
+    """COMTRADE records or phasor tables, zipped or not, all or nothing. Sending them again is harmless.
+
+    `meter` is that of every record, and `time` that of every event, whatever the files say.
+    """
+    time = time and happened(time, "time")
+    files = unpacked(sources)
+    if not holds_records(files):
+        events = [event for source in files for event in phasors.read_table(grid, source, time)]
+        if not events:
+            raise InputError("there is neither a COMTRADE record nor a phasor table here", field="files")
+        return Receipt(*phasors.add_events(grid, events))
+    if table := next((source for source in sources if source.suffix in _TABLES), None):
+        raise InputError("send tables and COMTRADE records apart", file=table.name)
+    rows, new = recordings.add_recordings(grid, recordings.read_incoming(grid, files, meter, time))
+    return Receipt(list(dict.fromkeys(row.diagnosis for row in rows)), new, rows)
+
+
+def submit_phasors(
+    grid: Grid, rows: Sequence[Mapping[str, Any]], *, name: str = "", time: datetime | None = None
+) -> Receipt:
+    """One event, or more meters of the event that has this name and about this time."""
+    event = phasors.from_rows(rows, name)
+    return Receipt(*phasors.add_events(grid, [(event, time and happened(time, "time"))]))

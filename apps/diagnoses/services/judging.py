@@ -1,0 +1,119 @@
+"""What an event's measurements say, by the model for its time or by what stands in for that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from apps.diagnoses.models import Diagnosis, DiagnosisModel, Finding, Recording
+from apps.diagnoses.services.files import choice_of, read_record
+from apps.diagnoses.services.phasors import measurements_of
+from apps.diagnoses.services.versions import InUse, load_model
+from gridgene import archive
+from gridgene.diagnosis import results
+from gridgene.diagnosis.events import FaultType, Measurements
+from gridgene.diagnosis.measuring import measure_event
+from gridgene.diagnosis.model import diagnose
+from gridgene.errors import InputError
+from gridgene.formats.names import quoted
+
+NO_MODEL = "the grid has no diagnosis model; upload its OpenDSS model or labelled events, and train one"
+
+
+@dataclass
+class Judgement:
+    finding: Finding = Finding.WAITING
+    fault_type: str = ""
+    result: results.Diagnosis | None = None  # only from the model for the event's time
+    model: DiagnosisModel | None = None
+    measurements: Measurements | None = None
+    awaits_model: bool = False
+    obstacle: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+def judge(event: Diagnosis, recordings: Sequence[Recording], in_use: InUse) -> Judgement:
+    """Sets each recording's `windows` and `left_out`."""
+    judgement = Judgement(model=in_use.model_at(event.raised_at))
+    try:
+        measurements = judgement.measurements = _measure(recordings) if recordings else measurements_of(event)
+        assert measurements
+        if judgement.model:
+            _by_model(judgement, diagnose(load_model(judgement.model.pk), measurements))
+        else:
+            _without_model(judgement, measurements, event, in_use)
+    except InputError as error:
+        judgement.finding = Finding.UNDIAGNOSED
+        judgement.notes.append(sentence(error.cause))
+    if judgement.finding in (Finding.WAITING, Finding.UNDIAGNOSED, Finding.NO_FAULT):
+        _by_recordings(judgement, recordings)
+    return judgement
+
+
+def sentence(cause: str) -> str:
+    return f"{cause[:1].upper()}{cause[1:].rstrip('.')}."
+
+
+def fullest(recordings: Sequence[Recording]) -> Recording | None:
+    """The one that shows the most faults and recloses; of equals, the one that shows the most stages."""
+
+    def fullness(row: Recording) -> tuple[int, int]:
+        stages: list[dict[str, Any]] = row.description["stages"]
+        return sum(stage["reclose"] + (stage["condition"] == "fault") for stage in stages), len(stages)
+
+    return max(recordings, key=fullness, default=None)
+
+
+def _measure(recordings: Sequence[Recording]) -> Measurements:
+    used: dict[str, Recording] = {}
+    for row in sorted(recordings, key=lambda row: (not row.shows_fault, row.created_at)):
+        first = used.setdefault(row.meter, row)
+        row.windows, row.left_out = None, "" if first is row else f"{quoted(first.name)} is of the same meter"
+    choices = {meter: choice for meter, row in used.items() if (choice := choice_of(row))}
+    try:
+        measured = measure_event({meter: read_record(row) for meter, row in used.items()}, choices)
+    except InputError:
+        for row in used.values():
+            row.left_out = "it cannot be measured"
+        raise
+    for meter, row in used.items():
+        row.windows, row.left_out = (
+            archive.to_plain(measured.windows.get(meter)),
+            measured.left_out.get(meter, ""),
+        )
+    return measured.measurements
+
+
+def _by_model(judgement: Judgement, result: results.Diagnosis) -> None:
+    judgement.finding, judgement.fault_type = Finding(result.verdict), result.fault_type
+    judgement.result = result
+    judgement.notes += result.notes
+
+
+def _without_model(judgement: Judgement, measurements: Measurements, event: Diagnosis, in_use: InUse) -> None:
+    """Another configuration's model may say that there was a fault; never where, or that there was none."""
+    can_train = in_use.origin or in_use.configuration_at(event.raised_at).can_simulate
+    judgement.awaits_model, judgement.obstacle = True, event.obstacle if can_train else NO_MODEL
+    if judgement.obstacle:
+        judgement.finding = Finding.UNDIAGNOSED
+        judgement.notes.append(f"It cannot be located: {judgement.obstacle.rstrip('.')}.")
+    else:
+        judgement.notes.append(
+            "A model is being trained for the network and meters at the time of this event."
+        )
+    if in_use.origin:
+        try:
+            result = diagnose(load_model(in_use.origin.pk), measurements)
+        except InputError:
+            return
+        if result.fault_type is not FaultType.NONE:
+            judgement.finding, judgement.fault_type = Finding.UNLOCATED, result.fault_type
+
+
+def _by_recordings(judgement: Judgement, recordings: Sequence[Recording]) -> None:
+    """A fault that a recording shows by itself never passes as none."""
+    if shown := fullest([row for row in recordings if row.shows_fault]):
+        judgement.notes.append(f"The type is that which meter {quoted(shown.meter)} shows by itself.")
+        judgement.finding, judgement.fault_type = Finding.UNLOCATED, shown.fault_type or ""
+    elif judgement.obstacle and recordings and all(row.fault_type for row in recordings):
+        judgement.finding, judgement.fault_type = Finding.NO_FAULT, FaultType.NONE
+        judgement.notes = ["With no model, each record was judged by itself, which can miss a faint fault."]

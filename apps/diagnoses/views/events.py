@@ -1,0 +1,168 @@
+"""The list of diagnoses, the page that says where a fault is, and the pages of its recordings."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.forms import BaseForm
+from django.http import HttpRequest, HttpResponseBase
+from django.urls import reverse
+
+from apps.cases.filters import SHOWN, shown
+from apps.cases.views import CaseAction, bulk_context, review_context
+from apps.diagnoses import downloads, forms, pictures
+from apps.diagnoses.models import Diagnosis, Finding, Recording
+from apps.diagnoses.models.events import FAULT_TYPES
+from apps.diagnoses.services import intake, phasors, queue, recordings, review
+from apps.diagnoses.services.files import Recorders, sources_of
+from apps.grids.models import Grid
+from apps.tenants.access import Permission
+from apps.tenants.pages import Action, FormPage, ListPage, Page, ScopedView
+
+PHASORS_DRAWN = 6
+
+
+class DiagnosisList(ListPage):
+    template_name = "diagnoses/list.html"
+    filters = forms.DiagnosisFilters
+
+    def rows(self) -> QuerySet[Diagnosis]:
+        rows = Diagnosis.objects.prefetch_related("grid", "component", "assignee__user", "team")
+        show = self.request.GET.get("show", "")
+        if show == "unjudged":
+            rows = rows.exclude(
+                finding__in=[Finding.NO_FAULT, Finding.UPSTREAM, Finding.WAITING, Finding.MERGED]
+            )
+        return shown(rows, show, self.actor).defer("measurements").order_by("-raised_at", "pk")
+
+    def context(self) -> dict[str, Any]:
+        waiting = Diagnosis.visible_to(self.actor).filter(finding=Finding.WAITING)
+        return {"shown": SHOWN, "waiting": waiting.count(), **bulk_context(self.actor)}
+
+
+class DiagnosisDownload(DiagnosisList):
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:  # type: ignore[override]
+        rows, form = self.filtered()
+        return super().get(request) if form and form.errors else downloads.diagnoses_csv(rows)
+
+
+class SendEvents(FormPage):
+    permission = Permission.INGEST
+    form_class = forms.EventsForm
+    section = "diagnoses:list"
+    title = "Diagnose an event"
+    button = "Diagnose"
+
+    def get_initial(self) -> dict[str, Any]:
+        grids = Grid.visible_to(self.actor)[:2]
+        return {"grid": self.request.GET.get("grid") or (grids[0] if len(grids) == 1 else None)}
+
+    def perform(self, values: dict[str, Any]) -> str:
+        grid = values.pop("grid")
+        receipt = intake.submit_files(grid, sources_of(values.pop("files")), **values)
+        if not receipt.new:
+            messages.info(self.request, "These files had been sent before, so nothing has changed.")
+        if len(receipt.diagnoses) == 1:
+            return receipt.diagnoses[0].get_absolute_url()
+        messages.success(self.request, f"The files hold {len(receipt.diagnoses):,} events.")
+        return f"{reverse('diagnoses:list')}?show=all&grid={grid.pk}"
+
+
+class DiagnosisPage(Page):
+    subject = Diagnosis
+    template_name = "diagnoses/diagnosis.html"
+    section = "diagnoses:list"
+
+    def context(self) -> dict[str, Any]:
+        event = self.object
+        measurements = phasors.measurements_of(event)
+        diagrams = pictures.phasor_diagrams(measurements) if measurements else []
+        return {
+            **review_context(event),
+            **pictures.whereabouts(event),
+            **self._recordings([meter for meter, _ in diagrams]),
+            "verdict_form": "diagnoses/verdict.html",
+            "fault_types": FAULT_TYPES,
+            "phasors": diagrams,
+            "phasors_drawn": diagrams[:PHASORS_DRAWN],
+            "happenings": list(pictures.happenings(event.stages)),
+            "warnings": event.warnings.select_related("component").order_by("raised_at"),
+        }
+
+    def _recordings(self, by_disturbance: list[str]) -> dict[str, Any]:
+        """The one drawn is that asked for, or else the most disturbed."""
+        rows = list(self.object.recordings.order_by("created_at", "meter"))
+        meters, asked = Recorders.of(self.object.grid).meters, self.request.GET.get("recording")
+        drawn = [row for row in rows if str(row.pk) == asked]
+        drawn += [row for row in rows if row.meter in by_disturbance[:1]]
+        return {
+            "recordings": [
+                {
+                    "row": row,
+                    "offset_s": (row.time - self.object.raised_at).total_seconds(),
+                    "is_unknown": meters.known and not meters.find(row.meter),
+                    "happenings": list(pictures.happenings(row.description["stages"])),
+                }
+                for row in rows
+            ],
+            "drawn": next(iter(drawn + rows), None),
+        }
+
+
+class CrewSheet(Page):
+    subject = Diagnosis
+    template_name = "diagnoses/sheet.html"
+    section = "diagnoses:list"
+
+    def context(self) -> dict[str, Any]:
+        return pictures.whereabouts(self.object)
+
+
+class Review(CaseAction):
+    subject = Diagnosis
+
+    def perform(self) -> None:
+        form = forms.ReviewForm(self.request.POST)
+        self.check(form)
+        review.review(self.object, actor=self.actor, **form.arguments())
+
+
+class DiagnoseAgain(Action):
+    subject = Diagnosis
+    permission = Permission.OPERATE
+
+    def perform(self) -> None:
+        queue.diagnose_again(self.object, actor=self.actor)
+
+
+class Waveform(Page):
+    """A part of the diagnosis's page, fetched apart so that refreshing that page reads no record."""
+
+    subject = Recording
+    template_name = "diagnoses/waveform.html"
+
+    def context(self) -> dict[str, Any]:
+        return {"chart": pictures.waveform_chart(self.object)}
+
+
+class CorrectRecording(FormPage):
+    subject = Recording
+    permission = Permission.OPERATE
+    template_name = "diagnoses/recording.html"
+    section = "diagnoses:list"
+    button = "Save and diagnose again"
+
+    def get_form(self, form_class: Any = None) -> BaseForm:
+        return forms.RecordingForm(self.object, **self.get_form_kwargs())
+
+    def perform(self, values: dict[str, Any]) -> str:
+        row = recordings.correct(self.object, actor=self.actor, **values)
+        return f"{row.diagnosis.get_absolute_url()}?recording={row.pk}"
+
+
+class RecordingDownload(ScopedView):
+    subject = Recording
+    permission = Permission.VIEW
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        return downloads.recording_zip(self.object)

@@ -4,13 +4,13 @@ from importlib import import_module
 
 from django.conf import settings
 from django.urls import include, path
-from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+
+from apps.tenants.rest import reference
 
 modules = [import_module(f"{app}.urls") for app in settings.GRIDGENE_APPS]
 endpoints = [
     *(url for module in modules for url in module.router.urls),
-    path("schema/", SpectacularAPIView.as_view(), name="schema"),
-    path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
+    *reference.urlpatterns,
 ]
 urlpatterns = [
     *(path("", include(module)) for module in modules),

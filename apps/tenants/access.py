@@ -47,6 +47,11 @@ class Actor:
         assert (self.membership is None) != (self.key is None)
 
     @property
+    def person(self) -> str:
+        """The address of whoever answers for this actor: the member, or the one who issued the key."""
+        return self.key.issued_by if self.key else self.name
+
+    @property
     def may(self) -> dict[str, bool]:
         """For templates: `{% if actor.may.curate %}`."""
         return {permission.value: permission in self.permissions for permission in Permission}

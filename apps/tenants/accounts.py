@@ -1,9 +1,22 @@
-"""How django-allauth is fitted to GridGene."""
+"""How django-allauth is fitted to GridGene: nobody signs up who was not invited."""
 
 from allauth.account.adapter import DefaultAccountAdapter
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.models import SocialLogin
 from django.http import HttpRequest
+
+from apps.tenants.services.invitations import open_invitations
 
 
 class AccountAdapter(DefaultAccountAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+
+class SingleSignOnAdapter(DefaultSocialAccountAdapter):
+    def is_open_for_signup(self, request: HttpRequest, sociallogin: SocialLogin) -> bool:
+        email = sociallogin.user.email.lower()
+        is_vouched_for = any(
+            one.verified and one.email.lower() == email for one in sociallogin.email_addresses
+        )
+        return is_vouched_for and open_invitations().filter(email=email).exists()

@@ -1,16 +1,21 @@
 """Utilities, people, teams, API keys and the audit log."""
 
+import json
 import uuid
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 from zoneinfo import available_timezones
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.db.models.functions import Lower
+from django.utils import timezone
 
 from apps.tenants.access import ROLE_PERMISSIONS, Actor, Permission, Role
+from apps.tenants.errors import Conflict
 from apps.tenants.scoping import Scoped
+
+UNCHANGEABLE = "The audit log cannot be changed."
 
 
 @cache
@@ -106,6 +111,7 @@ class ApiKey(Scoped):
     digest = models.CharField(max_length=64, unique=True)
     permissions = models.JSONField()
     every_grid = models.BooleanField(default=False)
+    issued_by = models.CharField(max_length=254, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True)
@@ -121,6 +127,40 @@ class ApiKey(Scoped):
         permissions = frozenset(map(Permission, self.permissions))
         return Actor(self.utility, f"API key {self.name}", permissions, self.every_grid, key=self)
 
+    @property
+    def state(self) -> str:
+        is_expired = self.expires_at and self.expires_at <= timezone.now()
+        return "revoked" if self.revoked_at else "expired" if is_expired else "active"
+
+
+class Invitation(Scoped):
+    """Until it is accepted or withdrawn. Its link is signed, and is not stored."""
+
+    belongs_to = "utility"
+
+    utility = models.ForeignKey(Utility, models.CASCADE, related_name="invitations")
+    email = models.EmailField("e-mail")
+    role = models.CharField(max_length=10, choices=Role, default=Role.OPERATOR)
+    teams = models.ManyToManyField(Team, related_name="+", blank=True)
+    invited_by = models.CharField(max_length=254)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["utility", "email"], name="one_invitation_per_address")
+        ]
+
+    def __str__(self) -> str:
+        return self.email
+
+
+class AppendOnly(models.QuerySet["AuditEntry"]):
+    def update(self, **values: Any) -> NoReturn:
+        raise Conflict(UNCHANGEABLE)
+
+    def delete(self) -> NoReturn:
+        raise Conflict(UNCHANGEABLE)
+
 
 class AuditEntry(Scoped):
     """Who did what, when and why. It holds names, not references, so that it outlives them."""
@@ -135,9 +175,21 @@ class AuditEntry(Scoped):
     reason = models.TextField(blank=True)
     details = models.JSONField(default=dict)
 
+    objects = AppendOnly.as_manager()
+
     class Meta:
         verbose_name_plural = "audit entries"
         indexes = [models.Index(fields=["utility", "-created_at"])]
 
     def __str__(self) -> str:
         return f"{self.actor} {self.action} {self.target}"
+
+    def save(self, **options: Any) -> None:  # type: ignore[override]
+        super().save(**options | {"force_insert": True})
+
+    @property
+    def details_text(self) -> str:
+        return json.dumps(self.details, ensure_ascii=False) if self.details else ""
+
+    def delete(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise Conflict(UNCHANGEABLE)

@@ -108,7 +108,7 @@ class ListPage(Page):
         return (chosen.qs if chosen.is_valid() else rows.none()), chosen.form
 
 
-class FormPage(TemplatedView, generic.FormView[Any]):
+class ServiceForm(generic.FormView[Any], ABC):
     """A form whose `perform` calls one service. The service's `InputError` shows on the form."""
 
     template_name = "form.html"
@@ -118,14 +118,6 @@ class FormPage(TemplatedView, generic.FormView[Any]):
     @abstractmethod
     def perform(self, values: dict[str, Any]) -> str | HttpResponse:
         """Do the work, and give the URL to go to, or the response."""
-
-    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(**kwargs if "form" in kwargs else {"form": self.get_form()})
-
-    def get_form(self, form_class: Any = None) -> BaseForm:
-        form = cast(BaseForm, super().get_form(form_class))
-        narrow_choices(form, self.actor)
-        return form
 
     def form_valid(self, form: BaseForm) -> HttpResponse:
         try:
@@ -137,6 +129,18 @@ class FormPage(TemplatedView, generic.FormView[Any]):
                 form.add_error(None, str(error))
             return self.form_invalid(form)
         return redirect(outcome) if isinstance(outcome, str) else outcome
+
+
+class FormPage(TemplatedView, ServiceForm):
+    """Its relation fields offer only what the actor may see."""
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(**kwargs if "form" in kwargs else {"form": self.get_form()})
+
+    def get_form(self, form_class: Any = None) -> BaseForm:
+        form = cast(BaseForm, super().get_form(form_class))
+        narrow_choices(form, self.actor)
+        return form
 
 
 class Action(ScopedView):

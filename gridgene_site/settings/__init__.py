@@ -4,17 +4,15 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import django_stubs_ext
-import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from gridgene_site.home import generated_secret_key, prepare_home
+from gridgene_site.settings.environment import HTTPS, PRODUCTION, env
 from gridgene_site.settings.rest import *  # noqa: F403
 from gridgene_site.settings.sign_in import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()  # Lets Django's classes take type parameters at run time.
-env = environ.Env()
 
-PRODUCTION = bool(env.str("DATABASE_URL", ""))
 REDIS_URL = env.str("REDIS_URL", "")
 HOME = prepare_home(Path(env.str("GRIDGENE_HOME", "~/.gridgene")))
 
@@ -26,7 +24,6 @@ SECRET_KEY = env.str("SECRET_KEY", "") or generated_secret_key(HOME)
 ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
 DEBUG = False
 
-HTTPS = env.bool("GRIDGENE_HTTPS", PRODUCTION)
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = HTTPS
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = HTTPS
 SECURE_HSTS_SECONDS = 365 * 86400 if HTTPS else 0
@@ -74,6 +71,7 @@ INSTALLED_APPS = [
     "rest_framework",
 ]
 MIDDLEWARE = [
+    "apps.tenants.rest.problems.ProblemMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "gridgene_site.middleware.content_security_policy",
     "apps.history.middleware.body_limit",
@@ -184,7 +182,11 @@ WHITENOISE_USE_FINDERS = True  # Served from the installed packages, so there is
 
 # E-mail and logs
 
-vars().update(env.email("EMAIL_URL", "consolemail://"))
+if env.str("EMAIL_URL", ""):
+    vars().update(env.email("EMAIL_URL"))
+else:  # Not to the log: a message may hold a link that signs its reader in.
+    EMAIL_BACKEND, EMAIL_FILE_PATH = "django.core.mail.backends.filebased.EmailBackend", HOME / "mail"
+EMAIL_TIMEOUT = 15
 DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", f"gridgene@{ALLOWED_HOSTS[0]}")
 
 LOGGING = {
@@ -192,5 +194,6 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "loggers": {"django.request": {"level": "ERROR"}},  # A refused request's path may hold such a link too.
     "root": {"handlers": ["stderr"], "level": env.str("GRIDGENE_LOG_LEVEL", "WARNING")},
 }

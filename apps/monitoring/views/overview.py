@@ -8,6 +8,7 @@ from django.db.models import F
 from apps.cases.filters import assigned_to
 from apps.cases.models import OPEN, UNSEEN, Case, State
 from apps.grids.models import Grid
+from apps.monitoring.services.first_run import checklist
 from apps.monitoring.services.status import statuses
 from apps.tenants.pages import Page
 
@@ -31,6 +32,7 @@ class Overview(Page):
         unacknowledged = sum(status.unacknowledged for status in grids)
         return {
             "page": Paginator(grids, GRIDS_A_PAGE).get_page(self.request.GET.get("page")),
+            "checklist": checklist(self.actor.utility) if self.actor.may["administer"] else [],
             "waiting": waiting,
             "unlisted": unacknowledged - sum(case.state in UNSEEN for case in waiting),
             "unacknowledged": unacknowledged,

@@ -2,8 +2,9 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -12,6 +13,7 @@ from apps.tenants.access import Actor, Permission
 from apps.tenants.models import ApiKey
 from apps.tenants.services.audit import audit
 from apps.tenants.services.rows import save
+from gridgene.errors import InputError
 
 
 @transaction.atomic
@@ -21,28 +23,45 @@ def issue_key(
     name: str,
     permissions: Iterable[Permission],
     every_grid: bool,
+    grids: Sequence[Any] = (),
     expires_at: datetime | None = None,
 ) -> tuple[ApiKey, str]:
     """The key and its secret, which cannot be read again."""
+    granted = sorted(set(permissions))
+    if Permission.ADMINISTER in granted and not every_grid:
+        raise InputError(
+            "A key that administers can reach every grid, so it must be given them all.", field="every_grid"
+        )
+    if not actor.permissions.issuperset(granted):
+        raise InputError("A key cannot issue one that may do more than itself.", field="permissions")
+    if every_grid and grids:
+        raise InputError("Choose either every grid or some.", field="grids")
+    if expires_at and expires_at <= timezone.now():
+        raise InputError("Must be in the future.", field="expires_at")
     secret = f"gg_{secrets.token_urlsafe(32)}"
-    key = save(
-        ApiKey(utility=actor.utility, prefix=secret[:9], digest=_digest(secret)),
-        name=name,
-        permissions=sorted(permissions),
-        every_grid=every_grid,
-        expires_at=expires_at,
+    key = ApiKey(utility=actor.utility, prefix=secret[:9], digest=_digest(secret), issued_by=actor.person)
+    save(key, name=name, permissions=granted, every_grid=every_grid, expires_at=expires_at)
+    key.grids.set(grids)
+    audit(
+        actor,
+        "api_key.issued",
+        key,
+        permissions=granted,
+        grids="all" if every_grid else list(map(str, grids)),
     )
-    audit(actor, "api_key.issued", key, permissions=key.permissions)
     return key, secret
+
+
+@transaction.atomic
+def revoke_key(key: ApiKey, *, actor: Actor, reason: str = "") -> None:
+    if ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        audit(actor, "api_key.revoked", key, reason=reason)
 
 
 def find_key(secret: str) -> ApiKey | None:
     """The key with this secret, unless it has expired or been revoked."""
-    try:
-        key = ApiKey.objects.select_related("utility").get(digest=_digest(secret))
-    except ApiKey.DoesNotExist:
-        return None
-    return None if key.revoked_at or (key.expires_at and key.expires_at <= timezone.now()) else key
+    keys = ApiKey.objects.select_related("utility").filter(digest=_digest(secret))
+    return next((key for key in keys if key.state == "active"), None)
 
 
 def _digest(secret: str) -> str:

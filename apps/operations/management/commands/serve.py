@@ -5,6 +5,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandParser, call_command
 
 from apps.operations.supervisor import serving
+from apps.tenants.services.first_run import setup_link
 
 
 class Command(BaseCommand):
@@ -20,6 +21,8 @@ class Command(BaseCommand):
         with serving(host, port) as supervisor:
             supervisor.start_workers()
             self.stdout.write(f"GridGene is at http://{host}:{port}/")
+            if link := setup_link():
+                self.stdout.write(f"Create the first utility and its admin at http://{host}:{port}{link}")
             self.stdout.flush()
             while True:
                 supervisor.watch(1)

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import BaseCommand, CommandParser
 from django.db import transaction
 
-from apps.tenants.access import Permission, Role
+from apps.tenants.access import Permission
 from apps.tenants.services.keys import issue_key
-from apps.tenants.services.people import add_member, create_utility
-from gridgene.errors import InputError
+from apps.tenants.services.people import account_for, create_utility
 
 
 class Command(BaseCommand):
@@ -21,10 +20,8 @@ class Command(BaseCommand):
 
     @transaction.atomic
     def handle(self, *args: Any, name: str, admin: str, api_key: bool, **options: Any) -> None:
-        try:
-            membership, password = add_member(utility=create_utility(name=name), email=admin, role=Role.ADMIN)
-        except InputError as error:
-            raise CommandError(error) from error
+        user, password = account_for(admin)
+        membership = create_utility(name=name, admin=user)
         self.stdout.write(f"Sign in ({name}): {membership.user.email} {password or '(password unchanged)'}")
         if api_key:
             _, secret = issue_key(

@@ -1,0 +1,108 @@
+"""The forms for people, teams and keys."""
+
+from typing import Any
+
+from django import forms
+from django.apps import apps
+from django.contrib.auth.password_validation import validate_password
+
+from apps.tenants.access import Permission, Role
+from apps.tenants.models import Membership, Team, time_zones
+
+ROLES = [
+    (Role.VIEWER, "Viewer: sees their teams' grids"),
+    (Role.OPERATOR, "Operator: also handles warnings and diagnoses"),
+    (Role.CURATOR, "Curator: also imports, trains and publishes"),
+    (Role.ADMIN, "Admin: sees every grid, and manages people, keys and webhooks"),
+]
+
+
+def ticks(rows: Any, **options: Any) -> forms.Field:
+    return forms.ModelMultipleChoiceField(
+        rows, required=False, widget=forms.CheckboxSelectMultiple, **options
+    )
+
+
+def all_grids() -> Any:
+    """Looked up by name, since its app comes after this one."""
+    return apps.get_model("grids", "Grid").objects.all()
+
+
+def reason() -> forms.Field:
+    return forms.CharField(required=False, max_length=500, help_text="For the audit log.")
+
+
+class RoleForm(forms.Form):
+    role = forms.ChoiceField(choices=ROLES, widget=forms.RadioSelect, initial=Role.OPERATOR)
+    teams = ticks(Team.objects.all(), help_text="Unless they are an admin, they see only these teams' grids.")
+
+
+class InviteForm(RoleForm):
+    email = forms.EmailField(label="E-mail", max_length=254)
+    field_order = ["email"]
+
+
+class MemberForm(RoleForm):
+    reason = reason()
+
+
+class RemoveMemberForm(forms.Form):
+    keep_keys = forms.BooleanField(
+        label="Keep the API keys that they issued",
+        required=False,
+        help_text="They have seen those keys. Revoking one stops whatever system uses it.",
+    )
+    reason = reason()
+
+
+class TeamForm(forms.Form):
+    name = forms.CharField(max_length=100)
+    members = ticks(Membership.objects.select_related("user").order_by("user__email"))
+    grids = ticks(all_grids())
+
+
+class KeyForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="The system that will use it.")
+    permissions = forms.MultipleChoiceField(
+        choices=Permission.choices, widget=forms.CheckboxSelectMultiple, initial=[Permission.VIEW]
+    )
+    every_grid = forms.BooleanField(label="Every grid, present and future", required=False)
+    grids = ticks(all_grids(), label="Or only these grids")
+    days = forms.IntegerField(
+        label="Expires after, in days",
+        min_value=1,
+        max_value=3650,
+        initial=365,
+        required=False,
+        help_text="Left empty, it does not expire.",
+    )
+
+    def clean(self) -> None:
+        if not (self.cleaned_data["every_grid"] or self.cleaned_data.get("grids")):
+            self.add_error("grids", "Choose the grids that it may reach.")
+
+
+class UtilityForm(forms.Form):
+    name = forms.CharField(max_length=100)
+    requires_approval = forms.BooleanField(label="A second curator approves each gene table", required=False)
+
+
+class ProfileForm(forms.Form):
+    name = forms.CharField(max_length=100, required=False)
+    time_zone = forms.ChoiceField(choices=time_zones, help_text="Pages and e-mails show times in it.")
+
+
+class AccountForm(forms.Form):
+    name = forms.CharField(label="Your name", max_length=100, required=False)
+    password = forms.CharField(
+        strip=False,
+        validators=[validate_password],
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="At least 12 characters.",
+    )
+
+
+class SetupForm(AccountForm):
+    utility = forms.CharField(label="Name of the utility", max_length=100)
+    email = forms.EmailField(label="Your e-mail", max_length=254)
+    field_order = ["utility", "email"]

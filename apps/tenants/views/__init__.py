@@ -1,0 +1,1 @@
+"""The pages for people, teams, keys and the audit log."""

@@ -39,14 +39,13 @@ def meter_health(status: Status) -> list[MeterHealth]:
     """One that the live model was not trained on is unused. While the grid is not watched, all are stale."""
     if status.live is None:
         return []
-    model = load_model(status.live.model_id)
-    sampling, names = model.basis.sampling, model.basis.meters
+    sampling, names = status.live.sampling, status.live.meters()
     values, goals = np.full((len(names), 3), np.nan), np.full(len(names), np.nan)
-    if cursor := status.matched_until:
+    if status.is_watched and (cursor := status.matched_until):
         end = sampling.boundary_after(cursor)
         samples = read(status.grid, end - sampling.interval, end).snap(sampling, names)
         if len(samples):
-            values, goals = samples.values[-1], model.goals(samples)[-1]
+            values, goals = samples.values[-1], load_model(status.live.model_id).goals(samples)[-1]
     troubles = {notice.meter: notice.kind.removeprefix("meter_") for notice in status.notices if notice.meter}
     columns = {name: column for column, name in enumerate(names)}
 

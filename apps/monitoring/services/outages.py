@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q
 
-from apps.genes.services.storage import load_model
 from apps.grids.services.equipment import equipment
 from apps.history.models import Fault
 from apps.monitoring.models import Notice
@@ -34,7 +33,7 @@ def outages(status: Status) -> list[Outage]:
         return []
     equipped = equipment(status.grid)
     network = equipped.network_at(status.matched_until or status.now)
-    reporting = set(load_model(status.live.model_id).basis.meters) - dark.keys()
+    reporting = set(status.live.meters()) - dark.keys()
     lit = {meter.bus for meter in equipped.meters if meter.name in reporting}
     islands = _islands(network, lit) if network else {}
     groups: dict[frozenset[str], list[Notice]] = defaultdict(list)

@@ -12,7 +12,7 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from apps.cases.models import OPEN, UNSEEN, Case
-from apps.genes.models import Version
+from apps.genes.models import TrainedModel, Version
 from apps.grids.models import Grid, Period
 from apps.grids.services.periods import in_force
 from apps.history.models import Block
@@ -46,6 +46,10 @@ class Live:
     sampling: Sampling
     trained_until: datetime
     published_at: datetime
+
+    def meters(self) -> tuple[str, ...]:
+        """Those that the model was trained on."""
+        return tuple(TrainedModel.objects.values_list("basis", flat=True).get(pk=self.model_id)["meters"])
 
 
 @dataclass

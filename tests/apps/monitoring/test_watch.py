@@ -8,6 +8,8 @@ import pytest
 
 from apps.cases.services import life
 from apps.events.models import Event
+from apps.genes.models import ModelData
+from apps.genes.services import storage
 from apps.grids.services.periods import add_period
 from apps.history.services.faults import add_faults
 from apps.jobs.models import Job
@@ -76,6 +78,8 @@ def test_readings_that_nobody_matches_raise_a_notice(send, clock, grid, feeder, 
 def test_failing_matching_is_shown_with_its_cause(send, grid, feeder, viewer):
     send(feeder.live[:2])
     Job.objects.filter(kind="match").update(error={"detail": "The worker stopped."})
+    ModelData.objects.update(data=b"damaged")
+    storage.load_model.cache_clear()
     assert "Matching is failing" in viewer.client.get("/").text
     page = viewer.client.get(grid.get_absolute_url()).text
     assert "The worker stopped." in page

@@ -124,9 +124,9 @@ def _by_fit(model: Model, locator: Locator, example: Examples, kinds: list[int])
         _candidate(model, model.sections[at], chance, x)
         for at, chance, x in islice(ranked, _covering(fit.probabilities))
     )
-    limit, misfit = chdtri(fit.dimensions, _MISFIT_CHANCE), fit.misfit / fit.dimensions
+    limit, misfit = chdtri(observation.size, _MISFIT_CHANCE), fit.misfit / observation.size
     if _may_be_upstream(fit, example) and fit.upstream_misfit <= limit:
-        misfit = fit.upstream_misfit / fit.dimensions
+        misfit = fit.upstream_misfit / observation.size
         if fit.misfit > fit.upstream_misfit + _CLEAR_MARGIN or locator.is_at_head(fit):
             return Diagnosis("", Verdict.UPSTREAM, TYPES[kinds[0]], misfit=misfit)
         sections = ", ".join(candidate.section for candidate in candidates[:10])

@@ -1,7 +1,7 @@
 """An event as the fit compares it with the model: each phase's during / before, as real numbers."""
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy import sparse
 
 from gridgene.network.circuit import EARTH
 
@@ -22,13 +22,11 @@ class Observation:
         self.meter = np.nonzero(reported)[0]
         self.ratios = ratios[reported]
         self._turn = np.exp(-1j * np.angle(self.ratios))
-        self._seen = np.eye(metered.sum())[reported[metered]]
-        if line_to_line.any():
-            blocks = [
-                np.eye(n) - blind / 3 for n, blind in zip(metered.sum(axis=1), line_to_line, strict=True)
-            ]
-            self._seen = self._seen @ block_diag(*(block for block in blocks if block.size))
-        self.view = self._seen * (self._turn / (self._seen @ before))[:, None]  # (channels, metered nodes)
+        same_meter = self.meter[:, None] == np.nonzero(metered)[0]
+        seen = np.eye(metered.sum())[reported[metered]] - same_meter * line_to_line[self.meter, None] / 3
+        self.view = sparse.csr_array(
+            seen * (self._turn / (seen @ before))[:, None]
+        )  # (channels, metered nodes)
         self.size = 2 * len(self.ratios)
 
     def residual(self, during: np.ndarray) -> np.ndarray:

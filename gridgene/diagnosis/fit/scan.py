@@ -104,7 +104,7 @@ class _Currents:
             reduce(lambda sum_, c: sum_ * ohm + c, terms)
             for terms in (self._numerator, [1, *self._denominator])
         )
-        return (top / bottom).view(float)
+        return np.divide(top, bottom).view(float)
 
     def at(self, resistance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The current and its derivative, with real and imaginary parts in turn."""

@@ -63,7 +63,7 @@ PRIORS = {
     "searched": _fixed(1),
 }
 OF_THE_FAULT = ("legs", "arc", "earth path", "earthing", "searched")
-_UPDATES = 4
+_UPDATES = 3
 _NEGLIGIBLE_PU = 1e-6
 
 

@@ -1,0 +1,104 @@
+"""Searches a feeder's sections under one covariance and one state of the loads."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from gridgene.diagnosis.fit.observation import Observation
+from gridgene.diagnosis.fit.scan import Scan, Stretches, scan
+from gridgene.simulation.faults import FAULTED, GROUNDED, fault_admittance
+from gridgene.simulation.solver import thevenin
+
+_COARSE = np.linspace(0, 1, 3)
+_SHORTLIST_MISFIT = 40  # χ² above the best, within which a section is scanned finely
+_FINE_POINTS, _FINE_POSITIONS = 300, (3, 40)
+
+
+@dataclass(frozen=True, eq=False)
+class Impedances:
+    """Each section's ends: phases A to C of the first bus, then of the second."""
+
+    metered: np.ndarray  # nodes
+    ends: np.ndarray  # (sections, 6) nodes
+    among_ends: np.ndarray  # (sections, 6, 6)
+    line: np.ndarray  # (sections, 3, 3)
+    to_meters: np.ndarray  # (sections, 6, metered nodes)
+
+
+@dataclass(frozen=True)
+class Guess:
+    kind: int
+    earth_share: float  # of a two-phase earth fault's resistance that lies between its star point and earth
+    section: int = 0
+    position: float = 0.0
+    resistance_ohm: float = 0.0
+
+    @property
+    def loops(self) -> np.ndarray:
+        """B, (3, loops), such that the fault's admittance matrix is B·Bᵀ / R."""
+        return _loops(self.kind, self.earth_share)
+
+    def thevenin(self, impedances: Impedances) -> np.ndarray:
+        return thevenin(
+            impedances.among_ends[self.section], impedances.line[self.section], np.array(self.position)
+        )
+
+    def moved_to_best(self, found: Scan, sections: np.ndarray) -> "Guess":
+        row, column = found.best()
+        position, ohm = float(found.positions[column]), float(found.resistance_ohm[row, column])
+        return replace(self, section=int(sections[row]), position=position, resistance_ohm=ohm)
+
+
+@lru_cache(maxsize=64)
+def _loops(kind: int, earth_share: float) -> np.ndarray:
+    earthed = GROUNDED[kind] or FAULTED[kind].all()
+    legs = np.full((1, 3), 1 - earth_share if earthed else 0.5)
+    admittance = fault_admittance(np.array([kind]), legs, np.array([earth_share / 2 if earthed else np.inf]))
+    values, vectors = np.linalg.eigh(admittance[0].real)
+    return vectors[:, values > 1e-6] * np.sqrt(values[values > 1e-6])
+
+
+class Search:
+    """`unfaulted` holds every node's voltage without the fault."""
+
+    def __init__(
+        self, impedances: Impedances, observation: Observation, whitening: np.ndarray, unfaulted: np.ndarray
+    ) -> None:
+        self._impedances, self._unfaulted = impedances, unfaulted
+        self._view = observation.whitened_view(whitening)
+        self._residual = whitening @ observation.residual(unfaulted[impedances.metered])
+        self.log_determinant = -2 * float(np.log(whitening.diagonal()).sum())  # of the covariance
+
+    def coarsely(self, guess: Guess, sections: np.ndarray) -> np.ndarray:
+        """Each section's least χ², of those at its ends and its middle."""
+        return self._scan(guess, sections, _COARSE).misfit.min(axis=1)
+
+    def finely(self, guess: Guess, sections: np.ndarray) -> Scan:
+        count = np.clip(_FINE_POINTS // len(sections), *_FINE_POSITIONS)
+        return self._scan(guess, sections, (np.arange(count) + 0.5) / count)
+
+    def shortlist(self, misfits: np.ndarray, least: int, most: int) -> np.ndarray:
+        """The places in `misfits` of those that are near the best, the best first."""
+        temper = max(1, misfits.min() / len(self._residual))
+        near = (misfits < misfits.min() + _SHORTLIST_MISFIT * temper).sum()
+        return np.argsort(misfits)[: np.clip(near, least, most)]
+
+    def least_misfit(self, basis: np.ndarray) -> float:
+        """χ² when any complex mix of the columns of `basis` may be added to the metered voltages."""
+        seen = self._view @ basis
+        columns = np.hstack([seen.real, seen.imag])
+        left = self._residual - columns @ np.linalg.lstsq(columns, self._residual, rcond=1e-6)[0]
+        return float(left @ left)
+
+    def _scan(self, guess: Guess, sections: np.ndarray, positions: np.ndarray) -> Scan:
+        impedances, loops = self._impedances, guess.loops
+        both = np.kron(np.eye(2, dtype=complex), loops)
+        to_meters = both.T @ impedances.to_meters[sections]
+        stretches = Stretches(
+            self._unfaulted[impedances.ends[sections]] @ both,
+            both.T @ impedances.among_ends[sections] @ both,
+            loops.T @ impedances.line[sections] @ loops,
+            (to_meters.reshape(-1, to_meters.shape[2]) @ self._view.T).reshape(*to_meters.shape[:2], -1),
+        )
+        return scan(stretches, self._residual, positions)

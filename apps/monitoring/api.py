@@ -74,7 +74,7 @@ class GridWatch(ScopedViewSet):
     @extend_schema(responses=whole_list(reports.OutageSerializer))
     @action(detail=True)
     def outages(self, request: Request, **kwargs: Any) -> Response:
-        """In a storm, the silent meters by outage."""
+        """By outage, the meters that read no voltage and, in a storm, the silent ones."""
         found = outages(status_of(self.get_object()))
         return Response({"results": reports.OutageSerializer(found, many=True).data, "next": None})
 

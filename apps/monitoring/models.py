@@ -47,6 +47,7 @@ class Monitor(models.Model):
     grid = models.OneToOneField(Grid, models.CASCADE, primary_key=True, related_name="monitor")
     cursor = models.DateTimeField()  # the last instant matched
     letters = models.TextField(blank=True)  # the latest states, ending at the cursor
+    dead_meters = models.JSONField(default=list)  # the names of those that read no voltage at the cursor
     matched_at = models.DateTimeField(null=True)
     latency_seconds = models.FloatField(default=0)  # from the arrival of readings to their matching
 

@@ -55,9 +55,9 @@ class MeterHealthSerializer(serializers.Serializer[Any]):
 
 
 class OutageSerializer(serializers.Serializer[Any]):
-    """Meters that went dark together in a storm."""
+    """Meters that went dark together."""
 
-    started_at = serializers.DateTimeField()
+    started_at = serializers.DateTimeField(allow_null=True)
     meters = serializers.ListField(child=serializers.CharField())
     lines = serializers.ListField(
         child=serializers.CharField(), help_text="Between them and the buses that still report."

@@ -36,24 +36,26 @@ class MeterHealth:
 
 
 def meter_health(status: Status) -> list[MeterHealth]:
-    """One that the live model was not trained on is unused. While the grid is not watched, all are stale."""
+    """One that the live model was not trained on is unused. While the readings are old, all are stale."""
     if status.live is None:
         return []
     sampling, names = status.live.sampling, status.live.meters()
     values, goals = np.full((len(names), 3), np.nan), np.full(len(names), np.nan)
-    if status.is_watched and (cursor := status.matched_until):
+    if status.is_current and (cursor := status.matched_until):
         end = sampling.boundary_after(cursor)
         samples = read(status.grid, end - sampling.interval, end).snap(sampling, names)
         if len(samples):
             values, goals = samples.values[-1], load_model(status.live.model_id).goals(samples)[-1]
-    troubles = {notice.meter: notice.kind.removeprefix("meter_") for notice in status.notices if notice.meter}
+    troubles = dict.fromkeys(status.dark_meters if status.is_current else (), "dead") | {
+        notice.meter: notice.kind.removeprefix("meter_") for notice in status.notices if notice.meter
+    }
     columns = {name: column for column, name in enumerate(names)}
 
     def health(name: str, bus: str) -> MeterHealth:
         if name not in columns:
             return MeterHealth(name, bus, UNUSED)
         reading, goal = values[columns[name]], goals[columns[name]]
-        state = "stale" if not status.is_watched else "missing" if np.isnan(reading).all() else "reporting"
+        state = "stale" if not status.is_current else "missing" if np.isnan(reading).all() else "reporting"
         return MeterHealth(name, bus, troubles.get(name, state), _number(reading[0]), _number(goal))
 
     return [health(meter.name, meter.bus) for meter in equipment(status.grid).meters]

@@ -1,4 +1,4 @@
-"""In a storm, meters fall silent by the dozen. This groups them under the outages that explain them."""
+"""Meters go dark by the dozen. This groups them under the outages that explain them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,44 +9,46 @@ from django.db.models import Q
 
 from apps.grids.services.equipment import equipment
 from apps.history.models import Fault
-from apps.monitoring.models import Notice
 from apps.monitoring.services.status import Status
 from gridgene.network.model import Network
 from gridgene.warning.matcher import NoticeKind
 
 DARK = (NoticeKind.METER_SILENT, NoticeKind.METER_DEAD)
 LOGGED_WITHIN = timedelta(hours=6)  # A fault logged longer before the meters went dark is another's.
+LONGEST_UNNOTICED = timedelta(days=1)  # A meter that reads no voltage for longer has a notice, with its time.
 
 
 @dataclass(frozen=True)
 class Outage:
-    started_at: datetime
+    started_at: datetime | None
     meters: tuple[str, ...]
     lines: tuple[str, ...]  # between it and the buses that still report
     fault: Fault | None
 
 
 def outages(status: Status) -> list[Outage]:
-    """Oldest first; none outside a storm. A meter whose bus still has one that reports is in no outage."""
-    dark = {notice.meter: notice for notice in status.notices if notice.kind in DARK}
-    if not (status.in_storm and dark and status.live):
+    """Of meters that read no voltage and, in a storm, of silent ones.
+
+    A meter whose bus still has one that reports is in no outage.
+    """
+    dark: dict[str, datetime | None] = dict.fromkeys(status.dark_meters if status.is_current else ())
+    dark |= {one.meter: one.started_at for one in status.notices if status.in_storm and one.kind in DARK}
+    now = status.matched_until
+    if not (dark and status.live and now):
         return []
     equipped = equipment(status.grid)
-    network = equipped.network_at(status.matched_until or status.now)
+    network = equipped.network_at(now)
     reporting = set(status.live.meters()) - dark.keys()
     lit = {meter.bus for meter in equipped.meters if meter.name in reporting}
     islands = _islands(network, lit) if network else {}
-    groups: dict[frozenset[str], list[Notice]] = defaultdict(list)
+    groups: dict[frozenset[str], dict[str, datetime | None]] = defaultdict(dict)
     for meter in equipped.meters:
         if meter.name in dark and meter.bus not in lit:
-            groups[islands.get(meter.bus, frozenset())].append(dark[meter.name])
-    faults = status.grid.faults.select_related("component").filter(
-        Q(restored_at=None) | Q(restored_at__gt=status.matched_until or status.now),
-        time__gte=min(notice.started_at for notice in dark.values()) - LOGGED_WITHIN,
-    )
-    logged = list(faults.order_by("time"))
-    found = [_outage(buses, notices, network, logged) for buses, notices in groups.items()]
-    return sorted(found, key=lambda outage: outage.started_at)
+            groups[islands.get(meter.bus, frozenset())][meter.name] = dark[meter.name]
+    earliest = min(since or now - LONGEST_UNNOTICED for since in dark.values()) - LOGGED_WITHIN
+    lasting = status.grid.faults.filter(Q(restored_at=None) | Q(restored_at__gt=now), time__gte=earliest)
+    faults = list(lasting.select_related("component").order_by("-time"))
+    return [_outage(buses, meters, network, faults) for buses, meters in groups.items()]
 
 
 def _islands(network: Network, lit: set[str]) -> dict[str, frozenset[str]]:
@@ -61,9 +63,12 @@ def _islands(network: Network, lit: set[str]) -> dict[str, frozenset[str]]:
 
 
 def _outage(
-    buses: frozenset[str], notices: Sequence[Notice], network: Network | None, faults: Sequence[Fault]
+    buses: frozenset[str],
+    meters: dict[str, datetime | None],
+    network: Network | None,
+    faults: Sequence[Fault],
 ) -> Outage:
-    started_at = min(notice.started_at for notice in notices)
+    started_at = min(filter(None, meters.values()), default=None)
     lines = tuple(
         branch.name
         for branch in (network.branches if network else ())
@@ -71,14 +76,12 @@ def _outage(
     )
 
     def explains(fault: Fault) -> bool:
-        if abs(started_at - fault.time) > LOGGED_WITHIN:
+        if started_at and abs(started_at - fault.time) > LOGGED_WITHIN:
             return False
         if network is None:
             return len(faults) == 1
-        return bool(
-            fault.component and buses.intersection(network.component_buses.get(fault.component.plain, ()))
-        )
+        ends = network.component_buses.get(fault.component.plain, ()) if fault.component else ()
+        return not buses.isdisjoint(ends)
 
-    return Outage(
-        started_at, tuple(one.meter for one in notices), lines, next(filter(explains, faults), None)
-    )
+    fault = next(filter(explains, faults), None)
+    return Outage(fault.time if fault else started_at, tuple(meters), lines, fault)

@@ -21,7 +21,7 @@ from apps.monitoring.models import MATCHING_STALLED, TELEMETRY_SILENT, Monitor, 
 from apps.monitoring.services.matching import STRIP_LETTERS
 from gridgene import archive
 from gridgene.readings import Sampling
-from gridgene.warning.matcher import NO_LETTER
+from gridgene.warning.matcher import NO_LETTER, NoticeKind
 
 LEAST_SILENCE = timedelta(minutes=1)
 MATCHING_TIME = timedelta(seconds=30)  # Beyond the grace period, a worker has this long to match a reading.
@@ -33,6 +33,7 @@ class Watch(models.TextChoices):
     WAITING = "waiting", "Waiting for readings"
     SILENT = "silent", "Telemetry silent"
     LATE = "late", "Readings are late"
+    OUTAGE = "outage", "No voltage"
     BLIND = "blind", "No usable readings"
     BEHIND = "behind", "Matching is behind"
     FAILING = "failing", "Matching is failing"
@@ -81,7 +82,7 @@ class Status:
     @property
     def strip(self) -> str:
         """The letters to draw. Where the present is not known, they end in that."""
-        unknown = 0 if self.is_watched else 4 if self.letters else STRIP_LETTERS
+        unknown = 0 if self.is_current else 4 if self.letters else STRIP_LETTERS
         return self.letters + NO_LETTER * unknown
 
     @property
@@ -96,6 +97,12 @@ class Status:
     def equipment_notices(self) -> list[Notice]:
         """The others say what `watch` says."""
         return [one for one in self.notices if one.kind not in (TELEMETRY_SILENT, MATCHING_STALLED)]
+
+    @property
+    def dark_meters(self) -> list[str]:
+        """Those that read no voltage, and are not yet taken to have failed. Matching waits for them."""
+        failed = {notice.meter for notice in self.notices if notice.kind == NoticeKind.METER_DEAD}
+        return [name for name in self.monitor.dead_meters if name not in failed] if self.monitor else []
 
     @property
     def is_silent(self) -> bool:
@@ -131,6 +138,8 @@ class Status:
             return Watch.BEHIND
         if self.monitor is None:
             return Watch.WAITING
+        if self.dark_meters:
+            return Watch.OUTAGE
         return Watch.BLIND if self.letters.endswith(NO_LETTER) else Watch.WATCHING
 
     @property
@@ -138,8 +147,13 @@ class Status:
         return self.watch == Watch.WATCHING
 
     @property
+    def is_current(self) -> bool:
+        """Whether the last instant matched stands for the present."""
+        return self.watch in (Watch.WATCHING, Watch.OUTAGE)
+
+    @property
     def tone(self) -> str:
-        if self.active_warnings:
+        if self.active_warnings or self.watch == Watch.OUTAGE:
             return "alarm"
         if not self.is_watched:
             return "unknown"

@@ -189,3 +189,16 @@ class Cause(Scoped):
 
     def __str__(self) -> str:
         return self.text
+
+
+class Coverage(models.Model):
+    """The latest estimate of what a grid's meters can see."""
+
+    grid = models.OneToOneField(Grid, models.CASCADE, primary_key=True, related_name="+")
+    basis = models.CharField(max_length=64)  # a digest of what it was made from
+    metering = models.JSONField(default=dict)
+    sights = models.JSONField(default=list)
+    problem = models.TextField(blank=True)  # why there are no sights
+
+    def __str__(self) -> str:
+        return f"coverage of {self.grid}"

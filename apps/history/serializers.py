@@ -205,3 +205,12 @@ class CausesSerializer(serializers.Serializer[Any]):
 
 class ChangedSerializer(serializers.Serializer[Any]):
     faults = serializers.IntegerField(help_text="How many were changed.")
+
+
+class SightSerializer(serializers.Serializer[Any]):
+    component = NamedComponentSerializer()
+    visibility = serializers.ChoiceField(
+        ["named", "seen", "unseen"],
+        help_text="One that is only seen is warned of, but may be named as a lookalike.",
+    )
+    lookalikes = NamedComponentSerializer(many=True)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from apps.grids.models import Grid
 from apps.history.intake import work
-from apps.history.services import compaction, retention, uploads
+from apps.history.services import compaction, coverage, retention, uploads
 from apps.jobs.kinds import Queue, job
 from apps.jobs.runner import Run
 
@@ -17,6 +17,11 @@ def run_preview(run: Run) -> None:
 @job("import", "Import", Queue.HEAVY)
 def run_import(run: Run) -> None:
     work.run_import(run)
+
+
+@job("coverage", "Estimating what the meters see", Queue.HEAVY)
+def estimate_coverage(run: Run) -> None:
+    coverage.estimate(run)
 
 
 @job("compact", "Compacting readings", Queue.QUICK, every=timedelta(minutes=10))

@@ -3,11 +3,12 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
+from apps.history.api.coverage import GridCoverage
 from apps.history.api.faults import Causes, Faults, GridFaults
 from apps.history.api.files import Samples
 from apps.history.api.imports import Imports, OutageLogs
 from apps.history.api.readings import GridReadings
-from apps.history.views import faults, imports
+from apps.history.views import coverage, faults, imports
 
 app_name = "history"
 urlpatterns = [
@@ -28,6 +29,7 @@ urlpatterns = [
     path("faults/<uuid:pk>/", faults.FaultPage.as_view(), name="fault"),
     path("faults/<uuid:pk>/correct/", faults.CorrectFault.as_view(), name="correct_fault"),
     path("faults/<uuid:pk>/remove/", faults.RemoveFault.as_view(), name="remove_fault"),
+    path("grids/<uuid:pk>/coverage/", coverage.CoveragePage.as_view(), name="coverage"),
     path("causes/", faults.Causes.as_view(), name="causes"),
     path("causes/map/", faults.MapCauses.as_view(), name="map_causes"),
 ]
@@ -36,6 +38,7 @@ router = SimpleRouter(use_regex_path=False)
 router.register("grids/<uuid:grid_id>/readings", GridReadings, "reading")
 router.register("grids/<uuid:grid_id>/imports", Imports)
 router.register("grids/<uuid:grid_id>/faults", GridFaults, "grid-fault")
+router.register("grids/<uuid:grid_id>/coverage", GridCoverage, "coverage")
 router.register("outage-logs", OutageLogs, "outage-log")
 router.register("faults", Faults)
 router.register("causes", Causes, "cause")

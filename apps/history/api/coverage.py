@@ -1,0 +1,26 @@
+"""A grid's `coverage/`."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.grids.api.bases import GridPartViewSet, whole_list
+from apps.history.serializers import SightSerializer
+from apps.history.services import coverage
+
+RETRY_SECONDS = 2
+
+
+class GridCoverage(GridPartViewSet):
+    pagination_class = None
+    filter_backends = []
+
+    @extend_schema(responses={200: whole_list(SightSerializer), 202: None})
+    def list(self, request: Request, **kwargs: Any) -> Response:
+        """An estimate of which components the meters can see. On 202 it is being made: ask again."""
+        row = coverage.current(self.grid)
+        if row is None:
+            return Response(status=202, headers={"Retry-After": str(RETRY_SECONDS)})
+        return Response({"results": SightSerializer(row.sights, many=True).data, "next": None})

@@ -1,1 +1,1 @@
-"""Webhooks, e-mail, asset risk and work orders."""
+"""Asset risk, webhooks and e-mail: what other systems and absent people learn from GridGene."""

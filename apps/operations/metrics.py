@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 
 import numpy as np
-from django.db.models import Count, Min
+from django.db.models import Count, Min, Q
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from apps.integrations.models import Delivery, Notification, Sending
 from apps.jobs.kinds import KINDS, Queue
 from apps.jobs.models import Job, State
 from apps.monitoring.models import Monitor
@@ -29,6 +30,13 @@ class Metrics(Collector):
         )
         failed = Job.objects.filter(state=State.FAILED).values_list("kind").annotate(Count("pk"))
         yield _gauge("failed_jobs", "Jobs that have given up.", "kind", dict(failed))
+        yield _gauge("failed_deliveries", "Webhooks and e-mails given up.", "channel", _owed(Sending.FAILED))
+        yield _gauge(
+            "retrying_deliveries",
+            "Those that have failed and are still tried.",
+            "channel",
+            _owed(Sending.PENDING),
+        )
 
 
 def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
@@ -36,6 +44,12 @@ def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> 
     for key, value in values.items():
         gauge.add_metric([key], value)
     return gauge
+
+
+def _owed(state: Sending) -> dict[str, float]:
+    rows = Q(state=state, failures__gt=0)
+    webhooks = Delivery.objects.filter(rows).exclude(event=None)  # A failed test is no alarm.
+    return {"webhook": webhooks.count(), "email": Notification.objects.filter(rows).count()}
 
 
 def _lags() -> dict[str, float]:

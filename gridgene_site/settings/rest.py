@@ -1,4 +1,6 @@
-"""The REST API and its schema."""
+"""The REST API, its schema, and webhooks."""
+
+from ipaddress import ip_network
 
 import environ
 
@@ -7,6 +9,9 @@ _env = environ.Env()
 DATA_UPLOAD_MAX_MEMORY_SIZE = 64 * 2**20
 # Five times what one key needs to post for 100 grids every second.
 API_REQUESTS_PER_MINUTE = _env.int("GRIDGENE_API_REQUESTS_PER_MINUTE", 30_000)
+API_IDEMPOTENCY = "apps.integrations.idempotency.once"  # By name, since the base viewset's app comes first.
+# Private networks that webhooks may reach, such as 10.20.0.0/16. Every utility's admins may then do so.
+WEBHOOK_NETWORKS = [ip_network(text.strip()) for text in _env.list("GRIDGENE_WEBHOOK_NETWORKS", default=[])]
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["apps.tenants.rest.authentication.KeyAuthentication"],

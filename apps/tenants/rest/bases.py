@@ -1,8 +1,11 @@
 """The viewset, serializer and relation field that keep the API within the key's scope."""
 
+from functools import partial
 from typing import Any, ClassVar, cast
 
+from django.conf import settings
 from django.db.models import QuerySet
+from django.utils.module_loading import import_string
 from rest_framework import serializers
 from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
@@ -12,6 +15,9 @@ from apps.tenants.access import Actor, Permission
 from apps.tenants.rest.parsing import check_text
 from apps.tenants.scoping import Scoped, narrow
 
+IDEMPOTENCY_HEADER = "Idempotency-Key"
+IDEMPOTENCY_LENGTH = 255
+
 
 class ScopedViewSet(GenericViewSet[Any]):
     """Declare `queryset` over all tenants; each request sees the part that its key may."""
@@ -19,6 +25,8 @@ class ScopedViewSet(GenericViewSet[Any]):
     permissions: ClassVar[dict[str, Permission]] = {}  # by action, beside `list` and `retrieve`
     ordering: Any = "-created_at"  # a field or a tuple of them, none of which may be null
     lookup_value_converter = "uuid"
+    shown_once: tuple[str, ...] = ("secret", "password")  # fields of an answer that a replay leaves empty
+    resending_is_harmless = False  # If so, `Idempotency-Key` is ignored, and costs nothing.
 
     @property
     def actor(self) -> Actor:
@@ -27,6 +35,9 @@ class ScopedViewSet(GenericViewSet[Any]):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         check_text({**dict(request.query_params.lists()), **kwargs})
+        if IDEMPOTENCY_HEADER in request.headers and hasattr(self, "post") and not self.resending_is_harmless:
+            handler: Any = self.__dict__["post"]
+            self.post = partial(import_string(settings.API_IDEMPOTENCY), self, handler)
 
     def get_queryset(self) -> QuerySet[Any]:
         rows = super().get_queryset()

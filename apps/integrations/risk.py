@@ -1,0 +1,167 @@
+"""Each asset's present risk. It is low only where GridGene is watching and sees nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.db import models
+from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models.functions import Coalesce
+
+from apps.cases.models import OPEN, Case, Verdict
+from apps.grids.models import ALWAYS, Asset, Component, Grid
+from apps.grids.services.equipment import equipment
+from apps.history.models import Fault
+from apps.monitoring.models import EarlyWarning
+from apps.monitoring.services.status import Status, statuses
+from apps.tenants.access import Actor
+from gridgene.network import model as network
+from gridgene.warning.matcher import NoticeKind
+
+LATEST = 100
+RUNNERS_UP = 2  # of a warning's candidates
+UNHEARD = (NoticeKind.METER_SILENT, NoticeKind.METER_FROZEN, NoticeKind.METER_DEAD)
+
+
+class Risk(models.TextChoices):
+    HIGH = "high"
+    ELEVATED = "elevated"
+    UNKNOWN = "unknown"
+    LOW = "low"
+
+
+@dataclass(frozen=True)
+class Ground:
+    risk: Risk
+    reason: str
+
+
+# The first that holds decides.
+WARNED = Ground(Risk.HIGH, "The readings show a warning that names it.")
+FAULTED = Ground(Risk.HIGH, "An open diagnosis puts a fault on it.")
+SUSPECTED = Ground(Risk.ELEVATED, "It is a runner-up in a warning that the readings show.")
+RECENT = Ground(Risk.ELEVATED, "A warning that named it has cleared, and is still open.")
+UNMAPPED = Ground(Risk.UNKNOWN, "It is mapped to no component.")
+UNWATCHED = Ground(Risk.UNKNOWN, "Its grid is not being watched.")
+UNNAMED = Ground(Risk.UNKNOWN, "Its grid has a warning or a change that names no component.")
+UNSEEN = Ground(Risk.UNKNOWN, "The meters that report cannot see it.")
+QUIET = Ground(Risk.LOW, "It is watched, and nothing points to it.")
+GROUNDS = (WARNED, FAULTED, SUSPECTED, RECENT, UNMAPPED, UNWATCHED, UNNAMED, UNSEEN, QUIET)
+
+_BY_ID = ("asset_id", "mrid")
+ORDERS = {
+    "risk": ("ground", *_BY_ID),
+    "open_warnings": ("-sorted_by", "ground", *_BY_ID),
+    "faults": ("-sorted_by", "ground", *_BY_ID),
+    "last_fault_at": ("-sorted_by", *_BY_ID),
+    "asset_id": _BY_ID,
+}
+
+
+def standing_cases() -> QuerySet[Any]:
+    """Those that are open or that the readings still show, each with the `suspect` that its verdict leaves."""
+    cases = Case.objects.filter(Q(state__in=OPEN) | Q(kind=Case.Kind.WARNING, cleared_at=None))
+    refuted = Q(verdict=Verdict.FALSE) | Q(verdict=Verdict.WRONG_COMPONENT, actual_component=None)
+    return cases.exclude(refuted).annotate(suspect=Coalesce("actual_component", "component"))
+
+
+def assess(assets: QuerySet[Asset], actor: Actor, order: str = "risk", risk: str = "") -> QuerySet[Any]:
+    """In order, each with its `ground`, an index into `GROUNDS`. Pass a page of them to `describe`."""
+    grids = Grid.visible_to(actor)
+    found = statuses(grids.filter(pk__in=assets.values("grid")))
+    cases = standing_cases().filter(grid__in=grids)
+    warnings = cases.filter(kind=Case.Kind.WARNING)
+    shown = warnings.filter(cleared_at=None)
+    changed = [one.grid.pk for one in found if any(n.kind == NoticeKind.NETWORK_CHANGED for n in one.notices)]
+    tests = {
+        WARNED: Q(component__in=shown.values("suspect")),
+        FAULTED: Q(component__in=cases.filter(kind=Case.Kind.DIAGNOSIS).values("suspect")),
+        SUSPECTED: _among(_runners_up(shown)),
+        RECENT: Q(component__in=warnings.values("suspect")),
+        UNMAPPED: Q(component=None),
+        UNWATCHED: ~Q(grid__in=[status.grid.pk for status in found if status.is_watched]),
+        UNNAMED: Q(grid__in=changed) | Q(grid__in=shown.filter(suspect=None).values("grid")),
+        UNSEEN: _among({status.grid.pk: _unseen(status) for status in found if status.is_watched}),
+    }
+    whens = (When(test, then=GROUNDS.index(ground)) for ground, test in tests.items())
+    rows = assets.annotate(ground=models.Case(*whens, default=GROUNDS.index(QUIET)), **_sort_key(order))
+    if risk:
+        rows = rows.filter(ground__in=[index for index, ground in enumerate(GROUNDS) if ground.risk == risk])
+    return rows.order_by(*ORDERS[order], "pk")
+
+
+def describe(assets: Sequence[Any]) -> Sequence[Any]:
+    """Give assessed assets their `risk`, `reason`, `open_warnings`, `faults` and `last_fault_at`."""
+    ids = {asset.component_id for asset in assets} - {None}
+    warnings = dict(_open_warnings().filter(component__in=ids).values_list("component").annotate(Count("pk")))
+    logged = (
+        Fault.objects.filter(component__in=ids).values_list("component").annotate(Count("pk"), Max("time"))
+    )
+    faults = {component_id: (count, last) for component_id, count, last in logged}
+    for asset in assets:
+        asset.risk, asset.reason = GROUNDS[asset.ground].risk, GROUNDS[asset.ground].reason
+        asset.open_warnings = warnings.get(asset.component_id, 0)
+        asset.faults, asset.last_fault_at = faults.get(asset.component_id, (0, None))
+    return assets
+
+
+def in_detail(asset: Asset, actor: Actor) -> Any:
+    """Described, and with its latest `open_cases` and `fault_history`."""
+    row = describe(list(assess(Asset.objects.filter(pk=asset.pk).select_related("component"), actor)))[0]
+    own = Q(component=row.component) if row.component else Q(pk=None)
+    cases = Case.objects.filter(own | Q(actual_component__in=[row.component_id]), state__in=OPEN).order_by(
+        "-raised_at"
+    )
+    row.open_cases = cases.select_related("component", "actual_component", "assignee__user", "team")[:LATEST]
+    row.fault_history = Fault.objects.filter(own).select_related("component").order_by("-time")[:LATEST]
+    return row
+
+
+def _open_warnings() -> QuerySet[Case]:
+    return Case.objects.filter(kind=Case.Kind.WARNING, state__in=OPEN)
+
+
+def _sort_key(order: str) -> dict[str, Coalesce]:
+    figures: dict[str, Any] = {
+        "open_warnings": (_open_warnings(), Count("pk"), 0),
+        "faults": (Fault.objects, Count("pk"), 0),
+        "last_fault_at": (Fault.objects, Max("time"), ALWAYS),
+    }
+    if order not in figures:
+        return {}
+    rows, figure, none = figures[order]
+    own = rows.filter(component=OuterRef("component")).values("component").annotate(figure=figure)
+    return {"sorted_by": Coalesce(Subquery(own.values("figure")), Value(none))}
+
+
+def _runners_up(shown: QuerySet[Case]) -> dict[UUID, list[network.Component]]:
+    found = defaultdict(list)
+    unjudged = EarlyWarning.objects.filter(pk__in=shown.filter(actual_component=None).values("pk"))
+    for warning in unjudged.only("grid", "evidence"):
+        found[warning.grid_id] += warning.suspects[1 : 1 + RUNNERS_UP]
+    return found
+
+
+def _unseen(status: Status) -> list[network.Component]:
+    """Components at a bus whose every meter has failed."""
+    failed = {notice.meter for notice in status.notices if notice.kind in UNHEARD}
+    if not failed:
+        return []
+    equipped = equipment(status.grid)
+    dark = {meter.bus for meter in equipped.meters if meter.name in failed}
+    dark -= {meter.bus for meter in equipped.meters if meter.name not in failed}
+    if equipped.network is None:
+        return [network.Component(network.Kind.BUS, bus) for bus in dark]
+    return [part for part, buses in equipped.network.component_buses.items() if dark.intersection(buses)]
+
+
+def _among(by_grid: dict[UUID, Any]) -> Q:
+    wanted: set[tuple[UUID, str, str]] = {
+        (grid_id, part.kind, part.name) for grid_id, parts in by_grid.items() for part in parts
+    }
+    rows: Iterable[Any] = Component.objects.filter(
+        grid__in={key[0] for key in wanted}, name__in={key[2] for key in wanted}
+    ).values_list("pk", "grid", "kind", "name")
+    return Q(component__in=[row[0] for row in rows if row[1:] in wanted])

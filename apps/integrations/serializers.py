@@ -1,0 +1,136 @@
+"""Assets, webhooks, deliveries and subscriptions as the API shows and takes them."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from apps.cases.serializers import CaseSerializer
+from apps.events.serializers import EventSerializer
+from apps.events.types import PATTERNS
+from apps.grids.models import NAME_LENGTH, Asset, Grid
+from apps.grids.serializers import ComponentSerializer, PlainComponentSerializer
+from apps.history.serializers import FaultSerializer
+from apps.integrations.models import Delivery, Subscription, Topic, Webhook
+from apps.integrations.risk import Risk
+from apps.tenants.models import Membership
+from apps.tenants.rest.bases import ScopedRelatedField, ScopedSerializer
+
+MOST_ASSETS = 10_000  # to a request
+
+
+class AssetSerializer(ScopedSerializer):
+    component = ComponentSerializer(read_only=True, allow_null=True)
+    risk = serializers.ChoiceField(Risk.values, read_only=True, help_text="Low only while it is watched.")
+    reason = serializers.CharField(read_only=True, help_text="For its risk.")
+    open_warnings = serializers.IntegerField(read_only=True)
+    faults = serializers.IntegerField(read_only=True, help_text="Logged for its component.")
+    last_fault_at = serializers.DateTimeField(read_only=True, allow_null=True)
+
+    class Meta:
+        model = Asset
+        fields = read_only_fields = [
+            "id", "grid", "asset_id", "mrid", "name", "component", "risk", "reason", "open_warnings", "faults",
+            "last_fault_at",
+        ]  # fmt: skip
+
+
+class AssetDetailSerializer(AssetSerializer):
+    open_cases = CaseSerializer(many=True, read_only=True, help_text="The latest warnings and diagnoses.")
+    fault_history = FaultSerializer(many=True, read_only=True, help_text="The latest.")
+
+    class Meta(AssetSerializer.Meta):
+        fields = read_only_fields = [*AssetSerializer.Meta.fields, "open_cases", "fault_history"]
+
+
+class AssetEntrySerializer(serializers.Serializer[Any]):
+    """Either id finds an asset, and one that is left out stays. Name and component are replaced."""
+
+    asset_id = serializers.CharField(max_length=NAME_LENGTH, allow_blank=True, default="")
+    mrid = serializers.CharField(max_length=NAME_LENGTH, allow_blank=True, default="")
+    name = serializers.CharField(max_length=NAME_LENGTH, allow_blank=True, default="")
+    component = PlainComponentSerializer(required=False, allow_null=True)
+
+
+class RegisterSerializer(serializers.Serializer[Any]):
+    grid = ScopedRelatedField(queryset=Grid.objects.all())
+    assets = serializers.ListField(child=AssetEntrySerializer(), max_length=MOST_ASSETS)
+
+    def to_internal_value(self, data: Any) -> Any:
+        """DRF would count the entries only after checking them all."""
+        if (
+            isinstance(data, dict)
+            and isinstance(data.get("assets"), list)
+            and len(data["assets"]) > MOST_ASSETS
+        ):
+            raise serializers.ValidationError({"assets": f"Send at most {MOST_ASSETS:,} at a time."})
+        return super().to_internal_value(data)
+
+
+class UpsertedSerializer(serializers.Serializer[Any]):
+    created = serializers.IntegerField()
+    updated = serializers.IntegerField()
+    unchanged = serializers.IntegerField()
+
+
+class WebhookSerializer(ScopedSerializer):
+    types = serializers.ListField(
+        child=serializers.ChoiceField(PATTERNS),
+        required=False,
+        max_length=len(PATTERNS),
+        help_text="With none, every type.",
+    )
+    pending = serializers.IntegerField(read_only=True, default=0, help_text="Deliveries that wait.")
+    failed = serializers.IntegerField(read_only=True, default=0, help_text="Deliveries that were given up.")
+
+    class Meta:
+        model = Webhook
+        read_only_fields = ["every_grid", "created_at", "failing_since"]
+        fields = ["id", "name", "url", "types", "grids", "is_paused", *read_only_fields, "pending", "failed"]
+
+
+class WebhookSecretSerializer(WebhookSerializer):
+    secret = serializers.CharField(read_only=True, help_text="For the Standard Webhooks verifier.")
+
+    class Meta(WebhookSerializer.Meta):
+        fields = [*WebhookSerializer.Meta.fields, "secret"]
+
+
+class AttemptSerializer(serializers.Serializer[Any]):
+    at = serializers.DateTimeField()
+    status = serializers.IntegerField(allow_null=True)
+    error = serializers.CharField(allow_blank=True)
+    seconds = serializers.FloatField()
+
+
+class DeliverySerializer(ScopedSerializer):
+    event = EventSerializer(source="content", read_only=True)
+    attempts = AttemptSerializer(many=True, read_only=True, help_text="The latest.")
+
+    class Meta:
+        model = Delivery
+        fields = read_only_fields = [
+            "id", "webhook", "state", "created_at", "due_at", "sent_at", "error", "attempts", "event",
+        ]  # fmt: skip
+
+
+class ResentSerializer(serializers.Serializer[Any]):
+    deliveries = serializers.IntegerField()
+
+
+class SubscriptionSerializer(serializers.Serializer[Any]):
+    """What a member gets by e-mail, of the grids that they can see."""
+
+    id = serializers.UUIDField(read_only=True, help_text="The member's.")
+    topics = serializers.ListField(child=serializers.ChoiceField(Topic.choices), max_length=len(Topic))
+    grids = ScopedRelatedField(queryset=Grid.objects.all(), many=True, help_text="With none, every grid.")
+    every_grid = serializers.BooleanField(read_only=True)
+
+    def to_representation(self, member: Membership) -> dict[str, Any]:
+        subscription = Subscription.of(member)
+        grids = [] if subscription.every_grid else [grid.pk for grid in subscription.grids.all()]
+        return {
+            "id": member.pk,
+            "topics": subscription.topics,
+            "grids": grids,
+            "every_grid": subscription.every_grid,
+        }

@@ -1,0 +1,1 @@
+"""Every write to webhooks and subscriptions, and all that is sent."""

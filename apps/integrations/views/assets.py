@@ -1,0 +1,81 @@
+"""The register by risk, and one asset."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.forms import BaseForm
+from django.http import HttpRequest, HttpResponseBase
+from django.urls import reverse
+
+from apps.grids.models import Asset, Grid
+from apps.grids.services.assets import remove_asset
+from apps.integrations import risk
+from apps.integrations.filters import AssetFilters
+from apps.tenants.access import Permission
+from apps.tenants.downloads import csv_download
+from apps.tenants.pages import Action, ListPage, Page
+
+COLUMNS = [
+    "grid", "asset_id", "mrid", "name", "component_kind", "component", "risk", "reason", "open_warnings",
+    "faults", "last_fault_at",
+]  # fmt: skip
+
+
+class AssetList(ListPage):
+    template_name = "integrations/assets.html"
+    filters = AssetFilters
+
+    def rows(self) -> QuerySet[Asset]:
+        return Asset.objects.prefetch_related("grid", "component")
+
+    def filtered(self) -> tuple[QuerySet[Any], BaseForm | None]:
+        rows, form = super().filtered()
+        asked = form.cleaned_data if form else {}
+        return risk.assess(rows, self.actor, asked.get("ordering") or "risk", asked.get("risk", "")), form
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        context = super().get_context_data(grids=Grid.visible_to(self.actor), **kwargs)
+        return context | {"assets": risk.describe(list(context["page"]))}
+
+
+class AssetDownload(AssetList):
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:  # type: ignore[override]
+        rows, form = self.filtered()
+        return (
+            super().get(request)
+            if form and form.errors
+            else csv_download("assets.csv", COLUMNS, _cells(rows))
+        )
+
+
+def _cells(rows: QuerySet[Any]) -> Iterator[tuple[object, ...]]:
+    assets = rows.iterator(chunk_size=2000)
+    while batch := list(islice(assets, 2000)):
+        for row in risk.describe(batch):
+            part = row.component
+            yield (
+                *(row.grid, row.asset_id, row.mrid, row.name, part and part.kind, part and part.name),
+                *(row.risk, row.reason, row.open_warnings, row.faults, row.last_fault_at),
+            )
+
+
+class AssetPage(Page):
+    subject = Asset
+    template_name = "integrations/asset.html"
+    section = "integrations:assets"
+
+    def context(self) -> dict[str, Any]:
+        return {"asset": risk.in_detail(self.object, self.actor)}
+
+
+class RemoveAsset(Action):
+    subject = Asset
+    permission = Permission.ADMINISTER
+
+    def perform(self) -> str:
+        remove_asset(self.object, actor=self.actor)
+        messages.success(self.request, f"Asset {self.object} is off the register.")
+        return reverse("integrations:assets")

@@ -169,7 +169,8 @@ def _names(names: Sequence[str]) -> str:
 
 
 def _time(time: str | datetime) -> str:
-    return f"{timezone.localtime(datetime.fromisoformat(time) if isinstance(time, str) else time):%Y-%m-%d %H:%M %Z}"
+    local = timezone.localtime(datetime.fromisoformat(time) if isinstance(time, str) else time)
+    return f"{local:%Y-%m-%d %H:%M %Z}"
 
 
 def _one_line(text: str) -> str:

@@ -61,7 +61,7 @@ ORDERS = {
 
 
 def standing_cases() -> QuerySet[Any]:
-    """Those that are open or that the readings still show, each with the `suspect` that its verdict leaves."""
+    """Those that are open or that the readings still show, with the `suspect` that the verdict leaves."""
     cases = Case.objects.filter(Q(state__in=OPEN) | Q(kind=Case.Kind.WARNING, cleared_at=None))
     refuted = Q(verdict=Verdict.FALSE) | Q(verdict=Verdict.WRONG_COMPONENT, actual_component=None)
     return cases.exclude(refuted).annotate(suspect=Coalesce("actual_component", "component"))

@@ -29,8 +29,8 @@ class AssetSerializer(ScopedSerializer):
     class Meta:
         model = Asset
         fields = read_only_fields = [
-            "id", "grid", "asset_id", "mrid", "name", "component", "risk", "reason", "open_warnings", "faults",
-            "last_fault_at",
+            "id", "grid", "asset_id", "mrid", "name", "component", "risk", "reason", "open_warnings",
+            "faults", "last_fault_at",
         ]  # fmt: skip
 
 

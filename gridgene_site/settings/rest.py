@@ -24,18 +24,23 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "apps.tenants.rest.paging.Paging",
     "DEFAULT_FILTER_BACKENDS": ["apps.tenants.rest.filtering.ScopedFilterBackend"],
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "apps.tenants.rest.schema.AutoSchema",
     "EXCEPTION_HANDLER": "apps.tenants.rest.problems.handle",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "GridGene",
+    "DESCRIPTION": (
+        "Send `Authorization: Bearer <key>`; an admin issues keys. To try a call here, press Authorize. "
+        "Follow a list's `next` until it is null. Long work answers 202 with a job to follow."
+    ),
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "COMPONENT_SPLIT_REQUEST": True,
-    # Choices stay in their fields. As components they are named by field, and many fields are a `kind`.
-    "POSTPROCESSING_HOOKS": [],
+    # Without the usual hook for enums, which names each after its field: many fields are a `kind`.
+    "POSTPROCESSING_HOOKS": ["apps.integrations.examples.add_examples"],
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_AUTHENTICATION": [],
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "docExpansion": "none", "filter": True},
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }

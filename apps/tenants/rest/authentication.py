@@ -33,12 +33,16 @@ class HasPermission(BasePermission):
     def has_permission(self, request: Request, view: "APIView") -> bool:
         if not isinstance(request.auth, Actor):
             return False
-        action = getattr(view, "action", "")
-        if action is None:  # The route has no such method, and answers 405.
+        if getattr(view, "action", "") is None:  # The route has no such method, and answers 405.
             return True
-        needed = {"list": Permission.VIEW, "retrieve": Permission.VIEW} | getattr(view, "permissions", {})
-        self.message = f"This API key lacks the permission '{needed.get(action)}'."
-        return needed.get(action) in request.auth.permissions
+        needed = needed_permission(view)
+        self.message = f"This API key lacks the permission '{needed}'."
+        return needed in request.auth.permissions
+
+
+def needed_permission(view: "APIView") -> Permission | None:
+    needed = {"list": Permission.VIEW, "retrieve": Permission.VIEW} | getattr(view, "permissions", {})
+    return needed.get(getattr(view, "action", ""))
 
 
 class KeyScheme(OpenApiAuthenticationExtension):

@@ -55,7 +55,7 @@ class ScopedViewSet(GenericViewSet[Any]):
 
     def asked(self, serializer: type[serializers.Serializer[Any]]) -> Any:
         """The query's parameters, checked."""
-        query = serializer(data=self.request.query_params)
+        query = serializer(data=self.request.query_params, context=self.get_serializer_context())
         query.is_valid(raise_exception=True)
         return query.validated_data
 

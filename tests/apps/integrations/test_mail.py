@@ -1,0 +1,167 @@
+import smtplib
+from datetime import timedelta
+
+import pytest
+from django.core.mail.backends.locmem import EmailBackend
+from django.db import transaction
+from django.urls import reverse
+from django.utils import timezone
+
+from apps.cases.serializers import CaseSerializer
+from apps.cases.services import life, review
+from apps.cases.services.record import announce
+from apps.grids.services import periods
+from apps.integrations.models import Notification, Topic
+from apps.integrations.services.audience import subscribe
+from apps.monitoring.services import notices
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def inbox(operator, admin, run_jobs, mailoutbox, monkeypatch):
+    """What the operator, who wants everything, has got since the last look, after so many minutes more."""
+    subscribe(operator.membership, actor=operator.actor, topics=list(Topic))
+    now, ahead = timezone.now, []
+    monkeypatch.setattr(timezone, "now", lambda: now() + timedelta(minutes=sum(ahead)))
+
+    def inbox(minutes=0, person=operator):
+        ahead.append(minutes)
+        run_jobs()
+        letters = [letter for letter in mailoutbox if letter.to == [person.user.email]]
+        mailoutbox[:] = [letter for letter in mailoutbox if letter not in letters]
+        return letters
+
+    return inbox
+
+
+@transaction.atomic
+def clear(case):
+    life.clear(case, timezone.now())
+    announce(case.grid, "warning.cleared", CaseSerializer(case).data)
+
+
+def subjects(letters):
+    return [letter.subject for letter in letters]
+
+
+def test_a_warning_and_its_all_clear_reach_the_subscriber_alone(inbox, warn, operator, admin):
+    operator.user.time_zone = "Asia/Tokyo"
+    operator.user.save()
+    case = warn()
+    (letter,) = inbox()
+    assert letter.subject == "[Feeder 33] Warning: line L9"
+    assert case.get_absolute_url() in letter.body and " JST" in letter.body
+    clear(case)
+    assert subjects(inbox()) == ["[Feeder 33] All clear: line L9"]
+    assert inbox(person=admin) == []
+
+
+def test_without_choosing_those_who_can_act_get_escalations_and_silence(
+    inbox, warn, curator, viewer, other_team, grid
+):
+    case = warn()
+    life.escalate(case)
+    assert subjects(inbox(person=curator)) == ["[Feeder 33] Nobody has acknowledged: warning for line L9"]
+    clear(case)
+    notices.start(grid, "telemetry_silent", timezone.now())
+    (letter,) = inbox(person=curator)
+    assert "Notice: Telemetry is silent" in letter.body and "All clear: line L9" in letter.body
+    assert inbox(person=viewer) == inbox(person=other_team) == []
+
+
+def test_an_assignment_reaches_the_team_but_not_whoever_made_it(inbox, warn, team, operator, curator):
+    case = warn()
+    inbox()
+    review.assign(case, actor=operator.actor, team=team, comment="Take the thermal camera")
+    assert inbox() == []
+    assert "Take the thermal camera" in inbox(person=curator)[0].body
+
+
+def test_a_warning_a_minute_gives_a_few_mails_that_name_them_all(inbox, warn):
+    letters = []
+    for minute in range(40):
+        warn(f"L{minute}x")
+        letters += inbox(1)
+    letters += inbox(15)
+    assert len(letters) == 4 + 3
+    assert all(sum(f"L{minute}x" in letter.body for letter in letters) == 1 for minute in range(40))
+
+
+def test_a_storm_sends_digests_and_the_last_as_it_ends(inbox, warn, grid, admin):
+    storm = periods.add_period(grid, actor=admin.actor, kind="storm")
+    warn("L1"), warn("L2")
+    for meter in "12345":
+        notices.start(grid, "meter_silent", timezone.now(), meter)
+    assert inbox() == inbox(29) == []
+    (digest,) = inbox(2)
+    assert digest.subject == "Storm digest. [Feeder 33] Warning: line L1 (and 2 more)"
+    assert "Meter silent, at 5 meters\n  1, 2, 3, 4, 5" in digest.body
+    warn("L3")
+    assert inbox() == []
+    periods.end_period(storm, actor=admin.actor)
+    assert subjects(inbox()) == ["Storm digest. [Feeder 33] Warning: line L3"]
+
+
+def test_a_digest_puts_dark_meters_under_their_outage(inbox, version, admin):
+    grid = version.grid
+    periods.add_period(grid, actor=admin.actor, kind="storm")
+    for meter in "16", "17", "18":
+        notices.start(grid, "meter_silent", timezone.now(), meter)
+    (digest,) = inbox() + inbox(31)
+    assert "Outage beyond line L15" in digest.body and "Dark meters: 16, 17, 18" in digest.body
+    assert "Meter 17" not in digest.body
+
+
+def test_planned_work_sends_nothing(inbox, warn, grid, admin):
+    periods.add_period(grid, actor=admin.actor, kind="planned")
+    clear(warn())
+    notices.start(grid, "meter_silent", timezone.now(), "3")
+    assert inbox() == inbox(60) == []
+
+
+@pytest.mark.parametrize("change", ["loses the grid", "unsubscribes", "shelves it", "is deactivated"])
+def test_what_waits_is_dropped_if_the_member_meanwhile(inbox, warn, grid, admin, operator, team, change):
+    periods.add_period(grid, actor=admin.actor, kind="storm")
+    case = warn()
+    assert inbox() == [] and Notification.objects.count() == 1
+    if change == "loses the grid":
+        team.members.clear()
+    elif change == "unsubscribes":
+        operator.client.post(reverse("integrations:subscriptions"), {"topics": ["notices"]})
+    elif change == "shelves it":
+        life.shelve(case, actor=operator.actor, until=timezone.now() + timedelta(days=1))
+    else:
+        operator.user.is_active = False
+        operator.user.save()
+    assert inbox(31) == []
+
+
+def test_mail_that_the_server_refuses_is_not_marked_sent_and_goes_later(inbox, warn, monkeypatch, operator):
+    def refuse(self, letters):
+        raise smtplib.SMTPDataError(451, b"Try later")
+
+    with monkeypatch.context() as outage:
+        outage.setattr(EmailBackend, "send_messages", refuse)
+        warn()
+        assert inbox() == inbox(120) == []
+    assert list(Notification.objects.values_list("state", "sent_at", "failures")) == [("pending", None, 2)]
+    assert "has not gone" in operator.client.get(reverse("integrations:subscriptions")).text
+    assert len(inbox(1)) == 1
+    assert inbox(120) == []
+
+
+def test_a_name_cannot_add_a_header(inbox, warn, grid):
+    grid.name = "Feeder\r\nBcc: someone@example.com"
+    grid.save()
+    warn()
+    assert inbox()[0].message()["Bcc"] is None
+
+
+def test_an_admin_sets_a_members_subscription_through_the_api(inbox, warn, admin, viewer, grid):
+    path = f"/api/v1/subscriptions/{viewer.membership.pk}/"
+    assert admin.api.get(path).json()["topics"] == []
+    answer = admin.api.patch(path, {"topics": ["warnings"], "grids": [grid.pk]}).json()
+    assert (answer["grids"], answer["every_grid"]) == ([str(grid.pk)], False)
+    warn()
+    assert len(inbox(person=viewer)) == 1

@@ -27,6 +27,7 @@ METERS_APART = 3  # More meters with the same trouble share one item.
 # In order of urgency.
 HEADINGS = {
     "case.escalated": "Nobody has acknowledged",
+    "warning.failed": "Probably failed",  # It cleared because its buses went dead, which is no all-clear.
     "warning.raised": "Warning",
     "diagnosis.made": "Fault",
     "case.reopened": "Reopened",
@@ -135,14 +136,17 @@ def _case(story: list[Event]) -> Item:
     """As it stood last, under the heading of its all-clear or else of its most urgent event."""
     case = {name: value for event in story for name, value in event.data.items()}
     kinds = [event.kind for event in story]
-    kind = "warning.cleared" if kinds[-1] == "warning.cleared" else min(kinds, key=list(HEADINGS).index)
+    kind = min(kinds, key=list(HEADINGS).index)
+    if kinds[-1] == "warning.cleared":
+        kind = "warning.failed" if case.get("ended_in_outage") else kinds[-1]
     part = case["component"]
     name = f"{part['kind']} {part['name']}" if part else "an unnamed component"
     findings = [event.data["summary"] for event in story if event.kind.startswith("diagnosis.")]
     assets = [one["asset_id"] or one["mrid"] for one in part["assets"]] if part else []
     lines = [
         f"Raised {_time(case['raised_at'])}"
-        + (f", cleared {_time(case['cleared_at'])}" if case["cleared_at"] else ""),
+        + (f", ended {_time(case['cleared_at'])}" if case["cleared_at"] else ""),
+        "The warning ended as buses lost their voltage." if kind == "warning.failed" else "",
         f"Confidence {case['confidence']:.0%}" if case.get("confidence") and not case["cleared_at"] else "",
         f"Assets: {_names(assets)}" if assets else "",
         *(f"{one.data['by']} wrote: {one.data['comment']}" for one in story if one.data.get("comment")),

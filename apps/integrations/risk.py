@@ -41,6 +41,7 @@ class Ground:
 # The first that holds decides.
 WARNED = Ground(Risk.HIGH, "The readings show a warning that names it.")
 FAULTED = Ground(Risk.HIGH, "An open diagnosis puts a fault on it.")
+FAILED = Ground(Risk.HIGH, "An open warning that named it ended in an outage.")
 SUSPECTED = Ground(Risk.ELEVATED, "It is a runner-up in a warning that the readings show.")
 RECENT = Ground(Risk.ELEVATED, "A warning that named it has cleared, and is still open.")
 UNMAPPED = Ground(Risk.UNKNOWN, "It is mapped to no component.")
@@ -48,7 +49,7 @@ UNWATCHED = Ground(Risk.UNKNOWN, "Its grid is not being watched.")
 UNNAMED = Ground(Risk.UNKNOWN, "Its grid has a warning or a change that names no component.")
 UNSEEN = Ground(Risk.UNKNOWN, "The meters that report cannot see it.")
 QUIET = Ground(Risk.LOW, "It is watched, and nothing points to it.")
-GROUNDS = (WARNED, FAULTED, SUSPECTED, RECENT, UNMAPPED, UNWATCHED, UNNAMED, UNSEEN, QUIET)
+GROUNDS = (WARNED, FAULTED, FAILED, SUSPECTED, RECENT, UNMAPPED, UNWATCHED, UNNAMED, UNSEEN, QUIET)
 
 _BY_ID = ("asset_id", "mrid")
 ORDERS = {
@@ -78,6 +79,7 @@ def assess(assets: QuerySet[Asset], actor: Actor, order: str = "risk", risk: str
     tests = {
         WARNED: Q(component__in=shown.values("suspect")),
         FAULTED: Q(component__in=cases.filter(kind=Case.Kind.DIAGNOSIS).values("suspect")),
+        FAILED: Q(component__in=warnings.filter(ended_in_outage=True).values("suspect")),
         SUSPECTED: _among(_runners_up(shown)),
         RECENT: Q(component__in=warnings.values("suspect")),
         UNMAPPED: Q(component=None),
@@ -137,7 +139,7 @@ def _sort_key(order: str) -> dict[str, Coalesce]:
 
 
 def _runners_up(shown: QuerySet[Case]) -> dict[UUID, list[network.Component]]:
-    found = defaultdict(list)
+    found: dict[UUID, list[network.Component]] = defaultdict(list)
     unjudged = EarlyWarning.objects.filter(pk__in=shown.filter(actual_component=None).values("pk"))
     for warning in unjudged.only("grid", "evidence"):
         found[warning.grid_id] += warning.suspects[1 : 1 + RUNNERS_UP]

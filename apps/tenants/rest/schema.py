@@ -44,7 +44,7 @@ class ProblemSerializer(serializers.Serializer[Any]):
 
 
 class AutoSchema(openapi.AutoSchema):
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         permission = needed_permission(self.view)
         return f"{super().get_description()}\n\nPermission: `{permission}`.".lstrip()
 

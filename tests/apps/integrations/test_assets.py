@@ -11,6 +11,7 @@ from apps.cases.services import life, review
 from apps.grids.models import Asset
 from apps.history.services.readings import store
 from apps.monitoring.services import notices
+from gridgene import archive
 from gridgene.network.model import Component, Kind
 from gridgene.readings import to_datetime
 
@@ -86,11 +87,15 @@ def test_a_failed_meter_or_an_unexplained_change_is_never_low(viewer, watched, g
     assert set(risks(viewer).values()) == {"unknown"}
 
 
-def test_a_real_warning_carries_its_asset_and_raises_its_runners_up(viewer, register, warning):
-    type(warning).objects.filter(pk=warning.pk).update(cleared_at=None)
+def test_a_real_warning_carries_its_asset_and_raises_its_runners_up(viewer, register, warning, feeder):
+    runner_up = next(part for part in feeder.network.components if part != warning.component.plain)
+    leader = warning.evidence["candidates"][0]
+    warning.evidence["candidates"] = [leader, leader | {"component": archive.to_plain(runner_up)}]
+    warning.cleared_at = None
+    warning.save()
     found = risks(viewer)
     assert found[str(warning.component)] == "high"
-    assert found[str(warning.suspects[1])] in ("elevated", "high")
+    assert found[str(runner_up)] == "elevated"
     row = every(viewer, f"component={warning.component_id}")[0]
     cases = viewer.api.get(f"{ASSETS}{row['id']}/").json()["open_cases"]
     assert cases[0]["component"]["assets"] == [{"asset_id": str(warning.component), "mrid": ""}]

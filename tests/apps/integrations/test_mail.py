@@ -36,9 +36,9 @@ def inbox(operator, admin, run_jobs, mailoutbox, monkeypatch):
 
 
 @transaction.atomic
-def clear(case):
+def clear(case, **more):
     life.clear(case, timezone.now())
-    announce(case.grid, "warning.cleared", CaseSerializer(case).data)
+    announce(case.grid, "warning.cleared", {**CaseSerializer(case).data, **more})
 
 
 def subjects(letters):
@@ -68,6 +68,16 @@ def test_without_choosing_those_who_can_act_get_escalations_and_silence(
     (letter,) = inbox(person=curator)
     assert "Notice: Telemetry is silent" in letter.body and "All clear: line L9" in letter.body
     assert inbox(person=viewer) == inbox(person=other_team) == []
+
+
+def test_a_warning_that_ends_in_an_outage_is_no_all_clear(inbox, warn):
+    clear(warn(), ended_in_outage=True)
+    assert subjects(inbox()) == ["[Feeder 33] Probably failed: line L9"]
+
+
+def test_a_diagnosis_is_told_in_its_own_words(inbox, diagnosis):
+    (letter,) = inbox()
+    assert f"Fault: {diagnosis.summary}" in letter.body and diagnosis.get_absolute_url() in letter.body
 
 
 def test_an_assignment_reaches_the_team_but_not_whoever_made_it(inbox, warn, team, operator, curator):

@@ -122,3 +122,8 @@ def test_a_monitored_grid_is_deleted_with_all_it_has_once_its_name_is_typed(warn
         assert Grid.objects.count() == left
     assert not Block.objects.exists()
     assert announced("grid.") == ["grid.deleted"]
+
+
+def test_a_grid_with_a_diagnosis_is_deleted(diagnosis, admin):
+    assert admin.api.delete(f"/api/v1/grids/{diagnosis.grid_id}/").status_code == 204
+    assert not type(diagnosis).objects.exists()

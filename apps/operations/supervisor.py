@@ -20,8 +20,8 @@ SUPERVISED = "GRIDGENE_SUPERVISED"
 
 
 class Supervisor:
-    def __init__(self, environment: dict[str, str]) -> None:
-        self._environment = environment | {SUPERVISED: "1"}
+    def __init__(self) -> None:
+        self._environment = os.environ | {SUPERVISED: "1"}
         self._children: dict[str, subprocess.Popen[bytes]] = {}
 
     def start(self, command: str) -> None:
@@ -59,8 +59,9 @@ def serving(host: str, port: int) -> Iterator[Supervisor]:
     except (OSError, OverflowError) as error:
         raise CommandError(f"Cannot listen on {host}:{port} ({error}). Choose another --port.") from error
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    url = {} if settings.HTTPS else {"GRIDGENE_URL": f"http://{host}:{port}"}
-    supervisor = Supervisor(url | dict(os.environ))
+    if not settings.HTTPS:
+        settings.SITE_URL = os.environ.setdefault("GRIDGENE_URL", f"http://{host}:{port}")
+    supervisor = Supervisor()
     try:
         with suppress(KeyboardInterrupt):
             supervisor.start(f"web --host {host} --port {port}")

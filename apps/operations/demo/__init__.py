@@ -1,0 +1,1 @@
+"""The demo: two utilities whose simulated grids keep reporting, degrading and failing."""

@@ -1,0 +1,70 @@
+"""The demo's utilities, people and grids."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from apps.diagnoses.services import training as diagnosis_training
+from apps.grids.services.assets import upsert_assets
+from apps.grids.services.grids import create_grid
+from apps.grids.services.networks import set_network
+from apps.operations.demo.streams import Scenario, Stream
+from apps.tenants.access import Actor, Permission, Role
+from apps.tenants.models import Membership, Team
+from apps.tenants.services import keys, people
+from gridgene.formats.registers import Asset
+from gridgene.simulation import ieee14, ieee33
+from gridgene.simulation.case import assume_case
+
+QUARTER_HOUR = timedelta(minutes=15)
+
+
+@dataclass(frozen=True)
+class Seeded:
+    credentials: list[str]  # lines to print
+    streams: list[Stream]
+
+
+def seed() -> Seeded:
+    credentials: list[str] = []
+    riverside, team = _utility("Riverside Power", "riverside", [Role.CURATOR, Role.OPERATOR], credentials)
+    hilltop, hilltop_team = _utility("Hilltop Electric", "hilltop", [], credentials)
+    # It reports so often that a fault develops while one watches. Hours of history bear no smaller budget.
+    fast = Scenario(
+        assume_case(ieee33.feeder_model()), timedelta(seconds=2), 1, budget_per_week=168, is_scripted=True
+    )
+    streams = [
+        _grid(riverside, team, "Mill Lane (simulated)", fast),
+        _grid(riverside, team, "Harbour (simulated)", Scenario(ieee33.case(), QUARTER_HOUR, 2)),
+        _grid(hilltop, hilltop_team, "Ridge (simulated)", Scenario(ieee14.case(), QUARTER_HOUR, 3)),
+    ]
+    streams[0].start_training()
+    diagnosis_training.start_training(streams[0].grid, actor=riverside, meters=ieee33.SIX_METERS)
+    for stream in streams[1:]:
+        stream.start_training()
+    return Seeded(credentials, streams)
+
+
+def _utility(name: str, domain: str, roles: list[Role], credentials: list[str]) -> tuple[Actor, Team]:
+    accounts = {role: people.account_for(f"{role}@{domain}.example") for role in (Role.ADMIN, *roles)}
+    actor = people.create_utility(name=name, admin=accounts[Role.ADMIN][0]).actor
+    members = [
+        Membership.objects.create(utility=actor.utility, user=accounts[role][0], role=role) for role in roles
+    ]
+    _, secret = keys.issue_key(actor=actor, name="Demo", permissions=Permission, every_grid=True)
+    credentials += [f"Sign in ({name}): {user.email} {password}" for user, password in accounts.values()]
+    credentials.append(f"API key ({name}): {secret}")
+    return actor, people.save_team(None, actor=actor, name="Control room", members=members)
+
+
+def _grid(actor: Actor, team: Team, name: str, scenario: Scenario) -> Stream:
+    grid = create_grid(
+        actor=actor, name=name, teams=[team], settings={"budget_per_week": scenario.budget_per_week}
+    )
+    network = scenario.case.network
+    set_network(grid, network)
+    numbered = enumerate(network.components, 1000 * scenario.seed)
+    upsert_assets(
+        grid, [Asset(f"A-{n}", name=str(part), component=part) for n, part in numbered], actor=actor
+    )
+    grid.refresh_from_db()
+    return Stream(grid, actor, scenario)

@@ -1,0 +1,26 @@
+"""`gridgene demo` tells its whole story."""
+
+import re
+
+from harness.processes import Api, Server
+from harness.servers import bare_environment
+from harness.waiting import wait_for
+
+
+def test_a_line_is_warned_of_fails_and_is_diagnosed_and_a_proposal_waits(tmp_path):
+    with Server("demo", bare_environment(tmp_path)) as demo:
+        wait_for(lambda: demo.output.count("API key") == 2)
+        riverside, hilltop = (
+            Api(demo, key) for key in re.findall(r"^API key \(.+\): (\S+)$", demo.output, re.M)
+        )
+        assert [grid["name"] for grid in hilltop.every("grids/")] == ["Ridge (simulated)"]
+
+        diagnosis = wait_for(lambda: [one for one in riverside.every("diagnoses/") if one["section"]], 400)[0]
+        assert (diagnosis["fault_type"], diagnosis["section"]) == ("AG", "L9")
+        warnings = riverside.every(f"warnings/?grid={diagnosis['grid']}")
+        assert "L9" in [
+            one["component"]["name"] for one in warnings if one["raised_at"] < diagnosis["raised_at"]
+        ]
+        wait_for(lambda: riverside.every(f"grids/{diagnosis['grid']}/gene-proposals/"))
+        assert "Traceback" not in demo.output
+    assert not list(tmp_path.iterdir())

@@ -4,6 +4,7 @@ from django.db import models
 from django.urls import reverse
 
 from apps.jobs.kinds import KINDS
+from apps.tenants.access import Actor
 from apps.tenants.scoping import UtilityOrGridScoped
 
 
@@ -51,6 +52,14 @@ class Job(UtilityOrGridScoped):
 
     def get_absolute_url(self) -> str:
         return reverse("jobs:job", args=[self.pk])
+
+    @classmethod
+    def scope(cls, actor: Actor) -> models.Q:
+        """The outcome of a job with no grid may speak of any."""
+        is_open = (
+            models.Q() if actor.sees_every_grid else ~models.Q(grid=None) | models.Q(requested_by=actor.name)
+        )
+        return super().scope(actor) & is_open
 
     @property
     def label(self) -> str:

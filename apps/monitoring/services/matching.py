@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from dataclasses import replace
 from datetime import datetime
+from itertools import compress
 from uuid import UUID
 
 from django.utils import timezone
@@ -16,6 +17,7 @@ from apps.monitoring.models import Monitor
 from apps.monitoring.services import notices, warnings
 from apps.monitoring.services.readiness import Ready, ready_samples
 from apps.monitoring.services.session import Session
+from gridgene.warning.runs import dead_meters
 
 STRIP_LETTERS = 96
 CACHED_SESSIONS = 2000  # about 1 MB each for 33 buses
@@ -49,6 +51,7 @@ def match(run: Run) -> None:
                 grid=grid,
                 cursor=session.standing.position,
                 letters=((letters or "") + step.letters)[-STRIP_LETTERS:],
+                dead_meters=list(compress(ready.samples.meters, dead_meters(ready.samples[-1:])[0])),
                 matched_at=now,
                 latency_seconds=(timezone.now() - ready.arrived_at).total_seconds(),
             ).save()

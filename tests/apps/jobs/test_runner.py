@@ -87,9 +87,15 @@ def test_a_cancelled_job_stops_at_its_next_progress(declare, admin):
     assert (Job.objects.get().state, reached) == ("cancelled", [])
 
 
-def test_a_viewer_cannot_cancel(declare, admin, viewer):
+def test_a_job_with_no_grid_is_hidden_from_other_members(declare, curator, other_team):
     declare(print)
-    row = services.request("trial", actor=admin.actor)
+    url = services.request("trial", actor=curator.actor).get_absolute_url()
+    assert (curator.client.get(url).status_code, other_team.client.get(url).status_code) == (200, 404)
+
+
+def test_a_viewer_cannot_cancel(declare, admin, viewer, grid):
+    declare(print)
+    row = services.request("trial", actor=admin.actor, grid_id=grid.pk)
     assert viewer.api.post(f"/api/v1/jobs/{row.pk}/cancel/").status_code == 403
     assert viewer.client.post(f"/jobs/{row.pk}/cancel/").status_code == 403
 

@@ -1,4 +1,4 @@
-"""Production settings, and the container files. Each service's command is run as it stands, without Docker."""
+"""Production settings, and the container files. Each service's command is run without Docker."""
 
 import secrets
 import subprocess

@@ -1,7 +1,6 @@
 """Filters of a version's genes, for its page and its endpoint."""
 
 from datetime import timedelta
-from typing import Any
 
 import django_filters as filters
 from django import forms
@@ -42,11 +41,10 @@ class GeneFilters(filters.FilterSet):
             "recent": Q(last_match__gte=timezone.now() - timedelta(days=30)),
             "never": Q(),
         }
-        has_one = Q(key__in=self._tallies(rows).filter(tests[value]).values("gene_key"))
-        return rows.filter(~has_one if value == "never" else has_one)
-
-    def _tallies(self, rows: QuerySet[Gene]) -> QuerySet[Any, Any]:
-        return records.tallies(Subquery(rows.order_by().values("grid")[:1]))
+        # As a subquery, PostgreSQL would add up the records again for each gene of a new draft.
+        tallies = records.tallies(Subquery(rows.order_by().values("grid")[:1])).filter(tests[value])
+        keys = list(tallies.values_list("gene_key", flat=True))
+        return rows.exclude(key__in=keys) if value == "never" else rows.filter(key__in=keys)
 
 
 class GeneEndpointFilters(GeneFilters):

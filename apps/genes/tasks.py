@@ -4,11 +4,12 @@ from datetime import datetime
 
 from apps.events import services as events
 from apps.events.models import Event
-from apps.genes.models import Gene, Study
+from apps.genes.models import Gene, Study, Version
 from apps.genes.services import learning, records, studies, training
 from apps.grids.models import Grid
 from apps.history.models import Fault
 from apps.history.services.holds import holder
+from apps.jobs import services as jobs
 from apps.jobs.kinds import Queue, job
 
 job("train", "Training", Queue.HEAVY)(training.run_training)
@@ -19,7 +20,7 @@ for kind in Study.Kind:
 
 @events.on("fault.logged", "fault.corrected", "fault.removed", "faults.changed", "gene_table.published")
 def learn(event: Event) -> None:
-    learning.wake(event.utility_id, event.grid_id)
+    jobs.wake("learn", utility_id=event.utility_id, grid_id=event.grid_id)
 
 
 @events.on("warning.raised", "warning.revised", "warning.cleared")
@@ -41,6 +42,7 @@ def keep_the_verdict(event: Event) -> None:
 @holder
 def faults_of_genes(grid: Grid) -> list[tuple[datetime, datetime]]:
     """Retraining encodes these again."""
-    genes = Gene.objects.filter(grid=grid, versions__discarded_at=None).values_list("fault_times", flat=True)
+    links = Version.genes.through.objects.filter(version__grid=grid, version__discarded_at=None)
+    genes = Gene.objects.filter(pk__in=links.values("gene")).values_list("fault_times", flat=True)
     times = {time for fault_times in genes.iterator() for time in fault_times}
     return [(time, time) for time in map(datetime.fromisoformat, sorted(times))]

@@ -26,13 +26,7 @@ from apps.grids.api.bases import GridPartViewSet
 from apps.jobs.api import JobSerializer, accepted
 from apps.tenants.access import Permission
 from apps.tenants.rest.bases import ScopedViewSet
-
-
-def queried(view: ScopedViewSet, serializer: Any) -> Any:
-    """The request's query, checked."""
-    query = serializer(data=view.request.query_params, context=view.get_serializer_context())
-    query.is_valid(raise_exception=True)
-    return query.validated_data
+from gridgene.errors import InputError
 
 
 def created(draft: Version) -> Response:
@@ -115,7 +109,7 @@ class GeneTables(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet
     @action(detail=True)
     def search(self, request: Request, **kwargs: Any) -> Response:
         """The 50 genes whose letters align best with these."""
-        version, letters = self.get_object(), queried(self, shapes.LetterSearchSerializer)["letters"]
+        version, letters = self.get_object(), self.asked(shapes.LetterSearchSerializer)["letters"]
         hits = browsing.search(version, storage.rows_of(version), letters)
         return Response(shapes.HitsSerializer({"results": hits}).data)
 
@@ -186,6 +180,9 @@ class Differences(ScopedViewSet):
     def list(self, request: Request, **kwargs: Any) -> Response:
         """How this version differs from another of its grid."""
         version = self.parent(Version)
-        comparison = Comparison(queried(self, shapes.AgainstSerializer)["against"], version)
+        against = version.grid.versions.filter(pk=self.asked(shapes.AgainstSerializer)["against"]).first()
+        if against is None:
+            raise InputError("this grid has no such version", field="against")
+        comparison = Comparison(against, version)
         differences = comparison.pair(self.paginate_queryset(comparison.rows()) or ())
         return self.get_paginated_response(self.get_serializer(differences, many=True).data)

@@ -131,7 +131,7 @@ class HitsSerializer(serializers.Serializer[Any]):
 
 
 class AgainstSerializer(serializers.Serializer[Any]):
-    against = ScopedRelatedField(queryset=Version.objects.all(), help_text="The earlier version.")
+    against = serializers.UUIDField(help_text="Another version of the same grid.")
 
 
 class DifferenceSerializer(serializers.Serializer[Any]):

@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from apps.genes.models import Gene, Version
 from apps.genes.services import storage
-from gridgene.errors import InputError
 
 CHANGES = ("added", "removed", "changed", "re-encoded")
 
@@ -36,27 +35,32 @@ def _decided(gene: Gene) -> tuple[object, ...]:
 
 
 class Comparison:
+    """It asks only what is *not* in a set, which PostgreSQL answers by hashing.
+
+    Knowing nothing yet of a new draft's size, it would join two sets by comparing every pair of their rows.
+    """
+
     def __init__(self, before: Version, after: Version) -> None:
-        if before.grid_id != after.grid_id:
-            raise InputError("choose a version of the same grid", field="against")
         self.before, self.after = before, after
         self.was_retrained = before.model_id != after.model_id
+        self._gone, self._new = _rows_only_in(before, after), _rows_only_in(after, before)
+        self._added = self._new.exclude(key__in=self._gone.values("key"))
+        self._removed = self._gone.exclude(key__in=self._new.values("key"))
 
     def counts(self) -> dict[str, int]:
-        gone, new = self._rows_only_in(self.before, self.after), self._rows_only_in(self.after, self.before)
-        changed = new.filter(key__in=gone.values("key")).count()
-        return {"added": new.count() - changed, "removed": gone.count() - changed, "changed": changed}
+        added = self._added.count()
+        changed = self._new.count() - added
+        return {"added": added, "removed": self._gone.count() - changed, "changed": changed}
 
     def rows(self, change: str = "") -> QuerySet[Gene]:
         """A row for each difference, or for those `added`, `removed` or `changed`. `pair` completes them."""
-        gone, new = self._rows_only_in(self.before, self.after), self._rows_only_in(self.after, self.before)
         parts = {
-            "added": new.exclude(key__in=gone.values("key")),
-            "removed": gone.exclude(key__in=new.values("key")),
-            "changed": new.filter(key__in=gone.values("key")),
+            "added": self._added,
+            "removed": self._removed,
+            "changed": self._new.exclude(pk__in=self._added.values("pk")),
         }
-        rows = parts.get(change, new | parts["removed"])
-        return rows.select_related("component").defer("signature").order_by("-is_curated", "kind", "key")
+        rows = parts.get(change, self._new | self._removed).filter(grid=self.after.grid_id)
+        return rows.only("key").order_by("-is_curated", "kind", "key")
 
     def pair(self, rows: Iterable[Gene]) -> list[Difference]:
         keys = [row.key for row in rows]
@@ -66,9 +70,9 @@ class Comparison:
         )
         return [Difference(before.get(key), after.get(key), self.was_retrained) for key in keys]
 
-    @staticmethod
-    def _rows_only_in(version: Version, other: Version) -> QuerySet[Gene]:
-        links = Version.genes.through.objects.values("gene")
-        return Gene.objects.filter(
-            Q(pk__in=links.filter(version=version)), ~Q(pk__in=links.filter(version=other))
-        )
+
+def _rows_only_in(version: Version, other: Version) -> QuerySet[Gene]:
+    links = Version.genes.through.objects.values("gene")
+    return Gene.objects.filter(pk__in=links.filter(version=version)).exclude(
+        pk__in=links.filter(version=other)
+    )

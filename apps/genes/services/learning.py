@@ -14,7 +14,6 @@ from apps.grids.models import Grid
 from apps.grids.services.equipment import FOREVER, equipment
 from apps.history.models import Fault
 from apps.history.services.readings import extent
-from apps.jobs import services as jobs
 from apps.jobs.runner import Run
 from gridgene.readings import EPOCH
 from gridgene.warning.matcher import UNFORESEEABLE, Basis
@@ -24,10 +23,6 @@ BATCH = 50  # Faults encoded in one run, so that a large import keeps no quick j
 PATIENCE = timedelta(days=1)  # for the readings of a fault that was logged before they arrived
 RETRY = timedelta(seconds=30)
 Kind, State = Proposal.Kind, Proposal.State
-
-
-def wake(utility_id: UUID, grid_id: UUID | None) -> None:
-    jobs.wake("learn", utility_id=utility_id, grid_id=grid_id)
 
 
 def run_learning(run: Run) -> None:
@@ -45,7 +40,14 @@ def run_learning(run: Run) -> None:
     known = set(lessons.values_list("key", flat=True))
     new = _propose(run, live, [fault for key, fault in misses.items() if key not in known], outcomes)
     # Not within `finishing`, which would hold this job's row while whoever logs a fault waits to wake it.
-    lessons.filter(state__in=[State.OPEN, State.UNFOUNDED]).exclude(key__in=misses).delete()
+    undecided = lessons.filter(state__in=[State.OPEN, State.UNFOUNDED])
+    undecided.exclude(key__in=misses).delete()
+    for proposal in undecided.filter(key__in=misses):  # A late warning turns a miss into a misnaming.
+        summary = _what_went_wrong(
+            outcomes[misses[proposal.key].pk], has_precursor=proposal.state == State.OPEN
+        )
+        if summary != proposal.summary:
+            undecided.filter(pk=proposal.pk).update(summary=summary)
     Proposal.objects.bulk_create(new, ignore_conflicts=True)
     _flag(live)
 
@@ -136,7 +138,9 @@ def _flag(live: Version) -> None:
         if Sighting.objects.filter(records.FALSE, since).count() < records.FLAGGED_AFTER:
             continue
         tally = tallies[gene.key]
-        summary = f"This gene raised {tally['false_warnings']} false warnings and {tally['hits']} true ones."
+        summary = (
+            f"Of this gene's warnings, {tally['false_warnings']} were false and {tally['hits']} proved right."
+        )
         values = {"component_id": gene.component_id, "letters": gene.letters, "summary": summary}
         flags.update_or_create(values, grid_id=live.grid_id, kind=Kind.FLAG, state=State.OPEN, key=gene.key)
         flagged.append(gene.key)

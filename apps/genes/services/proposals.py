@@ -61,7 +61,13 @@ def accept(
         counts = Counter(gene.component_id for gene in editor.genes.values() if _is_learnt(gene))
         for proposal in proposals:
             try:
-                _apply(editor, proposal, counts, merge, reason or proposal.summary)
+                _apply(
+                    editor,
+                    proposal,
+                    counts,
+                    merge,
+                    reason or f"{proposal.get_kind_display()}. {proposal.summary}",
+                )
             except InputError as error:
                 outcome.skipped.append(Skipped(proposal, f"For {proposal.component}: {error.cause}"))
     taken = {one.pk for one in proposals} - {one.proposal.pk for one in outcome.skipped}

@@ -33,6 +33,8 @@ def share_version(version: Version, *, actor: Actor, recipient: str, title: str)
         )
     if folded(recipient) == folded(actor.utility.name):
         raise InputError("this is your own utility", field="recipient")
+    if version.shares.filter(recipient__iexact=recipient, withdrawn_at=None).exists():
+        raise Conflict("this version is on offer to that name already", field="recipient")
     genes = shared_genes(version)
     if not genes:
         raise Conflict("This version has no active gene with letters, so there is nothing to share.")

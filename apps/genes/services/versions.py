@@ -12,6 +12,7 @@ from apps.genes.models import Approval, Gene, Proposal, Standing, TrainedModel, 
 from apps.genes.serializers.tables import VersionSerializer
 from apps.grids.models import Grid
 from apps.grids.services.grids import announce, lock
+from apps.jobs import services as jobs
 from apps.tenants.access import Actor
 from apps.tenants.errors import Conflict
 from apps.tenants.models import User
@@ -161,6 +162,8 @@ def publish(
         _check_draft(version, revision)
         version.published_at, version.published_by = timezone.now(), actor.name
     grid.versions.filter(is_live=True).update(is_live=False)
+    if live:
+        _drop_proposals(live)
     version.is_live = True
     version.save()
     audit(actor, f"gene_table.{'rolled_back' if is_rollback else 'published'}", version, reason=reason)
@@ -183,4 +186,11 @@ def discard(draft: Version, *, actor: Actor, revision: int | None = None, reason
     draft.discarded_at = timezone.now()
     draft.save(update_fields=["discarded_at"])
     draft.proposals.update(state=Proposal.State.OPEN, draft=None, decided_by="", decided_at=None)
+    _drop_proposals(draft)
+    jobs.wake("learn", utility_id=actor.utility.pk, grid_id=draft.grid_id)  # Some may be needless by now.
     audit(actor, "gene_table.discarded", draft, reason=reason)
+
+
+def _drop_proposals(version: Version) -> None:
+    """What its studies proposed has no table left to improve."""
+    Proposal.objects.filter(study__version=version, state=Proposal.State.OPEN).delete()

@@ -6,6 +6,7 @@ from uuid import UUID
 from django.contrib import messages
 from django.db.models import Count, Q, QuerySet
 from django.urls import reverse
+from django.utils.html import format_html
 from django.utils.text import capfirst
 
 from apps.genes import forms
@@ -108,7 +109,7 @@ class ProposalList(ListPage):
         is_open = Q(state=Proposal.State.OPEN)
         self.shows_settled = self.request.GET.get("show") == "settled"
         shown = ~is_open if self.shows_settled else is_open
-        return rows.filter(shown).defer("draft__removed").order_by("-created_at")
+        return rows.filter(shown).defer("draft__removed").order_by("kind", "-fault__time", "-created_at")
 
     def context(self) -> dict[str, Any]:
         waiting = self.object.studies.filter(proposals__state=Proposal.State.OPEN)
@@ -147,9 +148,9 @@ class Decide(Action):
         outcome = proposals.accept(
             self.object, actor=self.actor, draft=draft, merge=action == "merge", **values
         )
-        messages.success(
-            self.request, f"Accepted {outcome.accepted:,} into draft version {outcome.draft.number}."
-        )
+        message = 'Accepted {} into <a href="{}">draft version {}</a>. It warns once it is published.'
+        url, number = outcome.draft.get_absolute_url(), outcome.draft.number
+        messages.success(self.request, format_html(message, f"{outcome.accepted:,}", url, number))
         if outcome.skipped:
             reasons = " ".join(one.reason for one in outcome.skipped[:SKIPS_SHOWN])
             messages.warning(self.request, f"Skipped {len(outcome.skipped):,}. {reasons}")

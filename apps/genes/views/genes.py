@@ -7,8 +7,8 @@ from typing import Any
 from django.contrib import messages
 from django.db.models import Case, Count, QuerySet, When
 from django.db.models.functions import Length
-from django.http import QueryDict
-from django.shortcuts import get_object_or_404
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.utils.text import capfirst
 
@@ -47,7 +47,9 @@ class VersionPage(ListPage):
         by_origin = Case(
             When(standing=Standing.FOREIGN, then=2), When(origin=Origin.MODELLED, then=1), default=0
         )
-        return rows.order_by(by_origin, "kind", Length("component__name"), "component__name", "key")
+        return rows.order_by(
+            by_origin, "kind", Length("component__name"), "component__name", "fault_times", "key"
+        )
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         context = super().get_context_data(**kwargs)
@@ -69,7 +71,7 @@ class VersionPage(ListPage):
             sizes[origin if standing == Standing.ACTIVE else standing] += count
         context = {"live_version": live, "sizes": sorted(sizes.items(), key=lambda size: -size[1])}
         if not version.is_draft:
-            return context
+            return context | {"open_draft": versions.drafts(version.grid_id).filter(parent=version).first()}
         return context | {
             "readiness": readiness(version),
             "changes": live and Comparison(live, version).counts(),
@@ -83,6 +85,17 @@ class GenePage(Page):
     subject = Version
     template_name = "genes/gene.html"
     section = "genes:versions"
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        """A link may outlive a draft's gene. It then leads to the newest version that has the gene."""
+        key = self.kwargs["key"]
+        if self.object.genes.filter(key=key).exists():
+            return super().get(request, *args, **kwargs)
+        holder = self.object.grid.versions.filter(genes__key=key).order_by("number").last()
+        if holder is None:
+            raise Http404
+        messages.info(request, f"Version {self.object.number} lacks this gene. Here it is in another.")
+        return redirect("genes:gene", holder.pk, key)
 
     def context(self) -> dict[str, Any]:
         version, grid = self.object, self.object.grid
@@ -104,6 +117,7 @@ class GenePage(Page):
             "alike": browsing.alike_across_grids(version, gene),
             "edits": edits.select_related("version").defer("version__removed").order_by("-created_at")[:50],
             "may_edit": version.is_draft and Permission.CURATE in self.actor.permissions,
+            "open_draft": versions.drafts(grid).filter(parent=version, genes__key=gene.key).first(),
             "components": grid.components.all(),
         }
 

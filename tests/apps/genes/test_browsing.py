@@ -40,6 +40,13 @@ def test_a_genes_page_shows_its_fault_and_its_neighbours(version, observed, view
     assert bool(page["deviations"]) == (method == "signature")
 
 
+def test_a_link_to_a_removed_gene_leads_to_a_version_that_has_it(version, draft, observed, edit, viewer):
+    edit(draft, "remove", observed[0])
+    response = viewer.client.get(f"/gene-tables/{draft.pk}/genes/{observed[0].key}/")
+    assert response.url == f"/gene-tables/{version.pk}/genes/{observed[0].key}/"
+    assert viewer.client.get(f"/gene-tables/{draft.pk}/genes/unknown/").status_code == 404
+
+
 def test_a_larger_table_takes_no_more_queries(version, observed, curator):
     def queries(size):
         genes = storage.store_genes(

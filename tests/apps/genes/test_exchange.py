@@ -95,6 +95,14 @@ def test_a_damaged_export_is_refused_whole(version, curator, change, cause):
     assert Version.objects.count() == 1
 
 
+@pytest.mark.parametrize("method", ["signature", "classic"])
+def test_an_export_emptied_of_genes_gives_a_draft_that_cannot_go_live(version, curator):
+    document = json.loads(export(curator, version)) | {"genes": []}
+    draft = imported(curator, version.grid, json.dumps(document).encode())
+    assert "This version has no genes" in curator.client.get(draft.get_absolute_url()).text
+    assert curator.api.post(f"/api/v1/gene-tables/{draft.pk}/publish/").status_code == 409
+
+
 def test_an_offer_holds_what_was_previewed_and_nothing_else(version, observed, admin, outsider):
     preview = admin.api.get(f"/api/v1/gene-tables/{version.pk}/shared/").json()["genes"]
     share(admin, version)
@@ -117,7 +125,8 @@ def test_sharing_does_not_tell_which_utilities_exist(version, draft, admin, outs
     differing = {name for name, value in real.json().items() if unknown.json()[name] != value}
     assert differing == {"id", "recipient", "created_at"}
     assert "Hilltop" not in admin.client.get(f"/grids/{version.grid_id}/gene-tables/sharing/").text
-    assert share(admin, draft).status_code == 409
+    assert share(admin, version, "Nobody Light").status_code == share(admin, version).status_code == 409
+    assert share(admin, draft, "Another").status_code == 409
 
 
 def test_a_fork_outlasts_the_offer_and_is_not_passed_on(

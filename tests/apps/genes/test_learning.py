@@ -11,8 +11,10 @@ from apps.genes.services import versions
 from apps.genes.services.storage import load_genes
 from apps.genes.tasks import keep_the_verdict
 from apps.history.services import faults
+from apps.history.services.readings import store
 from apps.monitoring.models import EarlyWarning
 from gridgene.faults import Fault, Onset
+from gridgene.network.model import Component, Kind
 
 
 @pytest.fixture
@@ -102,11 +104,17 @@ def test_only_a_missed_fault_with_a_precursor_is_proposed(foretold, version, fee
     }
 
 
-def test_a_fault_logged_before_its_readings_waits_for_them(version, feeder, operator, run_jobs):
-    faults.log_fault(version.grid, feeder.live_faults[-1], actor=operator.actor)
+def test_faults_logged_before_their_readings_are_judged_once_those_are_matched(
+    version, feeder, operator, run_jobs
+):
+    grid = version.grid
+    for fault in feeder.live_faults:
+        faults.log_fault(grid, replace(fault, component=Component(Kind.LINE, "L20")), actor=operator.actor)
     run_jobs()
     assert not Proposal.objects.exists()
-    assert version.grid.jobs.get(kind="learn").run_at is not None
+    store(grid, feeder.live.to_readings())
+    run_jobs()
+    assert any(one["summary"].startswith("Misnamed") for one in listed(operator, grid))
 
 
 def test_a_gene_that_keeps_raising_false_warnings_is_flagged(version, observed, curator, run_jobs):

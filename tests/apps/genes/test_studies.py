@@ -46,6 +46,14 @@ def test_a_proposal_is_not_applied_over_a_later_edit(crowded, study, edit, curat
     assert "disabled or relabelled since" in accept(curator, crowded, study=found["id"]).json()["detail"]
 
 
+def test_proposals_end_with_the_version_that_was_studied(crowded, version, study, curator):
+    versions.publish(crowded, actor=curator.actor)
+    study(crowded, "deduplicate", least_likeness=1)
+    assert version.grid.proposals.exists()
+    versions.publish(version, actor=curator.actor)
+    assert not version.grid.proposals.exists()
+
+
 def test_pruning_proposes_nothing_on_too_few_faults(version, study):
     assert "Nothing is proposed" in study(version, "prune")["summary"]
     assert not version.grid.proposals.exists()

@@ -93,6 +93,7 @@ def test_retraining_encodes_anew_and_keeps_each_decision(draft, observed, twins,
     new = retrain(draft)
     genes = table(new)
     assert new.model_id != draft.model_id
+    assert {key for key, gene in table(draft).items() if gene.origin == "modelled"} < genes.keys()
     assert genes[relabelled.key].component == other.plain
     assert (len(genes[relabelled.key].letters), len(genes[trimmed.key].letters)) == (30, 30 - 2 - 5)
     assert not {disabled.key, modelled.key, removed.key, twins[0].key, twins[1].key} & genes.keys()

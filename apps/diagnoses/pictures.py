@@ -1,5 +1,6 @@
 """What the pages draw of an event: its place, its phasors, its stages and its waveforms."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,9 +17,9 @@ from gridgene.diagnosis.channels import voltage_sets
 from gridgene.diagnosis.events import PHASES, Measurements
 from gridgene.diagnosis.phasors import BALANCED
 from gridgene.diagnosis.waveform import NoWaveform, Waveform, phase_waveform
-from gridgene.network.model import Branch, Component, Kind
+from gridgene.network.model import Branch, Component, Kind, Network
 
-PHASE_COLOURS = ("--accent", "--caution", "--unknown")
+PHASE_COLOURS = ("--accent", "--caution", "--text")
 WHOLE_SAMPLES = 6000  # around the onset; the rest of a longer record is drawn by its peaks
 PEAK_STRETCHES = 2000
 CYCLES_SHOWN = (-7, 14)  # about the onset, until the user zooms
@@ -41,6 +42,7 @@ class Suspect:
     candidate: dict[str, Any]
     branch: Branch | None
     component: ComponentRow | None
+    coordinates: str
 
     @property
     def metres_along(self) -> float | None:
@@ -64,10 +66,23 @@ def whereabouts(event: Diagnosis) -> dict[str, Any]:
     pin = (names[0], event.position) if event.position is not None else None
     return {
         "suspects": [
-            Suspect(one, branches.get(one["section"]), rows.get(one["section"])) for one in event.candidates
+            Suspect(one, branches.get(one["section"]), rows.get(one["section"]), _coordinates(one, network))
+            for one in event.candidates
         ],
         "diagram": network and marks and diagram.draw(network, marks, metered, pin),
     }
+
+
+def _coordinates(candidate: dict[str, Any], network: Network | None) -> str:
+    """To a hundredth of the section's length, whether the model is in degrees or in feet."""
+    place = candidate["place"]
+    if not (network and place and None not in (place["x"], place["y"])):
+        return ""
+    ends = network.component_buses[Component(Kind.LINE, candidate["section"])]
+    one, other = (network.buses[network.bus_index[bus]] for bus in ends)
+    extent = math.dist((one.x or 0, one.y or 0), (other.x or 0, other.y or 0))
+    digits = max(2 - math.floor(math.log10(extent)), 0) if extent else 5
+    return f"x {place['x']:.{digits}f}, y {place['y']:.{digits}f}"
 
 
 @dataclass(frozen=True)
@@ -119,6 +134,7 @@ class Happening:
 def happenings(stages: Sequence[dict[str, Any]]) -> Iterator[Happening]:
     """A record's stages in words, which name each reclose and each change of type."""
     stages = stages[len(stages) > 1 and stages[0]["condition"] == "normal" :]
+    stages = stages[:-1] if stages and stages[-1]["condition"] == "unrecorded" else stages
     last_type = None
     for stage in stages:
         words = _CONDITIONS.get(stage["condition"], f"{stage['fault_type']} fault")
@@ -143,7 +159,8 @@ def waveform_chart(recording: Recording) -> Chart | None:
         return None
     windows = recording.windows or {}
     onset_s = windows.get("onset_s") or recording.description["onset_s"] or 0
-    kilo = np.nanmax(abs(waveform.volts), initial=0) >= 2000
+    peak = np.nanmax(abs(waveform.volts), initial=0)
+    unit, size = ("kV", 1000) if peak >= 2000 else ("V", 1)
     traces = []
     for at in np.flatnonzero(waveform.present).tolist():
         kept = _drawn(waveform, at, onset_s)
@@ -151,7 +168,7 @@ def waveform_chart(recording: Recording) -> Chart | None:
             {
                 "name": f"Phase {PHASES[at]}",
                 "x": (1000 * waveform.times_s[kept]).round(3),
-                "y": (waveform.volts[kept, at] / (1000 if kilo else 1)).round(3),
+                "y": (waveform.volts[kept, at] / size).round(3),
                 "mode": "lines",
                 "line": {"color": PHASE_COLOURS[at], "width": 1.3},
             }
@@ -164,7 +181,7 @@ def waveform_chart(recording: Recording) -> Chart | None:
             "range": 1000 * shown_s,
             "rangeslider": slider,
         },
-        "yaxis": {"title": {"text": "kV" if kilo else "V"}},
+        "yaxis": {"title": {"text": unit}, "range": np.array([-1.05, 1.25]) * peak / size},
         "hovermode": "x unified",
         "shapes": [_shaded(name, windows[name]) for name in ("before", "during") if windows],
     }
@@ -198,7 +215,7 @@ def _shaded(name: str, window: dict[str, float]) -> dict[str, Any]:
         "label": {
             "text": name.capitalize(),
             "textposition": "top center",
-            "padding": 0,
+            "padding": 2,
             "font": {"color": "--text"},
         },
     }

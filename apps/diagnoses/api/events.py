@@ -86,6 +86,7 @@ class Diagnoses(CaseViewSet):
 class EventFiles(GridPartViewSet):
     parser_classes = [MultiPartParser]
     permissions = {"create": Permission.INGEST}
+    resending_is_harmless = True
 
     @extend_schema(request=bodies.EventFilesSerializer, responses={202: bodies.ReceiptSerializer})
     def create(self, request: Request, **kwargs: Any) -> Response:

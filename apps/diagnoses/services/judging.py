@@ -54,11 +54,12 @@ def sentence(cause: str) -> str:
 
 
 def fullest(recordings: Sequence[Recording]) -> Recording | None:
-    """The one that shows the most faults and recloses; of equals, the one that shows the most stages."""
+    """The one that shows the most faults and recloses; of equals, the one that shows most switching."""
 
     def fullness(row: Recording) -> tuple[int, int]:
         stages: list[dict[str, Any]] = row.description["stages"]
-        return sum(stage["reclose"] + (stage["condition"] == "fault") for stage in stages), len(stages)
+        faults = sum(stage["reclose"] + (stage["condition"] == "fault") for stage in stages)
+        return faults, sum(stage["condition"] in ("open pole", "dead") for stage in stages)
 
     return max(recordings, key=fullness, default=None)
 
@@ -91,7 +92,7 @@ def _by_model(judgement: Judgement, result: results.Diagnosis) -> None:
 
 def _without_model(judgement: Judgement, measurements: Measurements, event: Diagnosis, in_use: InUse) -> None:
     """Another configuration's model may say that there was a fault; never where, or that there was none."""
-    can_train = in_use.origin or in_use.configuration_at(event.raised_at).can_simulate
+    can_train = in_use.can_train_for(event.raised_at)
     judgement.awaits_model, judgement.obstacle = True, event.obstacle if can_train else NO_MODEL
     if judgement.obstacle:
         judgement.finding = Finding.UNDIAGNOSED
@@ -112,7 +113,7 @@ def _without_model(judgement: Judgement, measurements: Measurements, event: Diag
 def _by_recordings(judgement: Judgement, recordings: Sequence[Recording]) -> None:
     """A fault that a recording shows by itself never passes as none."""
     if shown := fullest([row for row in recordings if row.shows_fault]):
-        judgement.notes.append(f"The type is that which meter {quoted(shown.meter)} shows by itself.")
+        judgement.notes.append(f"The type comes from the record of meter {quoted(shown.meter)} alone.")
         judgement.finding, judgement.fault_type = Finding.UNLOCATED, shown.fault_type or ""
     elif judgement.obstacle and recordings and all(row.fault_type for row in recordings):
         judgement.finding, judgement.fault_type = Finding.NO_FAULT, FaultType.NONE

@@ -84,7 +84,7 @@ def read_set(run: Run) -> None:
         row.save()
         row.files.all().delete()
         run.result = {
-            "summary": f"{row.events:,} events, {row.faults:,} of them faults",
+            "summary": f"Events: {row.events:,}, of which faults: {row.faults:,}",
             "url": row.get_absolute_url(),
         }
 

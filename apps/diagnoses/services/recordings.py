@@ -158,6 +158,13 @@ def correct(
 
 def _remember(row: Recording, meter: str, choice: VoltageChoice | None) -> None:
     if meter != row.meter:
+        twins = row.diagnosis.recordings.filter(station=row.station, device=row.device).exclude(pk=row.pk)
+        if not (row.station or row.device) or twins.exists():
+            cause = (
+                "its station and device names do not tell this recorder from others, so its meter cannot be "
+                "remembered; correct this record alone, and name the meter when sending later ones"
+            )
+            raise InputError(cause, field="remember")
         Station.objects.update_or_create(
             grid=row.grid, name=row.station, device=row.device, defaults={"meter": meter}
         )

@@ -62,7 +62,11 @@ def run_training(run: Run) -> None:
 
 
 def run_retraining(run: Run) -> None:
-    """One configuration a run: first those that events wait for, then the present one."""
+    """One configuration a run: first those that events wait for, then the present one.
+
+    It writes outside `Run.finishing`: others wake this job while they hold the grid's lock, so taking that
+    lock while holding the job's would deadlock.
+    """
     grid, in_use = run.grid, InUse.of(run.grid)
     origin = in_use.origin
     waiting = queue.of_grid(grid).filter(awaits_model=True, obstacle="")
@@ -77,15 +81,14 @@ def run_retraining(run: Run) -> None:
         blocked = [pk for pk, time in times.items() if in_use.configuration_at(time) == configuration]
         if not blocked:
             raise
-        with run.finishing():
+        with transaction.atomic():
             queue.enqueue(lock(grid), waiting.filter(pk__in=blocked), obstacle=error.cause)
-            run.again_at = timezone.now()
-        return
-    with run.finishing():
-        if InUse.of(lock(grid)).origin == origin:  # Otherwise someone chose another meanwhile.
-            chosen = origin.chosen_meters if origin else []
-            _store(grid, model, configuration, origin=origin, chosen_meters=chosen)
-        run.again_at = timezone.now()
+    else:
+        with transaction.atomic():
+            if InUse.of(lock(grid)) == in_use:  # Otherwise someone trained or chose another meanwhile.
+                chosen = origin.chosen_meters if origin else []
+                _store(grid, model, configuration, origin=origin, chosen_meters=chosen)
+    run.again_at = timezone.now()
 
 
 def _train(run: Run, configuration: Configuration, settings: dict[str, Any]) -> "Model":

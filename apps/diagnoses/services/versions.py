@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from apps.diagnoses.models import DiagnosisModel, Finding, ModelData
+from apps.diagnoses.models import Diagnosis, DiagnosisModel, Finding, ModelData
 from apps.diagnoses.services import queue
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment, load_network
@@ -70,6 +70,10 @@ class InUse:
     def configuration_at(self, time: datetime) -> Configuration:
         return Configuration.at(self.grid, time, self.origin.chosen_meters if self.origin else [])
 
+    def can_train_for(self, time: datetime) -> bool:
+        """By itself: from the settings in use or, for a grid's first event, from its OpenDSS model."""
+        return bool(self.origin) or self.configuration_at(time).can_simulate
+
     def model_at(self, time: datetime) -> DiagnosisModel | None:
         return self.models.get(self.configuration_at(time).digest)
 
@@ -97,15 +101,19 @@ def follow_change(grid: Grid) -> None:
     no good answer and the meters or the models are no longer those that it met.
     """
     in_use, equipped = InUse.of(grid), equipment(grid)
-    stale = []
-    for pk, time, network_id, model_id, finding in queue.revisable(grid).values_list(
-        "pk", "raised_at", "network", "model", "finding"
-    ):
-        is_unsettled = finding in (Finding.MISFIT, Finding.UNLOCATED, Finding.UNDIAGNOSED)
-        if network_id != equipped.network_id_at(time) or (
-            is_unsettled and model_id != getattr(in_use.model_at(time), "pk", None)
-        ):
-            stale.append(pk)
-    queue.enqueue(grid, queue.of_grid(grid).filter(Q(pk__in=stale) | Q(awaits_model=True)))
+
+    def is_stale(event: Diagnosis) -> bool:
+        if event.awaits_model:
+            return in_use.can_train_for(event.raised_at)
+        if event.network_id != equipped.network_id_at(event.raised_at):
+            return True
+        if event.finding not in (Finding.MISFIT, Finding.UNLOCATED, Finding.UNDIAGNOSED):
+            return False
+        model = in_use.model_at(event.raised_at)
+        return model is None or model.pk != event.model_id
+
+    events = queue.revisable(grid).only("raised_at", "awaits_model", "network", "model", "finding")
+    stale = Q(pk__in=[event.pk for event in events if is_stale(event)]) | Q(awaits_model=True, obstacle="")
+    queue.enqueue(grid, queue.of_grid(grid).filter(stale))
     if in_use.origin and not in_use.model_at(timezone.now()):
         queue.wake(grid, "retrain_diagnosis")

@@ -1,5 +1,6 @@
 """The list of diagnoses, the page that says where a fault is, and the pages of its recordings."""
 
+from datetime import timedelta
 from typing import Any
 
 from django.contrib import messages
@@ -12,7 +13,7 @@ from apps.cases.filters import SHOWN, shown
 from apps.cases.views import CaseAction, bulk_context, review_context
 from apps.diagnoses import downloads, forms, pictures
 from apps.diagnoses.models import Diagnosis, Finding, Recording
-from apps.diagnoses.models.events import FAULT_TYPES
+from apps.diagnoses.models.events import FAULT_TYPES, FAULTS
 from apps.diagnoses.services import intake, phasors, queue, recordings, review
 from apps.diagnoses.services.files import Recorders, sources_of
 from apps.grids.models import Grid
@@ -20,6 +21,8 @@ from apps.tenants.access import Permission
 from apps.tenants.pages import Action, FormPage, ListPage, Page, ScopedView
 
 PHASORS_DRAWN = 6
+RECLOSING_TIME = timedelta(minutes=2)  # A recloser has locked out by then.
+MOST_NEARBY = 10
 
 
 class DiagnosisList(ListPage):
@@ -87,12 +90,25 @@ class DiagnosisPage(Page):
             "phasors_drawn": diagrams[:PHASORS_DRAWN],
             "happenings": list(pictures.happenings(event.stages)),
             "warnings": event.warnings.select_related("component").order_by("raised_at"),
+            "nearby": [
+                (other, (other.raised_at - event.raised_at).total_seconds()) for other in self._nearby()
+            ],
         }
+
+    def _nearby(self) -> QuerySet[Diagnosis]:
+        """Those sent as phasors are left out, since a table's events may all bear the time of its upload."""
+        event = self.object
+        span = event.raised_at - RECLOSING_TIME, event.raised_at + RECLOSING_TIME
+        others = queue.of_grid(event.grid).filter(raised_at__range=span, finding__in=FAULTS, digest="")
+        return others.exclude(pk=event.pk).defer("measurements").order_by("raised_at")[:MOST_NEARBY]
 
     def _recordings(self, by_disturbance: list[str]) -> dict[str, Any]:
         """The one drawn is that asked for, or else the most disturbed."""
-        rows = list(self.object.recordings.order_by("created_at", "meter"))
         meters, asked = Recorders.of(self.object.grid).meters, self.request.GET.get("recording")
+        order = {name: at for at, name in enumerate(meters.known)}
+        rows = sorted(
+            self.object.recordings.order_by("meter", "time"), key=lambda row: order.get(row.meter, -1)
+        )
         drawn = [row for row in rows if str(row.pk) == asked]
         drawn += [row for row in rows if row.meter in by_disturbance[:1]]
         return {

@@ -165,7 +165,7 @@ def test_a_grid_with_no_network_learns_from_labelled_events(grid, admin, upload_
 def test_labelled_recordings_are_measured_and_their_sections_checked(modelled_grid, upload_labelled):
     files = sources({"one": records()["18"]})
     assert "unknown line 'L99'" in upload_labelled(files, "one,AG,L99")["error"]["detail"]
-    assert upload_labelled(files, "one,AG,L9")["result"]["summary"] == "1 events, 1 of them faults"
+    assert upload_labelled(files, "one,AG,L9")["result"]["summary"] == "Events: 1, of which faults: 1"
 
 
 def test_placement_reaches_the_far_ends_first(grid, ring, curator, run_jobs, monkeypatch):

@@ -3,6 +3,7 @@
 import csv
 from dataclasses import replace
 from datetime import timedelta
+from random import Random
 
 import pytest
 
@@ -98,6 +99,19 @@ def test_a_bad_value_is_named_and_nothing_is_stored(grid, post_phasors, change, 
     response = post_phasors(rows)
     assert (response.status_code, response.data["errors"][0]["field"]) == (400, field)
     assert not Diagnosis.objects.exists()
+
+
+def test_wild_values_get_an_answer_and_a_page(diagnosis_model, viewer, post_phasors, read, caplog):
+    random = Random(0)
+    for _ in range(20):
+        rows = random.sample(phasor_rows(), random.randint(1, 6))
+        wild = random.choice([0, 1e-300, 0.11, 3, 1e7])
+        for row in rows:
+            row |= {name: wild for name in row if name.endswith("mag") and random.random() < 0.5}
+        [found] = read(post_phasors(rows, None))
+        assert not found["is_pending"]
+        assert viewer.client.get(f"/diagnoses/{found['id']}/").status_code == 200
+    assert not caplog.records
 
 
 def test_the_download_opens_safely(diagnosis_model, viewer, post_phasors, read):

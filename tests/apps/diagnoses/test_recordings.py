@@ -89,6 +89,20 @@ def test_an_unknown_station_is_mapped_once(diagnosis_model, operator, post_files
         assert read(response)[0]["meters"] == ["18"]
 
 
+def test_a_station_name_that_recorders_share_is_not_tied_to_one_meter(modelled_grid, operator, post_files):
+    shared = {f"r{meter}": replace(records()[meter], station="STATION") for meter in ("6", "18")}
+    url = f"/api/v1/recordings/{post_files(sources(shared)).data['recordings'][0]}/"
+    assert operator.api.patch(url, {"meter": "6"}).data["errors"][0]["field"] == "remember"
+    assert operator.api.patch(url, {"meter": "6", "remember": False}).status_code == 200
+    assert sorted(Recording.objects.values_list("meter", flat=True)) == ["6", "STATION"]
+
+
+def test_a_reclose_in_records_of_its_own_is_shown_beside_the_fault(diagnosis, viewer, post_files, read):
+    [again] = read(post_files(sources(records("L9", "ABG", time=TIME + timedelta(seconds=5)))))
+    page = viewer.client.get(diagnosis.get_absolute_url()).text
+    assert f'+5.0 s</dt><dd><a href="/diagnoses/{again["id"]}/">ABG fault on line L9' in page
+
+
 def test_a_meters_choice_of_channels_holds_for_its_later_records(grid, operator, post_files, read):
     def with_a_healthy_bus_first(time):
         record = records(time=time)["18"]

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
+import numpy as np
 
 from gridgene import archive
 from gridgene.commands.console import progress_bar
@@ -126,11 +128,10 @@ def _meters_in(events: list[Measurements], network: Network | None) -> list[str]
 def _at_meters(event: Measurements, meters: Names) -> Measurements:
     """The user left the other meters out, and needs no note on each."""
     rows = [row for row, name in enumerate(event.meters) if meters.find(name)]
-    names, harmonics = tuple(event.meters[row] for row in rows), event.harmonics
-    harmonics = None if harmonics is None else harmonics[rows]
-    return replace(
-        event, meters=names, before=event.before[rows], during=event.during[rows], harmonics=harmonics
-    )
+    arrays: dict[str, Any] = {
+        name: value[rows] for name, value in vars(event).items() if isinstance(value, np.ndarray)
+    }
+    return replace(event, meters=tuple(event.meters[row] for row in rows), **arrays)
 
 
 def _diagnose(model: Model, event: Measurements) -> Diagnosis | None:

@@ -60,3 +60,4 @@ class Measurements:
     line_to_line: tuple[str, ...] = ()
     synchronised: bool = False
     name: str = ""
+    base_volts: np.ndarray | None = None  # (meters,) the primary volts that a recording's 1 stands for

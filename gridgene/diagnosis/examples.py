@@ -104,6 +104,8 @@ def align(measurements: Measurements, meters: Names) -> tuple[Examples, list[str
 def _magnitudes(measurements: Measurements) -> np.ndarray:
     """Those of a meter that is on a base of its own say nothing of the network."""
     sizes = abs(measurements.before)
+    if measurements.base_volts is not None:
+        return sizes * measurements.base_volts[:, None]
     own_base = abs(np.nansum(sizes - 1, axis=1, keepdims=True)) < 1e-5
     return np.where(own_base, np.nan, sizes)
 

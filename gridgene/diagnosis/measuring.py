@@ -56,11 +56,12 @@ def measure_event(
         raise InputError(f"no record can be measured ({causes or 'none was given'})", file=name)
     measurements = Measurements(
         meters=tuple(spectra),
-        before=np.array([before for before, _ in spectra.values()]),
-        during=np.array([during.fundamental for _, during in spectra.values()]),
-        harmonics=np.array([during.harmonics for _, during in spectra.values()]),
+        before=np.array([before for before, _, _ in spectra.values()]),
+        during=np.array([during.fundamental for _, during, _ in spectra.values()]),
+        harmonics=np.array([during.harmonics for _, during, _ in spectra.values()]),
         line_to_line=tuple(meter for meter in spectra if recordings[meter].choice.line_to_line),
         name=name,
+        base_volts=np.array([volts for _, _, volts in spectra.values()]),
     )
     return MeasuredEvent(measurements, {meter: windows[meter] for meter in spectra}, left_out, system_hz)
 
@@ -158,7 +159,7 @@ def _calm_windows(recording: Recording) -> Windows:
     return Windows(*place_windows(waveform, middle_s, end_s - middle_s), None)
 
 
-def _measure(recording: Recording, windows: Windows, hz: float) -> tuple[np.ndarray, Spectrum] | None:
+def _measure(recording: Recording, windows: Windows, hz: float) -> tuple[np.ndarray, Spectrum, float] | None:
     """Per unit of the meter's voltage before the event, with that voltage's phase A near angle zero."""
     waveform = recording.waveform
     if windows.during.end_s > waveform.times_s[-1] + GUARD_CYCLES / hz:
@@ -174,4 +175,4 @@ def _measure(recording: Recording, windows: Windows, hz: float) -> tuple[np.ndar
     if not size > 0.1 * np.abs(during[waveform.present]).max():
         return None
     base = size * np.exp(1j * np.angle(np.nansum(before / BALANCED)))
-    return before / base, Spectrum(during / base, spectrum.harmonics / size)
+    return before / base, Spectrum(during / base, spectrum.harmonics / size), float(size)

@@ -1,11 +1,13 @@
 """A trained diagnosis model, and the diagnosis of one event with it."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 
 import numpy as np
 from scipy.special import chdtri
+from threadpoolctl import ThreadpoolController
 
 from gridgene.diagnosis.classic import Classic, amplitudes
 from gridgene.diagnosis.detection import Detector
@@ -28,7 +30,7 @@ _MISFIT_CHANCE = 1e-6  # that a fault which the model does describe has a χ² a
 _MOST_TYPES_FITTED = 3
 # A deep sag at every meter is upstream unless a section explains it better, by this much χ². A shallow one
 # is seldom more than a step in the supply, so there it is the upstream fault that must be the better.
-_DEEP_PU, _DEEP_MARGIN, _SHALLOW_MARGIN = 0.1, 2.0, -25.0
+_DEEP_PU, _DEEP_MARGIN, _SHALLOW_MARGIN = 0.05, 2.0, -25.0
 _CLEAR_MARGIN = 15.0  # The upstream sag has five more unknowns, which seldom gain this much by chance.
 _MISFIT_NOTE = "Check the switch states, the short-circuit level, and each meter's bus and phases."
 
@@ -79,10 +81,21 @@ class Model:
         return Locator(Feeder(self.network, self.meters), self.among_ends, self.settings.most_resistance_ohm)
 
 
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_thread() -> AbstractContextManager:
+    """On matrices this small, BLAS's threads only wait for each other."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
 def diagnose(model: Model, measurements: Measurements) -> Diagnosis:
     """Any of the model's meters may be missing. Raises `InputError` if none of them can be used."""
     example, notes = align(measurements, model.meter_names)
-    found = diagnose_example(model, example)
+    with one_thread():
+        found = diagnose_example(model, example)
     return replace(found, event=measurements.name, notes=(*found.notes, *notes))
 
 
@@ -119,12 +132,15 @@ def _by_fit(model: Model, locator: Locator, example: Examples, kinds: list[int])
     if not fits:
         return Diagnosis("", Verdict.MISFIT, TYPES[kinds[0]], notes=("No section has the faulted phases.",))
     kind, fit = min(fits.items(), key=lambda entry: entry[1].cost)
+    limit = chdtri(observation.size, _MISFIT_CHANCE)
+    if min(fit.misfit, fit.upstream_misfit) > limit:
+        fit = locator.locate_without_clocks(example, background, kind)
     ranked = zip(fit.sections, fit.probabilities.tolist(), fit.positions.tolist(), strict=True)
     candidates = tuple(
         _candidate(model, model.sections[at], chance, x)
         for at, chance, x in islice(ranked, _covering(fit.probabilities))
     )
-    limit, misfit = chdtri(observation.size, _MISFIT_CHANCE), fit.misfit / observation.size
+    misfit = fit.misfit / observation.size
     if _may_be_upstream(fit, example) and fit.upstream_misfit <= limit:
         misfit = fit.upstream_misfit / observation.size
         if fit.misfit > fit.upstream_misfit + _CLEAR_MARGIN or locator.is_at_head(fit):

@@ -10,7 +10,7 @@ from gridgene.diagnosis.detection import Detector
 from gridgene.diagnosis.examples import Examples, Labelled, from_labelled
 from gridgene.diagnosis.fit.locator import impedances_among_ends
 from gridgene.diagnosis.learning import train_on_labelled
-from gridgene.diagnosis.model import Model
+from gridgene.diagnosis.model import Model, one_thread
 from gridgene.diagnosis.observability import indistinguishable
 from gridgene.diagnosis.report import assess, score
 from gridgene.diagnosis.settings import MOST_METERS, Method, Settings
@@ -25,6 +25,7 @@ MOST_CLASSIC_SECTIONS = 300  # One-against-one machines grow with the square of 
 _HARMLESS_SHARE, _UPSTREAM_SHARE = 0.4, 0.04
 _HIGH_RESISTANCE_SHARE = 0.25  # of the faults are drawn from the top decade, where state is hard to tell
 _THINNED_SHARE, _LINE_TO_LINE_SHARE = 0.25, 0.08
+_DEGRADED_SHARE, _MOST_NOISE_PU = 0.1, 0.006
 _LEAST_VISIBLE_PU = 0.004  # A fault that moves no meter by this much would only teach that noise is a fault.
 _REVIEWED_WEIGHT = 5.0
 _CLASSIC_PER_SECTION = 30
@@ -52,8 +53,9 @@ def train(
     model = Model(settings, feeder.meters, feeder.sections.names, network)
     reviewed = from_labelled(labelled, model.meter_names, model.sections)
     learn = _train_classic if settings.method is Method.CLASSIC else _train_fitted
-    model = learn(model, feeder, reviewed, random, part(progress, 0, 0.6))
-    return _reported(model, feeder, len(reviewed), random, part(progress, 0.6, 1))
+    with one_thread():
+        model = learn(model, feeder, reviewed, random, part(progress, 0, 0.6))
+        return _reported(model, feeder, len(reviewed), random, part(progress, 0.6, 1))
 
 
 def _train_fitted(
@@ -72,7 +74,7 @@ def _train_fitted(
     plan.resistance_ohm[high] = most_ohm * random.uniform(0.1, 1.1, high.sum())
     events = feeder.simulate(plan, random, progress=part(progress, 0, 0.6))
     line_to_line = np.repeat(random.random((count, 1)) < _LINE_TO_LINE_SHARE, len(feeder.meters), axis=1)
-    simulated = _visible(_thinned(Examples.simulated(events, line_to_line), random))
+    simulated = _visible(_degraded(Examples.simulated(events, line_to_line), random))
     progress(0.6, "Training the SVMs for state and type")
     weights = np.repeat([1.0, _REVIEWED_WEIGHT], [len(simulated), len(reviewed)])
     detector = Detector.fit(Examples.joined([simulated, *reviewed]), weights)
@@ -83,13 +85,22 @@ def _train_fitted(
     return replace(model, detector=detector, among_ends=impedances_among_ends(feeder), report=report)
 
 
-def _thinned(examples: Examples, random: np.random.Generator) -> Examples:
-    """Some events lose some of their meters, as when records arrive one by one."""
+def _degraded(examples: Examples, random: np.random.Generator) -> Examples:
+    """Some events lose meters, as when records arrive one by one; some are noisy, or have no phase jumps."""
     events, meters = examples.line_to_line.shape
     draws = np.where(np.isfinite(examples.ratios).any(axis=2), random.random((events, meters)), np.inf)
     kept = np.where(random.random((events, 1)) < _THINNED_SHARE, random.random((events, 1)), 1)
     lost = draws > np.maximum(kept, draws.min(axis=1, keepdims=True))
-    return replace(examples, ratios=np.where(lost[..., None], np.nan, examples.ratios))
+    noisy, adrift = random.random((2, events, 1, 1)) < _DEGRADED_SHARE
+    noise = (
+        noisy
+        * random.uniform(0, _MOST_NOISE_PU, noisy.shape)
+        * (random.normal(size=(events, meters, 3, 2)) @ (1, 1j))
+    )
+    turns = adrift * 10 ** random.uniform(-2, 0, adrift.shape) * random.normal(size=(events, meters, 1))
+    return replace(
+        examples, ratios=np.where(lost[..., None], np.nan, (examples.ratios + noise) * np.exp(1j * turns))
+    )
 
 
 def _visible(examples: Examples) -> Examples:

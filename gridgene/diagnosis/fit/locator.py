@@ -112,13 +112,30 @@ class Locator:
             return replace(location, upstream_misfit=search.least_misfit(self._from_upstream))
         return location
 
+    def locate_without_clocks(self, example: Examples, background: Background, kind: int) -> Location:
+        """For meters that give each window an angle reference of its own, such as phase A.
+
+        The fit is linear in a meter's drift, so each meter is first turned toward the model, several times.
+        """
+        nodes, metered, (ratios,) = self._feeder.nodes, self._impedances.metered, example.ratios
+        turns = np.angle(np.nansum(ratios, axis=1))
+        for _ in range(_MOST_ROUNDS + 1):
+            ratios = ratios * np.exp(-1j * turns)[:, None]
+            seen = Observation(
+                ratios, example.line_to_line[0], nodes, background.voltages[metered], has_jumps=False
+            )
+            guess, _ = self._first_guess(seen, background, kind)
+            turns = seen.turns(self._replay(guess, background.operation).voltages[metered], len(ratios))
+        return self.locate(seen, background, kind)
+
     def _first_guess(
         self, observation: Observation, background: Background, kind: int
     ) -> tuple[Guess, np.ndarray]:
         """And the sections that are worth another look."""
         (possible,) = np.nonzero(self._feeder.sections.permits[:, kind])
+        drift = 0.03 if observation.has_jumps else 1
         error = 0.001 + 0.02 * abs(observation.ratios - 1).max()
-        whitening = whitening_of(0.03 * observation.drift(), np.full(observation.size, error**2))
+        whitening = whitening_of(drift * observation.drift(), np.full(observation.size, error**2))
         search = Search(self._impedances, observation, whitening, background.voltages)
         guesses = [Guess(kind, share) for share in ((0, 0.8) if _has_earth_path(kind) else (0,))]
         misfits, guess = min(

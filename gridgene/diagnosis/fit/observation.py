@@ -14,11 +14,18 @@ class Observation:
     """
 
     def __init__(
-        self, ratios: np.ndarray, line_to_line: np.ndarray, nodes: np.ndarray, before: np.ndarray
+        self,
+        ratios: np.ndarray,
+        line_to_line: np.ndarray,
+        nodes: np.ndarray,
+        before: np.ndarray,
+        *,
+        has_jumps: bool = True,
     ) -> None:
         """`ratios` and `nodes` are (meters, 3); `before` is the model's voltage at the metered nodes."""
         metered = nodes != EARTH
         reported = metered & np.isfinite(ratios)
+        self.has_jumps = has_jumps  # whether a meter's angles share a reference before and during
         self.meter = np.nonzero(reported)[0]
         self.ratios = ratios[reported]
         self._turn = np.exp(-1j * np.angle(self.ratios))
@@ -42,6 +49,11 @@ class Observation:
         if before is not None:
             change -= (self.view @ modelled / self._turn)[:, None] * (self.view @ before)
         return real(change)
+
+    def turns(self, during: np.ndarray, meters: int) -> np.ndarray:
+        """(meters,) the angle by which each meter leads the model."""
+        leads = abs(self.ratios) * (self.view @ during).conj()
+        return np.angle(leads @ (self.meter[:, None] == np.arange(meters)))
 
     def drift(self) -> np.ndarray:
         """(size, meters) the effect of each meter's clock turning by one radian."""

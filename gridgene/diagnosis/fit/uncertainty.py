@@ -36,6 +36,7 @@ PRIORS = {
     "angle floor": _NOISE,
     "transient": Prior(0.001, 0.02, 1.5, 0.003),  # as a share of each channel's own change
     "drift": Prior(0.0001, 0.1, 0.5, 0.01),
+    "no clocks": _fixed(0.3),
     "frequency": Prior(0.001, 0.1, 1, 0.01),
     # The network: shares of what the model says.
     "lines": Prior(0.03, 0.08, 8),
@@ -44,7 +45,7 @@ PRIORS = {
     "earth": Prior(0.1, 0.3, 2),
     "source": Prior(0.1, 0.5, 1.5),
     "source shape": Prior(0.03, 0.3, 2),
-    "weak source": Prior(0.003, 0.1, 1),  # per unit on 100 MVA
+    "weak source": Prior(0.003, 1, 1),  # per unit on 100 MVA
     "source voltage": Prior(0.0003, 0.005, 2),
     "taps": Prior(0.02, 0.05),
     # Loads and generators: shares of their rated currents; level and output in their own estimates' spreads.
@@ -73,7 +74,8 @@ class Uncertainty:
     def __init__(self, observation: Observation, effects: dict[str, np.ndarray]) -> None:
         diagonals = _meter_noise(observation)
         drift = observation.drift()
-        effects = {"drift": drift, "frequency": drift.sum(axis=1, keepdims=True), **effects}
+        clocks = {"drift": drift, "frequency": drift.sum(axis=1, keepdims=True)}
+        effects = (clocks if observation.has_jumps else {"no clocks": drift}) | effects
         effects = {name: _compact(effect, PRIORS[name].most) for name, effect in effects.items()}
         self._names = [*diagonals, *effects]
         self._diagonals = np.array(list(diagonals.values()))

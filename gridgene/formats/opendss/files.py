@@ -102,4 +102,6 @@ def included(files: Files, includer: str, name: str) -> Source | None:
     path = PureWindowsPath(name)  # Takes both slashes, and knows drives.
     relative = path.name if path.anchor else path.as_posix()
     place = posixpath.normpath(posixpath.join(posixpath.dirname(includer), relative))
-    return files.find(place) or files.find(f"{place}.dss")
+    found = files.find(place) or files.find(f"{place}.dss")
+    # A stub that passes on to its namesake in another folder must not be taken for that file.
+    return None if found and found.name == includer and posixpath.dirname(relative) else found

@@ -2,7 +2,7 @@
 
 Impedances and loads: Baran and Wu, "Network reconfiguration in distribution systems for loss reduction and
 load balancing", IEEE Transactions on Power Delivery 4(2), 1989, without its five open ties. The places and
-ratings of the generators, the breakers, the source's impedance and the zero sequence are assumptions.
+ratings of the generators, the breakers, lengths, source impedance and zero sequence are assumptions.
 """
 
 from gridgene.formats.source import Source
@@ -19,6 +19,7 @@ _GENERATOR_MW = 0.5
 _BREAKERS = {"L2", "L6", "L12", "L18", "L22", "L25"}  # along the trunk and at the head of each lateral
 _SOURCE_OHM = 0.1 + 0.8j  # about 200 MVA of short-circuit power
 _ZERO_SEQUENCE_RATIO = 3  # usual for overhead lines
+_OHM_PER_KM = 0.5  # usual for overhead lines too; the source gives ohms and no lengths
 _CURRENT_LIMIT_PU = 1.2  # of an inverter
 
 # From, to, resistance and reactance in ohms, and the kW and kvar of the load at the far end.
@@ -70,9 +71,14 @@ def case() -> Case:
         name = f"L{end - 1}"
         breaker = f"CB{end - 1}" if name in _BREAKERS else ""
         impedance = resistance / base_ohm, reactance / base_ohm
-        branches.append(Branch(name, str(start), str(end), *impedance, breaker=breaker))
+        length_km = _length_km(complex(resistance, reactance))
+        branches.append(Branch(name, str(start), str(end), *impedance, breaker=breaker, length_km=length_km))
     plants = tuple(Plant(bus, Drive.WIND, _GENERATOR_MW) for bus in GENERATORS)
     return Case(Network(buses, tuple(branches)), loads, plants, source_pu=1.03)
+
+
+def _length_km(impedance_ohm: complex) -> float:
+    return round(abs(impedance_ohm) / _OHM_PER_KM, 2)
 
 
 def opendss_script() -> str:
@@ -85,11 +91,15 @@ def opendss_script() -> str:
         f"New Circuit.ieee33 bus1=1 basekv={BASE_KV} pu={feeder.source_pu} {source}",
     ]
     for branch, (_, _, resistance, reactance, _, _) in zip(feeder.network.branches, _SECTIONS, strict=True):
-        zero = _ZERO_SEQUENCE_RATIO * complex(resistance, reactance)
+        per_km = complex(resistance, reactance) / _length_km(complex(resistance, reactance))
+        zero = _ZERO_SEQUENCE_RATIO * per_km
         lines.append(
-            f"New Line.{branch.name} bus1={branch.from_bus} bus2={branch.to_bus} length=1"
-            f" r1={resistance} x1={reactance} r0={zero.real:g} x0={zero.imag:g} c1=0 c0=0"
+            f"New Line.{branch.name} bus1={branch.from_bus} bus2={branch.to_bus}"
+            f" r1={per_km.real:.9g} x1={per_km.imag:.9g} r0={zero.real:.9g} x0={zero.imag:.9g} c1=0 c0=0"
+            f" length={branch.length_km} units=km"
         )
+        if branch.breaker:  # A relay without curves marks the place and never trips.
+            lines.append(f"New Relay.{branch.breaker} MonitoredObj=Line.{branch.name}")
     lines += [
         f"New Load.B{load.bus} bus1={load.bus} kv={BASE_KV} kw={load.p_mw * 1000:g}"
         f" kvar={load.q_mvar * 1000:g} vminpu=0.85"

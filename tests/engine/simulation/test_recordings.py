@@ -24,6 +24,7 @@ def test_the_feeder_model_and_the_built_in_case_are_one_feeder(model):
     case, read = ieee33.case(), assume_case(model)
     for ours, theirs in zip(case.network.branches, model.branches, strict=True):
         assert (theirs.name, theirs.from_bus, theirs.to_bus) == (ours.name, ours.from_bus, ours.to_bus)
+        assert (theirs.breaker, theirs.length_km) == (ours.breaker, pytest.approx(ours.length_km))
         assert (theirs.r_pu, theirs.x_pu) == pytest.approx((ours.r_pu, ours.x_pu))
     assert read.peak_injections_pu == pytest.approx(case.peak_injections_pu)
     assert {plant.bus: plant.p_mw for plant in read.plants} == pytest.approx({"18": 0.5, "33": 0.5})

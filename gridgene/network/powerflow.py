@@ -87,18 +87,19 @@ class PowerFlow:
         admittances = self.series_admittances[:, None]
         voltages, drawn = unloaded, np.zeros_like(unloaded)
         drops = np.zeros((len(admittances), len(source)), complex)  # across the added impedances
-        with np.errstate(all="ignore"):  # An instant without a solution may overflow; it ends as NaN.
+        moving = np.ones(len(source), bool)  # An instant stops by itself, whatever it is solved with.
+        with np.errstate(all="ignore"):  # One without a solution may overflow; it ends as NaN.
             for _ in range(MAX_PASSES):
                 drawn[self._fed] = np.conj(powers[self._fed] / voltages[self._fed])
-                previous, injected = voltages, drawn
+                injected = drawn
                 if added_impedances_pu is not None:
-                    drops = self._drops(voltages, drops, added_impedances_pu.T)
+                    drops = np.where(moving, self._drops(voltages, drops, added_impedances_pu.T), drops)
                     injected = drawn + self.incidence.T @ (admittances * drops)
-                voltages = unloaded + self.respond(injected)
-                change = abs(voltages - previous).max(axis=0, initial=0)
-                if not (change > TOLERANCE_PU).any():
+                previous, voltages = voltages, np.where(moving, unloaded + self.respond(injected), voltages)
+                moving = abs(voltages - previous).max(axis=0) > TOLERANCE_PU
+                if not moving.any():
                     break
-            voltages[:, ~(change <= TOLERANCE_PU)] = np.nan
+            voltages[:, moving | np.isnan(voltages).any(axis=0)] = np.nan
         currents = admittances * (self.incidence @ voltages - drops)
         leaving = (self.incidence.T @ currents)[0] + 1j * self.shunt_susceptances[0] * voltages[0]
         return Flow(voltages.T, currents.T, voltages[0] * np.conj(leaving))

@@ -86,11 +86,21 @@ class Baseline:
         return unit(self.responses(np.eye(len(self.channels)), -1))
 
     @cached_property
+    def to_mismatch(self) -> np.ndarray:
+        """(channels, dependents) from residuals back to the dependents' own innovations, before whitening."""
+        return np.ascontiguousarray(np.linalg.inv(self.normal.dynamics.whitening)[:, self.channels.drivers :])
+
+    @cached_property
+    def jump_directions(self) -> np.ndarray:
+        """The same for the step's first row."""
+        return unit(self.normal.dynamics.response(np.eye(len(self.channels)), 0))
+
+    @cached_property
     def voltage_steps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The voltage channels, their step directions as columns, and the healthy spread along each."""
+        """The voltage channels, their step directions as columns, and the healthy spreads along them."""
         voltages = np.flatnonzero(self.channels.is_voltage)
         directions = self.step_directions[voltages].T
-        return voltages, directions, np.sqrt(core_variances(self.healthy_views[:, -1] @ directions))
+        return voltages, directions, np.sqrt(core_variances(np.tensordot(self.healthy_views, directions, 1)))
 
 
 def core_variances(healthy: np.ndarray) -> np.ndarray:

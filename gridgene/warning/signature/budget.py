@@ -11,16 +11,14 @@ from gridgene.warning.trigger import CALM_LEVEL, CALM_SAMPLES
 
 WEEK = timedelta(weeks=1)
 AIM = 0.9  # of the budget. The past understates the future, so there is a margin.
-REMEMBERED_WARNINGS = (
-    20  # Calibration looks back over as much healthy time as the budget allows this many in,
-)
-LONGEST_MEMORY = 52 * WEEK  # up to this.
+# Calibration looks back over as much healthy time as the budget allows this many warnings in, up to a limit.
+REMEMBERED_WARNINGS, LONGEST_MEMORY = 10, 52 * WEEK
 NEEDED_WARNINGS = 5  # In less time than allows this many, the threshold is an extrapolation.
-LOWEST_THRESHOLD = 2.0  # Below odds of about six to one, a warning says nothing.
+LOWEST_THRESHOLD = 0.7  # even odds of a fault
 SPREAD_SAMPLES = 1000  # the memory of a spread: ten days at 15 minutes
 _FEWEST_PEAKS, _KEPT_PEAKS = 10, 400
-_BLIND_THRESHOLD = 10.0  # with no healthy peaks to go by
-_SHORTEST_TAIL = 0.5
+BLIND_THRESHOLD = 10.0  # with no healthy peaks to go by
+_SHORTEST_TAIL = 0.25
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ class Peaks:
         self.found = [peak for peak in self.found if peak[1] >= self.samples - span]
         heights = sorted((height for height, _ in self.found), reverse=True)
         if len(heights) < 2:
-            return _BLIND_THRESHOLD
+            return BLIND_THRESHOLD
         allowed = AIM * span / budget.samples_per_warning
         count = min(len(heights) - 1, max(_FEWEST_PEAKS, round(1.5 * allowed)))
         # By the median, which one unlogged fault among the peaks does not move.

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from gridgene.network.model import Kind, Network
 from gridgene.warning.matcher import Gene
@@ -22,6 +23,7 @@ DOUBTFUL_SHARE = 0.25
 # Where health has heavy tails, they are harmless events, whose size owes nothing to the noise. There a fault
 # of the usual size counts as no more spreads than this many times the tails' degrees of freedom.
 SPREADS_PER_FREEDOM = 3
+_DECIMALS = 4  # of a score. Rounding errors, which vary with the size of a batch, stay far below.
 _LIGHTEST_TAILS = 200.0  # degrees of freedom
 
 
@@ -53,7 +55,7 @@ class Bank:
         self.components = tuple(sorted({gene.component for gene in genes}))
         places = {component: place for place, component in enumerate(self.components)}
         self.owners = np.array([places[pattern.component] for pattern in patterns], np.intp)
-        self._ownership = np.eye(len(places), dtype=np.float32)[self.owners]
+        self._ownership = sparse.eye_array(len(places) or 1, format="csc")[:, self.owners].tocsr()
         contacts = {place: pattern.contact for place, pattern in enumerate(patterns) if pattern.contact}
         self._contacts = np.array(list(contacts), np.intp)
         self._branches = np.array([contact.branch for contact in contacts.values()], np.intp)
@@ -67,15 +69,21 @@ class Bank:
         healthy = (baseline.healthy_views.swapaxes(0, 1).astype(np.float32) @ directions.mT).swapaxes(0, 1)
         self.variances = core_variances(healthy)  # (scales, patterns) of z, in the history
         kinds = np.array([pattern.component.kind for pattern in patterns])
-        self._lines = np.flatnonzero(kinds == Kind.LINE)
+        unmetered = ~signatures[:, : baseline.channels.drivers].any(axis=1)
+        self._lookalikes = np.flatnonzero(unmetered | (kinds == Kind.LINE) | (kinds == Kind.BREAKER))
         self._freedoms = _tail_freedoms(healthy, kinds)
         self._least_variances = (responses**2).sum(axis=2) / (SPREADS_PER_FREEDOM * self._freedoms) ** 2
-        faults = np.array([pattern.faults for pattern in patterns], np.float32)
+        faults = np.array([pattern.faults for pattern in patterns])
         self._log_priors = np.log(faults / (faults.sum() * scales))
 
     def start(self) -> EvidenceState:
         sizes = len(self.patterns), len(self._contacts), len(self._baseline.channels)
         return EvidenceState(*(np.zeros((len(self._baseline.decays), size)) for size in sizes))
+
+    def steady_z(self, offsets: np.ndarray) -> np.ndarray:
+        """(scales, patterns) where z settles under lasting `offsets` (channels,) of the residuals."""
+        decays = self._baseline.decays[:, None]
+        return (offsets @ self._directions).reshape(len(decays), -1) * self._baseline.norms / (1 - decays)
 
     def advance(
         self, residuals: Residuals, resets: np.ndarray, variances: np.ndarray, state: EvidenceState
@@ -97,19 +105,19 @@ class Bank:
     def _weigh(self, z: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, ...]:
         if not self.patterns:
             return np.zeros(len(z)), np.zeros(len(z)), np.zeros((len(z), 0)), np.zeros((len(z), 0))
-        squares, freedoms = np.maximum(z, 0, dtype=np.float32) ** 2, self._freedoms
+        squares, freedoms = np.maximum(z, 0) ** 2, self._freedoms
         # Whether: loads jump more often than Gaussian noise would, so health is Student's t.
-        widths = (freedoms - 2) * np.maximum(variances, self._least_variances, dtype=np.float32)
+        widths = (freedoms - 2) * np.maximum(variances, self._least_variances)
         evidence, _ = _total((freedoms + 1) / 2 * np.log1p(squares / widths) + self._log_priors)
-        # Which: lines differ only in detail, which uneven spreads would swamp.
-        pooled = variances.astype(np.float32)
-        if len(self._lines):
-            pooled[:, self._lines] = pooled[:, self._lines].mean(axis=1, keepdims=True)
+        # Which: faults between the meters differ only in detail, which uneven spreads would swamp.
+        pooled = variances.copy()
+        if len(self._lookalikes):
+            pooled[:, self._lookalikes] = pooled[:, self._lookalikes].mean(axis=1, keepdims=True)
         _, shares = _total(squares / (2 * pooled) + self._log_priors)
-        posterior = shares @ self._ownership
+        posterior = (self._ownership @ shares.T).T
         strengths = np.logaddexp(0, evidence)
         certainty = DOUBTFUL_SHARE + (1 - DOUBTFUL_SHARE) * posterior.max(axis=1) ** 2
-        return strengths, strengths * certainty, shares, posterior
+        return strengths.round(_DECIMALS), (strengths * certainty).round(_DECIMALS), shares, posterior
 
 
 def _total(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -30,6 +30,7 @@ from gridgene.warning.signature.physics import balanced, stretches
 from gridgene.warning.signature.screening import Screened
 from gridgene.warning.signature.state import Block, State, Trained
 from gridgene.warning.signature.steps import (
+    FIRST_MEASURE_SAMPLES,
     LASTING_SAMPLES,
     LASTING_TIME,
     NETWORK,
@@ -40,7 +41,7 @@ from gridgene.warning.signature.steps import (
     StepWatch,
     read_signs,
 )
-from gridgene.warning.trigger import CALM_LEVEL
+from gridgene.warning.trigger import CALM_LEVEL, Trigger
 
 # Whatever adapts does so only between blocks of this many samples, counted from the matcher's start. A block
 # can then be computed at once, and yet any batch sizes give the same warnings.
@@ -95,9 +96,11 @@ class Matcher:
         state.steps = StepWatch()
         if state.stepped == NETWORK:
             state.stepped = None
-        if not physics.is_confirmed and network != physics.reference:  # No power flow follows the switches.
-            state.shift = Shift()
-            state.untold.append((NoticeKind.NETWORK_CHANGED, "", False))
+        if network != physics.reference:
+            # Even a power flow that follows the switches errs in new ways. A short first block measures how.
+            state.shift = Shift(explained=physics.is_confirmed)
+            state.seen += (-FIRST_MEASURE_SAMPLES - state.seen) % BLOCK
+            state.untold += [(NoticeKind.NETWORK_CHANGED, "", False)] * state.withholds_names
 
     def feed(self, samples: Samples, learn: bool = True) -> Step:
         return self.join(list(self.blocks(samples, np.full(len(samples), learn))))
@@ -134,8 +137,9 @@ class Matcher:
         self._trained, state = trained, self._state
         state.adaptation.peaks = copy.deepcopy(trained.peaks) or Peaks()
         state.screen.troubles = np.zeros_like(state.screen.troubles)
-        state.stepped, state.relearning, state.steps = None, {}, StepWatch()
-        state.untold = [(NoticeKind.NETWORK_CHANGED, "", False)] if state.shift else []
+        state.stepped, state.relearning, state.trigger, state.warning = None, {}, Trigger(), None
+        state.steps = StepWatch(state.steps.latest)
+        state.untold = [(NoticeKind.NETWORK_CHANGED, "", False)] if state.withholds_names else []
 
     def _advance(self, samples: Samples, learn: np.ndarray) -> Block:
         state, rows = self._state, len(samples)
@@ -191,24 +195,30 @@ class Matcher:
         residuals = self._baseline.normal.advance(values, fresh | resets, self._metered, state.residual)
         for relearning in state.relearning.values():
             relearning.note(readings[learn[usable]], residuals.completed[learn[usable]])
-        widened = state.shift.variances if state.shift else None
-        variances = state.adaptation.variances if widened is None else widened
+        variances = state.adaptation.variances
+        if shift := state.shift:
+            residuals = replace(residuals, whitened=shift.level(self._baseline, residuals.whitened))
+            variances = variances if shift.variances is None else shift.variances
         evidence = self._bank.advance(residuals, resets, variances, state.evidence)
         return evidence, read_signs(self._baseline, residuals.whitened, evidence)
 
     def _watch_steps(self, instant: np.datetime64, signs: Signs, block: Block) -> None:
         state, channels = self._state, self._baseline.channels
-        if state.stepped is not None or state.shift:
+        if state.is_blind:
             return
-        state.stepped = state.steps.advance(self._baseline, signs, state.trigger.is_open, self._lasting)
-        state.warned_share += (state.trigger.is_open - state.warned_share) / (
-            _LASTING_HORIZONS * self._baseline.horizon
-        )
-        if state.stepped is None and state.warned_share > _LASTING_SHARE:
+        is_open, withheld = state.trigger.is_open, state.withholds_names
+        if withheld:  # No single meter can be judged while the network is unknown.
+            signs = signs._replace(doubtful=False, channel=None)
+        state.stepped = state.steps.advance(self._baseline, signs, is_open, self._lasting)
+        state.warned_share += (is_open - state.warned_share) / (_LASTING_HORIZONS * self._baseline.horizon)
+        if state.stepped is None and state.warned_share <= _LASTING_SHARE:
+            return
+        if withheld:
             state.stepped = NETWORK
-        if state.stepped == NETWORK:
+        elif state.stepped is None or state.stepped == NETWORK:
+            state.stepped = NETWORK
             block.notices.append(Notice(NoticeKind.NETWORK_CHANGED, to_datetime(instant)))
-        elif state.stepped is not None:
+        else:
             meter = channels.meters[channels.meter_index[state.stepped]]
             block.notices.append(Notice(NoticeKind.METER_STEP, to_datetime(instant), meter))
 
@@ -217,20 +227,19 @@ class Matcher:
     ) -> None:
         """Raise, re-rank or clear the warning. A sample with too few readings changes nothing."""
         state, warning = self._state, self._state.warning
-        blind = state.stepped is not None or (state.shift is not None and state.shift.variances is None)
         if broken:
             level, state.warned_share, state.steps = math.nan, 0.0, StepWatch()
         elif place < 0:
             block.levels[row] = float(state.trigger.is_open)
             return
-        elif blind or (state.steps.is_suspicious and not warning):
+        elif state.is_blind or (state.steps.is_suspicious and not warning):
             level, block.scores[row] = 0.0, np.nan
         else:
             level = float(block.scores[row]) / state.threshold
             if warning and evidence.strengths[place] >= CALM_LEVEL * state.threshold:
                 level = max(level, CALM_LEVEL)  # Doubt delays a warning, and never clears one.
         block.levels[row] = level
-        if state.shift:
+        if state.withholds_names:
             block.leaders[row] = -1
         changed = state.trigger.advance(level)
         if warning and changed:
@@ -240,21 +249,28 @@ class Matcher:
             )
             block.alerts.append(cleared)
             state.warning = None
-        elif changed or (warning and level >= 1 and self._is_outdated(warning, evidence.posterior[place])):
+        elif changed or (
+            warning
+            and level >= 1
+            and not state.steps.jump
+            and self._is_outdated(warning, evidence.posterior[place])
+        ):
             at = to_datetime(instant)
             state.warning = Alert(
                 warning.raised_at if warning else at,
                 at,
                 round(float(block.scores[row]), 2),
                 state.threshold,
-                () if state.shift else rank(self._bank, evidence.shares[place], self._trained.confidence),
+                ()
+                if state.withholds_names
+                else rank(self._bank, evidence.shares[place], self._trained.confidence),
                 state.letters,
                 self._baseline.channels.deviations(evidence.views[place, SIGNATURE_SCALE]),
             )
             block.alerts.append(state.warning)
 
     def _is_outdated(self, warning: Alert, posterior: np.ndarray) -> bool:
-        withheld = self._state.shift is not None
+        withheld = self._state.withholds_names
         if withheld or not warning.candidates:
             return withheld == bool(warning.candidates)
         return is_outdated(self._bank, warning.candidates[0], posterior)
@@ -297,10 +313,13 @@ class Matcher:
                 state.gains[relearning.channels] = relearning.gains
                 state.untold += [(NoticeKind.METER_STEP, meter, True)] * relearning.announced
                 del state.relearning[meter]
-        if state.shift and state.shift.end_block(state.adaptation.variances, self._baseline.horizon):
-            self._end_shift()
+        if state.shift and state.stepped is None:
+            state.forgets |= state.is_blind
+            if state.shift.end_block(self._bank, state.adaptation.variances):
+                self._end_shift()
         if state.stepped == NETWORK:
-            state.shift, state.adaptation.lessons = Shift(), []
+            state.shift, state.adaptation.lessons = Shift(explained=False), []
+            state.steps, state.warned_share = StepWatch(), 0.0
         elif state.stepped is not None:
             meter = channels.meters[channels.meter_index[state.stepped]]
             self._begin_relearning(meter, np.array([state.stepped]), announced=True)
@@ -311,11 +330,12 @@ class Matcher:
         state = self._state
         if earlier := state.relearning.get(meter):
             channels, announced = np.union1d(channels, earlier.channels), announced or earlier.announced
+        state.residual.held[channels] = self._baseline.normal.curvature.mean[channels]
         state.relearning[meter] = Relearning.begin(channels, announced)
         state.steps, state.adaptation.lessons, state.forgets = StepWatch(), [], True
 
     def _end_shift(self) -> None:
         state = self._state
-        if state.stepped == NETWORK or state.shift:
+        if state.stepped == NETWORK or state.withholds_names:
             state.untold.append((NoticeKind.NETWORK_CHANGED, "", True))
         state.shift, state.steps, state.warned_share, state.forgets = None, StepWatch(), 0.0, True

@@ -15,7 +15,7 @@ _IDLE_SHARE = 1e-3  # of the usual load: a contact that carries less shows nothi
 
 # The power that each defect injects, shared among the component's buses. A line's is between the meters.
 _INJECTING: dict[Kind, dict[str, complex]] = {
-    Kind.BUS: {"extra load": USUAL_LOAD},
+    Kind.BUS: {"leak": -1, "extra load": USUAL_LOAD},
     Kind.GENERATOR: {"over-excitation": 1j, "under-excitation": -1j},
     Kind.LINE: {"leak": -1},
     Kind.BREAKER: {},

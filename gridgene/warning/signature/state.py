@@ -1,6 +1,5 @@
 """What a matcher is given, what it remembers, and what it reports of each block."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,7 +13,7 @@ from gridgene.warning.matcher import (
     NoticeKind,
 )
 from gridgene.warning.signature.baseline import Baseline
-from gridgene.warning.signature.budget import Adaptation, Budget, Peaks
+from gridgene.warning.signature.budget import BLIND_THRESHOLD, Adaptation, Budget, Peaks
 from gridgene.warning.signature.confidence import Confidence
 from gridgene.warning.signature.evidence import EvidenceState
 from gridgene.warning.signature.residual import ResidualState
@@ -35,7 +34,7 @@ class Trained:
     basis: Basis
     states: StateModel
     baseline: Baseline
-    peaks: Peaks | None  # None while training has yet to find them: no warning is raised
+    peaks: Peaks | None  # None while training has yet to find them
     confidence: Confidence | None
 
     @property
@@ -52,7 +51,7 @@ class State:
     adaptation: Adaptation
     gains: np.ndarray  # (channels,) of relearnt meters
     seen: int = 0
-    threshold: float = math.inf
+    threshold: float = BLIND_THRESHOLD
     calibrated_at: int | None = None  # in samples seen
     starts_afresh: bool = False  # the next usable row has no past
     forgets: bool = False  # the next usable row has no evidence before it
@@ -65,6 +64,15 @@ class State:
     relearning: dict[str, Relearning] = field(default_factory=dict)
     shift: Shift | None = None
     untold: list[tuple[NoticeKind, str, bool]] = field(default_factory=list)  # notices for the next sample
+
+    @property
+    def withholds_names(self) -> bool:
+        return self.shift is not None and not self.shift.explained
+
+    @property
+    def is_blind(self) -> bool:
+        """Between a step and the first measure of what is normal after it."""
+        return self.stepped is not None or (self.shift is not None and self.shift.variances is None)
 
 
 @dataclass

@@ -7,19 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 from gridgene.warning.signature.baseline import Baseline, unit
-from gridgene.warning.signature.evidence import Evidence
+from gridgene.warning.signature.evidence import Bank, Evidence
 
 LASTING_SAMPLES, LASTING_TIME = 6, timedelta(minutes=1)  # Anything shorter is a glitch or a transient.
 RELEARNING_SAMPLES = 96  # A daily cycle, at 15 minutes.
+FIRST_MEASURE_SAMPLES = 16  # after announced switching, without warnings
 NETWORK = -1  # in place of a channel
 # A jump multiplies the dependents' squared residuals by the first, and adds at least the second.
 _JUMP_FACTOR, _JUMP_SQUARES = 5.0, 150.0
 _GROWING_FACTOR = 3.0  # A misfit that goes on to grow this much was no step.
+_LONGEST_LULL = 2  # samples; a missing reading may hide a step for a moment
 _RECENT_DECAY, _LEVEL_SHARE = 0.8, 0.95
 _ONE_METER_SHARE = 0.8  # of a jump, if it is to be laid to one channel
 # A smaller step in one voltage is seen as it adds up: this many spreads, and this much more z² than any gene.
 _VOLTAGE_SPREADS, _VOLTAGE_MARGIN = 6.0, 16.0
-_SETTLED_VARIANCES, _SETTLED_BLOCKS = 6.0, 2
+_DOUBTED_SPREADS, _DOUBTED_MARGIN = 4.0, 4.0  # From these on, warnings wait.
+_SETTLED_VARIANCES, _SETTLED_BLOCKS = 16.0, 2
 
 
 class Signs(NamedTuple):
@@ -27,41 +30,65 @@ class Signs(NamedTuple):
 
     residuals: np.ndarray  # (channels,)
     misfit: float  # the dependents' squared residuals
-    channel: int | None  # a voltage that alone explains the views better than any gene
+    doubtful: bool  # a step in one voltage explains the views better than any gene
+    channel: int | None  # that voltage, if it does so by far
     size: float  # its |z|
 
 
 def read_signs(baseline: Baseline, whitened: np.ndarray, evidence: Evidence) -> list[Signs]:
-    misfits = (whitened[:, baseline.channels.drivers :] ** 2).sum(axis=1)
+    misfits = ((whitened @ baseline.to_mismatch) ** 2).sum(axis=1)
     voltages, directions, spreads = baseline.voltage_steps
-    sizes = abs(evidence.views[:, -1] @ directions)
     if not len(voltages):
-        return [Signs(row, misfit, None, 0) for row, misfit in zip(whitened, misfits.tolist(), strict=True)]
-    largest, places = sizes.max(axis=1), sizes.argmax(axis=1)
-    best_gene = evidence.z[:, -1].max(axis=1, initial=0)
-    alone = (largest > _VOLTAGE_SPREADS * spreads[places]) & (largest**2 > best_gene**2 + _VOLTAGE_MARGIN)
-    channels = [int(voltages[place]) if found else None for place, found in zip(places, alone, strict=True)]
-    return list(map(Signs, whitened, misfits.tolist(), channels, largest.tolist()))
+        return [
+            Signs(row, misfit, False, None, 0) for row, misfit in zip(whitened, misfits.tolist(), strict=True)
+        ]
+    sizes = abs(np.tensordot(evidence.views, directions, 1))  # (rows, scales, voltages)
+    margins = sizes.max(axis=2) ** 2 - evidence.z.max(axis=2, initial=0) ** 2
+    heights = (sizes / spreads).max(axis=2)
+    doubts = ((heights > _DOUBTED_SPREADS) & (margins > _DOUBTED_MARGIN)).any(axis=1)
+    alone = (heights[:, -1] > _VOLTAGE_SPREADS) & (margins[:, -1] > _VOLTAGE_MARGIN)
+    channels = [
+        channel if sure else None
+        for channel, sure in zip(voltages[sizes[:, -1].argmax(axis=1)].tolist(), alone, strict=True)
+    ]
+    return list(
+        map(Signs, whitened, misfits.tolist(), doubts.tolist(), channels, sizes[:, -1].max(axis=1).tolist())
+    )
 
 
 @dataclass
 class Jump:
-    misfit: float  # just after it
+    first: np.ndarray  # the residuals just after it
+    misfit: float  # their dependents' squares
     residuals: np.ndarray  # their sum since
     samples: int = 1
+    lulls: int = 0
+
+    def cause(self, baseline: Baseline) -> int:
+        """The channel that best explains its first row, if that also explains what lasted; else `NETWORK`."""
+        channel = int(abs(baseline.jump_directions @ self.first).argmax())
+        expected, seen = unit(
+            np.array([baseline.step_directions[channel], self.residuals]) @ baseline.to_mismatch
+        )
+        return channel if (expected @ seen) ** 2 > _ONE_METER_SHARE else NETWORK
 
 
 @dataclass
 class StepWatch:
     recent: float = 0.0  # the fading peak of the misfit, up to any jump
     jump: Jump | None = None
+    doubtful: bool = False
     size: float = 0.0
     growing_samples: int = 0
 
     @property
+    def latest(self) -> float:
+        return self.jump.misfit if self.jump else self.recent
+
+    @property
     def is_suspicious(self) -> bool:
         """Until a possible step has proved lasting or not, no warning is raised on it."""
-        return self.jump is not None or self.size > 0
+        return self.jump is not None or self.doubtful
 
     def advance(self, baseline: Baseline, signs: Signs, warning_open: bool, lasting: float) -> int | None:
         """The channel that has stepped, or `NETWORK`, once it has lasted so many samples."""
@@ -69,17 +96,21 @@ class StepWatch:
         bar, jump = max(_JUMP_FACTOR * usual, usual + _JUMP_SQUARES), self.jump
         if jump and (usual + bar) / 3 < signs.misfit < _GROWING_FACTOR * jump.misfit:
             jump.residuals, jump.samples = jump.residuals + signs.residuals, jump.samples + 1
-        elif not jump and signs.misfit > bar and not warning_open:
-            self.jump = Jump(signs.misfit, np.zeros_like(signs.residuals))  # Its first row is a transient.
+            jump.lulls = 0
+        elif jump and signs.misfit < jump.misfit and jump.lulls < _LONGEST_LULL:
+            jump.lulls += 1
+        elif not jump and signs.misfit > bar * (
+            _JUMP_FACTOR if warning_open else 1
+        ):  # Faults worsen in fits.
+            self.jump = Jump(signs.residuals, signs.misfit, np.zeros_like(signs.residuals))
         else:
             self.jump, self.recent = None, max(signs.misfit, _RECENT_DECAY * usual)
-        size = 0 if signs.channel is None else signs.size
+        self.doubtful, size = signs.doubtful, 0 if signs.channel is None else signs.size
         # The view of a lasting step grows and levels off, while that of a glitch fades from the start.
         self.growing_samples = self.growing_samples + 1 if size > _LEVEL_SHARE * self.size else 0
         self.size = max(size, self.size) if size else 0
         if self.jump and self.jump.samples >= lasting:
-            shares = (baseline.step_directions @ unit(self.jump.residuals)) ** 2
-            return int(shares.argmax()) if shares.max() > _ONE_METER_SHARE else NETWORK
+            return self.jump.cause(baseline)
         return signs.channel if self.growing_samples >= lasting else None
 
 
@@ -109,29 +140,50 @@ class Relearning:
 
 
 @dataclass
-class Shift:
-    """The grid is not as it was learnt. The spreads widen to cover that, and no name can be trusted."""
-
-    variances: np.ndarray | None = None  # (scales, patterns); None until a horizon has been seen
-    squares: list[np.ndarray] = field(default_factory=list)  # the sums of z²: before this block, and in it
+class Tally:
     samples: int = 0
-    block_samples: int = 0
+    total: np.ndarray | None = None
+
+    def add(self, rows: np.ndarray) -> None:
+        self.samples += len(rows)
+        self.total = rows.sum(axis=0) + (0 if self.total is None else self.total)
+
+    @property
+    def mean(self) -> np.ndarray:
+        return np.zeros(1) if self.total is None else self.total / max(self.samples, 1)
+
+
+@dataclass
+class Shift:
+    """The network is not as it was learnt. The dependents' new offsets are taken out, and spreads widen."""
+
+    explained: bool  # by switch states that a power flow follows, so that names still hold
+    offsets: np.ndarray | None = None  # (channels,) None until the first block has ended
+    variances: np.ndarray | None = None  # (scales, patterns)
+    residuals: Tally = field(default_factory=Tally)
+    block_residuals: Tally = field(default_factory=Tally)
+    squares: Tally = field(default_factory=Tally)  # of z, with the offsets out
     settled_blocks: int = 0
 
-    def note(self, z: np.ndarray) -> None:
-        self.squares = self.squares or [np.zeros(z.shape[1:]), np.zeros(z.shape[1:])]
-        self.squares[1] += (z**2).sum(axis=0)
-        self.block_samples += len(z)
+    def level(self, baseline: Baseline, whitened: np.ndarray) -> np.ndarray:
+        """Note these residuals, and return them without the offsets."""
+        for tally in (self.residuals, self.block_residuals):
+            tally.add(whitened * ~baseline.channels.is_driver)
+        return whitened if self.offsets is None else whitened - self.offsets
 
-    def end_block(self, usual: np.ndarray, horizon: int) -> bool:
-        """True if the grid is back as it was."""
-        if not self.block_samples:
+    def note(self, z: np.ndarray) -> None:
+        if self.offsets is not None:
+            self.squares.add(z**2)
+
+    def end_block(self, bank: Bank, usual: np.ndarray) -> bool:
+        """True if the network has behaved as it was learnt for some blocks."""
+        latest, self.block_residuals = self.block_residuals, Tally()
+        if not latest.samples:
             return False
-        earlier, latest = self.squares
-        settled = (latest[0] < _SETTLED_VARIANCES * self.block_samples * usual[0]).all()
+        settled = (bank.steady_z(latest.mean)[-1] ** 2 < _SETTLED_VARIANCES * usual[-1]).all()
         self.settled_blocks = self.settled_blocks + 1 if settled else 0
-        self.samples, self.block_samples = self.samples + self.block_samples, 0
-        self.squares = [earlier + latest, np.zeros_like(latest)]
-        if self.samples >= max(horizon, RELEARNING_SAMPLES):
-            self.variances = np.maximum(usual, self.squares[0] / self.samples)
+        self.offsets = self.residuals.mean
+        # The offsets follow the load, so those of a few hours say little of the rest of the day.
+        doubt = bank.steady_z(self.offsets) ** 2 * FIRST_MEASURE_SAMPLES / self.residuals.samples
+        self.variances = np.maximum(usual, self.squares.mean) + doubt
         return self.settled_blocks >= _SETTLED_BLOCKS

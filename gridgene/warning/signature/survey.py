@@ -19,7 +19,8 @@ from gridgene.warning.signature.physics import MeteredNetwork, Physics, balanced
 from gridgene.warning.signature.residual import Dynamics, Normal
 from gridgene.warning.signature.screening import Screen
 
-FOLDS = 8
+FOLDS, LARGE_FOLDS = 8, 3  # More folds give a truer threshold, but each costs the cube of the channels.
+LARGE_CHANNELS = 400
 FEWEST_HEALTHY = 48  # instants
 HORIZONS = (16, 1024)
 _FITTED_ROWS, _FITTED_CELLS = 40_000, 10_000_000  # More adds time and memory, and hardly any accuracy.
@@ -36,7 +37,7 @@ _SETTLED_CONFIGURATION = 672  # instants: a week at 15 minutes
 class Survey:
     baseline: Baseline
     healthy: np.ndarray  # (instants,)
-    folds: list[tuple[slice, Baseline]]  # stretches of the history, each with a fit that has not seen it
+    folds: list[tuple[slice, Normal]]  # stretches of the history, each with a fit that has not seen it
     horizon_measured: bool
 
 
@@ -73,11 +74,11 @@ def survey(history: History, horizon: int | None, progress: Progress) -> Survey:
     chosen, healthy = _find_healthy(history, learnable, ends, measured or chosen, horizon is None)
     baseline = replace(pilot, horizon=chosen, normal=fitter.refit(healthy))
 
-    places = np.flatnonzero(healthy)
-    edges = [0, *places[len(places) * np.arange(1, FOLDS) // FOLDS].tolist(), len(samples)]
+    places, count = np.flatnonzero(healthy), FOLDS if len(channels) < LARGE_CHANNELS else LARGE_FOLDS
+    edges = [0, *places[len(places) * np.arange(1, count) // count].tolist(), len(samples)]
     normals, whitened = [], np.empty_like(excerpt.values)
-    for fold in range(FOLDS):
-        progress(0.3 + 0.7 * fold / FOLDS, "Checking normal behaviour on unseen stretches")
+    for fold in range(count):
+        progress(0.3 + 0.7 * fold / count, "Checking normal behaviour on unseen stretches")
         stretch = slice(edges[fold], edges[fold + 1])
         others = healthy.copy()
         others[stretch] = False
@@ -86,8 +87,7 @@ def survey(history: History, horizon: int | None, progress: Progress) -> Survey:
         whitened[inside] = fitter.filter(normal, inside)[0]
         normals.append((stretch, normal))
     baseline = fitter.with_views(baseline, whitened, healthy)
-    folds = [(stretch, replace(baseline, normal=normal)) for stretch, normal in normals]
-    return Survey(baseline, healthy, folds, measured == chosen)
+    return Survey(baseline, healthy, normals, measured == chosen)
 
 
 def _screen(screen: Screen, samples: Samples) -> tuple[np.ndarray, np.ndarray, _Excerpt]:
@@ -152,6 +152,8 @@ def _find_healthy(
     learnable = learnable & ~within(samples, brief)
     following = np.append(ends, np.datetime64("9999", "us"))[np.searchsorted(ends, samples.times, "right")]
     ahead = (following - samples.times) / np.timedelta64(samples.sampling.interval)
+    # The history may end during a fault.
+    learnable[len(samples) - min(horizon, len(samples) // 10) :] = False
     needed = max(FEWEST_HEALTHY, _LEAST_HEALTHY_SHARE * learnable.sum())
     while may_shorten and horizon > HORIZONS[0] and (learnable & (ahead > horizon)).sum() < needed:
         horizon = max(HORIZONS[0], horizon * 3 // 4)

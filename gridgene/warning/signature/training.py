@@ -92,7 +92,7 @@ def _rehearse(
     """Each stretch is matched as the future will be: with a fit and with genes that know nothing of it."""
     scores, posteriors = np.full(len(samples), np.nan), np.full(len(samples), np.nan)
     leaders = np.full(len(samples), None, object)
-    for stretch, baseline in found.folds:
+    for stretch, normal in found.folds:
         unseen = [
             gene
             for gene in genes
@@ -100,7 +100,7 @@ def _rehearse(
                 stretch.start < samples.count_before(time) <= stretch.stop for time in gene.fault_times
             )
         ]
-        matcher = Matcher(replace(model, baseline=baseline), unseen or genes)
+        matcher = Matcher(replace(model, baseline=replace(model.baseline, normal=normal)), unseen or genes)
         components, start = np.array([*matcher.components, None], object), stretch.start
         for block in matcher.replay(samples[stretch], found.healthy[stretch]):
             progress(start / len(samples), "Setting the threshold")

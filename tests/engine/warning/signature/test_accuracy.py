@@ -1,0 +1,73 @@
+"""On the evaluation sets, as `gridgene backtest` and a user would run them."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from gridgene.formats.faults import read_faults
+from gridgene.formats.histories import read_histories
+from gridgene.formats.networks import load_network
+from gridgene.formats.source import Source
+from gridgene.warning import methods
+from gridgene.warning.backtest import divide
+from gridgene.warning.matcher import History, NoticeKind, Origin
+from gridgene.warning.runs import watched_periods
+from gridgene.warning.scoring import default_window, from_alerts, score_warnings
+from gridgene.warning.settings import Settings
+
+
+def prepare(folder, split, settings):
+    network = load_network(folder / "network")
+    readings, _ = read_histories(
+        [Source.from_path(path) for path in folder.glob("*-history.*")], network=network
+    )
+    logs = [
+        read_faults(Source.from_path(folder / f"{part}-faults.csv"), network=network)
+        for part in ("train", "test")
+    ]
+    past, future = divide(
+        History(readings.snap(readings.infer_sampling()), logs[0] + logs[1], network), split
+    )
+    return methods.train(past, settings), future
+
+
+def score(trained, future):
+    step = trained.model.start(trained.genes).feed(future.samples)
+    window = default_window(future.samples.sampling, trained.model.basis.settings)
+    card = score_warnings(from_alerts(step.alerts), future.faults, watched_periods(future.samples), window)
+    return card, step
+
+
+@pytest.fixture(scope="module")
+def year(corpus):
+    return prepare(corpus / "warning/feeder33-b", datetime(2016, 9, 1, tzinfo=UTC), Settings())
+
+
+def test_episodes_give_a_gene_for_each_fault_and_nearly_all_are_named(corpus):
+    settings = Settings(budget_per_week=12 * 24 * 7)
+    trained, future = prepare(corpus / "warning/ieee14", datetime(2025, 3, 1, tzinfo=UTC), settings)
+    card, step = score(trained, future)
+    assert sum(gene.origin is Origin.OBSERVED for gene in trained.genes) == 250
+    assert card.total.right >= 92
+    assert len(card.false_warnings) <= 5  # in 70 healthy episodes
+    assert step.notices == ()
+
+
+def test_a_feeder_year_keeps_to_the_budget_and_gives_confidences(year):
+    card, step = score(*year)
+    assert card.total.right >= 0.5 * card.total.faults  # A fifth are sudden.
+    assert card.false_per_week <= 1.2
+    assert {notice.kind for notice in step.notices} == {NoticeKind.METER_SILENT}
+    assert all(0 <= one.confidence <= 1 for alert in step.alerts for one in alert.candidates)
+
+
+def test_a_two_percent_step_in_a_voltage_meter_costs_little(year):
+    trained, future = year
+    values = future.samples.values.copy()
+    values[500:, 12, 0] *= 1.02
+    before, _ = score(trained, future)
+    after, step = score(trained, replace(future, samples=replace(future.samples, values=values)))
+    assert after.false_per_week < 2
+    assert before.total.right - after.total.right < 0.1 * before.total.faults
+    assert [notice.meter for notice in step.notices if notice.kind is NoticeKind.METER_STEP] == ["13", "13"]

@@ -1,0 +1,140 @@
+"""Meters fail, are swapped and drift, and networks are switched. None of that is a developing fault."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gridgene.warning.matcher import NoticeKind
+
+SILENT, FROZEN, DEAD, STEP, CHANGED = NoticeKind
+METER = 12  # at bus 13
+
+
+def silence(values):
+    values[:] = np.nan
+
+
+def freeze(values):
+    values[:] = values[0]
+
+
+def freeze_power(values):
+    values[:, 1] = values[0, 1]
+
+
+def blow_fuse(values):
+    values[:, 0] = 0
+
+
+def kill(values):
+    values[:] = 0
+
+
+@pytest.mark.parametrize(
+    ("fail", "kind"),
+    [(silence, SILENT), (freeze, FROZEN), (freeze_power, FROZEN), (blow_fuse, DEAD), (kill, DEAD)],
+)
+def test_a_failed_meter_is_reported_as_one_and_the_grid_stays_watched(grid, trained, matcher, fail, kind):
+    samples = grid.future(5, ("breaker CB6", 3))
+    usual = grid.unmodified(trained, samples)
+    fail(samples.values[96 : 4 * 96, METER])
+    step = matcher.feed(samples)
+    assert [told for told in grid.told(step, kind, STEP) if told[1] == "13"] == [
+        (kind, "13", False),
+        (kind, "13", True),
+    ]
+    assert grid.first_name(step, 3) == "breaker CB6"
+    assert len(grid.raised(step)) <= len(usual)
+
+
+def test_an_outage_is_no_meter_failure_though_readings_go_missing_in_it(grid, matcher):
+    samples = grid.future(2, ("bus 18", 1))
+    samples.values[100:110:3, 17, 0] = np.nan
+    step = matcher.feed(samples)
+    assert grid.told(step, DEAD, FROZEN) == []
+    assert np.isnan(step.trace.levels[96:106]).all()
+
+
+def test_instants_with_hardly_a_reading_have_no_letter_and_clear_no_warning(grid, matcher):
+    samples = grid.future(1, ("breaker CB6", 1))
+    samples.values[-10:, 2:] = np.nan
+    step = matcher.feed(samples)
+    assert step.letters.endswith("?" * 10)
+    assert not step.alerts[-1].cleared
+
+
+@pytest.mark.parametrize(
+    ("meter", "quantity", "gain"), [(METER, 0, 1.02), (0, 0, 0.98), (METER, 0, 1.003), (23, 1, -1)]
+)
+def test_a_step_in_one_meter_is_noticed_and_relearnt(grid, trained, matcher, meter, quantity, gain):
+    samples = grid.future(7, ("line L20", 6))
+    usual = grid.unmodified(trained, samples)
+    samples.values[96:, meter, quantity] *= gain
+    step = matcher.feed(samples)
+    name = samples.meters[meter]
+    assert grid.told(step, STEP, CHANGED) == [(STEP, name, False), (STEP, name, True)]
+    assert grid.first_name(step, 6) == "line L20"
+    assert len(grid.raised(step)) <= len(usual)
+
+
+def test_a_glitch_is_neither_a_step_nor_a_fault(grid, matcher):
+    samples = grid.future(2)
+    samples.values[50, METER, 0] *= 1.03
+    step = matcher.feed(samples)
+    assert (grid.told(step, STEP, CHANGED), step.alerts) == ([], ())
+
+
+def test_a_dated_swap_is_relearnt_without_a_notice(grid, trained, matcher):
+    samples = grid.future(5, ("line L20", 5))
+    usual = grid.unmodified(trained, samples)
+    samples.values[10:, 23] *= [1.02, 1.5, 1.5]
+    matcher.feed(samples[:10])
+    matcher.relearn("24")
+    step = matcher.feed(samples[10:])
+    assert grid.told(step, STEP, CHANGED) == []
+    assert grid.first_name(step, 5) == "line L20"
+    assert len(grid.raised(step)) <= len(usual)
+
+
+def test_unannounced_switching_gives_one_notice_and_warnings_without_names(grid, matcher):
+    step = matcher.feed(grid.switching(21, 1, ("bus 24", 20, 4)))
+    assert grid.told(step, STEP, CHANGED) == [(CHANGED, "", False)]
+    assert len(grid.raised(step)) <= 1 + 2 * 3  # the fault's, and twice the budget of three weeks
+    assert grid.raised(step)[-1] > grid.day(grid.split + 19.25)
+    assert all(alert.candidates == () for alert in step.alerts)
+
+
+def test_names_return_when_the_switches_do(grid, matcher):
+    samples = grid.future(9, ("bus 24", 9))
+    samples.values[96:300] = grid.future(4, network=grid.switched).values[96:300]
+    step = matcher.feed(samples)
+    assert grid.told(step, CHANGED) == [(CHANGED, "", False), (CHANGED, "", True)]
+    assert grid.first_name(step, 9) == "bus 24"
+
+
+@pytest.mark.parametrize("late", [0, 40])
+def test_announced_switching_keeps_the_names(grid, matcher, late):
+    samples = grid.switching(6, 1, ("line L20", 6))
+    before = matcher.feed(samples[: 96 + late])
+    matcher.reconfigure(grid.switched)
+    after = matcher.feed(samples[96 + late :])
+    notices = grid.told(before, CHANGED) + grid.told(after, CHANGED)
+    assert notices == ([(CHANGED, "", False), (CHANGED, "", True)] if late else [])
+    assert grid.first_name(after, 6) == "line L20"
+    assert len(grid.raised(before) + grid.raised(after)) <= 3
+
+
+def test_the_network_already_in_force_changes_nothing(grid, trained, matcher):
+    samples = grid.future(1, ("line L20", 1))
+    matcher.reconfigure(replace(grid.network))
+    assert matcher.feed(samples) == trained.model.start(trained.genes).feed(samples)
+
+
+def test_training_follows_dated_switch_states(grid, train):
+    samples, row = grid.simulate(grid.split).samples, 40 * 96
+    samples.values[row:] = grid.simulate(grid.split, network=grid.switched).samples.values[row:]
+    trained = train(samples=samples, faults=(), networks=((grid.day(40), grid.switched),))
+    step = trained.model.start(trained.genes).feed(grid.future(3, ("breaker CB18", 3), network=grid.switched))
+    assert grid.told(step, CHANGED) == []
+    assert grid.first_name(step, 3) == "breaker CB18"

@@ -38,7 +38,9 @@ class EventsForm(forms.Form):
         required=False, max_length=NAME_LENGTH, help_text="Left empty, each record goes by its station name."
     )
     time = LocalTime(
-        label="Time of the event", required=False, help_text="Only if the files give none, or a wrong one."
+        label="Time of the event",
+        required=False,
+        help_text="If the files give a wrong one, or none. An event with no time is dated now.",
     )
 
 

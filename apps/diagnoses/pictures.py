@@ -19,6 +19,7 @@ from gridgene.diagnosis.phasors import BALANCED
 from gridgene.diagnosis.waveform import NoWaveform, Waveform, phase_waveform
 from gridgene.network.model import Branch, Component, Kind, Network
 
+CLOSE_UP_BUSES, CLOSE_UP_SECTIONS, CLOSE_UP_REACH = 60, 5, 2
 PHASE_COLOURS = ("--accent", "--caution", "--text")
 WHOLE_SAMPLES = 6000  # around the onset; the rest of a longer record is drawn by its peaks
 PEAK_STRETCHES = 2000
@@ -70,7 +71,19 @@ def whereabouts(event: Diagnosis) -> dict[str, Any]:
             for one in event.candidates
         ],
         "diagram": network and marks and diagram.draw(network, marks, metered, pin),
+        "close_up": network and (near := _around(network, names)) and diagram.draw(near, marks, metered, pin),
     }
+
+
+def _around(network: Network, sections: Sequence[str]) -> Network | None:
+    """The part near the first sections, if the whole is too large to show them well."""
+    if len(network.buses) <= CLOSE_UP_BUSES or not sections:
+        return None
+    branches = [branch for branch in network.branches if branch.name in sections[:CLOSE_UP_SECTIONS]]
+    for _ in range(CLOSE_UP_REACH + 1):
+        near, buses = branches, {bus for branch in branches for bus in (branch.from_bus, branch.to_bus)}
+        branches = [branch for branch in network.branches if {branch.from_bus, branch.to_bus} & buses]
+    return Network(tuple(bus for bus in network.buses if bus.name in buses), tuple(near)) if near else None
 
 
 def _coordinates(candidate: dict[str, Any], network: Network | None) -> str:

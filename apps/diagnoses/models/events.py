@@ -30,6 +30,7 @@ class Finding(models.TextChoices):
 
 
 FAULTS = (Finding.LOCATED, Finding.UNLOCATED, Finding.MISFIT)
+DOUBTFUL = 0.6  # Below this confidence, a headline does not state the section as a fact.
 _SUMMARIES = {
     Finding.LOCATED: "{type} fault on line {section}",
     Finding.UNLOCATED: "{type} fault, place unknown",
@@ -55,7 +56,7 @@ class Diagnosis(Case):
     awaits_model = models.BooleanField(default=False)  # None is trained for the configuration at its time.
     obstacle = models.TextField(blank=True)  # why none could be
 
-    finding = models.CharField(max_length=12, choices=Finding, default=Finding.WAITING)
+    finding = models.CharField(max_length=12, choices=Finding, default=Finding.WAITING, db_index=True)
     fault_type = models.CharField(max_length=4, choices=FAULT_TYPES, blank=True)
     candidates = models.JSONField(default=list)  # each a `gridgene.diagnosis.results.Candidate`
     resistance_ohm = models.FloatField(null=True)
@@ -78,6 +79,8 @@ class Diagnosis(Case):
     @property
     def summary(self) -> str:
         words = _SUMMARIES.get(Finding(self.finding), self.get_finding_display())
+        if self.confidence is not None and self.confidence < DOUBTFUL:
+            words = "{type} fault, possibly on line {section}"
         return words.format(type=self.fault_type, section=self.section)
 
     @property

@@ -8,7 +8,7 @@ from apps.jobs.models import Job
 from apps.tenants.scoping import Scoped
 
 METHODS = [("fitted", "Fitted"), ("classic", "Classic")]
-MOST_PLACED = 30
+MOST_PLACED = 30  # The engine's own limit, whose module is slow to import.
 
 
 class DiagnosisModel(Scoped):

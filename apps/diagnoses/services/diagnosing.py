@@ -112,9 +112,9 @@ def _tell(event: Diagnosis, before: dict[str, Any], needed_attention: bool) -> N
     after = DiagnosisSerializer(event).data
     if all(before[name] == after[name] for name in ("summary", "candidates", "meters", "stages")):
         return
-    has_changed = before["summary"] != event.summary
+    has_changed = any(before[name] != after[name] for name in ("finding", "fault_type", "section"))
     basis = f" from {len(event.meters)} meter{'s' * (len(event.meters) > 1)}" if event.meters else ""
-    record.note(event, "revised", f"{'Revised' if has_changed else 'Unchanged'}{basis}: {event.summary}")
+    record.note(event, "revised", f"{'Revised' if has_changed else 'Upheld'}{basis}: {event.summary}")
     has_moved = event.section and before["section"] != event.section
     if event.needs_attention and event.state in (State.ACKNOWLEDGED, State.CLOSED):
         if has_moved or not needed_attention:

@@ -112,7 +112,11 @@ class ModelPage(Page):
             "model": model,
             "report": report,
             "is_in_use": model in InUse.of(model.grid).models.values(),
-            "scores": [(words, report["scores"][name], compared.get(name)) for name, words in SCORES.items()],
+            "scores": [
+                (words, f"{share:.1%}", f"{compared[name]:.1%}" if compared.get(name) is not None else "")
+                for name, words in SCORES.items()
+                if (share := report["scores"][name]) is not None
+            ],
             "confusions": [
                 ("Fault or none", _shaded(report["state_confusion"])),
                 ("Type", _shaded(report["type_confusion"])),
@@ -192,4 +196,5 @@ def _blind_spots(
         for number, group in enumerate(groups, 1)
         for name in group
     }
+    marks |= {Component(Kind.BUS, bus): diagram.Mark("info", detail="has a meter") for bus in metered}
     return diagram.draw(network, marks, set(metered))

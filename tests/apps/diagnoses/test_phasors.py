@@ -35,6 +35,13 @@ def test_a_fault_is_located_and_announced_with_its_assets(diagnosis_model, admin
     assert data["component"]["assets"] == [{"asset_id": "OHL-9", "mrid": ""}]
 
 
+def test_a_doubtful_section_is_not_stated_as_a_fact():
+    event = Diagnosis(
+        finding="located", fault_type="CG", candidates=[{"section": "L34", "probability": 0.32}]
+    )
+    assert event.summary == "CG fault, possibly on line L34"
+
+
 def test_no_fault_and_an_upstream_sag_need_nobody(diagnosis_model, post_phasors, read, told):
     [calm] = read(post_phasors(calm_rows()))
     [sag] = read(post_phasors(phasor_rows(cause=Cause.UPSTREAM_FAULT)))

@@ -172,6 +172,16 @@ def test_a_change_of_type_and_each_reclose_are_put_in_words():
     ]  # fmt: skip
 
 
+def test_a_long_records_chart_is_bounded_and_keeps_its_peaks(grid, post_files):
+    record, times_s = records()["18"], np.arange(200_000) / 3840
+    volts = np.cos(2 * np.pi * (60 * times_s[:, None] - np.arange(3) / 3)) * 10
+    volts[150_016, 0] = 25
+    post_files(sources({"18": replace(record, times_s=times_s, analog=volts, nominal_hz=60)}))
+    drawn = pictures.waveform_chart(Recording.objects.get()).traces[0]["y"]
+    assert len(drawn) <= 10_000
+    assert np.nanmax(drawn) > 20
+
+
 def test_three_field_records_are_one_fault_with_a_reclose(corpus, grid, viewer, post_files, read):
     found_files = sources_at(corpus / "comtrade/py3comtrade")
     for station in "ygz", "xtz", "ymz":

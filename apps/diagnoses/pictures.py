@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from gridgene.diagnosis.events import PHASES, Measurements
 from gridgene.diagnosis.phasors import BALANCED
 from gridgene.diagnosis.waveform import NoWaveform, Waveform, phase_waveform
 from gridgene.network.model import Branch, Component, Kind, Network
+from gridgene.network.tracing import Tree
 
 CLOSE_UP_BUSES, CLOSE_UP_SECTIONS, CLOSE_UP_REACH = 60, 5, 2
 PHASE_COLOURS = ("--accent", "--caution", "--text")
@@ -76,14 +77,15 @@ def whereabouts(event: Diagnosis) -> dict[str, Any]:
 
 
 def _around(network: Network, sections: Sequence[str]) -> Network | None:
-    """The part near the first sections, if the whole is too large to show them well."""
+    """The part near the first sections, evenly laid out, if the whole is too large to show them well."""
     if len(network.buses) <= CLOSE_UP_BUSES or not sections:
         return None
     branches = [branch for branch in network.branches if branch.name in sections[:CLOSE_UP_SECTIONS]]
     for _ in range(CLOSE_UP_REACH + 1):
         near, buses = branches, {bus for branch in branches for bus in (branch.from_bus, branch.to_bus)}
         branches = [branch for branch in network.branches if {branch.from_bus, branch.to_bus} & buses]
-    return Network(tuple(bus for bus in network.buses if bus.name in buses), tuple(near)) if near else None
+    in_order = (network.buses[network.bus_index[name]] for name in sorted(buses, key=Tree(network).rank))
+    return Network(tuple(replace(bus, x=None, y=None) for bus in in_order), tuple(near)) if near else None
 
 
 def _coordinates(candidate: dict[str, Any], network: Network | None) -> str:

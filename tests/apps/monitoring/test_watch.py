@@ -151,6 +151,17 @@ def test_in_a_storm_dark_meters_are_grouped_under_their_outages(send, clock, gri
     assert "is silent" not in page
 
 
+def test_a_grid_in_an_outage_is_not_shown_as_watched(send, grid, feeder, viewer):
+    samples = replace(feeder.live[:4], values=feeder.live.values[:4].copy())
+    samples.values[2, 15:18] = 0
+    send(samples[:3])
+    assert status_of(grid).watch == "outage"
+    page = viewer.client.get(grid.get_absolute_url()).text
+    assert all(text in page for text in ("Outage beyond line L15", "3 meters dark", "30 of 33 reporting"))
+    send(samples[3:])
+    assert status_of(grid).watch == "watching"
+
+
 def test_a_meter_with_no_reading_has_no_goal(send, grid, feeder, viewer):
     samples = replace(feeder.live[:2], values=feeder.live.values[:2].copy())
     samples.values[-1, 4] = np.nan

@@ -54,7 +54,7 @@ def folder_of(name: str) -> str:
 
 
 def storable(text: str) -> str:
-    """A name from a file, cut to fit its column."""
+    """A name from a file, as its column can hold it."""
     return text.replace("\0", "").strip()[:NAME_LENGTH]
 
 

@@ -60,7 +60,7 @@ def read_incoming(grid: Grid, sources: Sequence[Source], meter: str, time: datet
             digest=hashlib.sha256(
                 files.config.read() + (files.data.read() if files.data else b"")
             ).hexdigest(),
-            name=PurePosixPath(record.name.replace("\0", "")).name[-NAME_LENGTH:],
+            name=PurePosixPath(record.name).name[-NAME_LENGTH:],
             station=storable(record.station),
             device=storable(record.device),
             meter=of_meter,

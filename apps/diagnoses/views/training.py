@@ -115,7 +115,7 @@ class ModelPage(Page):
             "scores": [
                 (words, f"{share:.1%}", f"{compared[name]:.1%}" if compared.get(name) is not None else "")
                 for name, words in SCORES.items()
-                if (share := report["scores"][name]) is not None
+                if (share := report["scores"][name]) is not None and (network or name != "within_one")
             ],
             "confusions": [
                 ("Fault or none", _shaded(report["state_confusion"])),

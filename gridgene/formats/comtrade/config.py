@@ -4,7 +4,7 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from datetime import MAXYEAR, datetime, timedelta, timezone
 from itertools import islice
 from typing import NamedTuple
 
@@ -225,6 +225,8 @@ def _parse_time(fields: list[str], revision: str, zone: timezone | None) -> date
         day, month = month, day
     if year < 100:
         year += 1900 if year >= 70 else 2000
+    if year == MAXYEAR:  # A placeholder too, and no room is left to add the record's length.
+        return None
     seconds = timedelta(seconds=float(f"{clock[3]}.{clock[4] or 0}"))
     with suppress(ValueError, OverflowError):
         return datetime(year, month, day, int(clock[1]), int(clock[2]), tzinfo=zone) + seconds

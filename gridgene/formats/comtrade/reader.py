@@ -93,7 +93,7 @@ def _decode(source: Source) -> str:
     match = charset_normalizer.from_bytes(source.read(), cp_isolation=ENCODINGS, threshold=1.0).best()
     if match is None:
         raise InputError("the configuration is not text", file=source.name)
-    return str(match)
+    return str(match).replace("\0", " ")  # Names may be padded with NUL, which no database stores.
 
 
 def _split_combined(source: Source) -> tuple[Source, Source]:

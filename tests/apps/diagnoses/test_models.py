@@ -13,7 +13,7 @@ from apps.grids.services.networks import set_network, set_switches
 from apps.jobs.models import Job
 from apps.jobs.runner import run_job
 from gridgene.diagnosis.settings import Settings
-from gridgene.formats.opendss import read_opendss
+from gridgene.formats.opendss import load_opendss, read_opendss
 from gridgene.formats.phasors import phasor_lines
 from gridgene.formats.source import Source
 from gridgene.simulation.disturbances import Feeder
@@ -75,6 +75,22 @@ def test_switching_entered_late_revises_the_diagnosis(ring_grid, ring, admin, po
     assert read(sent)[0]["finding"] == "misfit"
     set_switches(ring_grid, SWITCHING, actor=admin.actor, at=TIME - timedelta(hours=1))
     assert read(sent)[0]["section"] == "bc"
+
+
+def test_switching_on_ieee_123_turns_a_misfit_into_candidates(
+    corpus, grid, admin, post_phasors, read, run_jobs
+):
+    feeder = load_opendss(corpus / "feeders/IEEETestCases/123Bus/IEEE123Switches.dss")
+    switching, meters = {"Sw7": True, "Sw5": False}, ["149", "18", "51", "60", "97", "108", "300", "450"]
+    set_network(grid, feeder)
+    training.start_training(grid, actor=admin.actor, meters=meters, **QUICK)
+    run_jobs()
+    sent = post_phasors(phasor_rows("L105", on=feeder.switched(switching), meters=meters))
+    assert read(sent)[0]["finding"] == "misfit"
+    set_switches(grid, switching, actor=admin.actor, at=TIME - timedelta(hours=1))
+    [found] = read(sent)
+    assert "L105" in [candidate["section"] for candidate in found["candidates"]]
+    assert "Close up" in admin.client.get(f"/diagnoses/{found['id']}/sheet/").text
 
 
 def test_a_fault_is_shown_without_a_section_while_its_model_trains(ring_grid, ring, admin, post_phasors):

@@ -297,3 +297,8 @@ def test_multi_rate_times_match_the_recorders_own_timestamps(corpus):
     [record] = read_records(map(Source.from_path, [path, path.with_suffix(".cfg")]))
     stamps_us = np.fromfile(path, "<u2").reshape(2977, -1)[:, 2:4] @ [1, 65536]
     np.testing.assert_allclose(record.times_s * 1e6, stamps_us - stamps_us[0], atol=1)
+
+
+def test_padding_and_a_placeholder_date_are_not_passed_on():
+    record = read(CONFIG.replace("VA,", "VA\0\0,").replace("02/03/2024", "31/12/9999"))
+    assert (record.channels[0].name, record.start) == ("VA", None)

@@ -141,7 +141,7 @@ def test_tasks_are_delivered_twice(deployment, streamed, undisturbed):
 
 def test_two_workers_share_one_grid(deployment, streamed, undisturbed):
     with Process("worker live", deployment.environment | {"GRIDGENE_LOG_LEVEL": "INFO"}) as second:
-        wait_for(lambda: "ready" in second.output)
+        wait_for(lambda: "ready." in second.output)
         with streamed.streaming():
             time.sleep(2)
         assert streamed.outcome() == undisturbed

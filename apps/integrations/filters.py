@@ -26,7 +26,7 @@ class AssetFilters(filters.FilterSet):
         method="left_to_assess", choices=Risk.choices, label="Risk", empty_label="All"
     )
     ordering = filters.ChoiceFilter(
-        method="left_to_assess", choices=list(ORDERS.items()), label="First", empty_label=None
+        method="left_to_assess", choices=list(ORDERS.items()), label="Sort by", empty_label=None
     )
 
     class Meta:

@@ -29,7 +29,7 @@ HEADINGS = {
     "case.escalated": "Nobody has acknowledged",
     "warning.failed": "Probably failed",  # It cleared because its buses went dead, which is no all-clear.
     "warning.raised": "Warning",
-    "diagnosis.made": "Fault",
+    "diagnosis.made": "Diagnosis",
     "case.reopened": "Reopened",
     "case.unshelved": "Back from the shelf",
     "case.assigned": "Assigned to you",

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -11,12 +12,16 @@ from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery, Value,
 from django.db.models.functions import Coalesce
 
 from apps.cases.models import OPEN, Case, Verdict
+from apps.genes.models import Version
 from apps.grids.models import ALWAYS, Asset, Component, Grid
 from apps.grids.services.equipment import equipment
-from apps.history.models import Fault
+from apps.history.models import Coverage, Fault
+from apps.history.services import coverage
 from apps.monitoring.models import EarlyWarning
 from apps.monitoring.services.status import Status, statuses
 from apps.tenants.access import Actor
+from apps.tenants.errors import Conflict
+from gridgene import archive
 from gridgene.network import model as network
 from gridgene.warning.matcher import NoticeKind
 
@@ -85,7 +90,7 @@ def assess(assets: QuerySet[Asset], actor: Actor, order: str = "risk", risk: str
         UNMAPPED: Q(component=None),
         UNWATCHED: ~Q(grid__in=[status.grid.pk for status in found if status.is_watched]),
         UNNAMED: Q(grid__in=changed) | Q(grid__in=shown.filter(suspect=None).values("grid")),
-        UNSEEN: _among({status.grid.pk: _unseen(status) for status in found if status.is_watched}),
+        UNSEEN: _among(_unseen([status for status in found if status.is_watched])),
     }
     whens = (When(test, then=GROUNDS.index(ground)) for ground, test in tests.items())
     rows = assets.annotate(ground=models.Case(*whens, default=GROUNDS.index(QUIET)), **_sort_key(order))
@@ -146,7 +151,22 @@ def _runners_up(shown: QuerySet[Case]) -> dict[UUID, list[network.Component]]:
     return found
 
 
-def _unseen(status: Status) -> list[network.Component]:
+def refresh_coverage(grid_id: UUID | None) -> None:
+    """Have a worker estimate what a monitored grid's meters can see, unless that is up to date."""
+    for version in Version.objects.filter(grid=grid_id, is_live=True).select_related("grid"):
+        with suppress(Conflict):  # No estimate can be made.
+            coverage.current(version.grid)
+
+
+def _unseen(watched: list[Status]) -> dict[UUID, list[network.Component]]:
+    unseen = {status.grid.pk: _beside_failed_meters(status) for status in watched}
+    for grid_id, sights in Coverage.objects.filter(grid__in=unseen).values_list("grid", "sights"):
+        blind = (sight["component"] for sight in sights if sight["visibility"] == "unseen")
+        unseen[grid_id] += (archive.from_plain(part, network.Component) for part in blind)
+    return unseen
+
+
+def _beside_failed_meters(status: Status) -> list[network.Component]:
     """Components at a bus whose every meter has failed."""
     failed = {notice.meter for notice in status.notices if notice.kind in UNHEARD}
     if not failed:
@@ -159,7 +179,7 @@ def _unseen(status: Status) -> list[network.Component]:
     return [part for part, buses in equipped.network.component_buses.items() if dark.intersection(buses)]
 
 
-def _among(by_grid: dict[UUID, Any]) -> Q:
+def _among(by_grid: dict[UUID, list[network.Component]]) -> Q:
     wanted: set[tuple[UUID, str, str]] = {
         (grid_id, part.kind, part.name) for grid_id, parts in by_grid.items() for part in parts
     }

@@ -2,11 +2,12 @@
 
 from datetime import timedelta
 
+from django.db import transaction
 from django.utils import timezone
 
 from apps.events import services as events
 from apps.events.models import Event
-from apps.integrations import idempotency
+from apps.integrations import idempotency, risk
 from apps.integrations.services import dispatch, mail, senders
 from apps.jobs.kinds import Queue, job
 from apps.jobs.runner import Run
@@ -15,6 +16,11 @@ from apps.jobs.runner import Run
 @events.on(events.ANY)
 def dispatch_soon(event: Event) -> None:
     dispatch.wake_dispatch(event.utility_id)
+
+
+@events.on("gene_table.published", "network.changed", "meters.listed")
+def learn_which_assets_are_unseen(event: Event) -> None:
+    transaction.on_commit(lambda: risk.refresh_coverage(event.grid_id), robust=True)
 
 
 @job("dispatch", "Sending webhooks", Queue.QUICK, every=timedelta(seconds=15))

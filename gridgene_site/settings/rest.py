@@ -25,6 +25,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PAGINATION_CLASS": "apps.tenants.rest.paging.Paging",
     "DEFAULT_FILTER_BACKENDS": ["apps.tenants.rest.filtering.ScopedFilterBackend"],
     "DEFAULT_SCHEMA_CLASS": "apps.tenants.rest.schema.AutoSchema",
+    "DEFAULT_METADATA_CLASS": None,  # The schema describes the routes, so OPTIONS need not.
     "EXCEPTION_HANDLER": "apps.tenants.rest.problems.handle",
 }
 SPECTACULAR_SETTINGS = {

@@ -90,7 +90,7 @@ class Causes(ScopedViewSet):
             {"results": serializers.CauseSerializer(causes.causes(self.actor), many=True).data, "next": None}
         )
 
-    @extend_schema(request=serializers.CausesSerializer, responses=serializers.ChangedSerializer)
+    @extend_schema(request=serializers.CausesSerializer, responses={200: serializers.ChangedSerializer})
     def create(self, request: Request) -> Response:
         """Say which causes develop, are sudden or are planned, for the whole utility."""
         onsets = {

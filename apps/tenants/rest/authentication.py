@@ -33,7 +33,10 @@ class HasPermission(BasePermission):
     def has_permission(self, request: Request, view: "APIView") -> bool:
         if not isinstance(request.auth, Actor):
             return False
-        if getattr(view, "action", "") is None:  # The route has no such method, and answers 405.
+        if getattr(view, "action", "") in (
+            None,
+            "metadata",
+        ):  # The route has no such method, and answers 405.
             return True
         needed = needed_permission(view)
         self.message = f"This API key lacks the permission '{needed}'."

@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from rest_framework.viewsets import GenericViewSet
 
 from apps.tenants.access import Actor, Permission
-from apps.tenants.rest.parsing import check_text
+from apps.tenants.rest.parsing import check_text, gather_chunks
 from apps.tenants.scoping import Scoped, narrow
 
 IDEMPOTENCY_HEADER = "Idempotency-Key"
@@ -34,6 +34,7 @@ class ScopedViewSet(GenericViewSet[Any]):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
+        gather_chunks(request._request)
         check_text({**dict(request.query_params.lists()), **kwargs})
         if IDEMPOTENCY_HEADER in request.headers and hasattr(self, "post") and not self.resending_is_harmless:
             handler: Any = self.__dict__["post"]

@@ -3,9 +3,11 @@
 import json
 import math
 import re
+from io import BytesIO
 from typing import IO, Any
 
 import numpy as np
+from django.conf import settings
 from rest_framework import parsers
 from rest_framework.exceptions import APIException, ParseError
 
@@ -39,6 +41,22 @@ class JsonParser(parsers.JSONParser):
         if _SUSPECT_ESCAPE.search(raw):
             check_text(data)
         return data
+
+
+def gather_chunks(request: Any) -> None:
+    """Django takes a body of no stated length for an empty one, and some clients send all JSON so."""
+    environ, limit = request.META, settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    if environ.get("CONTENT_LENGTH") or "HTTP_TRANSFER_ENCODING" not in environ:
+        return
+    if not environ.get("wsgi.input_terminated"):  # Gunicorn decodes the chunks, and says so.
+        raise ParseError("This server needs a Content-Length.")
+    try:
+        body = environ["wsgi.input"].read(limit + 1)
+    except OSError as error:
+        raise ParseError("The body's chunks are malformed or cut short.") from error
+    if len(body) > limit:
+        raise TooLarge(f"Without a Content-Length, a body may be at most {limit // MEGABYTE} MB long.")
+    environ["CONTENT_LENGTH"], request._stream = str(len(body)), BytesIO(body)
 
 
 def depth(raw: bytes) -> int:

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from apps.cases.services import life, review
 from apps.grids.models import Asset
+from apps.grids.services.meters import choose_buses
 from apps.history.services.readings import store
 from apps.monitoring.services import notices
 from gridgene import archive
@@ -85,6 +86,16 @@ def test_a_failed_meter_or_an_unexplained_change_is_never_low(viewer, watched, g
     assert {"bus 18", "line L17"} <= risks(viewer, "low").keys() and risks(viewer)["bus 3"] == "low"
     notices.start(grid, "network_changed", timezone.now())
     assert set(risks(viewer).values()) == {"unknown"}
+
+
+def test_what_thin_metering_cannot_see_is_unknown(
+    viewer, admin, watched, grid, run_jobs, django_capture_on_commit_callbacks
+):
+    with django_capture_on_commit_callbacks(execute=True):
+        choose_buses(grid, ["18"], actor=admin.actor)
+    run_jobs()
+    found = risks(viewer)
+    assert (found["bus 18"], found["bus 22"]) == ("low", "unknown")
 
 
 def test_a_real_warning_carries_its_asset_and_raises_its_runners_up(viewer, register, warning, feeder):

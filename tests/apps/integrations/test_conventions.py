@@ -15,6 +15,7 @@ from redis import ConnectionError as RedisDown
 from apps.grids.services import grids
 from apps.history.models import Fault
 from apps.tenants.rest import parsing, throttling
+from harness.processes import Api, Server
 
 GRIDS = "/api/v1/grids/"
 
@@ -76,8 +77,22 @@ def test_a_byte_order_mark_a_surrogate_pair_and_brackets_in_text_are_taken(admin
     assert post(admin, "\ufeff" + json.dumps({"name": name})).json()["name"] == name
 
 
+def test_a_body_sent_in_chunks_arrives_whole(process_environment, admin):
+    secret = admin.secret
+    with Server("web", process_environment) as server:
+        chunks = iter([b'{"name": ', b'"North"}'])
+        assert Api(server, secret)("POST", "grids/", "application/json", body=chunks)["name"] == "North"
+
+
 def test_nul_in_a_query_is_refused(admin):
     assert "U+0000" in detail(admin.api.get("/api/v1/warnings/?work_order_id=%00"), 400)
+
+
+@pytest.mark.parametrize(
+    "time", ["2025-01-01T00:00-21:41", "0001-01-01T00:00+10:00", "9999-12-31T23:00-10:00"]
+)
+def test_a_filter_refuses_a_time_that_a_database_cannot_compare(admin, time):
+    assert "out of range" in detail(admin.api.get("/api/v1/faults/", {"time__lt": time}), 400)
 
 
 def nesting(value):

@@ -77,7 +77,7 @@ def test_a_warning_that_ends_in_an_outage_is_no_all_clear(inbox, warn):
 
 def test_a_diagnosis_is_told_in_its_own_words(inbox, diagnosis):
     (letter,) = inbox()
-    assert f"Fault: {diagnosis.summary}" in letter.body and diagnosis.get_absolute_url() in letter.body
+    assert f"Diagnosis: {diagnosis.summary}" in letter.body and diagnosis.get_absolute_url() in letter.body
 
 
 def test_an_assignment_reaches_the_team_but_not_whoever_made_it(inbox, warn, team, operator, curator):

@@ -30,6 +30,7 @@ CHECKS = [
     checks.content_type_conformance,
     checks.response_schema_conformance,
 ]
+TIMES = ["2024-05-12T10:00:00Z", "0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"]  # usual, and the edges
 REQUESTS = int(os.environ.get("GRIDGENE_FUZZ_REQUESTS", 5))  # for each operation
 ONLY = os.environ.get("GRIDGENE_FUZZ_ONLY", "")  # a pattern, such as "POST .*webhooks"
 
@@ -126,6 +127,8 @@ def with_real(value, real, name=""):
         return {key: with_real(inner, real, key) for key, inner in value.items()}
     if isinstance(value, list):
         return [with_real(inner, real, name) for inner in value]
+    if isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\dT", value):
+        name = "any time"
     return real.get(name, value) if isinstance(value, str) else value
 
 
@@ -139,7 +142,7 @@ def test_generated_requests_meet_no_server_error_and_no_answer_outside_the_schem
         cases = [operation.as_strategy(mode) for mode in GenerationMode]
 
         @settings(max_examples=REQUESTS, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-        @given(st.one_of(cases), st.sampled_from([real, real, {}]))
+        @given(st.one_of(cases), st.sampled_from([real, {}, *(real | {"any time": time} for time in TIMES)]))
         def attempt(case, names):
             case.path_parameters = route  # noqa: B023
             case.body, case.query = with_real(case.body, names), with_real(case.query, names)

@@ -17,7 +17,7 @@ from gridgene.errors import InputError
 from gridgene.progress import Progress, silent
 from gridgene.simulation.faults import TYPES
 
-_PENALTY = 1000.0
+PENALTY = 1000.0
 _MOST_VALIDATED = 1500  # rows, beyond which validating a set of features only takes longer
 _LEAST_KNOWN = 0.8  # share of the examples that must have a feature for it to be offered
 _BP_HIDDEN, _BP_STEPS = 24, 300_000
@@ -70,7 +70,7 @@ class Stage:
         chosen, selection = select_features(
             name, names, values, labels, lambda columns: cross_validate(values[:, columns], labels)
         )
-        machine = Machine.fit(values[:, chosen], labels, penalty=_PENALTY)
+        machine = Machine.fit(values[:, chosen], labels, penalty=PENALTY)
         if not compare:
             return cls(selection, machine)
         targets, epochs = labels[:, None] == machine.classes, min(-(-_BP_STEPS // len(labels)), 2000)
@@ -107,7 +107,7 @@ def cross_validate(values: np.ndarray, labels: np.ndarray) -> float:
         return 0.0
     folds, right = (order[::2], order[1::2]), 0
     for learn, test in (folds, folds[::-1]):
-        machine = Machine.fit(values[learn], labels[learn], penalty=_PENALTY)
+        machine = Machine.fit(values[learn], labels[learn], penalty=PENALTY)
         right += (machine.predict(values[test]) == labels[test]).sum()
     return float(right / len(order))
 

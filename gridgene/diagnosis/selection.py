@@ -3,16 +3,24 @@
 The criterion is J = ln det(I + Sw⁻¹·Sb), which is ln(det St / det Sw). A feature adds to it the logarithm of
 its total over its within-class scatter, each taken after the features already chosen, so a step is one
 update of two matrices and trains nothing.
+
+J takes each class for one cloud, but a section's faults lie along a curve, from bolted to faint. So a forward
+step chooses among J's best by the same ratio taken locally: each example's distance to the nearest of another
+class against that to the nearest of its own. That is leave-one-out validation without any training.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 ENOUGH = 0.95  # The paper stops at this accuracy.
 _LEAST_GAIN = 0.003
 _PATIENCE = 2
+_SHORTLIST = 60
+_MOST_LOCAL_ROWS = 700  # The local ratio compares every pair of them.
+_MOST_EXCHANGED = 8  # Among more features than this, no one matters much.
 _RIDGE = 1e-6  # of a feature's variance, so that a duplicate adds nothing instead of dividing by zero
 
 
@@ -45,19 +53,40 @@ class Scatter:
         means = members @ centred / np.sqrt(members.sum(axis=1))[:, None]
         total = centred.T @ centred + _RIDGE * np.eye(features.shape[1])
         self._matrices = np.stack([total, total - means.T @ means])
+        self._columns = np.ascontiguousarray(centred[:_MOST_LOCAL_ROWS].T, np.float32)
+        same = labels[:_MOST_LOCAL_ROWS, None] == labels[:_MOST_LOCAL_ROWS]
+        self._apart = np.where([same & ~np.eye(len(same), dtype=bool), ~same], np.float32(0), np.float32(1e9))
 
-    def forward(self, count: int) -> list[tuple[int, float]]:
-        """The first `count` picks, each with J so far."""
-        matrices, picks, criterion = self._matrices.copy(), list[tuple[int, float]](), 0.0
-        free = np.ones(matrices.shape[1], bool)
-        for _ in range(min(count, len(free))):
+    def _best_locally(self, chosen: list[int], candidates: np.ndarray) -> int:
+        def squares(column: int) -> np.ndarray:
+            return np.square(np.subtract.outer(self._columns[column], self._columns[column]))
+
+        def share_between(column: int) -> float:
+            within, between = (distances + squares(column)).min(axis=2)
+            return float((between / (between + within + 1e-20)).mean())
+
+        distances = self._apart + sum(map(squares, chosen))
+        return int(max(candidates, key=share_between))
+
+    def exchanged(self, chosen: list[int]) -> list[int]:
+        """Each feature in turn is dropped, and the best beside the rest is taken in its place."""
+        for _ in range(len(chosen)):
+            rest = chosen[1:]
+            chosen = [*rest, self._best_locally(rest, np.setdiff1d(np.arange(len(self._columns)), rest))]
+        return chosen
+
+    def forward(self) -> Iterator[tuple[int, float]]:
+        """The picks in order, each with J so far."""
+        matrices, chosen, criterion = self._matrices.copy(), list[int](), 0.0
+        while len(chosen) < matrices.shape[1]:
             total, within = np.maximum(np.einsum("kii->ki", matrices), 1e-300)
-            best = int(np.where(free, total / within, 0).argmax())
+            ranked = np.argsort(-total / within)
+            ranked = ranked[~np.isin(ranked, chosen)]
+            best = self._best_locally(chosen, ranked[: _SHORTLIST if len(chosen) < _MOST_EXCHANGED else 1])
             criterion += float(np.log(total[best] / within[best]))
-            picks.append((best, criterion))
-            free[best] = False
+            chosen.append(best)
+            yield best, criterion
             _eliminate(matrices, best)
-        return picks
 
     def backward(self, count: int) -> list[tuple[int, float]]:
         """The last `count` to be dropped, the very last first, each with J of those up to it."""
@@ -86,12 +115,16 @@ def select_features(
     validate: Callable[[list[int]], float],
     most: int = 40,
 ) -> tuple[list[int], Selection]:
-    """Features are added until `validate` passes 95% or stops rising. The better of SFS and SBS is kept."""
+    """Features are added until `validate` passes 95% or stops rising.
+
+    The better set of SFS and SBS is kept. If that falls short of 95%, its features are exchanged one by one.
+    """
     scatter = Scatter(features, labels)
-    orders = scatter.forward(most), scatter.backward(most)
+    picks, orders = scatter.forward(), (list[tuple[int, float]](), scatter.backward(most))
     accuracies: dict[frozenset[int], float] = {}
-    best, best_accuracy, stalled = [orders[0][0][0]], -1.0, 0
-    for size in _sizes(len(orders[0])):
+    best, best_accuracy, stalled = list[int](), -1.0, 0
+    for size in _sizes(len(orders[1])):
+        orders[0].extend(islice(picks, size - len(orders[0])))
         stalled += 1
         for order in orders:
             columns = [column for column, _ in order[:size]]
@@ -101,6 +134,9 @@ def select_features(
                     best, best_accuracy, stalled = columns, accuracy, 0
         if best_accuracy > ENOUGH or stalled == _PATIENCE:
             break
+    if best_accuracy <= ENOUGH and len(best) <= _MOST_EXCHANGED:
+        exchanged = scatter.exchanged(best)
+        best_accuracy, best = max((best_accuracy, best), (validate(exchanged), exchanged))
     forward, backward = (
         tuple(
             Pick(names[column], criterion, accuracies.get(frozenset(c for c, _ in order[:place])))

@@ -152,8 +152,8 @@ def test_one_grids_failure_delays_no_other(deployment, streamed, undisturbed, fe
     broken = StreamedGrid(deployment.api, feeder)
     with deployment.connect() as database:
         database.execute(
-            "INSERT INTO history_block (grid_id, first_at, last_at, count, received_at, data) "
-            "VALUES (%s, '2025-01-01', '2025-01-01', 1, now(), 'damaged')",
+            "INSERT INTO history_block (grid_id, first_at, last_at, count, received_at, data, is_loose) "
+            "VALUES (%s, '2025-01-01', '2025-01-01', 1, now(), 'damaged', false)",
             [broken.id],
         )
     with streamed.streaming():

@@ -1,5 +1,6 @@
 """One-against-one RBF support vector machines, trained by scikit-learn and kept as plain arrays."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,7 +44,9 @@ class Machine:
             return cls(
                 classes, centre, scale, rows[:1], np.zeros(1, int), np.zeros((0, 1)), intercepts, gamma
             )
-        fitted = SVC(C=penalty, gamma=gamma).fit(rows, labels, sample_weight=weights)
+        with warnings.catch_warnings():  # A young fault log does have nearly as many sections as faults.
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            fitted = SVC(C=penalty, gamma=gamma).fit(rows, labels, sample_weight=weights)
         sign = -1 if len(classes) == 2 else 1  # scikit-learn turns the signs round for two classes.
         intercepts[np.triu_indices(len(classes), 1)] = sign * fitted.intercept_
         starts = np.cumsum(fitted.n_support_) - fitted.n_support_

@@ -10,6 +10,7 @@ from opendssdirect import DSSException, dss
 
 from gridgene import archive
 from gridgene.errors import InputError
+from gridgene.formats import limits
 from gridgene.formats.opendss import REFUSED
 from gridgene.formats.opendss.elements import each_bus
 from gridgene.formats.opendss.extraction import extract_network
@@ -29,6 +30,7 @@ def run(script: Script) -> None:
     try:
         _open_switchgear(script)
         _check_frequency()
+        _check_size()
         _set_voltage_bases()
         _solve()
     except DSSException as error:
@@ -77,9 +79,14 @@ def _check_frequency() -> None:
             )
 
 
+def _check_size() -> None:
+    dss.Text.Command("makebuslist")
+    if (buses := dss.Circuit.NumBuses()) > limits.BUSES:
+        raise InputError(f"the model has {buses:,} buses, and the limit is {limits.BUSES:,}")
+
+
 def _set_voltage_bases() -> None:
     """From the source's and the windings' ratings, where the model's own bases leave some out."""
-    dss.Text.Command("makebuslist")
     if all(dss.Bus.kVBase() for _ in each_bus()):
         source = dss.Vsources
         source.First()

@@ -10,9 +10,9 @@ from gridgene.errors import InputError
 from gridgene.formats.opendss.syntax import text_of
 from gridgene.formats.source import Source
 
-_CIRCUIT = re.compile(r"^\s*new\s+(?:object\s*=\s*)?[\"']?circuit\.", re.IGNORECASE | re.MULTILINE)
+_CIRCUIT = re.compile(r"^[ \t]*new[ \t]+(?:object *= *)?[\"']?circuit\.", re.IGNORECASE | re.MULTILINE)
 _INCLUDE = re.compile(
-    r"^\s*(?:redirect|compile)\s+(?:[\"'(\[{](.+?)[\"')\]}]|([^\s!]+))", re.IGNORECASE | re.MULTILINE
+    r"^[ \t]*(?:redirect|compile)[ \t]+(?:[\"'(\[{](.+?)[\"')\]}]|([^\s!]+))", re.IGNORECASE | re.MULTILINE
 )
 
 
@@ -29,11 +29,12 @@ class Upload:
 
     def __init__(self, sources: Iterable[Source]) -> None:
         self._sources = {source.name.lower(): source for source in sources}
+        self._has_folders = any("/" in name for name in self._sources)
 
     def find(self, name: str) -> Source | None:
         """A browser sends the files of a folder without their folders, so those match by name alone."""
         found = self._sources.get(name.lower())
-        if found or any("/" in known for known in self._sources):
+        if found or self._has_folders:
             return found
         return self._sources.get(posixpath.basename(name.lower()))
 
@@ -58,7 +59,10 @@ class Upload:
 
     def masters(self) -> list[str]:
         """The names of the files that could be the master."""
-        texts = {name: text_of(s) for name, s in self._sources.items() if s.suffix in (".dss", ".txt")}
+        texts = {name: text_of(source) for name, source in self._sources.items() if source.suffix == ".dss"}
+        texts = texts or {
+            name: text_of(source) for name, source in self._sources.items() if source.suffix == ".txt"
+        }
         includers: dict[str, set[str]] = {}
         for name, text in texts.items():
             for quoted, bare in _INCLUDE.findall(text):

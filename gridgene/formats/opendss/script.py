@@ -19,7 +19,7 @@ MOST_INCLUDES = 5000
 _PASSED_OVER = frozenset(vocabulary.PASSED_OVER.split())
 _BUS_PROPERTIES = ("bus", "bus1", "bus2", "buses")
 _SWITCHGEAR_PROPERTIES = ("monitoredobj", "monitoredterm", "switchedobj", "switchedterm", "action", "state")
-_COORDINATE_FILE = re.compile(r"coord|xy|latlon", re.IGNORECASE)
+_COORDINATE_FILE = re.compile(r"(coord|xy|latlon)[^/]*\.(csv|dat|txt|dss)$", re.IGNORECASE)
 _VARIABLE = re.compile(r"@\w+")
 
 
@@ -48,7 +48,7 @@ def read_script(files: Files, master: Source) -> Script:
     if not any(statement.text.startswith("new circuit.") for statement in script.statements):
         raise InputError("this is not an OpenDSS master: it has no `New Circuit` line", file=master.name)
     if not script.coordinates:
-        tables = [_coordinates(s) for s in files.beside(master.name) if _COORDINATE_FILE.search(s.stem)]
+        tables = [_coordinates(s) for s in files.beside(master.name) if _COORDINATE_FILE.search(s.name)]
         script.coordinates = max(
             tables, key=lambda table: sum(f"bus.{bus}" in script.spellings for bus in table), default={}
         )

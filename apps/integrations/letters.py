@@ -116,7 +116,10 @@ def _items(status: Any, stories: list[list[Event]]) -> Iterator[Item]:
         if dark.intersection(outage.meters):
             explained.update(outage.meters)
             beyond = f" beyond line {', '.join(outage.lines)}" if outage.lines else ""
-            lines = [f"Since {_time(outage.started_at)}", f"Dark meters: {_names(outage.meters)}"]
+            lines = [
+                f"Since {_time(outage.started_at)}" if outage.started_at else "",
+                f"Dark meters: {_names(outage.meters)}",
+            ]
             yield Item("notice.started", f"Outage{beyond}", lines)
     for (trouble, meter), event in latest.items():
         if not (trouble in DARK and meter in explained):

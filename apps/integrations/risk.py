@@ -66,20 +66,13 @@ ORDERS = {
 }
 
 
-def standing_cases() -> QuerySet[Any]:
-    """Those that are open or that the readings still show, with the `suspect` that the verdict leaves."""
-    cases = Case.objects.filter(Q(state__in=OPEN) | Q(kind=Case.Kind.WARNING, cleared_at=None))
-    refuted = Q(verdict=Verdict.FALSE) | Q(verdict=Verdict.WRONG_COMPONENT, actual_component=None)
-    return cases.exclude(refuted).annotate(suspect=Coalesce("actual_component", "component"))
-
-
 def assess(assets: QuerySet[Asset], actor: Actor, order: str = "risk", risk: str = "") -> QuerySet[Any]:
     """In order, each with its `ground`, an index into `GROUNDS`. Pass a page of them to `describe`."""
     grids = Grid.visible_to(actor)
     found = statuses(grids.filter(pk__in=assets.values("grid")))
-    cases = standing_cases().filter(grid__in=grids)
+    cases = _standing(grids).filter(state__in=OPEN)
     warnings = cases.filter(kind=Case.Kind.WARNING)
-    shown = warnings.filter(cleared_at=None)
+    shown = _standing(grids).filter(kind=Case.Kind.WARNING, cleared_at=None)  # closed or not
     changed = [one.grid.pk for one in found if any(n.kind == NoticeKind.NETWORK_CHANGED for n in one.notices)]
     tests = {
         WARNED: Q(component__in=shown.values("suspect")),
@@ -93,7 +86,9 @@ def assess(assets: QuerySet[Asset], actor: Actor, order: str = "risk", risk: str
         UNSEEN: _among(_unseen([status for status in found if status.is_watched])),
     }
     whens = (When(test, then=GROUNDS.index(ground)) for ground, test in tests.items())
-    rows = assets.annotate(ground=models.Case(*whens, default=GROUNDS.index(QUIET)), **_sort_key(order))
+    rows = assets.annotate(
+        ground=models.Case(*whens, default=GROUNDS.index(QUIET)), **_sort_key(order, grids)
+    )
     if risk:
         rows = rows.filter(ground__in=[index for index, ground in enumerate(GROUNDS) if ground.risk == risk])
     return rows.order_by(*ORDERS[order], "pk")
@@ -130,23 +125,33 @@ def _open_warnings() -> QuerySet[Case]:
     return Case.objects.filter(kind=Case.Kind.WARNING, state__in=OPEN)
 
 
-def _sort_key(order: str) -> dict[str, Coalesce]:
-    figures: dict[str, Any] = {
-        "open_warnings": (_open_warnings(), Count("pk"), 0),
-        "faults": (Fault.objects, Count("pk"), 0),
-        "last_fault_at": (Fault.objects, Max("time"), ALWAYS),
-    }
-    if order not in figures:
-        return {}
-    rows, figure, none = figures[order]
-    own = rows.filter(component=OuterRef("component")).values("component").annotate(figure=figure)
-    return {"sorted_by": Coalesce(Subquery(own.values("figure")), Value(none))}
+def _standing(grids: QuerySet[Grid]) -> QuerySet[Any]:
+    """The cases that no verdict refutes, each with the `suspect` that its verdict leaves."""
+    refuted = Q(verdict=Verdict.FALSE) | Q(verdict=Verdict.WRONG_COMPONENT, actual_component=None)
+    cases = Case.objects.filter(grid__in=grids).exclude(refuted)
+    return cases.annotate(suspect=Coalesce("actual_component", "component"))
+
+
+def _sort_key(order: str, grids: QuerySet[Grid]) -> dict[str, Any]:
+    if order == "open_warnings":
+        # Counted once for all: a subquery would go through a component's past warnings for each asset.
+        by_count = defaultdict(list)
+        counts = _open_warnings().filter(grid__in=grids).values_list("component").annotate(Count("pk"))
+        for component_id, count in counts:
+            by_count[count].append(component_id)
+        whens = (When(component__in=ids, then=count) for count, ids in by_count.items())
+        return {"sorted_by": models.Case(*whens, default=0)}
+    if order in ("faults", "last_fault_at"):
+        figure, none = (Count("pk"), 0) if order == "faults" else (Max("time"), ALWAYS)
+        own = Fault.objects.filter(component=OuterRef("component")).values("component")
+        return {"sorted_by": Coalesce(Subquery(own.annotate(figure=figure).values("figure")), Value(none))}
+    return {}
 
 
 def _runners_up(shown: QuerySet[Case]) -> dict[UUID, list[network.Component]]:
     found: dict[UUID, list[network.Component]] = defaultdict(list)
-    unjudged = EarlyWarning.objects.filter(pk__in=shown.filter(actual_component=None).values("pk"))
-    for warning in unjudged.only("grid", "evidence"):
+    unjudged = shown.filter(actual_component=None).values_list("pk", flat=True)
+    for warning in EarlyWarning.objects.filter(pk__in=list(unjudged)).only("grid", "evidence"):
         found[warning.grid_id] += warning.suspects[1 : 1 + RUNNERS_UP]
     return found
 

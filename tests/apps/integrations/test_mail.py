@@ -11,6 +11,7 @@ from apps.cases.serializers import CaseSerializer
 from apps.cases.services import life, review
 from apps.cases.services.record import announce
 from apps.grids.services import periods
+from apps.history.services.readings import store
 from apps.integrations.models import Notification, Topic
 from apps.integrations.services.audience import subscribe
 from apps.monitoring.services import notices
@@ -113,8 +114,10 @@ def test_a_storm_sends_digests_and_the_last_as_it_ends(inbox, warn, grid, admin)
     assert subjects(inbox()) == ["Storm digest. [Feeder 33] Warning: line L3"]
 
 
-def test_a_digest_puts_dark_meters_under_their_outage(inbox, version, admin):
+def test_a_digest_puts_dark_meters_under_their_outage(inbox, version, admin, feeder):
     grid = version.grid
+    store(grid, feeder.live[:4].to_readings())
+    inbox()
     periods.add_period(grid, actor=admin.actor, kind="storm")
     for meter in "16", "17", "18":
         notices.start(grid, "meter_silent", timezone.now(), meter)

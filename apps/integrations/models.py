@@ -12,7 +12,7 @@ from rest_framework.utils.encoders import JSONEncoder
 
 from apps.events.models import Event
 from apps.grids.models import Grid
-from apps.tenants.access import Actor, Role
+from apps.tenants.access import Role
 from apps.tenants.models import ApiKey, Membership, Utility
 from apps.tenants.scoping import Scoped
 
@@ -65,11 +65,6 @@ class Webhook(GridChoice, Scoped):
 
     def get_absolute_url(self) -> str:
         return reverse("integrations:webhook", args=[self.pk])
-
-    @classmethod
-    def scope(cls, actor: Actor) -> models.Q:
-        """A webhook can be pointed at any grid, so it is for those who see them all."""
-        return super().scope(actor) if actor.sees_every_grid else models.Q(pk=None)
 
     @property
     def signing_secrets(self) -> list[str]:

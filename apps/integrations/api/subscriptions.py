@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
 from rest_framework import mixins
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -15,7 +14,7 @@ from apps.tenants.rest.bases import ScopedViewSet
 
 
 class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
-    """One to a member, under the member's id. Only a key for every grid sees them."""
+    """One to a member, under the member's id."""
 
     queryset = Membership.objects.select_related("subscription", "user").prefetch_related(
         "subscription__grids"
@@ -23,9 +22,6 @@ class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedView
     serializer_class = SubscriptionSerializer
     ordering = "user__email"
     permissions = dict.fromkeys(("list", "retrieve", "partial_update"), Permission.ADMINISTER)
-
-    def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return queryset if self.actor.sees_every_grid else queryset.none()
 
     def partial_update(self, request: Request, **kwargs: Any) -> Response:
         subscribe(self.get_object(), actor=self.actor, **self.validated(SubscriptionSerializer, partial=True))

@@ -1,4 +1,4 @@
-"""`webhooks/` and their `deliveries/`. They need a key for every grid."""
+"""`webhooks/` and their `deliveries/`."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ class Webhooks(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
 
     @extend_schema(responses={201: serializers.WebhookSecretSerializer})
     def create(self, request: Request) -> Response:
-        """Have events from now on posted to a URL. It needs a key for every grid."""
+        """Have events from now on posted to a URL."""
         webhook = webhooks.create_webhook(actor=self.actor, **self.validated(serializers.WebhookSerializer))
         return Response(serializers.WebhookSecretSerializer(webhook).data, status=201)
 

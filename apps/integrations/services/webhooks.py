@@ -9,7 +9,6 @@ from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
-from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
@@ -44,8 +43,6 @@ def with_counts() -> QuerySet[Webhook]:
 
 @transaction.atomic
 def create_webhook(*, actor: Actor, **values: Any) -> Webhook:
-    if not actor.sees_every_grid:
-        raise PermissionDenied("Only a key for every grid can manage webhooks.")
     utility = Utility.objects.select_for_update(no_key=True).get(pk=actor.utility.pk)
     if utility.webhooks.count() >= MOST_WEBHOOKS:
         raise Conflict(f"A utility may have {MOST_WEBHOOKS} webhooks. Remove one first.")

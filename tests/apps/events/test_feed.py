@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import pytest
 
 from apps.events import services
@@ -6,7 +8,9 @@ FEED = "/api/v1/events/"
 
 
 @pytest.fixture
-def record(grid):
+def record(grid, monkeypatch):
+    monkeypatch.setattr(services, "_listeners", defaultdict(list))  # They would want real data.
+
     def record(*kinds):
         for kind in kinds:
             services.record(kind, {"name": kind}, utility_id=grid.utility_id, grid_id=grid.pk)

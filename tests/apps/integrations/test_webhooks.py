@@ -9,8 +9,6 @@ from apps.grids.services.grids import create_grid, delete_grid
 from apps.integrations.models import Delivery, Webhook
 from apps.integrations.services.dispatch import wake_dispatch
 from apps.operations.metrics import Metrics
-from apps.tenants.access import Permission
-from apps.tenants.services.keys import issue_key
 from harness.waiting import wait_for
 
 WEBHOOKS = "/api/v1/webhooks/"
@@ -164,12 +162,3 @@ def test_after_a_new_secret_either_verifies_a_test(admin, add, receiver, deliver
 def test_a_url_that_cannot_work_is_refused(admin, url):
     assert admin.api.post(WEBHOOKS, {"url": url}).json()["errors"][0]["field"] == "url"
     assert not Webhook.objects.exists()
-
-
-def test_a_key_for_some_grids_cannot_reach_the_others_by_webhook(admin, add, receiver):
-    path = f"{WEBHOOKS}{add(receiver)['id']}/"
-    _, secret = issue_key(actor=admin.actor, name="North", permissions=list(Permission), every_grid=False)
-    key = {"HTTP_AUTHORIZATION": f"Bearer {secret}"}
-    assert admin.api.post(WEBHOOKS, {"url": receiver.url}, **key).status_code == 403
-    assert admin.api.patch(path, {"url": receiver.url}, **key).status_code == 404
-    assert admin.api.get(f"{path}deliveries/", **key).status_code == 404

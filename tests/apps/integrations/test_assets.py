@@ -95,7 +95,7 @@ def test_what_thin_metering_cannot_see_is_unknown(
         choose_buses(grid, ["18"], actor=admin.actor)
     run_jobs()
     found = risks(viewer)
-    assert (found["bus 18"], found["bus 22"]) == ("low", "unknown")
+    assert (found["generator DG1"], found["bus 22"]) == ("low", "unknown")  # DG1 is at bus 18.
 
 
 def test_a_real_warning_carries_its_asset_and_raises_its_runners_up(viewer, register, warning, feeder):

@@ -42,6 +42,7 @@ class Command(BaseCommand):
             workers=processes,
             threads=THREADS,
             graceful_timeout=4,
+            keepalive=75,  # The default, 2 s, would close the connection just as many senders reuse it.
             loglevel="warning",
             control_socket_disable=True,
         ).run()

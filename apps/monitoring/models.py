@@ -48,6 +48,7 @@ class Monitor(models.Model):
     cursor = models.DateTimeField()  # the last instant matched
     letters = models.TextField(blank=True)  # the latest states, ending at the cursor
     dead_meters = models.JSONField(default=list)  # the names of those that read no voltage at the cursor
+    settles_at = models.DateTimeField(null=True)  # when open rows that the matcher does not confirm will end
     matched_at = models.DateTimeField(null=True)
     latency_seconds = models.FloatField(default=0)  # from the arrival of readings to their matching
 

@@ -123,9 +123,9 @@ def backtest(
 
 
 def replay(matcher: Matcher, history: History, progress: Progress = silent) -> list[Step]:
-    """Feed a history to a live matcher, with its excluded periods and changes of network."""
+    """Feed a history to a live matcher, with its excluded periods and changes of network and meters."""
     samples, driver = history.samples, Driver(matcher)
-    circumstances = Circumstances(history.excluded, history.networks)
+    circumstances = Circumstances(history.excluded, history.networks, history.meter_changes)
     steps: list[Step] = []
     for start in range(0, len(samples), _BATCH):
         progress(start / len(samples), "Replaying")
@@ -147,8 +147,11 @@ def divide(history: History, split: datetime) -> tuple[History, History]:
         )
     earlier = tuple(fault for fault in history.faults if fault.time < split)
     networks = tuple(change for change in history.networks if change[0] < split)
-    past = replace(history, samples=samples[:count], faults=earlier, networks=networks)
-    return past, replace(history, samples=samples[count:])
+    past = replace(history, samples=samples[:count], faults=earlier, networks=networks, meter_changes=())
+    swaps = tuple(
+        change for change in history.meter_changes if change[0] > to_datetime(samples.times[count - 1])
+    )
+    return past, replace(history, samples=samples[count:], meter_changes=swaps)
 
 
 def _try(training: Training, future: History, window: timedelta, progress: Progress) -> Trial:

@@ -67,6 +67,7 @@ class History:
     meters: tuple[Meter, ...] = ()
     excluded: tuple[tuple[datetime, datetime], ...] = ()  # storms and planned work: not to be learnt from
     networks: tuple[tuple[datetime, Network], ...] = ()  # each replaces `network` from its time, in order
+    meter_changes: tuple[tuple[datetime, str], ...] = ()  # when a meter was swapped or repaired
 
     @property
     def learnable_faults(self) -> tuple[Fault, ...]:

@@ -27,4 +27,12 @@ def load_history(grid: Grid, basis: Basis | None = None) -> History:
         samples = readings.snap(readings.infer_sampling(interval), names)
     meters = tuple(meter for meter in equipped.meters if meter.name in samples.meters)
     networks = equipped.networks if len(equipped.network_ids) > 1 else ()
-    return History(samples, read_faults(grid), equipped.network, meters, equipped.excluded, networks)
+    return History(
+        samples,
+        read_faults(grid),
+        equipped.network,
+        meters,
+        equipped.excluded,
+        networks,
+        equipped.meter_changes,
+    )

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 
 from apps.grids.models import Grid
 from apps.history import blocks
+from apps.history.models import Import
 from apps.history.services.readings import between, blocks_between
 from gridgene.readings import Readings, Sampling
 
@@ -38,6 +39,13 @@ def stretch(grid: Grid, sampling: Sampling, *, after: datetime, until: datetime)
         rows = list(_contents(grid, start, end))
     arrivals = [Arrival(between(blocks.decode(data), start, end), at) for _, data, at in sorted(rows)]
     return Stretch([arrival for arrival in arrivals if len(arrival.readings)], until)
+
+
+def last_undo(grid: Grid) -> datetime | None:
+    """When readings were last taken back. The grid gets a new revision then."""
+    imports = Import.objects.filter(grid=grid, kind=Import.Kind.HISTORY)
+    at: datetime | None = imports.aggregate(at=Max("undone_at"))["at"]
+    return at
 
 
 def _contents(grid: Grid, start: datetime, end: datetime) -> QuerySet[Any, tuple[int, Any, datetime]]:

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from apps.grids.models import Grid
 from apps.grids.services import meters, networks
-from apps.grids.services.grids import lock
+from apps.grids.services.grids import lock, revise
 from apps.history.models import Import, id_of
 from apps.history.services import entries, readings, uploads
 from apps.jobs import services as jobs
@@ -102,6 +102,7 @@ def _undo_history(row: Import) -> str:
     grid = lock(row.grid)
     counts = dict(row.blocks.values_list("pk", "count"))
     row.blocks.all().delete()
+    revise(grid)
     if row.new_meters and not grid.lists_meters:
         later = grid.blocks.filter(pk__gt=min(counts, default=0))
         meters.forget(grid, set(row.new_meters) - readings.reporting(later, row.new_meters))

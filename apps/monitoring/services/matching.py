@@ -27,38 +27,49 @@ _sessions: OrderedDict[UUID, Session] = OrderedDict()
 
 def match(run: Run) -> None:
     grid = run.grid
-    live = Version.objects.filter(grid=grid, is_live=True)
-    standing = next(
-        iter(live.values_list("pk", "model", "grid__monitor__cursor", "grid__monitor__letters")), None
+    live = Version.objects.filter(grid=grid, is_live=True).values_list(
+        "pk", "model", "grid__monitor__cursor", "grid__monitor__letters", "grid__monitor__settles_at"
     )
+    standing = next(iter(live), None)
     if standing is None:
         return
-    version_id, model_id, cursor, letters = standing
+    version_id, model_id, cursor, letters, settles_at = standing
     # Out of the cache until the step has committed: a matcher that is ahead of the cursor cannot go back.
     session = _sessions.pop(grid.pk, None)
-    if session is None or session.version_id != version_id:
+    if session is None or session.version_id != version_id or not session.still_holds(grid):
         session = Session(grid, version_id, model_id)
     session.replay(grid, cursor or session.standing.position)
-    now = timezone.now()
+    if cursor and session.standing.position < cursor:
+        with run.finishing():  # A long replay takes turns with the other grids.
+            run.again_at = timezone.now()
+            session.checkpoint_if_due(grid)
+    else:
+        # Workers that take turns each replay the other's step, which must not put off the settling for ever.
+        session.settled_at = settles_at or session.settled_at
+        _step(run, session, letters or "")
+    _sessions[grid.pk] = session
+    if len(_sessions) > CACHED_SESSIONS:
+        _sessions.popitem(last=False)
+
+
+def _step(run: Run, session: Session, letters: str) -> None:
+    grid, now = run.grid, timezone.now()
     ready = _next_samples(grid, session, now)
     step = session.feed(grid, ready.samples)
     with run.finishing():
         run.again_at = ready.look_again_at
-        warnings.record_step(grid, session, step)
-        notices.record_step(grid, session, step)
+        unconfirmed = warnings.record_step(grid, session, step) + notices.record_step(grid, session, step)
         if step.letters:
             Monitor(
                 grid=grid,
                 cursor=session.standing.position,
-                letters=((letters or "") + step.letters)[-STRIP_LETTERS:],
+                letters=(letters + step.letters)[-STRIP_LETTERS:],
                 dead_meters=list(compress(ready.samples.meters, dead_meters(ready.samples[-1:])[0])),
+                settles_at=session.settled_at if unconfirmed else None,
                 matched_at=now,
                 latency_seconds=(timezone.now() - ready.arrived_at).total_seconds(),
             ).save()
         session.checkpoint_if_due(grid)
-    _sessions[grid.pk] = session
-    if len(_sessions) > CACHED_SESSIONS:
-        _sessions.popitem(last=False)
 
 
 def _next_samples(grid: Grid, session: Session, now: datetime) -> Ready:

@@ -11,9 +11,10 @@ from apps.monitoring.services.session import Session
 from gridgene.warning import matcher
 
 
-def record_step(grid: Grid, session: Session, step: matcher.Step) -> None:
+def record_step(grid: Grid, session: Session, step: matcher.Step) -> int:
+    """Gives how many open notices the matcher has yet to confirm."""
     if not (step.notices or session.is_settling):
-        return
+        return 0
     open_rows = grid.notices.filter(ended_at=None, kind__in=list(matcher.NoticeKind))
     rows = {(row.kind, row.meter): row for row in open_rows}
     for notice in (*session.before.notices, *step.notices):
@@ -22,10 +23,10 @@ def record_step(grid: Grid, session: Session, step: matcher.Step) -> None:
             end(rows.pop((notice.kind, notice.meter)), notice.at)
         elif not row and not notice.ended:
             rows[notice.kind, notice.meter] = start(grid, notice.kind, notice.at, notice.meter)
-    if session.standing.position >= session.settled_at:
-        held = {(notice.kind.value, notice.meter) for notice in session.standing.notices}
-        for key in rows.keys() - held:
-            end(rows[key], session.standing.position)
+    unconfirmed = rows.keys() - {(notice.kind.value, notice.meter) for notice in session.standing.notices}
+    while unconfirmed and session.standing.position >= session.settled_at:
+        end(rows[unconfirmed.pop()], session.standing.position)
+    return len(unconfirmed)
 
 
 def start(grid: Grid, kind: str, at: datetime, meter: str = "") -> Notice:

@@ -8,7 +8,7 @@ from uuid import UUID
 from apps.genes.services import storage
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment, load_network
-from apps.history.services.backlog import stretch
+from apps.history.services.backlog import last_undo, stretch
 from apps.monitoring.models import Checkpoint
 from gridgene import archive
 from gridgene.readings import Readings, Samples, to_datetime
@@ -18,6 +18,7 @@ from gridgene.warning.matcher import Alert, Notice, Step
 
 CHECKPOINT_SECONDS = 300
 CHECKPOINT_SAMPLES = 5000
+LONGEST_REBUILD = 100_000  # samples since training; with more, a late entry counts from the next on
 SETTLING_SAMPLES = 8  # After a replay, an open warning has this long to be confirmed before it clears.
 
 
@@ -31,8 +32,30 @@ class Standing:
 
 
 @dataclass(frozen=True)
+class Premises:
+    """What is known of the time since training. A matcher cannot unlearn, so it lapses with them."""
+
+    excluded: tuple[tuple[datetime, datetime], ...]
+    changes: tuple[tuple[datetime, str], ...]  # of the network and of meters
+    undone_at: datetime | None
+
+    @classmethod
+    def of(cls, grid: Grid, since: datetime) -> "Premises":
+        equipped = equipment(grid)
+        periods = sorted((max(start, since), end) for start, end in equipped.excluded if end > since)
+        dated = (*equipped.network_ids, *equipped.meter_changes)
+        changes = [(since, equipped.network_id_at(since)), *(one for one in dated if one[0] > since)]
+        return cls(tuple(periods), tuple(sorted((at, str(what)) for at, what in changes)), last_undo(grid))
+
+    def until(self, time: datetime) -> "Premises":
+        periods = tuple((start, min(end, time)) for start, end in self.excluded if start < time)
+        return Premises(periods, tuple(one for one in self.changes if one[0] <= time), self.undone_at)
+
+
+@dataclass(frozen=True)
 class Saved:
     standing: Standing
+    premises: Premises
     matcher: bytes | None = None
     relearnt: tuple[MeterChange, ...] = ()
 
@@ -41,9 +64,12 @@ class Session:
     def __init__(self, grid: Grid, version_id: UUID, model_id: UUID) -> None:
         model, genes = storage.load_model(model_id), storage.load_genes(version_id)
         row = Checkpoint.objects.filter(grid=grid, version=version_id).first()
-        saved = archive.unpack(bytes(row.data), Saved) if row else Saved(Standing(model.basis.trained_until))
-        self.version_id = version_id
         self.basis = model.basis
+        self._revision, self._premises = grid.revision, Premises.of(grid, model.basis.trained_until)
+        saved = archive.unpack(bytes(row.data), Saved) if row else None
+        if saved is None or self._has_lapsed(saved.premises, saved.standing.position):
+            saved = Saved(Standing(model.basis.trained_until), self._premises)
+        self.version_id = version_id
         self.explainer = Explainer(genes, model.basis.settings)
         self.standing = saved.standing
         self.before = saved.standing  # the last step
@@ -53,10 +79,22 @@ class Session:
         self._unsaved_samples = 0
         self._saved_at = time.monotonic()
 
+    def still_holds(self, grid: Grid) -> bool:
+        """It does not once readings are undone, or a storm, a switching or a swap is entered late."""
+        if grid.revision == self._revision:
+            return True
+        before = self._premises
+        self._revision, self._premises = grid.revision, Premises.of(grid, self.basis.trained_until)
+        return not self._has_lapsed(before, self.standing.position)
+
+    def _has_lapsed(self, premises: Premises, position: datetime) -> bool:
+        is_near = position - self.basis.trained_until <= LONGEST_REBUILD * self.basis.sampling.interval
+        return is_near and premises.until(position) != self._premises.until(position)
+
     def replay(self, grid: Grid, until: datetime) -> None:
-        """Catch up with instants that another worker, or another version, has matched already."""
+        """Catch up, by one stretch, with instants that another worker or version has matched already."""
         sampling = self.basis.sampling
-        while self.standing.position < until:
+        if self.standing.position < until:
             batch = stretch(grid, sampling, after=self.standing.position, until=until)
             self.feed(
                 grid,
@@ -116,8 +154,9 @@ class Session:
     def checkpoint_if_due(self, grid: Grid) -> None:
         is_old = time.monotonic() - self._saved_at > CHECKPOINT_SECONDS
         if self._unsaved_samples >= (1 if is_old else CHECKPOINT_SAMPLES):
+            premises, driver = self._premises, self._driver
             data = archive.pack(
-                Saved(self.standing, self._driver.matcher.checkpoint(), tuple(self._driver.relearnt))
+                Saved(self.standing, premises, driver.matcher.checkpoint(), tuple(driver.relearnt))
             )
             Checkpoint(grid=grid, version_id=self.version_id, data=data).save()
             self._unsaved_samples, self._saved_at = 0, time.monotonic()

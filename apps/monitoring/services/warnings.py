@@ -19,11 +19,12 @@ from gridgene.warning.runs import dead_meters
 OUTAGE_LOOKBACK = 6  # instants: a little more than a warning takes to clear
 
 
-def record_step(grid: Grid, session: Session, step: Step) -> None:
+def record_step(grid: Grid, session: Session, step: Step) -> int:
+    """Gives how many open warnings the matcher has yet to confirm."""
     calibrations = [Calibration(version_id=session.version_id, **asdict(one)) for one in step.calibrations]
     Calibration.objects.bulk_create(calibrations, ignore_conflicts=True)
     if not (step.alerts or session.is_settling):
-        return
+        return 0
     # After a replay the matcher and the stored warnings may disagree. An alert with no warning takes over a
     # warning with no alert, so that neither publishing nor a restart raises the same cause twice.
     rows = EarlyWarning.objects.filter(grid=grid, kind=Case.Kind.WARNING, cleared_at=None).select_related(
@@ -45,6 +46,7 @@ def record_step(grid: Grid, session: Session, step: Step) -> None:
             _clear(row, alert.at, in_outage=_buses_went_dead(grid, session.basis, alert.at))
     if session.standing.position >= session.settled_at:
         _clear_all(orphans, session.settled_at)
+    return len(orphans)
 
 
 def _adopt(orphans: dict[datetime, EarlyWarning], alert: Alert) -> EarlyWarning | None:
@@ -66,9 +68,8 @@ def _write(grid: Grid, session: Session, alert: Alert, row: EarlyWarning | None)
         grid=grid, kind=Case.Kind.WARNING, raised_at=alert.at, first_component=component
     )
     row.version_id = session.version_id
-    row.calibration = (
-        Calibration.objects.filter(version=row.version_id, at__lte=alert.at).order_by("at").last()
-    )
+    adopted = Calibration.objects.filter(version=row.version_id, at__lte=alert.at, threshold=alert.threshold)
+    row.calibration = adopted.order_by("at").last()
     row.alert_at, row.revised_at = alert.raised_at, alert.at
     row.component, row.score, row.threshold = component, alert.score, alert.threshold
     row.gene_key, row.confidence = (leader.gene_key, leader.confidence) if leader else ("", None)

@@ -1,5 +1,6 @@
 """Live matching gives the warnings of one uninterrupted replay, however the readings arrive."""
 
+from collections import OrderedDict
 from datetime import timedelta
 
 import numpy as np
@@ -13,7 +14,7 @@ from apps.history.services import backlog
 from apps.history.services.readings import store
 from apps.jobs.models import Job
 from apps.monitoring.models import Checkpoint, EarlyWarning, Monitor
-from apps.monitoring.services import matching, session
+from apps.monitoring.services import matching, notices, session
 from gridgene.readings import Readings, to_datetime
 from tests.support.grids import draft, records
 
@@ -127,5 +128,34 @@ def test_sending_readings_again_changes_no_warning(version, feeder, expected, ru
     for _ in range(2):
         response = operator.api.post(f"/api/v1/grids/{version.grid_id}/readings/", records(feeder.live))
         assert response.status_code == 201
+        run_jobs()
+    assert stored() == expected
+
+
+def test_workers_that_take_turns_still_end_what_no_matcher_confirms(
+    version, feeder, new_warning, run_jobs, monkeypatch
+):
+    at = to_datetime(feeder.history.times[-1])
+    rows = new_warning(at), notices.start(version.grid, "meter_step", at, "9")
+    workers = OrderedDict(), OrderedDict()
+    for row in range(session.SETTLING_SAMPLES + 1):
+        monkeypatch.setattr(matching, "_sessions", workers[row % 2])
+        store(version.grid, every_cell(feeder.live[row : row + 1]))
+        run_jobs()
+    for row in rows:
+        row.refresh_from_db()
+    assert rows[0].cleared_at
+    assert rows[1].ended_at
+
+
+def test_rolling_back_under_traffic_replays_in_stretches_and_duplicates_nothing(
+    version, feeder, method, expected, run_jobs, admin, monkeypatch
+):
+    monkeypatch.setattr(backlog, "STRETCH_READINGS", 3000)
+    other = draft(version.grid, feeder.training(method))
+    for start in range(0, len(feeder.live), 80):
+        if start % 320 == 0:
+            versions.publish(version if start % 640 else other, actor=admin.actor)
+        store(version.grid, feeder.live[start : start + 80].to_readings())
         run_jobs()
     assert stored() == expected

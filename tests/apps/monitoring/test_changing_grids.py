@@ -1,0 +1,233 @@
+"""A feeder is switched, its meters change and storms pass over it: from the API to live warnings."""
+
+import csv
+import io
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from apps.history.services.assembly import load_history
+from apps.monitoring.models import Calibration, EarlyWarning, Notice
+from gridgene.commands import backtest
+from gridgene.formats import export
+from gridgene.network.model import Branch, Component, Kind
+from gridgene.simulation import ieee33
+from gridgene.simulation.failures import Failure
+from gridgene.simulation.operation import simulate_operation
+from gridgene.warning.backtest import backtest as run_backtest
+from tests.support.grids import START
+
+SPLIT, END = 42, 56
+FAULT = Failure(
+    Component(Kind.LINE, "L20"), *(START + timedelta(days=END - ago) for ago in (1.75, 1, 0.9)), 1.5
+)
+CASE = ieee33.case()
+TIE = Branch("tie", "12", "22", 1.2, 1.2, is_switch=True, closed=False)
+NETWORK = replace(CASE.network, branches=(*CASE.network.branches, TIE))
+SWITCHES = {"tie": True, "L9": False}
+
+
+def day(number):
+    return START + timedelta(days=number)
+
+
+def simulate(network=NETWORK):
+    return simulate_operation(replace(CASE, network=network), START, day(END), failures=[FAULT]).samples
+
+
+def days(samples, first, last):
+    return samples[samples.count_before(day(first)) : samples.count_before(day(last))]
+
+
+def table(samples):
+    file = io.BytesIO()
+    export.write_history(samples.to_readings(), file)
+    return file.getvalue()
+
+
+class User:
+    """Works on one grid, by REST alone."""
+
+    def __init__(self, api, grid, run_jobs):
+        self.api, self.grid, self.run_jobs = api, grid, run_jobs
+        self.url = f"/api/v1/grids/{grid.pk}/"
+
+    def post(self, path, body=None, **options):
+        response = self.api.post(path if path.startswith("/") else self.url + path, body, **options)
+        assert response.status_code < 300, response.content
+        self.run_jobs()
+        return response.json()
+
+    def finish(self, job):
+        job = self.api.get(f"/api/v1/jobs/{job['id']}/").json()
+        assert job["state"] == "succeeded", job["error"]
+        return job["result"]
+
+    def upload(self, kind, files):
+        files = [SimpleUploadedFile(name, content) for name, content in files.items()]
+        return self.finish(self.post("imports/", {"kind": kind, "files": files}, format="multipart"))
+
+    def go_live(self, samples):
+        self.upload("history", {"history.csv": table(days(samples, 0, SPLIT))})
+        self.train()
+
+    def train(self):
+        self.post(f"/api/v1/gene-tables/{self.finish(self.post('training/'))['gene_table']}/publish/")
+
+    def send(self, samples, first, last):
+        self.post("readings/", table(days(samples, first, last)), content_type="text/csv")
+
+    def check_warnings(self, named="L20"):
+        """The fault is named, and the other warnings are within twice the budget."""
+        rows = EarlyWarning.objects.order_by("raised_at")
+        hits = rows.filter(raised_at__range=(day(END - 1.75), day(END - 1)))
+        assert [row.component and row.component.name for row in hits] == [named]
+        assert rows.count() <= 1 + 2 * (END - SPLIT) / 7
+
+
+def notices(*kinds):
+    rows = Notice.objects.filter(kind__in=kinds or ["meter_step", "network_changed"])
+    return [(row.kind, row.meter, row.ended_at is not None) for row in rows.order_by("started_at")]
+
+
+@pytest.fixture
+def user(admin, grid, run_jobs):
+    user = User(admin.api, grid, run_jobs)
+    user.upload("network", {name: text.encode() for name, text in export.network_csvs(NETWORK).items()})
+    return user
+
+
+@pytest.fixture
+def samples():
+    return simulate()
+
+
+def switch(samples, first, last=END):
+    rows = slice(samples.count_before(day(first)), samples.count_before(day(last)))
+    samples.values[rows] = simulate(NETWORK.switched(SWITCHES)).values[rows]
+
+
+def test_the_command_and_the_api_give_the_same_warnings(user, samples, tmp_path):
+    user.go_live(samples)
+    for first in range(SPLIT, END, 2):
+        user.send(samples, first, first + 2)
+    user.check_warnings()
+
+    (tmp_path / "network").mkdir()
+    for name, text in export.network_csvs(NETWORK).items():
+        (tmp_path / "network" / name).write_bytes(text.encode())
+    (tmp_path / "history.csv").write_bytes(table(samples))
+    paths = {"--history": "history.csv", "--network": "network", "--output": "warnings.csv"}
+    options = [f"{option}={tmp_path / name}" for option, name in paths.items()]
+    assert CliRunner().invoke(backtest.command, [*options, f"--split={day(SPLIT)}"]).exit_code == 0
+    written = csv.DictReader((tmp_path / "warnings.csv").read_text("utf-8-sig").splitlines())
+    assert [(datetime.fromisoformat(row["raised_at"]), row["component"]) for row in written] == list(
+        EarlyWarning.objects.order_by("raised_at").values_list("raised_at", "first_component__name")
+    )
+
+
+@pytest.mark.parametrize("told_on", [44, 46])
+def test_recorded_switching_keeps_the_names(user, samples, told_on):
+    switch(samples, 44)
+    user.go_live(samples)
+    user.send(samples, SPLIT, told_on)
+    user.post("network-changes/switching/", {"switches": SWITCHES, "at": day(44)})
+    user.send(samples, told_on, END)
+    assert notices() == [("network_changed", "", True)] * (told_on > 44)
+    user.check_warnings()
+
+
+def test_training_follows_the_switching_in_its_history(user, samples):
+    switch(samples, 30, 46)
+    user.post("network-changes/switching/", {"switches": SWITCHES, "at": day(30)})
+    user.go_live(samples)
+    user.post("network-changes/switching/", {"switches": {"tie": False, "L9": True}, "at": day(46)})
+    user.send(samples, SPLIT, END)
+    assert notices() == []
+    user.check_warnings()
+
+
+@pytest.mark.parametrize(("swapped_on", "retrained_on"), [(44, None), (44, 47), (25, None)])
+def test_a_recorded_swap_is_no_warning_and_no_notice(user, samples, swapped_on, retrained_on):
+    samples.values[samples.count_before(day(swapped_on)) :, samples.meters.index("21")] *= [1.02, 1.5, 1.5]
+    user.post("meter-changes/", {"meter": "21", "kind": "swap", "at": day(swapped_on)})
+    user.go_live(samples)
+    if retrained_on:
+        user.send(samples, SPLIT, retrained_on)
+        user.train()
+    user.send(samples, retrained_on or SPLIT, END)
+    assert notices() == []
+    user.check_warnings()
+
+
+def test_a_backtest_knows_of_a_recorded_swap(user, samples):
+    samples.values[samples.count_before(day(44)) :, samples.meters.index("21"), 0] *= 1.02
+    user.upload("history", {"history.csv": table(samples)})
+    user.post("meter-changes/", {"meter": "21", "at": day(44)})
+    user.grid.refresh_from_db()
+    [trial] = run_backtest(load_history(user.grid), user.grid.settings, day(SPLIT)).trials
+    assert "meter_step" not in {notice.kind for notice in trial.notices}
+
+
+def test_a_meter_added_after_training_is_used_from_the_next(user, samples):
+    samples.values[: samples.count_before(day(44)), samples.meters.index("10")] = np.nan
+    user.go_live(samples)
+    user.send(samples, SPLIT, 47)
+    assert "10" not in user.grid.versions.get(is_live=True).model.basis["meters"]
+    user.train()
+    assert "10" in user.grid.versions.get(is_live=True).model.basis["meters"]
+    user.send(samples, 47, END)
+    assert notices() == []
+    user.check_warnings()
+
+
+def test_a_thinly_metered_grid_goes_from_its_meter_table_to_a_warning(user, samples):
+    buses = ["1", "6", "6", "13", "18", "20", "22", "22", "25", "33"]
+    names = tuple(f"M{number}" for number in range(len(buses)))
+    values = samples.values[:, [samples.meters.index(bus) for bus in buses]]
+    values[:, 1:, 1:] = np.nan
+    values[:, 1:, 0] *= np.random.default_rng(0).normal(1, 2e-4, values[:, 1:, 0].shape)
+    thin = replace(samples, meters=names, values=values)
+    lines = ["meter,bus", *map(",".join, zip(names, buses, strict=True))]
+    user.upload("meters", {"meters.csv": "\n".join(lines).encode()})
+    user.go_live(thin)
+    user.send(thin, SPLIT, END)
+    [warning] = EarlyWarning.objects.filter(raised_at__range=(day(END - 1.75), day(END - 1)))
+    assert FAULT.component in warning.suspects
+    assert EarlyWarning.objects.count() <= 5
+
+
+@pytest.mark.parametrize("told_on", [SPLIT, 52])
+def test_a_storm_stays_out_of_the_calibration_even_if_entered_afterwards(user, samples, told_on):
+    user.go_live(samples)
+    if told_on > SPLIT:
+        user.send(samples, SPLIT, told_on)
+    user.post("periods/", {"kind": "storm", "starts_at": day(SPLIT), "ends_at": day(52)})
+    user.send(samples, told_on, END)
+    warning = EarlyWarning.objects.get(raised_at__range=(day(END - 1.75), day(END - 1)))
+    assert warning.calibration == Calibration.objects.earliest("at")
+    assert Calibration.objects.filter(at__lt=day(52)).count() > 1 or told_on == SPLIT
+
+
+def test_an_undone_import_leaves_no_trace_in_the_matcher(user, samples):
+    user.go_live(samples)
+    wrong = days(simulate(), SPLIT, 46)
+    wrong.values[96:, wrong.meters.index("21"), 0] *= 1.02
+    imported = user.upload("history", {"wrong.csv": table(wrong)})["import"]
+    assert notices() == [("meter_step", "21", True)]
+    user.post(f"imports/{imported}/undo/")
+    user.send(samples, SPLIT, END)
+    assert notices() == [("meter_step", "21", True)]  # The true readings are no step back.
+    user.check_warnings()
+
+
+def test_an_older_history_changes_no_warning(user, samples):
+    user.go_live(days(samples, 7, END))
+    user.send(samples, SPLIT, END)
+    before = list(EarlyWarning.objects.order_by("raised_at").values())
+    user.upload("history", {"old.csv": table(days(samples, 0, 7))})
+    assert list(EarlyWarning.objects.order_by("raised_at").values()) == before

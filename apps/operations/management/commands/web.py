@@ -7,6 +7,7 @@ from django.core.wsgi import get_wsgi_application
 from django.urls import reverse
 from gunicorn.app.base import BaseApplication
 
+from apps.operations import collector
 from apps.operations.supervisor import end_with_supervisor
 
 THREADS = 8
@@ -23,7 +24,9 @@ class Server(BaseApplication):
 
     def load(self) -> object:
         reverse("operations:healthz")  # Imports every view now, so that no request waits for that.
-        return get_wsgi_application()
+        application = get_wsgi_application()
+        collector.settle()
+        return application
 
 
 class Command(BaseCommand):

@@ -8,6 +8,7 @@ from django.core.management import BaseCommand, CommandParser
 
 from apps.jobs.kinds import Queue
 from apps.jobs.presence import report_presence
+from apps.operations import collector
 from apps.operations.supervisor import end_with_supervisor
 
 POOLS = {
@@ -34,4 +35,5 @@ class Command(BaseCommand):
         command = f"--quiet worker --queues {queue} --pool {POOLS[queue]} --without-heartbeat" + (
             " --beat" if beat else ""
         )
+        collector.settle()
         current_app.worker_main(command.split())

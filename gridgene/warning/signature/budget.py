@@ -10,7 +10,6 @@ from gridgene.warning.signature.baseline import WINSOR_SPREADS
 from gridgene.warning.trigger import CALM_LEVEL, CALM_SAMPLES
 
 WEEK = timedelta(weeks=1)
-AIM = 0.9  # of the budget. The past understates the future, so there is a margin.
 # Calibration looks back over as much healthy time as the budget allows this many warnings in, up to a limit.
 REMEMBERED_WARNINGS, LONGEST_MEMORY = 10, 52 * WEEK
 NEEDED_WARNINGS = 5  # In less time than allows this many, the threshold is an extrapolation.
@@ -75,7 +74,7 @@ class Peaks:
         heights = sorted((height for height, _ in self.found), reverse=True)
         if len(heights) < 2:
             return BLIND_THRESHOLD
-        allowed = AIM * span / budget.samples_per_warning
+        allowed = span / budget.samples_per_warning
         count = min(len(heights) - 1, max(_FEWEST_PEAKS, round(1.5 * allowed)))
         # By the median, which one unlogged fault among the peaks does not move.
         tail = max((heights[count // 2] - heights[count]) / math.log(2), _SHORTEST_TAIL)

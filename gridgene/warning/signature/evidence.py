@@ -72,7 +72,8 @@ class Bank:
         unmetered = ~signatures[:, : baseline.channels.drivers].any(axis=1)
         self._lookalikes = np.flatnonzero(unmetered | (kinds == Kind.LINE) | (kinds == Kind.BREAKER))
         self._freedoms = _tail_freedoms(healthy, kinds)
-        self._least_variances = (responses**2).sum(axis=2) / (SPREADS_PER_FREEDOM * self._freedoms) ** 2
+        usual_squares = (responses**2).sum(axis=2) * [pattern.is_sized for pattern in patterns]
+        self._least_variances = usual_squares / (SPREADS_PER_FREEDOM * self._freedoms) ** 2
         faults = np.array([pattern.faults for pattern in patterns])
         self._log_priors = np.log(faults / (faults.sum() * scales))
 

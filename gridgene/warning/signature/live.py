@@ -78,8 +78,8 @@ class Matcher:
 
     def relearn(self, meter: str) -> None:
         channels = self._baseline.channels
-        if meter in channels.meters:
-            own = np.flatnonzero(channels.meter_index == channels.meters.index(meter))
+        own = np.flatnonzero(np.array(channels.meters)[channels.meter_index] == meter)
+        if len(own):
             self._begin_relearning(meter, own, announced=False)
 
     def reconfigure(self, network: Network) -> None:

@@ -21,6 +21,7 @@ _INJECTING: dict[Kind, dict[str, complex]] = {
     Kind.BREAKER: {},
 }
 _CONTACT = "bad contact"
+_RARER = {(Kind.BUS, "leak"): 0.2, (Kind.LINE, _CONTACT): 0.2}  # against the other defect of their kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class Contact:
 class Defect:
     gene: Gene
     contact: Contact | None = None
+    weight: float = 1
 
 
 def model_defects(metered: MeteredNetwork, usual: np.ndarray, source_pu: float) -> list[Defect]:
@@ -59,7 +61,7 @@ def _injections(metered: MeteredNetwork, usual: np.ndarray, source_pu: float, lo
     seen = np.array([component.kind is not Kind.LINE for component, _ in cases])
     signatures = metered.changes(usual, source_pu, np.array(powers, complex), seen, None)
     return [
-        Defect(_gene(*case, signature))
+        _defect(*case, signature)
         for case, signature in zip(cases, signatures, strict=True)
         if _shows(signature)
     ]
@@ -80,7 +82,7 @@ def _contacts(metered: MeteredNetwork, usual: np.ndarray, source_pu: float, load
         )
         if _shows(signature):
             contact = Contact(place, complex(currents[place]))
-            defects.append(Defect(_gene(component, _CONTACT, signature, branch.name), contact))
+            defects.append(_defect(component, _CONTACT, signature, branch.name, contact))
     return defects
 
 
@@ -88,6 +90,9 @@ def _shows(signature: np.ndarray) -> bool:
     return bool(np.isfinite(signature).all() and signature.any())
 
 
-def _gene(component: Component, defect: str, signature: np.ndarray, branch: str = "") -> Gene:
-    key = gene_key(Origin.MODELLED, component, sources=[defect, branch])
-    return Gene(key, component, Origin.MODELLED, signature=signature.astype(np.float32))
+def _defect(
+    component: Component, name: str, signature: np.ndarray, branch: str = "", contact: Contact | None = None
+) -> Defect:
+    key = gene_key(Origin.MODELLED, component, sources=[name, branch])
+    gene = Gene(key, component, Origin.MODELLED, signature=signature.astype(np.float32))
+    return Defect(gene, contact, _RARER.get((component.kind, name), 1))

@@ -24,9 +24,11 @@ class Pattern:
 
     component: Component
     gene_key: str
-    signature: np.ndarray  # as large as such a fault usually gets
+    signature: np.ndarray
     faults: float = 0  # the prior, in faults
     contact: Contact | None = None
+    weight: float = 1  # against its component's other patterns, before any fault is logged
+    is_sized: bool = False  # logged faults show that the signature is as large as such faults get
 
 
 def find_patterns(baseline: Baseline, genes: Sequence[Gene], network: Network | None) -> list[Pattern]:
@@ -54,11 +56,16 @@ def find_patterns(baseline: Baseline, genes: Sequence[Gene], network: Network | 
                 ratio = float(np.linalg.norm(family.view) / np.linalg.norm(responses[twin]))
                 sizes[component.kind] += [ratio] * int(count)
             key = members[family.members[0]].key
-            observed.append(Pattern(component, key, baseline.signatures(family.view), own))
+            observed.append(Pattern(component, key, baseline.signatures(family.view), own, is_sized=True))
     # Components that never failed are expected to fail on the scale of those of their kind that did.
     scales = {kind: float(np.median(ratios)) for kind, ratios in sizes.items()}
     modelled = [
-        replace(pattern, signature=pattern.signature * scales.get(pattern.component.kind, 1), faults=credit)
+        replace(
+            pattern,
+            signature=pattern.signature * scales.get(pattern.component.kind, 1),
+            faults=credit,
+            is_sized=pattern.component.kind in scales,
+        )
         for pattern, credit in zip(modelled, credits.tolist(), strict=True)
     ]
     return _add_unlogged([*modelled, *observed])
@@ -86,7 +93,8 @@ def _modelled(baseline: Baseline, genes: Sequence[Gene], network: Network | None
             if defect is None:
                 continue
             signature = signatures_of(baseline, [defect.gene])[0]
-        patterns.append(Pattern(gene.component, gene.key, signature, 0, defect.contact if defect else None))
+        contact, weight = (defect.contact, defect.weight) if defect else (None, 1)
+        patterns.append(Pattern(gene.component, gene.key, signature, 0, contact, weight))
     return patterns
 
 
@@ -100,12 +108,15 @@ def _compare(
 
 
 def _add_unlogged(patterns: list[Pattern]) -> list[Pattern]:
-    each = Counter(pattern.component for pattern in patterns)
-    kinds = Counter(component.kind for component in each)
-    shares = [
-        1 / (len(Kind) * kinds[pattern.component.kind] * each[pattern.component]) for pattern in patterns
-    ]
+    totals: dict[Component, float] = defaultdict(float)
+    for pattern in patterns:
+        totals[pattern.component] += pattern.weight
+    kinds = Counter(component.kind for component in totals)
+    each = {
+        component: UNLOGGED_FAULTS / len(Kind) / kinds[component.kind] / totals[component]
+        for component in totals
+    }
     return [
-        replace(pattern, faults=pattern.faults + UNLOGGED_FAULTS * share)
-        for pattern, share in zip(patterns, shares, strict=True)
+        replace(pattern, faults=pattern.faults + each[pattern.component] * pattern.weight)
+        for pattern in patterns
     ]

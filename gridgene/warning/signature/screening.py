@@ -19,6 +19,7 @@ LEAST_SHARE = 0.25  # of the channels; an instant with fewer is skipped
 _BRIDGED_INTERVALS = 2  # A row further from the one before cannot be predicted from it.
 # Repeats that chance would give once in e⁷ ≈ 1,000 instants are set aside; once in e²⁵, reported.
 _DOUBTED_NATS, _FROZEN_NATS = 7.0, 25.0
+_PLAUSIBLE_VOLTAGE_PU, _PLAUSIBLE_FACTOR = 2.0, 20.0  # the second, of the grid's largest usual power
 _TROUBLES = (NoticeKind.METER_SILENT, NoticeKind.METER_FROZEN, NoticeKind.METER_DEAD)
 
 
@@ -29,7 +30,7 @@ class Screened:
     broken: np.ndarray  # (instants,) in an outage or just after a long gap: what went before is over
     outage: np.ndarray  # (instants,)
     fresh: np.ndarray  # (instants,) usable, but with no usable row just before
-    failed: np.ndarray  # (instants, meters) frozen, or dead without an outage
+    failed: np.ndarray  # (instants, meters) frozen, garbled, or dead without an outage
     notices: tuple[Notice, ...]
 
 
@@ -49,13 +50,17 @@ class ScreenState:
 class Screen:
     channels: Channels
     repeat_nats: np.ndarray  # (channels,) −log of the chance that a working meter repeats its reading
+    limits: np.ndarray  # (channels,) Beyond these, a number is a logger's code for "no value".
 
     @classmethod
     def fit(cls, channels: Channels, samples: Samples) -> "Screen":
         values = channels.read(samples)
         pairs = np.isfinite(values[1:] - values[:-1]) & (values[1:] != 0)
         repeats = (values[1:] == values[:-1]) & pairs
-        return cls(channels, -np.log((repeats.sum(axis=0) + 1) / (pairs.sum(axis=0) + 2)))
+        sizes = np.quantile(np.nan_to_num(abs(values)), 0.9, axis=0)
+        limits = _PLAUSIBLE_FACTOR * sizes[~channels.is_voltage].max(initial=0) or np.inf
+        nats = -np.log((repeats.sum(axis=0) + 1) / (pairs.sum(axis=0) + 2))
+        return cls(channels, nats, np.where(channels.is_voltage, _PLAUSIBLE_VOLTAGE_PU, limits))
 
     def start(self) -> ScreenState:
         size, meters = len(self.channels), len(self.channels.meters)
@@ -72,7 +77,10 @@ class Screen:
         channels, interval = self.channels, samples.sampling.interval
         values = channels.read(samples)
         dark = np.ascontiguousarray(_find_dark(samples, state))
-        silent = np.isnan(samples.values).all(axis=2)
+        absurd = abs(values) > self.limits
+        values[absurd] = np.nan
+        garbled = absurd.astype(np.float32) @ channels.membership > 0
+        silent = np.isnan(samples.values).all(axis=2) | garbled
         silent_for = count_streaks(silent, ~silent, state.silent_for)
         outage, dead = _tell_outages(samples, count_streaks(dark, ~dark, state.dark_for))
         doubted, frozen = self._find_repeats(values, state)
@@ -86,7 +94,7 @@ class Screen:
             fresh[usable] = np.diff(times, prepend=before) > np.timedelta64(_BRIDGED_INTERVALS * interval)
             state.last_usable = to_datetime(times[-1])
         state.last_time = to_datetime(samples.times[-1])
-        failed = frozen | (dark & ~outage[:, None])
+        failed = frozen | garbled | (dark & ~outage[:, None])
         return Screened(values, usable, broken, outage, fresh, failed, _notices(samples, troubles, state))
 
     def _find_repeats(self, values: np.ndarray, state: ScreenState) -> tuple[np.ndarray, np.ndarray]:

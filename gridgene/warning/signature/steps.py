@@ -21,7 +21,9 @@ _RECENT_DECAY, _LEVEL_SHARE = 0.8, 0.95
 _ONE_METER_SHARE = 0.8  # of a jump, if it is to be laid to one channel
 # A smaller step in one voltage is seen as it adds up: this many spreads, and this much more z² than any gene.
 _VOLTAGE_SPREADS, _VOLTAGE_MARGIN = 6.0, 16.0
+_ONE_VOLTAGE_SHARE = 0.6
 _DOUBTED_SPREADS, _DOUBTED_MARGIN = 4.0, 4.0  # From these on, warnings wait.
+_GAIN_ERRORS = 4.0  # standard errors, which understate slow ones
 _SETTLED_VARIANCES, _SETTLED_BLOCKS = 16.0, 2
 
 
@@ -44,7 +46,10 @@ def read_signs(baseline: Baseline, whitened: np.ndarray, evidence: Evidence) -> 
         ]
     sizes = abs(np.tensordot(evidence.views, directions, 1))  # (rows, scales, voltages)
     margins = sizes.max(axis=2) ** 2 - evidence.z.max(axis=2, initial=0) ** 2
-    heights = (sizes / spreads).max(axis=2)
+    # A fault that no gene knows moves many dependents, and one voltage then explains little of that.
+    dependents = evidence.views[:, :, baseline.channels.drivers :]
+    excess = (dependents**2 - baseline.channel_spreads[:, baseline.channels.drivers :] ** 2).sum(axis=2)
+    heights = (sizes / spreads).max(axis=2) * (sizes.max(axis=2) ** 2 > _ONE_VOLTAGE_SHARE * excess)
     doubts = ((heights > _DOUBTED_SPREADS) & (margins > _DOUBTED_MARGIN)).any(axis=1)
     alone = (heights[:, -1] > _VOLTAGE_SPREADS) & (margins[:, -1] > _VOLTAGE_MARGIN)
     channels = [
@@ -94,14 +99,13 @@ class StepWatch:
         """The channel that has stepped, or `NETWORK`, once it has lasted so many samples."""
         usual = max(self.recent, len(baseline.channels) - baseline.channels.drivers)
         bar, jump = max(_JUMP_FACTOR * usual, usual + _JUMP_SQUARES), self.jump
+        caution = _JUMP_FACTOR if warning_open else 1  # A fault may worsen in fits.
         if jump and (usual + bar) / 3 < signs.misfit < _GROWING_FACTOR * jump.misfit:
             jump.residuals, jump.samples = jump.residuals + signs.residuals, jump.samples + 1
             jump.lulls = 0
         elif jump and signs.misfit < jump.misfit and jump.lulls < _LONGEST_LULL:
             jump.lulls += 1
-        elif not jump and signs.misfit > bar * (
-            _JUMP_FACTOR if warning_open else 1
-        ):  # Faults worsen in fits.
+        elif not jump and signs.misfit > bar * caution:
             self.jump = Jump(signs.residuals, signs.misfit, np.zeros_like(signs.residuals))
         else:
             self.jump, self.recent = None, max(signs.misfit, _RECENT_DECAY * usual)
@@ -120,23 +124,28 @@ class Relearning:
 
     channels: np.ndarray
     announced: bool
-    products: np.ndarray  # (2, channels) sums of reading × expected, and of expected²
+    products: np.ndarray  # (3, channels) sums of reading², reading × expected, and expected²
     samples: int = 0
 
     @classmethod
     def begin(cls, channels: np.ndarray, announced: bool) -> "Relearning":
-        return cls(channels, announced, np.zeros((2, len(channels))))
+        return cls(channels, announced, np.zeros((3, len(channels))))
 
     def note(self, readings: np.ndarray, expected: np.ndarray) -> None:
         readings, expected = readings[:, self.channels], expected[:, self.channels]
         known = np.isfinite(readings * expected)
-        self.products += np.where(known, [readings * expected, expected**2], 0).sum(axis=1)
+        self.products += np.where(known, [readings**2, readings * expected, expected**2], 0).sum(axis=1)
         self.samples += int(known.any(axis=1).sum())
 
     @property
     def gains(self) -> np.ndarray:
-        crossed, squared = np.where(self.products.all(axis=0), self.products, 1)
-        return crossed / squared
+        """1 where the readings do not follow what was expected, or are not clearly off it."""
+        own, crossed, expected = self.products
+        expected = expected.clip(1e-30)
+        gains = crossed / expected
+        scatter = (own - gains * crossed).clip(0)
+        error = np.sqrt(scatter / expected / max(self.samples, 1))
+        return np.where((scatter < own / 2) & (abs(gains - 1) > _GAIN_ERRORS * error), gains, 1)
 
 
 @dataclass

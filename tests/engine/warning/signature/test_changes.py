@@ -27,13 +27,24 @@ def blow_fuse(values):
     values[:, 0] = 0
 
 
+def garble(values):
+    values[:, 1] = -9999
+
+
 def kill(values):
     values[:] = 0
 
 
 @pytest.mark.parametrize(
     ("fail", "kind"),
-    [(silence, SILENT), (freeze, FROZEN), (freeze_power, FROZEN), (blow_fuse, DEAD), (kill, DEAD)],
+    [
+        (silence, SILENT),
+        (freeze, FROZEN),
+        (freeze_power, FROZEN),
+        (blow_fuse, DEAD),
+        (kill, DEAD),
+        (garble, SILENT),
+    ],
 )
 def test_a_failed_meter_is_reported_as_one_and_the_grid_stays_watched(grid, trained, matcher, fail, kind):
     samples = grid.future(5, ("breaker CB6", 3))

@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from gridgene.warning.signature.budget import AIM, Budget, Peaks
+from gridgene.warning.signature.budget import Budget, Peaks
 from gridgene.warning.signature.confidence import Confidence
 from gridgene.warning.signature.kernels import fade, innovate
 from gridgene.warning.signature.observed import lead_up
+from gridgene.warning.signature.steps import Relearning
 from gridgene.warning.trigger import Trigger
 
 
@@ -71,7 +72,7 @@ def test_the_threshold_raises_the_budgeted_warnings_on_fresh_scores(per_week):
         raised += sum(
             trigger.advance(level) and trigger.is_open for level in scores(15) / peaks.threshold(budget)
         )
-    assert raised / (12 * 15) == pytest.approx(AIM * per_week, rel=0.3)
+    assert raised / (12 * 15) == pytest.approx(per_week, rel=0.3)
 
 
 def test_confidence_matches_how_often_such_names_were_right():
@@ -83,3 +84,13 @@ def test_confidence_matches_how_often_such_names_were_right():
     chances = confidence.of(np.array([0.7, 0.25, 0.05]))
     assert chances.sum() <= 1
     assert list(chances) == sorted(chances, reverse=True)
+
+
+def test_a_relearnt_gain_is_kept_only_where_it_was_measured():
+    random = np.random.default_rng(0)
+    expected = random.normal(1, 0.1, (96, 4))
+    readings = expected * [1.02, 1, 0, 0] + random.normal(0, 0.001, (96, 4)) * [1, 1, 1, 0]
+    relearning = Relearning.begin(np.arange(4), announced=False)
+    relearning.note(readings, expected)
+    assert relearning.gains[0] == pytest.approx(1.02, abs=0.0005)
+    assert list(relearning.gains[1:]) == [1, 1, 1]

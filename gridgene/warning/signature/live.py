@@ -205,6 +205,7 @@ class Matcher:
     def _watch_steps(self, instant: np.datetime64, signs: Signs, block: Block) -> None:
         state, channels = self._state, self._baseline.channels
         if state.is_blind:
+            state.steps = StepWatch(signs.misfit)  # What is left of this step is no new one.
             return
         is_open, withheld = state.trigger.is_open, state.withholds_names
         if withheld:  # No single meter can be judged while the network is unknown.
@@ -228,7 +229,8 @@ class Matcher:
         """Raise, re-rank or clear the warning. A sample with too few readings changes nothing."""
         state, warning = self._state, self._state.warning
         if broken:
-            level, state.warned_share, state.steps = math.nan, 0.0, StepWatch()
+            level, state.warned_share = math.nan, 0.0
+            state.steps = StepWatch(state.steps.recent if state.shift else 0)
         elif place < 0:
             block.levels[row] = float(state.trigger.is_open)
             return
@@ -319,7 +321,7 @@ class Matcher:
                 self._end_shift()
         if state.stepped == NETWORK:
             state.shift, state.adaptation.lessons = Shift(explained=False), []
-            state.steps, state.warned_share = StepWatch(), 0.0
+            state.warned_share = 0.0
         elif state.stepped is not None:
             meter = channels.meters[channels.meter_index[state.stepped]]
             self._begin_relearning(meter, np.array([state.stepped]), announced=True)

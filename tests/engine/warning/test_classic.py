@@ -21,7 +21,13 @@ def spell(classic, future):
     rows = {
         "0" if out else letter: row for row, (letter, out) in enumerate(zip(letters, outages, strict=True))
     }
-    return lambda text: replace(future[: len(text)], values=whole.values[[rows[letter] for letter in text]])
+
+    def spell(text):
+        values = whole.values[[rows[letter] for letter in text]]
+        values[::2] *= 1 + 1e-6  # A meter that repeats itself exactly is frozen.
+        return replace(future[: len(text)], values=values)
+
+    return spell
 
 
 def test_a_warning_opens_at_the_threshold_and_clears_when_the_match_fades(classic, spell):
@@ -97,3 +103,15 @@ def test_failed_meters_are_reported_and_do_not_blind_the_matcher(classic, spell)
         (30, NoticeKind.METER_SILENT, "9", True),
         *((row, NoticeKind.METER_DEAD, meter, row == 150) for row in (106, 150) for meter in "56"),
     ]
+
+
+@pytest.mark.parametrize("cut", [0, 22, 35])
+def test_a_frozen_meter_is_reported_and_a_frozen_feed_is_not_healthy(classic, spell, cut):
+    samples = spell("E" * 80)
+    samples.values[20:41, 8] = samples.values[20, 8]
+    samples.values[60:] = samples.values[60]
+    matcher = classic.model.start(classic.genes)
+    first, second = matcher.feed(samples[:cut]), matcher.feed(samples[cut:])
+    told = [(samples.count_before(one.at), one.kind, one.meter) for one in first.notices + second.notices]
+    assert told[:2] == [(row, NoticeKind.METER_FROZEN, "9") for row in (28, 41)]
+    assert second.letters.endswith("E" + "?" * 12)

@@ -260,6 +260,7 @@ class Meter(Scoped):
         help_text="Volts at the bus for each volt that the meter reports.",
     )
     position = models.PositiveIntegerField()
+    scales = models.JSONField(default=dict, blank=True)  # the volts that were taken for 1 pu, by wiring
 
     class Meta:
         ordering = ["position"]

@@ -40,6 +40,7 @@ class Import(UtilityOrGridScoped):
     report = models.JSONField(null=True)  # while it is imported
     summary = models.TextField(blank=True)
     new_meters = models.JSONField(default=list)  # the names that it added to the grid
+    replaced = models.JSONField(default=dict)  # the meters, assets or scales that an undo brings back
     network_change = models.OneToOneField(NetworkChange, models.SET_NULL, null=True, related_name="+")
     job = models.OneToOneField(Job, models.RESTRICT, related_name="+")  # the latest
     uploader = models.UUIDField(null=True)  # the id of a membership or a key
@@ -73,7 +74,7 @@ class Import(UtilityOrGridScoped):
 
     @property
     def can_be_undone(self) -> bool:
-        is_undoable = self.kind in (self.Kind.HISTORY, self.Kind.FAULTS) or self.network_change_id is not None
+        is_undoable = self.kind != self.Kind.NETWORK or self.network_change_id is not None
         return self.imported_at is not None and is_undoable
 
 

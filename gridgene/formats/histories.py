@@ -14,7 +14,7 @@ from gridgene.formats.history import headings
 from gridgene.formats.history.assembly import assemble
 from gridgene.formats.history.gathering import Gatherer
 from gridgene.formats.history.mapping import chosen_columns, first_reading, map_columns
-from gridgene.formats.history.meters import Meters
+from gridgene.formats.history.meters import Meters, Scales
 from gridgene.formats.history.records import plain_readings, table_of
 from gridgene.formats.history.report import HistoryReport, PreviewReading
 from gridgene.formats.names import folded
@@ -48,13 +48,14 @@ def read_history(
     *,
     network: Network | None = None,
     meters: Sequence[Meter] = (),
+    scales: Scales | None = None,
     options: ReadOptions = DEFAULTS,
     not_after: datetime | None = None,
     progress: Progress = silent,
     most_cells: int = limits.HISTORY_CELLS,
 ) -> HistoryFile:
     """With `meters`, or else a `network`, any other name is an error. So is a time past `not_after`."""
-    return _Import(source.name, Meters(network, meters), options, not_after, most_cells).read(
+    return _Import(source.name, Meters(network, meters, scales), options, not_after, most_cells).read(
         source, progress
     )
 
@@ -64,12 +65,13 @@ def read_histories(
     *,
     network: Network | None = None,
     meters: Sequence[Meter] = (),
+    scales: Scales | None = None,
     options: ReadOptions = DEFAULTS,
     not_after: datetime | None = None,
     progress: Progress = silent,
 ) -> tuple[Readings, tuple[HistoryReport, ...]]:
     """Several files or zips as one history, such as a file per meter or per month."""
-    files, known = unzipped(sources), Meters(network, meters)
+    files, known = unzipped(sources), Meters(network, meters, scales)
     if not files:
         raise InputError("there is no file to read")
     found = []
@@ -85,10 +87,11 @@ def preview_history(
     *,
     network: Network | None = None,
     meters: Sequence[Meter] = (),
+    scales: Scales | None = None,
     options: ReadOptions = DEFAULTS,
 ) -> Preview:
     """Raises nothing for bad input. Of a zip, it previews the first file."""
-    reading = _Import(source.name, Meters(network, meters), options, None)
+    reading = _Import(source.name, Meters(network, meters, scales), options, None)
     try:
         first = next(iter(unzipped([source])), source)
         return Preview(reading.read(first, silent, batches=1).report, None)
@@ -101,6 +104,7 @@ def readings_from_records(
     *,
     network: Network | None = None,
     meters: Sequence[Meter] = (),
+    scales: Scales | None = None,
     options: ReadOptions = DEFAULTS,
     not_after: datetime | None = None,
 ) -> Readings:
@@ -108,7 +112,7 @@ def readings_from_records(
     if not rows:
         raise InputError("there are no readings")
     is_plain = not (options.columns or options.missing or options.loads_positive)
-    if is_plain and (readings := plain_readings(rows, Meters(network, meters), not_after)):
+    if is_plain and (readings := plain_readings(rows, Meters(network, meters, scales), not_after)):
         return readings
     table = table_of(rows)
     columns = first_reading(table, options)
@@ -117,7 +121,7 @@ def readings_from_records(
             row = next((at for at, record in enumerate(rows, 1) if column.name in record), None)
             cause = "unknown field; a reading has timestamp, bus or meter, v_pu, p_mw and q_mvar"
             raise InputError(cause, row=row, field=column.name)
-    reading = _Import("", Meters(network, meters), options, not_after)
+    reading = _Import("", Meters(network, meters, scales), options, not_after)
     return reading.read_table(table, "", silent).readings
 
 

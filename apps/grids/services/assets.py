@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.db import transaction
 
@@ -17,7 +17,8 @@ from gridgene.errors import InputError
 if TYPE_CHECKING:
     from gridgene.formats import registers
 
-_FIELDS = "asset_id", "mrid", "name", "component_id"
+FIELDS = "asset_id", "mrid", "name", "component_id"
+_BATCH = 2000
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,10 @@ def upsert_assets(grid: Grid, entries: Sequence["registers.Asset"], *, actor: Ac
     for entry, row in zip(entries, _rows(grid, entries), strict=True):
         component_id = components[entry.component].pk if entry.component else None
         values = entry.asset_id or row.asset_id, entry.mrid or row.mrid, entry.name, component_id
-        if values != tuple(getattr(row, field) for field in _FIELDS):
+        if values != tuple(getattr(row, field) for field in FIELDS):
             row.asset_id, row.mrid, row.name, row.component_id = values
             (new if row._state.adding else changed).append(row)
-    Asset.objects.bulk_create(
-        changed + new, update_conflicts=True, unique_fields=["id"], update_fields=_FIELDS, batch_size=2000
-    )
-    _copy_ids(grid)
+    _save(grid, changed + new)
     if actor and (new or changed):
         audit(actor, "assets.upserted", grid, created=len(new), updated=len(changed))
     return Upserted(len(new), len(changed), len(entries) - len(new) - len(changed))
@@ -62,6 +60,23 @@ def remove_asset(asset: Asset, *, actor: Actor) -> None:
     audit(actor, "asset.removed", asset, grid=asset.grid.name)
     asset.delete()
     _copy_ids(asset.grid)
+
+
+@transaction.atomic
+def restore(grid: Grid, rows: Sequence[dict[str, Any]]) -> None:
+    """Make these the grid's assets again."""
+    kept = {row["id"] for row in rows}
+    added = [pk for pk in lock(grid).assets.values_list("pk", flat=True) if str(pk) not in kept]
+    for start in range(0, len(added), _BATCH):
+        Asset.objects.filter(pk__in=added[start : start + _BATCH]).delete()
+    _save(grid, [Asset(grid=grid, **row) for row in rows])
+
+
+def _save(grid: Grid, rows: list[Asset]) -> None:
+    Asset.objects.bulk_create(
+        rows, update_conflicts=True, unique_fields=["id"], update_fields=FIELDS, batch_size=_BATCH
+    )
+    _copy_ids(grid)
 
 
 def _rows(grid: Grid, entries: Sequence["registers.Asset"]) -> list[Asset]:
@@ -94,5 +109,5 @@ def _copy_ids(grid: Grid) -> None:
     for row in stale:
         row.asset_ids = ids[row.pk]
     Component.objects.bulk_create(
-        stale, update_conflicts=True, unique_fields=["id"], update_fields=["asset_ids"], batch_size=2000
+        stale, update_conflicts=True, unique_fields=["id"], update_fields=["asset_ids"], batch_size=_BATCH
     )

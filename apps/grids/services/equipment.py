@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
+from typing import Any
 from uuid import UUID
 
 from apps.grids.models import (
@@ -33,6 +34,7 @@ class Equipment:
     model_ids: tuple[UUID, ...]  # the uploaded ones, of which those are configurations
     periods: tuple[Period, ...]
     meter_changes: tuple[tuple[datetime, str], ...]  # when a meter of this name was swapped or repaired
+    scales: dict[str, dict[str, Any]]  # the `Meter.scales` of those that have reported volts
 
     @property
     def network(self) -> model.Network | None:
@@ -117,10 +119,12 @@ def _equipment(grid_id: UUID, revision: UUID) -> Equipment:
     # Of changes at one time, the one entered last holds.
     changes = NetworkChange.objects.filter(grid=grid_id).values_list("at", "network", "network__base")
     in_force = {at: (network, base or network) for at, network, base in changes}
+    meters = list(Meter.objects.filter(grid=grid_id))
     return Equipment(
-        tuple(meter.plain for meter in Meter.objects.filter(grid=grid_id)),
+        tuple(meter.plain for meter in meters),
         tuple((at, network) for at, (network, _) in in_force.items()),
         tuple(dict.fromkeys(base for _, base in in_force.values())),
         tuple(Period.objects.filter(grid=grid_id)),
         tuple(MeterChange.objects.filter(grid=grid_id).values_list("at", "meter__name")),
+        {meter.name: meter.scales for meter in meters if meter.scales},
     )

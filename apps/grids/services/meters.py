@@ -18,7 +18,8 @@ from apps.tenants.services.audit import audit
 from apps.tenants.services.rows import save
 from gridgene.errors import InputError
 from gridgene.formats import limits
-from gridgene.formats.names import Names
+from gridgene.formats.history.meters import Scale, Scales
+from gridgene.formats.names import Names, folded
 from gridgene.network import model
 
 
@@ -26,6 +27,47 @@ def expected_meters(grid: Grid) -> tuple[model.Meter, ...]:
     """The meters that readings may name. None, with neither a network nor a list, lets them name any."""
     equipped = equipment(grid)
     return equipped.meters if equipped.network_ids or grid.lists_meters else ()
+
+
+def voltage_scales(grid: Grid) -> Scales:
+    """A copy for a reader to add to, and for `keep_scales` once the readings are stored."""
+    return {
+        folded(name): {wiring: Scale(*scale) for wiring, scale in scales.items()}
+        for name, scales in equipment(grid).scales.items()
+    }
+
+
+def keep_scales(grid: Grid, scales: Scales, known: Scales) -> dict[str, Any]:
+    """Store those that differ from the `known`. Gives what each such meter had, for `restore_scales`."""
+    changed = {name: scale for name, scale in scales.items() if scale != known.get(name)}
+    if not changed:
+        return {}
+    before = {row.name: row.scales for row in grid.meters.all() if folded(row.name) in changed}
+    restore_scales(grid, {name: changed[folded(name)] for name in before})
+    return before
+
+
+@transaction.atomic
+def restore_scales(grid: Grid, scales: dict[str, Any]) -> None:
+    rows = [row for row in lock(grid).meters.all() if row.name in scales]
+    for row in rows:
+        row.scales = scales[row.name]
+    Meter.objects.bulk_update(rows, ["scales"], batch_size=200)
+    revise(grid)
+
+
+@transaction.atomic
+def restore(grid: Grid, rows: Sequence[dict[str, Any]], *, are_listed: bool) -> None:
+    """Make these the grid's meters again."""
+    names = {row["name"] for row in rows}
+    _delete(meter for meter in lock(grid).meters.all() if meter.name not in names)
+    Meter.objects.bulk_create(
+        [Meter(grid=grid, **row) for row in rows],
+        update_conflicts=True,
+        unique_fields=["id"],
+        update_fields=["bus", "phase", "ratio", "position"],
+    )
+    _listed(grid, are_listed)
 
 
 @transaction.atomic
@@ -162,8 +204,8 @@ def _next_position(grid: Grid) -> int:
     return int(grid.meters.aggregate(last=Max("position", default=-1))["last"]) + 1
 
 
-def _listed(grid: Grid) -> None:
-    grid.lists_meters = True
+def _listed(grid: Grid, are_listed: bool = True) -> None:
+    grid.lists_meters = are_listed
     grid.save(update_fields=["lists_meters"])
     revise(grid)
     announce(grid, "meters.listed", {"grid": grid.pk, "meters": grid.meters.count()})

@@ -26,7 +26,7 @@ class ImportViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedView
 
     def get_queryset(self) -> QuerySet[Import]:
         rows = super().get_queryset()
-        return rows.defer("preview", "headings", "new_meters") if self.action == "list" else rows
+        return rows.defer("preview", "headings", "new_meters", "replaced") if self.action == "list" else rows
 
     def get_serializer_class(self) -> Any:
         return serializers.ImportSerializer if self.action == "list" else serializers.ImportDetailSerializer
@@ -42,7 +42,7 @@ class ImportViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedView
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def undo(self, request: Request, **kwargs: Any) -> Response:
-        """Take back a history, a fault log or a later network. What it overwrote counts again."""
+        """Take back any import but a grid's first network. What it overwrote counts again."""
         imports.undo(self.get_object(), actor=self.actor)
         return self.retrieve(request)
 

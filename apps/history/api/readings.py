@@ -17,7 +17,7 @@ from rest_framework.utils.urls import replace_query_param
 from apps.grids.api.bases import GridPartViewSet, whole_list
 from apps.grids.services.dating import latest_allowed
 from apps.grids.services.equipment import equipment
-from apps.grids.services.meters import expected_meters
+from apps.grids.services.meters import expected_meters, keep_scales, voltage_scales
 from apps.history import downloads, serializers
 from apps.history.api.files import Downloads
 from apps.history.intake.batch import read_options
@@ -74,9 +74,11 @@ class GridReadings(Downloads, GridPartViewSet):
         options = ReadOptions(zone=grid.time_zone)
         if request.query_params:
             options = read_options(self.asked(serializers.ReadingOptionsSerializer), grid.time_zone)
+        scales = dict(earlier := voltage_scales(grid))
         known: dict[str, Any] = {
             "network": equipment(grid).every_part,
             "meters": expected_meters(grid),
+            "scales": scales,
             "options": options,
             "not_after": latest_allowed(),
         }
@@ -88,6 +90,7 @@ class GridReadings(Downloads, GridPartViewSet):
             rows = body if isinstance(body, list) else [body] if body else []
             batch, notes = histories.readings_from_records(rows, **known), {}
         readings.store(grid, batch)
+        keep_scales(grid, scales, earlier)
         return Response({"stored": len(batch), **notes}, status=201)
 
     @extend_schema(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from apps.grids.services.equipment import equipment
-from apps.grids.services.meters import expected_meters
+from apps.grids.services.meters import expected_meters, voltage_scales
 from apps.history.intake.batch import Batch, Contents
 from apps.history.intake.readers import FILES_SHOWN, READERS, is_opendss
 from apps.history.models import Import
@@ -71,8 +71,11 @@ def _reports(batch: Batch) -> Iterator[tuple[HistoryReport, InputError | None]]:
     kind, options, files = batch.row.kind, batch.options, batch.files[:FILES_SHOWN]
     if kind == Kind.HISTORY:
         network, meters = equipment(batch.grid).every_part, expected_meters(batch.grid)
+        scales = voltage_scales(batch.grid)
         for file in files:
-            found = histories.preview_history(file, network=network, meters=meters, options=options)
+            found = histories.preview_history(
+                file, network=network, meters=meters, scales=scales, options=options
+            )
             yield found.report, found.question
     elif kind == Kind.NETWORK:
         for role, table in networks.network_tables(batch.files, options):

@@ -12,7 +12,7 @@ from apps.grids.services.equipment import equipment
 from apps.history.intake.batch import Batch, Contents
 from apps.history.intake.outages import read_outages
 from apps.history.models import Import
-from apps.history.services import readings
+from apps.history.services import readings, reversal
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.formats import histories, opendss, registers
@@ -58,7 +58,12 @@ def _read_meters(batch: Batch) -> Contents:
     unlisted = () if grid.lists_meters else equipped.meter_names - listed.keys()
     reporting = readings.reporting(grid.blocks.all(), unlisted)
     summary = f"{len(listed):,} meters at {len({meter.bus for meter in listed.values()}):,} buses"
-    return Contents(summary, lambda: meters.list_meters(grid, list(listed.values()), keep=reporting))
+
+    def store() -> None:
+        with reversal.recorded(batch.row):
+            meters.list_meters(grid, list(listed.values()), keep=reporting)
+
+    return Contents(summary, store)
 
 
 def _read_assets(batch: Batch) -> Contents:
@@ -70,7 +75,8 @@ def _read_assets(batch: Batch) -> Contents:
     ]
 
     def store() -> str:
-        done = assets.upsert_assets(batch.grid, listed, actor=None)
+        with reversal.recorded(batch.row):
+            done = assets.upsert_assets(batch.grid, listed, actor=None)
         return f"{len(listed):,} assets: {done.created:,} new and {done.updated:,} changed"
 
     return Contents(
@@ -80,10 +86,12 @@ def _read_assets(batch: Batch) -> Contents:
 
 def _read_history(batch: Batch) -> Contents:
     grid = batch.grid
+    scales = dict(known := meters.voltage_scales(grid))
     found, reports = histories.read_histories(
         batch.files,
         network=equipment(grid).every_part,
         meters=meters.expected_meters(grid),
+        scales=scales,
         options=batch.options,
         not_after=latest_allowed(),
         progress=part(batch.progress, 0, 0.7),
@@ -95,6 +103,7 @@ def _read_history(batch: Batch) -> Contents:
     def store() -> None:
         batch.row.new_meters = sorted(set(names) - equipment(grid).meter_names)
         readings.store_blocks(grid, blocks, names, source=batch.row)
+        batch.row.replaced = meters.keep_scales(grid, scales, known)
 
     files = [archive.to_plain(report) for report in reports[:FILES_SHOWN]]
     return Contents(f"{len(found):,} readings of {len(names):,} meters", store, _totals(reports), files)

@@ -12,7 +12,7 @@ from apps.grids.models import Grid
 from apps.grids.services import meters, networks
 from apps.grids.services.grids import lock, revise
 from apps.history.models import Import, id_of
-from apps.history.services import entries, readings, uploads
+from apps.history.services import entries, readings, reversal, uploads
 from apps.jobs import services as jobs
 from apps.jobs.models import Job
 from apps.tenants.access import Actor, Permission
@@ -85,13 +85,17 @@ def undo(row: Import, *, actor: Actor) -> Import:
     """What it overwrote counts again. What other imports and people added stays, as do genes and warnings."""
     row = _idle(row)
     if not row.can_be_undone:
-        raise Conflict("Only an imported history, fault log or later network can be undone.")
+        raise Conflict("This is not imported, or is the grid's first network, which can only be replaced.")
     if row.network_change:
         networks.remove_change(row.network_change, actor=actor)
         row.network_change, row.summary = None, "The network is as it was before"
+    elif row.kind in (Kind.METERS, Kind.ASSETS):
+        _check_permission(row.kind, actor)
+        row.summary = reversal.put_back(row)
     else:
         row.summary = _undo_history(row) if row.kind == Kind.HISTORY else _undo_faults(row, actor)
     row.imported_at, row.undone_at, row.report, row.new_meters = None, timezone.now(), None, []
+    row.replaced = {}
     row.save()
     audit(actor, "import.undone", row, files=row.names, outcome=row.summary)
     return row
@@ -103,8 +107,10 @@ def _undo_history(row: Import) -> str:
     counts = dict(row.blocks.values_list("pk", "count"))
     row.blocks.all().delete()
     revise(grid)
+    later = grid.blocks.filter(pk__gt=min(counts, default=0))
+    unused = row.replaced.keys() - readings.reporting(later, row.replaced)
+    meters.restore_scales(grid, {name: row.replaced[name] for name in unused})
     if row.new_meters and not grid.lists_meters:
-        later = grid.blocks.filter(pk__gt=min(counts, default=0))
         meters.forget(grid, set(row.new_meters) - readings.reporting(later, row.new_meters))
     return f"{sum(counts.values()):,} readings removed"
 
@@ -128,9 +134,13 @@ def _idle(row: Import) -> Import:
     return fresh
 
 
-def _request(grid: Grid | None, kind: str, actor: Actor, preview: bool) -> Job:
+def _check_permission(kind: str, actor: Actor) -> None:
     if kind == Kind.ASSETS and Permission.ADMINISTER not in actor.permissions:
-        raise PermissionDenied("Importing an asset register needs the permission 'administer'.")
+        raise PermissionDenied("Changing the asset register needs the permission 'administer'.")
+
+
+def _request(grid: Grid | None, kind: str, actor: Actor, preview: bool) -> Job:
+    _check_permission(kind, actor)
     name = "preview" if preview else "import"
     if grid:
         return jobs.request(name, actor=actor, grid_id=grid.pk)

@@ -27,7 +27,7 @@ from gridgene.faults import Fault
 def _listed(rows: QuerySet[Import]) -> QuerySet[Import]:
     return (
         rows.select_related("job")
-        .defer("preview", "headings", "options", "new_meters")
+        .defer("preview", "headings", "options", "new_meters", "replaced")
         .order_by("-created_at")
     )
 

@@ -7,6 +7,7 @@ import numpy as np
 from gridgene.formats.history.gathering import Channel, Gatherer, Target
 from gridgene.formats.history.headings import MEASURES, V
 from gridgene.formats.history.merging import count_repeats, merged
+from gridgene.formats.history.meters import fits
 from gridgene.formats.names import quoted
 from gridgene.readings import TIME, Readings
 
@@ -97,20 +98,28 @@ def _to_per_unit(
 
 
 def _nominal(gathered: Gatherer, name: str, volts: np.ndarray, between_phases: bool | None) -> float:
+    meters = gathered.meters
     if (stated := gathered.options.nominal_volts) is not None:
         if not 1 <= stated < np.inf:
             raise gathered.table.error("the nominal voltage must be 1 V or more", field="nominal_volts")
+        meters.remember(name, between_phases, stated)
         return stated
-    meters, usual = gathered.meters, float(np.median(volts))
+    usual, is_brief = float(np.median(volts)), len(volts) < _ENOUGH_READINGS
+    earlier = meters.earlier_volts(name, between_phases)
+    if earlier and fits(usual, earlier, is_brief=is_brief):
+        return earlier
     nominal, base = meters.nominal_volts(name, usual), meters.base_volts(name)
-    if base and len(volts) < _ENOUGH_READINGS and usual < 1.3 * base:
+    if base and is_brief and usual < 1.3 * base:
         if between_phases is None:
             between_phases = len(meters.listed[name].phase) != 1
         return base if between_phases else base / 3**0.5
-    if nominal is None:
+    if nominal is None or (earlier and not base):
         expected = f"its bus and ratio give {base:g} V; mend those, or" if base else "give the network, or"
+        expected = f"its earlier readings took {earlier:g} V for 1 pu;" if earlier and not base else expected
         cause = f"meter {quoted(name)} reads about {usual:g} V; {expected} give the voltage that is 1 pu"
         raise gathered.table.error(cause, field="nominal_volts")
+    if not earlier:
+        meters.remember(name, between_phases, nominal)
     return nominal
 
 

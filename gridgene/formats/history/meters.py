@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from gridgene.formats import limits
 from gridgene.formats.names import Names, folded, without_point
@@ -16,18 +17,31 @@ _STANDARD_VOLTS = (
 )
 _STANDARD_TOLERANCE = 0.08
 _HALF_WAY = 3**0.25  # Between a base and √3 times it.
+_HIGHEST_SWELL = 2.0  # pu; an earth fault raises the sound phases by √3 at most.
+_WIRINGS = {None: "unstated", False: "to earth", True: "between phases"}
+
+
+class Scale(NamedTuple):
+    nominal_volts: float  # the reading that was taken for 1 pu
+    base_volts: float | None  # what the network gave at the time
+
+
+Scales = dict[str, dict[str, Scale]]
+"""By folded meter name and wiring. Readers add to it, so that all of a meter's volts get one scale."""
 
 
 class Meters:
     """Numbers the meters in the order met. With a network or a list of meters, others are unknown."""
 
-    def __init__(self, network: Network | None, listed: Sequence[Meter]) -> None:
+    def __init__(
+        self, network: Network | None, listed: Sequence[Meter], scales: Scales | None = None
+    ) -> None:
         self.network = network
         self.listed = {meter.name: meter for meter in listed or (network.default_meters if network else ())}
         self.known = Names(self.listed, "bus or meter") if self.listed else None
         self.numbers: dict[str, int] = {}
         self._spellings: dict[str, str] = {}
-        self._assumed: dict[str, float] = {}
+        self._scales = {} if scales is None else scales
         self._on_bus: dict[str, list[str]] = {}
         for meter in listed:
             self._on_bus.setdefault(meter.bus, []).append(meter.name)
@@ -66,10 +80,25 @@ class Meters:
     def nominal_volts(self, name: str, usual_volts: float) -> float | None:
         """The base between phases or to earth, whichever the readings are near; without one, a standard."""
         if base := self.base_volts(name):
-            return next(
-                (v for v in (base, base / 3**0.5) if 1 / _HALF_WAY < usual_volts / v < _HALF_WAY), None
-            )
+            return next((volts for volts in (base, base / 3**0.5) if fits(usual_volts, volts)), None)
         nearest = min(_STANDARD_VOLTS, key=lambda volts: abs(math.log(usual_volts / volts)))
-        if abs(usual_volts / nearest - 1) <= _STANDARD_TOLERANCE:
-            self._assumed.setdefault(name, nearest)  # Several files of one meter must agree.
-        return self._assumed.get(name)
+        return nearest if abs(usual_volts / nearest - 1) <= _STANDARD_TOLERANCE else None
+
+    def earlier_volts(self, name: str, between_phases: bool | None) -> float | None:
+        """What was 1 pu before. It follows a corrected bus or ratio."""
+        scales, base = self._scales.get(folded(name), {}), self.base_volts(name)
+        wirings = _WIRINGS.values() if between_phases is None else [_WIRINGS[between_phases]]
+        scale = next((scales[wiring] for wiring in wirings if wiring in scales), None)
+        if scale is None:
+            return None
+        return scale.nominal_volts * (base / scale.base_volts if base and scale.base_volts else 1)
+
+    def remember(self, name: str, between_phases: bool | None, nominal_volts: float) -> None:
+        scale = {_WIRINGS[between_phases]: Scale(nominal_volts, self.base_volts(name))}
+        self._scales[folded(name)] = self._scales.get(folded(name), {}) | scale
+
+
+def fits(usual_volts: float, nominal_volts: float, *, is_brief: bool = False) -> bool:
+    """A few readings may all lie in one sag or swell."""
+    share = usual_volts / nominal_volts
+    return share < _HIGHEST_SWELL if is_brief else 1 / _HALF_WAY < share < _HALF_WAY

@@ -1,0 +1,47 @@
+"""Undoing a meter table or an asset register: the grid's rows are put back as they were."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from apps.grids.models import Grid
+from apps.grids.services import assets, meters
+from apps.grids.services.grids import lock
+from apps.history.models import Import
+from apps.tenants.errors import Conflict
+
+
+@contextmanager
+def recorded(row: Import) -> Iterator[None]:
+    """Around the storing of the import."""
+    assert row.grid
+    before = _contents(lock(row.grid), row.kind)
+    yield
+    row.replaced = {"before": before, "after": _digest(_contents(lock(row.grid), row.kind))}
+
+
+def put_back(row: Import) -> str:
+    assert row.grid
+    grid, name = lock(row.grid), row.get_kind_display().lower()
+    if _digest(_contents(grid, row.kind)) != row.replaced["after"]:
+        raise Conflict(f"The {name} has changed since. Undo later imports first, or upload a corrected one.")
+    restore = meters.restore if row.kind == Import.Kind.METERS else assets.restore
+    restore(grid, **row.replaced["before"])
+    return f"The {name} is as it was before"
+
+
+def _contents(grid: Grid, kind: str) -> dict[str, Any]:
+    """The arguments of the service that restores them, as JSON values."""
+    contents: dict[str, Any]
+    if kind == Import.Kind.METERS:
+        rows = grid.meters.values("id", "name", "bus", "phase", "ratio", "position")
+        contents = {"rows": list(rows), "are_listed": grid.lists_meters}
+    else:
+        contents = {"rows": list(grid.assets.order_by("pk").values("id", *assets.FIELDS))}
+    return dict(json.loads(json.dumps(contents, default=str)))
+
+
+def _digest(contents: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(contents).encode()).hexdigest()

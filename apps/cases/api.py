@@ -9,23 +9,19 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.cases import serializers as bodies
-from apps.cases.services import life, review
-from apps.grids.api.bases import whole_list
+from apps.cases import serializers
+from apps.cases.services import review
 from apps.tenants.access import Permission
 from apps.tenants.rest.bases import ScopedViewSet
+from apps.tenants.rest.paging import whole, whole_list
 from gridgene.errors import InputError
 
-ACTIONS: dict[str, tuple[Callable[..., object], Any]] = {
-    "acknowledge": (life.acknowledge, bodies.RemarkSerializer),
-    "shelve": (life.shelve, bodies.ShelveSerializer),
-    "unshelve": (life.unshelve, bodies.RemarkSerializer),
-    "close": (life.close, bodies.RemarkSerializer),
-    "reopen": (life.reopen, bodies.RemarkSerializer),
-    "assign": (review.assign, bodies.AssignSerializer),
-    "comment": (review.add_comment, bodies.CommentSerializer),
-    "verdict": (review.judge, bodies.JudgeSerializer),
-    "work_order": (review.attach_work_order, bodies.WorkOrderSerializer),
+BODIES = {  # of the actions that take more than a remark
+    "shelve": serializers.ShelveSerializer,
+    "assign": serializers.AssignSerializer,
+    "comment": serializers.CommentSerializer,
+    "verdict": serializers.JudgeSerializer,
+    "work_order": serializers.WorkOrderSerializer,
 }
 CASE_FILTERS = {
     "grid": ["exact"],
@@ -39,8 +35,12 @@ CASE_FILTERS = {
 }
 
 
+def _service_and_body(name: str) -> tuple[Callable[..., object], Any]:
+    return review.ACTIONS[name], BODIES.get(name, serializers.RemarkSerializer)
+
+
 def _case_action(name: str, description: str) -> Any:
-    service, body = ACTIONS[name]
+    service, body = _service_and_body(name)
 
     def perform(self: ScopedViewSet, request: Request, **kwargs: Any) -> Response:
         case = self.get_object()
@@ -57,7 +57,7 @@ class CaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSe
 
     filterset_fields = CASE_FILTERS
     ordering = "-raised_at"
-    permissions = dict.fromkeys([*ACTIONS, "bulk"], Permission.OPERATE) | {"timeline": Permission.VIEW}
+    permissions = dict.fromkeys([*review.ACTIONS, "bulk"], Permission.OPERATE) | {"timeline": Permission.VIEW}
 
     acknowledge = _case_action("acknowledge", "Say that someone has seen it.")
     shelve = _case_action("shelve", "Hide it and keep it from notifying, until a time.")
@@ -69,22 +69,22 @@ class CaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSe
     verdict = _case_action("verdict", "Say how it turned out. This is separate from its state.")
     work_order = _case_action("work_order", "Attach a work order, and report its finding.")
 
-    @extend_schema(responses=whole_list(bodies.EntrySerializer))
+    @extend_schema(responses=whole_list(serializers.EntrySerializer))
     @action(detail=True, pagination_class=None, filter_backends=[])
     def timeline(self, request: Request, **kwargs: Any) -> Response:
         """Who did what, oldest first."""
-        entries = bodies.EntrySerializer(self.get_object().entries.all(), many=True)
-        return Response({"results": entries.data, "next": None})
+        entries = serializers.EntrySerializer(self.get_object().entries.all(), many=True)
+        return whole(entries.data)
 
-    @extend_schema(request=bodies.BulkSerializer, responses=bodies.BulkOutcomeSerializer)
+    @extend_schema(request=serializers.BulkSerializer, responses=serializers.BulkOutcomeSerializer)
     @action(detail=False, methods=["post"])
     def bulk(self, request: Request) -> Response:
         """Act on many. Those whose state does not suit the action are skipped."""
-        chosen = self.validated(bodies.BulkSerializer)
+        chosen = self.validated(serializers.BulkSerializer)
         cases = list(self.get_queryset().filter(pk__in=chosen["ids"]))
         if unknown := set(chosen["ids"]) - {case.pk for case in cases}:
             raise InputError(f"{min(unknown)} does not exist", field="ids")
-        service, body = ACTIONS[chosen["action"]]
+        service, body = _service_and_body(chosen["action"])
         outcome = review.in_bulk(service, cases, actor=self.actor, **self.validated(body))
         skipped = [{"id": case.pk, "reason": reason} for case, reason in outcome.skipped]
         return Response({"changed": [case.pk for case in outcome.changed], "skipped": skipped})

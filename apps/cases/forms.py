@@ -7,7 +7,7 @@ from django import forms
 from django.core.validators import URLValidator
 from django.utils import timezone
 
-from apps.cases.models import TEXT_LENGTH, Verdict
+from apps.cases.models import TEXT_LENGTH, Case, Verdict
 from apps.grids.forms.fields import ComponentField
 from apps.tenants.models import Membership, Team
 
@@ -62,4 +62,12 @@ class WorkOrderForm(RemarkForm):
     id = forms.CharField(max_length=100, required=False)
     url = forms.CharField(
         label="Link", max_length=2000, required=False, validators=[URLValidator(["http", "https"])]
+    )
+
+
+class TickedForm(forms.Form):
+    cases = forms.ModelMultipleChoiceField(
+        Case.objects.select_related("grid", "component"),
+        label="Nothing was done",
+        error_messages={"required": "tick at least one row."},
     )

@@ -7,10 +7,9 @@ from django.core.validators import URLValidator
 from rest_framework import serializers
 
 from apps.cases.models import TEXT_LENGTH, Case, Entry, Verdict
-from apps.grids.serializers import ComponentSerializer, NamedComponentSerializer
+from apps.grids.serializers import ComponentSerializer, PlainComponentSerializer
 from apps.tenants.models import Membership, Team
 from apps.tenants.rest.bases import ScopedRelatedField, ScopedSerializer
-from gridgene.network.model import Component, Kind
 
 BULK_LIMIT = 200
 CASE_FIELDS = [
@@ -51,11 +50,8 @@ class EntrySerializer(ScopedSerializer):
         fields = read_only_fields = ["id", "created_at", "by", "action", "summary", "comment"]
 
 
-class ActualComponentSerializer(NamedComponentSerializer):
+class ActualComponentSerializer(PlainComponentSerializer):
     """The component really at fault."""
-
-    def validate(self, values: dict[str, str]) -> Component:
-        return Component(Kind(values["kind"]), values["name"])
 
 
 class RemarkSerializer(serializers.Serializer[Any]):

@@ -4,29 +4,22 @@ from collections.abc import Callable
 from typing import Any
 
 from django.contrib import messages
-from django.forms import Form, ModelMultipleChoiceField
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from apps.cases import forms
 from apps.cases.models import Case, Verdict
 from apps.cases.serializers import BULK_LIMIT
-from apps.cases.services import life, review
+from apps.cases.services import review
 from apps.tenants.access import Actor, Permission
 from apps.tenants.models import Membership, Team
 from apps.tenants.pages import Action
-from apps.tenants.scoping import narrow_choices
 from gridgene.errors import InputError
 
-ACTIONS: dict[str, tuple[Callable[..., object], type[forms.RemarkForm]]] = {
-    "acknowledge": (life.acknowledge, forms.RemarkForm),
-    "shelve": (life.shelve, forms.ShelveForm),
-    "unshelve": (life.unshelve, forms.RemarkForm),
-    "close": (life.close, forms.RemarkForm),
-    "reopen": (life.reopen, forms.RemarkForm),
-    "assign": (review.assign, forms.AssignForm),
-    "comment": (review.add_comment, forms.RemarkForm),
-    "verdict": (review.judge, forms.JudgeForm),
-    "work_order": (review.attach_work_order, forms.WorkOrderForm),
+FORMS: dict[str, type[forms.RemarkForm]] = {  # of the actions that take more than a remark
+    "shelve": forms.ShelveForm,
+    "assign": forms.AssignForm,
+    "verdict": forms.JudgeForm,
+    "work_order": forms.WorkOrderForm,
 }
 CHOICES = {"shelf_hours": forms.SHELF_HOURS, "verdicts": Verdict.choices}
 
@@ -48,17 +41,10 @@ class CaseAction(Action):
     permission = Permission.OPERATE
 
     def chosen(self) -> tuple[Callable[..., object], dict[str, Any]]:
-        if self.request.POST.get("do") not in ACTIONS:
+        if self.request.POST.get("do") not in review.ACTIONS:
             raise InputError("Choose what to do.")
-        service, form_class = ACTIONS[self.request.POST["do"]]
-        form = form_class(self.request.POST)
-        self.check(form)
-        return service, form.arguments()
-
-    def check(self, form: Form) -> None:
-        narrow_choices(form, self.actor)
-        for name, errors in form.errors.items():
-            raise InputError(f"{form[name].label}: {errors[0]}")
+        name = self.request.POST["do"]
+        return review.ACTIONS[name], self.checked(FORMS.get(name, forms.RemarkForm)).arguments()
 
     def return_url(self) -> str | None:
         url = self.request.POST.get("next")
@@ -72,14 +58,6 @@ class Act(CaseAction):
         service, values = self.chosen()
         service(self.object, actor=self.actor, **values)
         return self.return_url()
-
-
-class TickedForm(Form):
-    cases = ModelMultipleChoiceField(
-        Case.objects.select_related("grid", "component"),
-        label="Nothing was done",
-        error_messages={"required": "tick at least one row."},
-    )
 
 
 class ActInBulk(CaseAction):
@@ -98,7 +76,6 @@ class ActInBulk(CaseAction):
     def _act(self) -> review.Outcome:
         if len(self.request.POST.getlist("cases")) > BULK_LIMIT:
             raise InputError(f"Tick at most {BULK_LIMIT} rows.")
-        ticked = TickedForm(self.request.POST)
-        self.check(ticked)
+        ticked = self.checked(forms.TickedForm)
         service, values = self.chosen()
         return review.in_bulk(service, ticked.cleaned_data["cases"], actor=self.actor, **values)

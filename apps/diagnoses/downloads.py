@@ -25,10 +25,10 @@ def diagnoses_csv(rows: QuerySet[Diagnosis]) -> StreamingHttpResponse:
 
 def _cells(row: Diagnosis) -> list[object]:
     place = row.place or {}
-    device, assets = place.get("device"), row.component.asset_ids if row.component else []
+    device = place.get("device")
     return [
         *(row.pk, row.grid, row.raised_at, row.name, row.finding, row.fault_type, row.section),
-        "; ".join(one["asset_id"] or one["mrid"] for one in assets),
+        row.component and row.component.assets_text,
         *(row.position, row.confidence, "; ".join(one["section"] for one in row.candidates)),
         *(row.resistance_ohm, place.get("distance_km"), device and f"{device['kind']} {device['name']}"),
         *(place.get("x"), place.get("y"), row.recloses, row.state, row.owner, row.verdict),

@@ -1,20 +1,17 @@
 """The forms of diagnosis. Each one's values are its service's arguments."""
 
-from typing import Any
+from typing import Any, cast
 
-import django_filters
 from django import forms
 
-from apps.cases.filters import CaseFilters
 from apps.cases.forms import RemarkForm
-from apps.diagnoses.models import Finding, Recording
+from apps.diagnoses.models import Recording
 from apps.diagnoses.models.events import FAULT_TYPES
 from apps.diagnoses.models.training import METHODS, MOST_PLACED
 from apps.diagnoses.services.files import choice_of
-from apps.grids.forms.fields import LocalTime, NameList, Suggesting
 from apps.grids.models import NAME_LENGTH, Grid
 from apps.grids.services.equipment import equipment
-from apps.tenants.forms import FilesField
+from apps.tenants.forms.fields import FilesField, LocalTime, NameList, Suggesting
 from gridgene import archive
 from gridgene.diagnosis.channels import VoltageChoice
 from gridgene.diagnosis.settings import Settings
@@ -24,13 +21,9 @@ WIRINGS = {"A B C": "Phase to earth: A, B, C", "AB BC CA": "Between phases: AB, 
 RESIDUALS = {"3V0": "Open delta, 3V0", "V0": "Zero sequence, V0"}
 
 
-class DiagnosisFilters(CaseFilters):
-    finding = django_filters.ChoiceFilter(choices=Finding.choices, empty_label="Any")
-
-
 class EventsForm(forms.Form):
     grid = forms.ModelChoiceField(Grid.objects.all())
-    files = FilesField(  # type: ignore[assignment]
+    files: Any = FilesField(
         help_text="COMTRADE records (.cfg with .dat, or .cff) or a phasor table, zipped or not. Records are "
         "sorted into events by their times."
     )
@@ -71,7 +64,7 @@ class RecordingForm(forms.Form):
         super().__init__(**options)
         channels = [("", "None"), *((name, name) for name in recording.description["channels"])]
         for name in "first", "second", "third", "residual":
-            self.fields[name].choices = channels  # type: ignore[attr-defined]
+            cast(forms.ChoiceField, self.fields[name]).choices = channels
         self.fields["meter"].widget = Suggesting(meter.name for meter in equipment(recording.grid).meters)
         self.initial = {
             "meter": recording.meter,
@@ -136,7 +129,7 @@ class TrainingForm(forms.Form):
 
 
 class LabelledForm(forms.Form):
-    files = FilesField(  # type: ignore[assignment]
+    files: Any = FilesField(
         label="Events", help_text="A phasor table, or a zip with a folder of COMTRADE records for each event."
     )
     labels = forms.FileField(

@@ -3,7 +3,7 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from apps.diagnoses.api import events as event_api
+from apps.diagnoses.api import events as events_api
 from apps.diagnoses.api import training as training_api
 from apps.diagnoses.views import events, training
 
@@ -30,9 +30,9 @@ urlpatterns = [
 ]
 
 router = SimpleRouter(use_regex_path=False)
-router.register("diagnoses", event_api.Diagnoses)
-router.register("recordings", event_api.Recordings)
-router.register("grids/<uuid:grid_id>/recordings", event_api.EventFiles, "event-files")
+router.register("diagnoses", events_api.Diagnoses)
+router.register("recordings", events_api.Recordings)
+router.register("grids/<uuid:grid_id>/recordings", events_api.EventFiles, "event-files")
 router.register("grids/<uuid:grid_id>/diagnosis-models", training_api.DiagnosisModels)
 router.register("grids/<uuid:grid_id>/labelled-events", training_api.LabelledSets)
 router.register("grids/<uuid:grid_id>/placements", training_api.Placements)

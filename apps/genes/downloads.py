@@ -1,12 +1,12 @@
 """A version as a file to download."""
 
 from django.http import HttpResponse
-from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
 from apps.genes.models import Version
 from apps.genes.services import exchange
 from apps.tenants.access import Actor
+from apps.tenants.downloads import saved_as
 
 CONTENT_TYPES = {"json": "application/json", "fasta": "text/x-fasta"}
 
@@ -16,5 +16,5 @@ def version_download(version: Version, file_type: str, actor: Actor) -> HttpResp
     return HttpResponse(
         exchange.export_version(version, file_type, actor=actor),
         content_type=CONTENT_TYPES[file_type],
-        headers={"Content-Disposition": content_disposition_header(True, name)},
+        headers=saved_as(name),
     )

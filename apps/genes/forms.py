@@ -1,29 +1,16 @@
 """The forms of curation."""
 
-from typing import Any
 from uuid import UUID
 
 from django import forms
 
 from apps.genes.models import Edit, Share, Study, Version
 from apps.genes.models.tables import REASON_LENGTH
-from apps.grids.forms.fields import LocalTime
 from apps.grids.models import Component, Grid
 from apps.history.models import Fault
-from apps.tenants.pages import ScopedView
-from apps.tenants.scoping import narrow_choices
+from apps.tenants.forms.fields import LocalTime
 from gridgene.errors import InputError
 from gridgene.warning.settings import parse_budget
-
-
-def posted(form_class: type[forms.Form], view: ScopedView) -> dict[str, Any]:
-    """The values of a button's form, less those left empty. It has no page on which to show an error."""
-    form = form_class(view.request.POST)
-    narrow_choices(form, view.actor)
-    if not form.is_valid():
-        name, messages = next(iter(form.errors.items()))
-        raise InputError(str(messages[0]), field=name)
-    return {name: value for name, value in form.cleaned_data.items() if value not in (None, "")}
 
 
 class IdsField(forms.TypedMultipleChoiceField):

@@ -218,6 +218,11 @@ class Component(Scoped):
     def plain(self) -> network.Component:
         return network.Component(network.Kind(self.kind), self.name)
 
+    @property
+    def assets_text(self) -> str:
+        """For one cell of a table."""
+        return "; ".join(one["asset_id"] or one["mrid"] for one in self.asset_ids)
+
 
 class Asset(Scoped):
     """An entry in the utility's own register. A component may stand for several."""

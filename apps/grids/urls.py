@@ -3,8 +3,8 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from apps.grids.api import parts as api
-from apps.grids.api.grids import Grids
+from apps.grids.api import grids as grids_api
+from apps.grids.api import parts as parts_api
 from apps.grids.views import grids, meters, network, periods
 
 app_name = "grids"
@@ -34,9 +34,9 @@ urlpatterns = [
 ]
 
 router = SimpleRouter(use_regex_path=False)
-router.register("grids", Grids)
-router.register("grids/<uuid:grid_id>/components", api.Components)
-router.register("grids/<uuid:grid_id>/network-changes", api.NetworkChanges)
-router.register("grids/<uuid:grid_id>/meters", api.Meters)
-router.register("grids/<uuid:grid_id>/meter-changes", api.MeterChanges)
-router.register("grids/<uuid:grid_id>/periods", api.Periods)
+router.register("grids", grids_api.Grids)
+router.register("grids/<uuid:grid_id>/components", parts_api.Components)
+router.register("grids/<uuid:grid_id>/network-changes", parts_api.NetworkChanges)
+router.register("grids/<uuid:grid_id>/meters", parts_api.Meters)
+router.register("grids/<uuid:grid_id>/meter-changes", parts_api.MeterChanges)
+router.register("grids/<uuid:grid_id>/periods", parts_api.Periods)

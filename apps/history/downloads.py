@@ -8,12 +8,12 @@ from functools import lru_cache
 from itertools import chain
 
 from django.http import StreamingHttpResponse
-from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.history.services import faults, readings
+from apps.tenants.downloads import saved_as, text_download
 from gridgene.formats import export
 from gridgene.readings import Readings
 
@@ -32,7 +32,8 @@ def fault_log(grid: Grid) -> StreamingHttpResponse:
 
 
 def samples() -> StreamingHttpResponse:
-    return _attachment([_sample_zip(datetime.now(UTC).date())], "gridgene-samples.zip", "application/zip")
+    content, headers = _sample_zip(datetime.now(UTC).date()), saved_as("gridgene-samples.zip")
+    return StreamingHttpResponse([content], content_type="application/zip", headers=headers)
 
 
 @lru_cache(maxsize=1)
@@ -62,10 +63,4 @@ def _history_lines(parts: Iterable[Readings]) -> Iterator[bytes]:
 
 
 def _csv(grid: Grid, subject: str, chunks: Iterable[bytes]) -> StreamingHttpResponse:
-    name = f"{slugify(grid.name, allow_unicode=True) or 'grid'}-{subject}.csv"
-    return _attachment(chain([export.BYTE_ORDER_MARK.encode()], chunks), name, "text/csv; charset=utf-8")
-
-
-def _attachment(chunks: Iterable[bytes], name: str, content_type: str) -> StreamingHttpResponse:
-    headers = {"Content-Disposition": content_disposition_header(True, name)}
-    return StreamingHttpResponse(chunks, content_type=content_type, headers=headers)
+    return text_download(f"{slugify(grid.name, allow_unicode=True) or 'grid'}-{subject}.csv", chunks)

@@ -9,7 +9,7 @@ from apps.events.serializers import EventSerializer
 from apps.events.types import PATTERNS
 from apps.grids.models import NAME_LENGTH, Asset, Grid
 from apps.grids.serializers import ComponentSerializer, PlainComponentSerializer
-from apps.history.serializers import FaultSerializer
+from apps.history.serializers.faults import FaultSerializer
 from apps.integrations.models import Delivery, Subscription, Topic, Webhook
 from apps.integrations.risk import Risk
 from apps.tenants.models import Membership

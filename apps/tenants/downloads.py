@@ -1,18 +1,36 @@
-"""Tables to download."""
+"""Answers that a browser saves as files."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
+from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
+from apps.tenants.models import AuditEntry
 from gridgene.formats.export import BYTE_ORDER_MARK, csv_lines
+
+CSV = "text/csv; charset=utf-8"
+
+
+def saved_as(name: str) -> dict[str, str | None]:
+    """The headers of a response that is a file of this name."""
+    return {"Content-Disposition": content_disposition_header(True, name)}
+
+
+def text_download(name: str, csv: Iterable[str | bytes]) -> StreamingHttpResponse:
+    """CSV that is written already, marked so that spreadsheets take it for UTF-8."""
+    return StreamingHttpResponse(chain([BYTE_ORDER_MARK], csv), content_type=CSV, headers=saved_as(name))
 
 
 def csv_download(name: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> StreamingHttpResponse:
     """Streamed, so give it rows that are made as they are needed."""
-    return StreamingHttpResponse(
-        chain([BYTE_ORDER_MARK], csv_lines(header, rows)),
-        content_type="text/csv; charset=utf-8",
-        headers={"Content-Disposition": content_disposition_header(True, name)},
+    return text_download(name, csv_lines(header, rows))
+
+
+def audit_csv(rows: QuerySet[AuditEntry]) -> StreamingHttpResponse:
+    cells = (
+        (row.created_at, row.actor, row.action, row.target, row.reason, row.details_text)
+        for row in rows.iterator()
     )
+    return csv_download("audit-log.csv", ["time", "who", "action", "target", "reason", "details"], cells)

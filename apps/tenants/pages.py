@@ -1,16 +1,18 @@
 """The bases of every page. They find the actor, hide other tenants' rows and check the permission."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, cast
+from collections.abc import Sequence
+from typing import Any, ClassVar, TypeVar, cast
 
 from django.contrib import messages
+from django.core import paginator
 from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.forms import BaseForm
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.views import View, generic
+from django.views.generic.base import TemplateResponseMixin
 from django_filters import FilterSet
 
 from apps.tenants.access import Actor, Permission
@@ -19,6 +21,8 @@ from apps.tenants.scoping import Scoped, narrow, narrow_choices
 from gridgene.errors import InputError
 
 SESSION_UTILITY = "utility"
+PER_PAGE = 50
+AnyForm = TypeVar("AnyForm", bound=BaseForm)
 
 
 class ScopedView(View, ABC):
@@ -73,6 +77,10 @@ class TemplatedView(ScopedView):
         """What this page adds for its template."""
         return {}
 
+    def paged(self, rows: "Sequence[Any] | QuerySet[Any]", per_page: int = PER_PAGE) -> "paginator.Page[Any]":
+        """The page of `rows` that the address asks for. `parts/pager.html` takes it as `page`."""
+        return paginator.Paginator(rows, per_page).get_page(self.request.GET.get("page"))
+
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         context = {"view": self, "actor": self.actor, "memberships": self.memberships, **kwargs}
         if self.object is not None:
@@ -80,15 +88,18 @@ class TemplatedView(ScopedView):
         return context | self.context()
 
 
-class Page(TemplatedView, generic.TemplateView):
+class Page(TemplatedView, TemplateResponseMixin):
     permission = Permission.VIEW
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        return self.render_to_response(self.get_context_data(**kwargs))
 
 
 class ListPage(Page):
     """Templates get `page`, and `filter_form` if there are `filters`."""
 
     filters: ClassVar[type[FilterSet] | None] = None
-    per_page = 50
+    per_page = PER_PAGE
 
     @abstractmethod
     def rows(self) -> QuerySet[Any]:
@@ -96,8 +107,7 @@ class ListPage(Page):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         rows, form = self.filtered()
-        page = Paginator(rows, self.per_page).get_page(self.request.GET.get("page"))
-        return super().get_context_data(page=page, filter_form=form, **kwargs)
+        return super().get_context_data(page=self.paged(rows, self.per_page), filter_form=form, **kwargs)
 
     def filtered(self) -> tuple[QuerySet[Any], BaseForm | None]:
         rows = narrow(self.rows(), self.actor)
@@ -106,6 +116,17 @@ class ListPage(Page):
         chosen = self.filters(self.request.GET, rows, request=self.request)
         narrow_choices(chosen.form, self.actor)
         return (chosen.qs if chosen.is_valid() else rows.none()), chosen.form
+
+
+class ListDownload(ListPage):
+    """Put before a list page, it gives the rows as a file. Faulty filters show the page, which says why."""
+
+    @abstractmethod
+    def download(self, rows: QuerySet[Any]) -> HttpResponseBase: ...
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        rows, form = self.filtered()
+        return super().get(request, **kwargs) if form and form.errors else self.download(rows)
 
 
 class ServiceForm(generic.FormView[Any], ABC):
@@ -149,6 +170,19 @@ class Action(ScopedView):
     @abstractmethod
     def perform(self) -> str | None:
         """Do the work, and give the URL to go to if it is not the object's page."""
+
+    def checked(self, form_class: type[AnyForm]) -> AnyForm:
+        """The button's own form. It has no page on which to show an error, so the first is raised."""
+        form = form_class(self.request.POST)
+        narrow_choices(form, self.actor)
+        for name, errors in form.errors.items():
+            raise InputError(str(errors[0]), field=str(form[name].label))
+        return form
+
+    def posted(self, form_class: type[BaseForm]) -> dict[str, Any]:
+        """The values of that form, less those left empty."""
+        values = self.checked(form_class).cleaned_data
+        return {name: value for name, value in values.items() if value not in (None, "")}
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         try:

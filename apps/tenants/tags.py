@@ -5,7 +5,7 @@ from typing import Any
 
 from django import template
 from django.template.backends.utils import csrf_input
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
@@ -27,10 +27,7 @@ def form_guard(context: dict[str, Any]) -> SafeString:
 @register.simple_tag(takes_context=True)
 def nav_link(context: dict[str, Any], label: str, name: str, *args: object) -> str:
     """A link that is marked as current on its own page, and where a view names it as its `section`."""
-    try:
-        url = reverse(name, args=args)
-    except NoReverseMatch:
-        return ""
+    url = reverse(name, args=args)
     is_current = context["request"].path == url or getattr(context.get("view"), "section", "") == name
     mark = SafeString(' aria-current="page"') if is_current else ""
     return format_html('<a href="{}"{}>{}</a>', url, mark, label)

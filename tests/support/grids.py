@@ -11,7 +11,7 @@ import pytest
 from apps.genes.services import storage, versions
 from apps.grids.services.grids import create_grid
 from apps.grids.services.networks import set_network
-from apps.history.services.faults import add_faults
+from apps.history.services.entries import add_faults
 from apps.history.services.readings import store
 from apps.monitoring.models import EarlyWarning
 from gridgene.formats import export

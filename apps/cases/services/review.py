@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from apps.cases.models import Case, Entry, Verdict
-from apps.cases.services.life import close_if_done
+from apps.cases.services import life
 from apps.cases.services.record import change, hold, report
 from apps.grids.models import Component, Grid
 from apps.grids.services.equipment import component_rows, equipment
@@ -78,7 +78,7 @@ def judge(
     summary = f"Verdict: {case.get_verdict_display().lower() or 'withdrawn'}"
     summary += f"; it was {actual}" if actual and actual != case.component else ""
     report(case, "verdict", summary, actor=actor, comment=comment, previous_verdict=previous or None)
-    close_if_done(case)
+    life.close_if_done(case)
 
 
 @transaction.atomic
@@ -107,6 +107,19 @@ def attach_work_order(
         add_comment(case, actor=actor, comment=comment)
     if finding:
         judge(case, actor=actor, verdict=finding, component=component, comment=comment)
+
+
+ACTIONS: dict[str, Callable[..., object]] = {  # by the names that pages and endpoints give them
+    "acknowledge": life.acknowledge,
+    "shelve": life.shelve,
+    "unshelve": life.unshelve,
+    "close": life.close,
+    "reopen": life.reopen,
+    "assign": assign,
+    "comment": add_comment,
+    "verdict": judge,
+    "work_order": attach_work_order,
+}
 
 
 @dataclass(frozen=True)

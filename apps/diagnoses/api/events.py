@@ -16,25 +16,26 @@ from apps.cases.api import CASE_FILTERS, CaseViewSet
 from apps.cases.serializers import CASE_RELATIONS
 from apps.diagnoses import downloads
 from apps.diagnoses.models import Diagnosis, Recording
-from apps.diagnoses.serializers import events as bodies
+from apps.diagnoses.serializers import events as serializers
 from apps.diagnoses.services import intake, phasors, queue, recordings, review
 from apps.diagnoses.services.files import sources_of
-from apps.grids.api import GridPartViewSet
-from apps.grids.api.bases import whole_list
+from apps.grids.api.bases import GridPartViewSet
 from apps.tenants.access import Permission
 from apps.tenants.rest.bases import ScopedViewSet
+from apps.tenants.rest.paging import whole, whole_list
 
 
 def _received(receipt: intake.Receipt, request: Request) -> Response:
     location = reverse("api:diagnosis-detail", [receipt.diagnoses[0].pk], request=request)
-    return Response(bodies.ReceiptSerializer(receipt).data, status=202, headers={"Location": location})
+    return Response(serializers.ReceiptSerializer(receipt).data, status=202, headers={"Location": location})
 
 
 class Diagnoses(CaseViewSet):
     queryset = (
         Diagnosis.objects.select_related(*CASE_RELATIONS).prefetch_related("warnings").defer("measurements")
     )
-    serializer_class = bodies.DiagnosisSerializer
+    serializer_class = serializers.DiagnosisSerializer
+    file_actions = ("export",)
     filterset_fields = CASE_FILTERS | {"finding": ["exact"], "fault_type": ["exact"], "name": ["exact"]}
     permissions = CaseViewSet.permissions | {
         "create": Permission.INGEST,
@@ -49,17 +50,17 @@ class Diagnoses(CaseViewSet):
             args[0].refresh_from_db()  # What follows from a verdict is done to another copy of the row.
         return super().get_serializer(*args, **kwargs)
 
-    @extend_schema(request=bodies.NewEventSerializer, responses={202: bodies.ReceiptSerializer})
+    @extend_schema(request=serializers.NewEventSerializer, responses={202: serializers.ReceiptSerializer})
     def create(self, request: Request) -> Response:
         """Send an event as phasors. More meters may follow under the same name and about the same time."""
-        values = self.validated(bodies.NewEventSerializer)
+        values = self.validated(serializers.NewEventSerializer)
         return _received(intake.submit_phasors(values.pop("grid"), values.pop("phasors"), **values), request)
 
-    @extend_schema(request=bodies.ReviewSerializer)
+    @extend_schema(request=serializers.ReviewSerializer)
     @action(detail=True, methods=["post"])
     def review(self, request: Request, **kwargs: Any) -> Response:
         """Confirm or correct its type and section. A fault enters the log, and the event is training data."""
-        review.review(self.get_object(), actor=self.actor, **self.validated(bodies.ReviewSerializer))
+        review.review(self.get_object(), actor=self.actor, **self.validated(serializers.ReviewSerializer))
         return self.retrieve(request)
 
     @extend_schema(request=None)
@@ -69,12 +70,12 @@ class Diagnoses(CaseViewSet):
         queue.diagnose_again(self.get_object(), actor=self.actor)
         return self.retrieve(request)
 
-    @extend_schema(responses=whole_list(bodies.PhasorsSerializer))
+    @extend_schema(responses=whole_list(serializers.PhasorsSerializer))
     @action(detail=True)
     def phasors(self, request: Request, **kwargs: Any) -> Response:
         """As they were sent, or as measured from its recordings."""
         measurements = phasors.measurements_of(self.get_object())
-        return Response({"results": phasors.to_rows(measurements) if measurements else [], "next": None})
+        return whole(phasors.to_rows(measurements) if measurements else [])
 
     @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
     @action(detail=False)
@@ -88,25 +89,26 @@ class EventFiles(GridPartViewSet):
     permissions = {"create": Permission.INGEST}
     resending_is_harmless = True
 
-    @extend_schema(request=bodies.EventFilesSerializer, responses={202: bodies.ReceiptSerializer})
+    @extend_schema(request=serializers.EventFilesSerializer, responses={202: serializers.ReceiptSerializer})
     def create(self, request: Request, **kwargs: Any) -> Response:
         """Send COMTRADE records, one by one or together, or phasor tables. Sending again is harmless."""
-        grid, values = self.grid, self.validated(bodies.EventFilesSerializer)
+        grid, values = self.grid, self.validated(serializers.EventFilesSerializer)
         return _received(intake.submit_files(grid, sources_of(values.pop("files")), **values), request)
 
 
 class Recordings(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
     queryset = Recording.objects.all()
-    serializer_class = bodies.RecordingSerializer
+    serializer_class = serializers.RecordingSerializer
     filterset_fields = ["grid", "diagnosis", "meter"]
     ordering = "-time"
+    file_actions = ("files",)
     permissions = {"partial_update": Permission.OPERATE, "files": Permission.VIEW}
 
-    @extend_schema(request=bodies.RecordingCorrectionSerializer)
+    @extend_schema(request=serializers.RecordingCorrectionSerializer)
     def partial_update(self, request: Request, **kwargs: Any) -> Response:
         """Correct its meter, its voltage channels or its time. Its event is diagnosed anew."""
         row = self.get_object()
-        recordings.correct(row, actor=self.actor, **self.validated(bodies.RecordingCorrectionSerializer))
+        recordings.correct(row, actor=self.actor, **self.validated(serializers.RecordingCorrectionSerializer))
         return self.retrieve(request)
 
     @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})

@@ -10,27 +10,27 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.diagnoses.models import DiagnosisModel, LabelledSet, Placement
-from apps.diagnoses.serializers import training as bodies
+from apps.diagnoses.serializers import training as serializers
 from apps.diagnoses.services import labelled, placement, training, versions
 from apps.diagnoses.services.files import sources_of
-from apps.grids.api import GridPartViewSet
+from apps.grids.api.bases import GridPartViewSet
 from apps.jobs.api import JobSerializer, accepted
 from apps.tenants.access import Permission
 
 
 class DiagnosisModels(mixins.ListModelMixin, mixins.RetrieveModelMixin, GridPartViewSet):
     queryset = DiagnosisModel.objects.all()
-    serializer_class = bodies.DiagnosisModelSerializer
+    serializer_class = serializers.DiagnosisModelSerializer
     ordering = "-number"
     permissions = {"create": Permission.CURATE, "use": Permission.CURATE, "report": Permission.VIEW}
 
-    @extend_schema(request=bodies.DiagnosisTrainingSerializer, responses={202: JobSerializer})
+    @extend_schema(request=serializers.DiagnosisTrainingSerializer, responses={202: JobSerializer})
     def create(self, request: Request, **kwargs: Any) -> Response:
         """Train on the grid's OpenDSS model and labelled events. The new version is then in use."""
-        grid, values = self.grid, self.validated(bodies.DiagnosisTrainingSerializer)
+        grid, values = self.grid, self.validated(serializers.DiagnosisTrainingSerializer)
         return accepted(training.start_training(grid, actor=self.actor, **values), request)
 
-    @action(detail=True, serializer_class=bodies.DiagnosisReportSerializer)
+    @action(detail=True, serializer_class=serializers.DiagnosisReportSerializer)
     def report(self, request: Request, **kwargs: Any) -> Response:
         """How it did on events that it was not trained on."""
         return Response(self.get_serializer(self.get_object().report).data)
@@ -45,14 +45,14 @@ class DiagnosisModels(mixins.ListModelMixin, mixins.RetrieveModelMixin, GridPart
 
 class LabelledSets(mixins.ListModelMixin, mixins.RetrieveModelMixin, GridPartViewSet):
     queryset = LabelledSet.objects.defer("data")
-    serializer_class = bodies.LabelledSetSerializer
+    serializer_class = serializers.LabelledSetSerializer
     parser_classes = [MultiPartParser]
     permissions = {"create": Permission.CURATE, "destroy": Permission.CURATE}
 
-    @extend_schema(request=bodies.LabelledFilesSerializer, responses={202: JobSerializer})
+    @extend_schema(request=serializers.LabelledFilesSerializer, responses={202: JobSerializer})
     def create(self, request: Request, **kwargs: Any) -> Response:
         """Upload past events with their types and sections, for the next training to learn from."""
-        grid, values = self.grid, self.validated(bodies.LabelledFilesSerializer)
+        grid, values = self.grid, self.validated(serializers.LabelledFilesSerializer)
         *sources, labels = sources_of([*values["files"], values["labels"]])
         return accepted(labelled.add_set(grid, sources, labels, actor=self.actor).job, request)
 
@@ -64,11 +64,11 @@ class LabelledSets(mixins.ListModelMixin, mixins.RetrieveModelMixin, GridPartVie
 
 class Placements(mixins.ListModelMixin, mixins.RetrieveModelMixin, GridPartViewSet):
     queryset = Placement.objects.all()
-    serializer_class = bodies.PlacementSerializer
+    serializer_class = serializers.PlacementSerializer
     permissions = {"create": Permission.CURATE}
 
     @extend_schema(responses={202: JobSerializer})
     def create(self, request: Request, **kwargs: Any) -> Response:
         """Find the best buses for one meter, for two, and so on up to `count`."""
-        grid, values = self.grid, self.validated(bodies.PlacementSerializer)
+        grid, values = self.grid, self.validated(serializers.PlacementSerializer)
         return accepted(placement.start_placement(grid, actor=self.actor, **values).job, request)

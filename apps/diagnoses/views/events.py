@@ -11,14 +11,15 @@ from django.urls import reverse
 
 from apps.cases.filters import SHOWN, shown
 from apps.cases.views import CaseAction, bulk_context, review_context
-from apps.diagnoses import downloads, forms, pictures
+from apps.diagnoses import charts, downloads, forms, pictures
+from apps.diagnoses.filters import DiagnosisFilters
 from apps.diagnoses.models import Diagnosis, Finding, Recording
 from apps.diagnoses.models.events import FAULT_TYPES, FAULTS
 from apps.diagnoses.services import intake, phasors, queue, recordings, review
 from apps.diagnoses.services.files import Recorders, sources_of
 from apps.grids.models import Grid
 from apps.tenants.access import Permission
-from apps.tenants.pages import Action, FormPage, ListPage, Page, ScopedView
+from apps.tenants.pages import Action, FormPage, ListDownload, ListPage, Page, ScopedView
 
 PHASORS_DRAWN = 6
 RECLOSING_TIME = timedelta(minutes=2)  # A recloser has locked out by then.
@@ -27,7 +28,7 @@ MOST_NEARBY = 10
 
 class DiagnosisList(ListPage):
     template_name = "diagnoses/list.html"
-    filters = forms.DiagnosisFilters
+    filters = DiagnosisFilters
 
     def rows(self) -> QuerySet[Diagnosis]:
         rows = Diagnosis.objects.prefetch_related("grid", "component", "assignee__user", "team")
@@ -43,10 +44,9 @@ class DiagnosisList(ListPage):
         return {"shown": SHOWN, "waiting": waiting.count(), **bulk_context(self.actor)}
 
 
-class DiagnosisDownload(DiagnosisList):
-    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:  # type: ignore[override]
-        rows, form = self.filtered()
-        return super().get(request) if form and form.errors else downloads.diagnoses_csv(rows)
+class DiagnosisDownload(ListDownload, DiagnosisList):
+    def download(self, rows: QuerySet[Diagnosis]) -> HttpResponseBase:
+        return downloads.diagnoses_csv(rows)
 
 
 class SendEvents(FormPage):
@@ -138,9 +138,7 @@ class Review(CaseAction):
     subject = Diagnosis
 
     def perform(self) -> None:
-        form = forms.ReviewForm(self.request.POST)
-        self.check(form)
-        review.review(self.object, actor=self.actor, **form.arguments())
+        review.review(self.object, actor=self.actor, **self.checked(forms.ReviewForm).arguments())
 
 
 class DiagnoseAgain(Action):
@@ -158,7 +156,7 @@ class Waveform(Page):
     template_name = "diagnoses/waveform.html"
 
     def context(self) -> dict[str, Any]:
-        return {"chart": pictures.waveform_chart(self.object)}
+        return {"chart": charts.waveforms(self.object)}
 
 
 class CorrectRecording(FormPage):

@@ -7,7 +7,7 @@ from django.contrib import messages
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.diagnoses import forms
+from apps.diagnoses import charts, forms
 from apps.diagnoses.models import DiagnosisModel, LabelledSet, Placement
 from apps.diagnoses.services import labelled, placement, training, versions
 from apps.diagnoses.services.files import sources_of
@@ -17,20 +17,11 @@ from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment, load_network
 from apps.jobs.models import UNFINISHED, State
 from apps.tenants.access import Permission
-from apps.tenants.charts import Chart
 from apps.tenants.pages import Action, FormPage, ListPage, Page
 from gridgene.network.model import Component, Kind, Network
 
 TAB = "diagnoses:models"
 PLACEMENTS_LISTED = 10
-SCORES = {
-    "state": "Fault or none",
-    "fault_type": "Type",
-    "exact": "Exact section",
-    "within_one": "Within one section",
-    "covered": "Among the candidates",
-}
-_CHARTED = ("exact", "within_one", "fault_type")
 
 
 class ModelList(ListPage):
@@ -114,14 +105,14 @@ class ModelPage(Page):
             "is_in_use": model in InUse.of(model.grid).models.values(),
             "scores": [
                 (words, f"{share:.1%}", f"{compared[name]:.1%}" if compared.get(name) is not None else "")
-                for name, words in SCORES.items()
+                for name, words in charts.SCORES.items()
                 if (share := report["scores"][name]) is not None and (network or name != "within_one")
             ],
             "confusions": [
                 ("Fault or none", _shaded(report["state_confusion"])),
                 ("Type", _shaded(report["type_confusion"])),
             ],
-            "chart": bands and _accuracy("fault resistance", names, [band["scores"] for band in bands]),
+            "chart": bands and charts.accuracy("fault resistance", names, [band["scores"] for band in bands]),
             "groups": report["indistinguishable"],
             "diagram": network and _blind_spots(network, metered, report["indistinguishable"]),
         }
@@ -160,7 +151,7 @@ class PlacementPage(Page):
             "step": step,
             "groups": step["indistinguishable"],
             "diagram": _blind_spots(network, step["meters"], step["indistinguishable"]),
-            "chart": _accuracy("number of meters", list(by_count), [one["scores"] for one in steps]),
+            "chart": charts.accuracy("number of meters", list(by_count), [one["scores"] for one in steps]),
         }
 
 
@@ -170,20 +161,6 @@ def _shaded(confusion: dict[str, Any]) -> list[tuple[str, list[tuple[int, float]
         (label, [(count, count / max(sum(counts), 1)) for count in counts])
         for label, counts in zip(confusion["labels"], confusion["counts"], strict=True)
     ]
-
-
-def _accuracy(subject: str, names: Sequence[str], scores: Sequence[dict[str, Any]]) -> Chart:
-    traces = [
-        {"name": SCORES[name], "x": names, "y": [one[name] for one in scores], "mode": "lines+markers"}
-        | {"marker": {"symbol": symbol, "size": 8}, "cliponaxis": False}
-        for name, symbol in zip(_CHARTED, ("circle", "square", "diamond"), strict=True)
-    ]
-    layout = {
-        "xaxis": {"type": "category", "title": {"text": subject.capitalize()}, "fixedrange": True},
-        "yaxis": {"tickformat": ".0%", "range": [0, 1.02], "fixedrange": True},
-        "hovermode": "x unified",
-    }
-    return Chart(f"Accuracy by {subject}", traces, layout)
 
 
 def _blind_spots(

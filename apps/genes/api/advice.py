@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.genes.models import Proposal, Study
-from apps.genes.serializers import advice as shapes
+from apps.genes.serializers import advice as serializers
 from apps.genes.services import proposals, studies
 from apps.grids.api.bases import GridPartViewSet
 from apps.jobs.api import JobSerializer, accepted
@@ -19,43 +19,47 @@ from apps.tenants.rest.bases import ScopedViewSet
 
 class Studies(mixins.ListModelMixin, ScopedViewSet):
     queryset = Study.objects.defer("result")
-    serializer_class = shapes.StudySerializer
+    serializer_class = serializers.StudySerializer
     filterset_fields = ["grid", "version", "kind"]
 
-    @extend_schema(responses=shapes.StudyDetailSerializer)
+    @extend_schema(responses=serializers.StudyDetailSerializer)
     def retrieve(self, request: Request, **kwargs: Any) -> Response:
         """A study or a backtest, with all that it found."""
-        return Response(shapes.StudyDetailSerializer(self.get_object()).data)
+        return Response(serializers.StudyDetailSerializer(self.get_object()).data)
 
 
 class Backtests(mixins.ListModelMixin, GridPartViewSet):
     queryset = Study.objects.filter(kind=Study.Kind.BACKTEST).defer("result")
-    serializer_class = shapes.StudySerializer
+    serializer_class = serializers.StudySerializer
     permissions = {"create": Permission.CURATE}
 
-    @extend_schema(request=shapes.NewBacktestSerializer, responses={202: JobSerializer})
+    @extend_schema(request=serializers.NewBacktestSerializer, responses={202: JobSerializer})
     def create(self, request: Request, **kwargs: Any) -> Response:
         """Backtest both methods and a limit alarm. The job's result names the study that holds the report."""
-        grid, values = self.grid, self.validated(shapes.NewBacktestSerializer)
+        grid, values = self.grid, self.validated(serializers.NewBacktestSerializer)
         return accepted(studies.start_backtest(grid, actor=self.actor, **values).job, request)
 
 
 class Proposals(mixins.ListModelMixin, GridPartViewSet):
     queryset = Proposal.objects.select_related("component")
-    serializer_class = shapes.GeneProposalSerializer
+    serializer_class = serializers.GeneProposalSerializer
     filterset_fields = ["kind", "state", "study"]
     permissions = {"accept": Permission.CURATE, "dismiss": Permission.CURATE}
 
-    @extend_schema(request=shapes.AcceptSerializer, responses=shapes.AcceptanceSerializer)
+    @extend_schema(request=serializers.AcceptSerializer, responses=serializers.AcceptanceSerializer)
     @action(detail=False, methods=["post"])
     def accept(self, request: Request, **kwargs: Any) -> Response:
         """Apply proposals to a draft. One that no longer fits is skipped, and stays open."""
-        outcome = proposals.accept(self.grid, actor=self.actor, **self.validated(shapes.AcceptSerializer))
-        return Response(shapes.AcceptanceSerializer(outcome).data)
+        outcome = proposals.accept(
+            self.grid, actor=self.actor, **self.validated(serializers.AcceptSerializer)
+        )
+        return Response(serializers.AcceptanceSerializer(outcome).data)
 
-    @extend_schema(request=shapes.DismissSerializer, responses=shapes.DismissalSerializer)
+    @extend_schema(request=serializers.DismissSerializer, responses=serializers.DismissalSerializer)
     @action(detail=False, methods=["post"])
     def dismiss(self, request: Request, **kwargs: Any) -> Response:
         """Turn proposals down. Retraining then makes no gene of a dismissed fault."""
-        count = proposals.dismiss(self.grid, actor=self.actor, **self.validated(shapes.DismissSerializer))
+        count = proposals.dismiss(
+            self.grid, actor=self.actor, **self.validated(serializers.DismissSerializer)
+        )
         return Response({"dismissed": count})

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from apps.genes.api.tables import created
 from apps.genes.models import Offer, Share
-from apps.genes.serializers import sharing as shapes
+from apps.genes.serializers import sharing as serializers
 from apps.genes.serializers.tables import VersionSerializer
 from apps.genes.services import sharing
 from apps.tenants.access import Permission
@@ -19,14 +19,14 @@ from apps.tenants.rest.bases import ScopedViewSet
 
 class Shares(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
     queryset = Share.objects.all()
-    serializer_class = shapes.ShareSerializer
+    serializer_class = serializers.ShareSerializer
     filterset_fields = ["version"]
     permissions = {"create": Permission.ADMINISTER, "withdraw": Permission.ADMINISTER}
 
     def create(self, request: Request) -> Response:
         """Offer a version to a utility. The answer does not say whether any has that name."""
-        share = sharing.share_version(actor=self.actor, **self.validated(shapes.ShareSerializer))
-        return Response(shapes.ShareSerializer(share).data, status=201)
+        share = sharing.share_version(actor=self.actor, **self.validated(serializers.ShareSerializer))
+        return Response(serializers.ShareSerializer(share).data, status=201)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
@@ -38,17 +38,17 @@ class Shares(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
 
 class Offers(mixins.ListModelMixin, ScopedViewSet):
     queryset = Offer.objects.defer("genes")
-    serializer_class = shapes.OfferSerializer
+    serializer_class = serializers.OfferSerializer
     permissions = {"fork": Permission.CURATE}
 
-    @extend_schema(responses=shapes.OfferDetailSerializer)
+    @extend_schema(responses=serializers.OfferDetailSerializer)
     def retrieve(self, request: Request, **kwargs: Any) -> Response:
-        return Response(shapes.OfferDetailSerializer(self.get_object()).data)
+        return Response(serializers.OfferDetailSerializer(self.get_object()).data)
 
-    @extend_schema(request=shapes.ForkSerializer, responses={201: VersionSerializer})
+    @extend_schema(request=serializers.ForkSerializer, responses={201: VersionSerializer})
     @action(detail=True, methods=["post"])
     def fork(self, request: Request, **kwargs: Any) -> Response:
         """Copy the genes into a new draft of a grid's table, where they inform but never warn."""
         return created(
-            sharing.fork(self.get_object(), actor=self.actor, **self.validated(shapes.ForkSerializer))
+            sharing.fork(self.get_object(), actor=self.actor, **self.validated(serializers.ForkSerializer))
         )

@@ -15,7 +15,7 @@ from rest_framework.response import Response
 from apps.genes.downloads import CONTENT_TYPES, version_download
 from apps.genes.filters import GeneEndpointFilters
 from apps.genes.models import Edit, Gene, Version
-from apps.genes.serializers import tables as shapes
+from apps.genes.serializers import tables as serializers
 from apps.genes.serializers.advice import NewStudySerializer
 from apps.genes.serializers.sharing import SharedGenesSerializer
 from apps.genes.services import browsing, editing, exchange, sharing, storage, studies, training, versions
@@ -30,7 +30,7 @@ from gridgene.errors import InputError
 
 
 def created(draft: Version) -> Response:
-    return Response(shapes.VersionSerializer(draft).data, status=201)
+    return Response(serializers.VersionSerializer(draft).data, status=201)
 
 
 class Training(GridPartViewSet):
@@ -46,24 +46,25 @@ class GeneImports(GridPartViewSet):
     permissions = {"create": Permission.CURATE}
     parser_classes = [MultiPartParser]
 
-    @extend_schema(request=shapes.GeneFileSerializer, responses={201: shapes.VersionSerializer})
+    @extend_schema(request=serializers.GeneFileSerializer, responses={201: serializers.VersionSerializer})
     def create(self, request: Request, **kwargs: Any) -> Response:
         """Make a draft from a file. This grid's own JSON restores a table; other genes never warn."""
-        grid, file = self.grid, self.validated(shapes.GeneFileSerializer)["file"]
+        grid, file = self.grid, self.validated(serializers.GeneFileSerializer)["file"]
         return created(exchange.import_version(grid, file, actor=self.actor))
 
 
 class GeneTables(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
     queryset = Version.objects.select_related("model").defer("removed")
-    serializer_class = shapes.VersionSerializer
+    serializer_class = serializers.VersionSerializer
     filterset_fields = ["grid", "is_live"]
+    file_actions = ("json", "fasta")
     permissions = {
         **dict.fromkeys(["copy", "retrain", "publish", "discard", "studies"], Permission.CURATE),
         **dict.fromkeys(["readiness", "search", "json", "fasta"], Permission.VIEW),
         "shared": Permission.ADMINISTER,
     }
 
-    @extend_schema(request=None, responses={201: shapes.VersionSerializer})
+    @extend_schema(request=None, responses={201: serializers.VersionSerializer})
     @action(detail=True, methods=["post"])
     def copy(self, request: Request, **kwargs: Any) -> Response:
         """Make a draft that starts as this version."""
@@ -76,25 +77,25 @@ class GeneTables(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet
         version = self.get_object()
         return accepted(training.start_training(version.grid, actor=self.actor, parent=version), request)
 
-    @extend_schema(request=shapes.PublishSerializer)
+    @extend_schema(request=serializers.PublishSerializer)
     @action(detail=True, methods=["post"])
     def publish(self, request: Request, **kwargs: Any) -> Response:
         """Match live readings against this version from now on. With a retired version, this rolls back."""
-        versions.publish(self.get_object(), actor=self.actor, **self.validated(shapes.PublishSerializer))
+        versions.publish(self.get_object(), actor=self.actor, **self.validated(serializers.PublishSerializer))
         return self.retrieve(request)
 
-    @extend_schema(request=shapes.DiscardSerializer)
+    @extend_schema(request=serializers.DiscardSerializer)
     @action(detail=True, methods=["post"])
     def discard(self, request: Request, **kwargs: Any) -> Response:
         """Give up a draft. The proposals that it took are open again."""
-        versions.discard(self.get_object(), actor=self.actor, **self.validated(shapes.DiscardSerializer))
+        versions.discard(self.get_object(), actor=self.actor, **self.validated(serializers.DiscardSerializer))
         return self.retrieve(request)
 
-    @extend_schema(responses=shapes.ReadinessSerializer)
+    @extend_schema(responses=serializers.ReadinessSerializer)
     @action(detail=True)
     def readiness(self, request: Request, **kwargs: Any) -> Response:
         """A draft's evidence and approvals."""
-        return Response(shapes.ReadinessSerializer(readiness(self.get_object())).data)
+        return Response(serializers.ReadinessSerializer(readiness(self.get_object())).data)
 
     @extend_schema(request=NewStudySerializer, responses={202: JobSerializer})
     @action(detail=True, methods=["post"])
@@ -105,13 +106,13 @@ class GeneTables(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet
             studies.start_study(version, values.pop("study"), actor=self.actor, **values).job, request
         )
 
-    @extend_schema(parameters=[shapes.LetterSearchSerializer], responses=shapes.HitsSerializer)
+    @extend_schema(parameters=[serializers.LetterSearchSerializer], responses=serializers.HitsSerializer)
     @action(detail=True)
     def search(self, request: Request, **kwargs: Any) -> Response:
         """The 50 genes whose letters align best with these."""
-        version, letters = self.get_object(), self.asked(shapes.LetterSearchSerializer)["letters"]
+        version, letters = self.get_object(), self.asked(serializers.LetterSearchSerializer)["letters"]
         hits = browsing.search(version, storage.rows_of(version), letters)
-        return Response(shapes.HitsSerializer({"results": hits}).data)
+        return Response(serializers.HitsSerializer({"results": hits}).data)
 
     @extend_schema(responses={(200, CONTENT_TYPES["json"]): OpenApiTypes.OBJECT})
     @action(detail=True)
@@ -134,7 +135,7 @@ class GeneTables(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet
 
 class Genes(mixins.ListModelMixin, ScopedViewSet):
     queryset = Gene.objects.select_related("component")
-    serializer_class = shapes.GeneSerializer
+    serializer_class = serializers.GeneSerializer
     filterset_class = GeneEndpointFilters
     ordering = lookup_field = "key"
     lookup_value_converter = "slug"
@@ -145,42 +146,44 @@ class Genes(mixins.ListModelMixin, ScopedViewSet):
     def paginate_queryset(self, queryset: Any) -> list[Any]:
         return attach_records(super().paginate_queryset(queryset.defer("signature")) or ())
 
-    @extend_schema(responses=shapes.GeneDetailSerializer)
+    @extend_schema(responses=serializers.GeneDetailSerializer)
     def retrieve(self, request: Request, **kwargs: Any) -> Response:
         """A gene, with the channels that its signature moves and its nearest genes."""
         version, gene = self.parent(Version), self.get_object()
         attach_records([gene])
         gene.deviations, gene.nearest = browsing.deviations(version, gene), browsing.nearest(version, gene)
-        return Response(shapes.GeneDetailSerializer(gene).data)
+        return Response(serializers.GeneDetailSerializer(gene).data)
 
 
 class Edits(mixins.ListModelMixin, ScopedViewSet):
     queryset = Edit.objects.all()
-    serializer_class = shapes.EditSerializer
+    serializer_class = serializers.EditSerializer
     filterset_fields = ["key"]
     permissions = {"create": Permission.CURATE}
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return super().filter_queryset(queryset.filter(version=self.parent(Version)))
 
-    @extend_schema(request=shapes.NewEditSerializer, responses={201: shapes.EditsSerializer})
+    @extend_schema(request=serializers.NewEditSerializer, responses={201: serializers.EditsSerializer})
     def create(self, request: Request, **kwargs: Any) -> Response:
         """Edit a draft. Either every gene is changed or none is."""
         draft = self.parent(Version)
-        edits = editing.edit_draft(draft, actor=self.actor, **self.validated(shapes.NewEditSerializer))
-        return Response(shapes.EditsSerializer({"results": edits}).data, status=201)
+        edits = editing.edit_draft(draft, actor=self.actor, **self.validated(serializers.NewEditSerializer))
+        return Response(serializers.EditsSerializer({"results": edits}).data, status=201)
 
 
 class Differences(ScopedViewSet):
     queryset = Gene.objects.all()
-    serializer_class = shapes.DifferenceSerializer
+    serializer_class = serializers.DifferenceSerializer
     ordering = "key"
 
-    @extend_schema(parameters=[shapes.AgainstSerializer])
+    @extend_schema(parameters=[serializers.AgainstSerializer])
     def list(self, request: Request, **kwargs: Any) -> Response:
         """How this version differs from another of its grid."""
         version = self.parent(Version)
-        against = version.grid.versions.filter(pk=self.asked(shapes.AgainstSerializer)["against"]).first()
+        against = version.grid.versions.filter(
+            pk=self.asked(serializers.AgainstSerializer)["against"]
+        ).first()
         if against is None:
             raise InputError("this grid has no such version", field="against")
         comparison = Comparison(against, version)

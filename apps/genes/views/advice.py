@@ -43,7 +43,7 @@ class StudyList(ListPage):
 
 class StartStudy(VersionAction):
     def perform(self) -> str:
-        values = forms.posted(forms.StudyForm, self)
+        values = self.posted(forms.StudyForm)
         return studies.start_study(self.object, actor=self.actor, **values).get_absolute_url()
 
 
@@ -72,10 +72,6 @@ class StartBacktest(FormPage):
 class StudyPage(ListPage):
     subject = Study
 
-    @property
-    def section(self) -> str:  # type: ignore[override]
-        return "genes:versions" if self.object.version_id else "genes:backtests"
-
     def get_template_names(self) -> list[str]:
         return [f"genes/studies/{self.object.kind if self.object.summary else 'base'}.html"]
 
@@ -87,6 +83,7 @@ class StudyPage(ListPage):
         from apps.genes.views.reports import REPORTS
 
         study = self.object
+        self.section = "genes:versions" if study.version_id else "genes:backtests"
         if not study.summary:
             return {"version": study.version}
         return {
@@ -127,7 +124,7 @@ class Decide(Action):
     permission = Permission.CURATE
 
     def perform(self) -> str:
-        values = forms.posted(forms.DecisionForm, self)
+        values = self.posted(forms.DecisionForm)
         study = values.pop("study", None)
         action, _, which = values.pop("do").partition(":")
         if which:

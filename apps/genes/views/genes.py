@@ -7,7 +7,7 @@ from typing import Any
 from django.contrib import messages
 from django.db.models import Case, Count, QuerySet, When
 from django.db.models.functions import Length
-from django.http import Http404, HttpRequest, HttpResponse, QueryDict
+from django.http import Http404, HttpRequest, HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.utils.text import capfirst
@@ -86,11 +86,11 @@ class GenePage(Page):
     template_name = "genes/gene.html"
     section = "genes:versions"
 
-    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         """A link may outlive a draft's gene. It then leads to the newest version that has the gene."""
         key = self.kwargs["key"]
         if self.object.genes.filter(key=key).exists():
-            return super().get(request, *args, **kwargs)
+            return super().get(request, **kwargs)
         holder = self.object.grid.versions.filter(genes__key=key).order_by("number").last()
         if holder is None:
             raise Http404
@@ -175,9 +175,7 @@ class EditDraft(VersionAction):
     def perform(self) -> str:
         key = self.request.POST.get("key", "")
         try:
-            *others, last = editing.edit_draft(
-                self.object, actor=self.actor, **forms.posted(forms.EditForm, self)
-            )
+            *others, last = editing.edit_draft(self.object, actor=self.actor, **self.posted(forms.EditForm))
         except InputError as error:
             messages.error(self.request, capfirst(error.cause))
         else:

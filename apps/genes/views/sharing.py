@@ -3,9 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import QuerySet
-from django.http import HttpRequest
 
 from apps.genes import forms
 from apps.genes.models import Offer, Share, Version
@@ -14,10 +12,6 @@ from apps.genes.views.versions import open_proposals
 from apps.grids.models import Grid
 from apps.tenants.access import Permission
 from apps.tenants.pages import Action, FormPage, ListPage, Page
-
-
-def _paged(genes: list[dict[str, str]], request: HttpRequest) -> dict[str, Any]:
-    return {"page": Paginator(genes, ListPage.per_page).get_page(request.GET.get("page"))}
 
 
 class ShareList(ListPage):
@@ -45,7 +39,7 @@ class ShareVersion(FormPage):
     section, button = "genes:versions", "Share"
 
     def context(self) -> dict[str, Any]:
-        return _paged(sharing.shared_genes(self.object), self.request)
+        return {"page": self.paged(sharing.shared_genes(self.object))}
 
     def perform(self, values: dict[str, Any]) -> str:
         share = sharing.share_version(self.object, actor=self.actor, **values)
@@ -67,7 +61,7 @@ class OfferPage(Page):
     template_name = "genes/offer.html"
 
     def context(self) -> dict[str, Any]:
-        return {"grids": Grid.visible_to(self.actor), **_paged(self.object.genes, self.request)}
+        return {"grids": Grid.visible_to(self.actor), "page": self.paged(self.object.genes)}
 
 
 class Fork(Action):
@@ -75,6 +69,5 @@ class Fork(Action):
     permission = Permission.CURATE
 
     def perform(self) -> str:
-        return sharing.fork(
-            self.object, actor=self.actor, **forms.posted(forms.ForkForm, self)
-        ).get_absolute_url()
+        draft = sharing.fork(self.object, actor=self.actor, **self.posted(forms.ForkForm))
+        return draft.get_absolute_url()

@@ -130,18 +130,18 @@ class Copy(VersionAction):
 
 class Approve(VersionAction):
     def perform(self) -> None:
-        revision = forms.posted(forms.RevisionForm, self)["revision"]
+        revision = self.posted(forms.RevisionForm)["revision"]
         versions.approve(self.object, actor=self.actor, revision=revision)
         messages.success(self.request, f"You approved version {self.object.number}.")
 
 
 class Publish(VersionAction):
     def perform(self) -> None:
-        versions.publish(self.object, actor=self.actor, **forms.posted(forms.PublishForm, self))
+        versions.publish(self.object, actor=self.actor, **self.posted(forms.PublishForm))
         messages.success(self.request, f"Version {self.object.number} is live.")
 
 
 class Discard(VersionAction):
     def perform(self) -> None:
-        versions.discard(self.object, actor=self.actor, **forms.posted(forms.RevisionForm, self))
+        versions.discard(self.object, actor=self.actor, **self.posted(forms.RevisionForm))
         messages.success(self.request, f"Version {self.object.number} is discarded.")

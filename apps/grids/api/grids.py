@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from apps.grids.models import Grid
 from apps.grids.serializers import GridSerializer, MomentSerializer, NetworkSerializer, SettingsSerializer
 from apps.grids.services import grids
-from apps.grids.services.equipment import FOREVER, network_at
+from apps.grids.services.equipment import FOREVER, equipment
 from apps.tenants.access import Permission
 from apps.tenants.rest.bases import ScopedViewSet
 
@@ -53,7 +53,7 @@ class Grids(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
     @action(detail=True)
     def network(self, request: Request, **kwargs: Any) -> Response:
         """The buses and branches, with the switch states in force at a time."""
-        network = network_at(self.get_object(), self.asked(MomentSerializer).get("at", FOREVER))
+        network = equipment(self.get_object()).network_at(self.asked(MomentSerializer).get("at", FOREVER))
         if network is None:
             raise NotFound("The grid has no network yet.")
         return Response(NetworkSerializer(network).data)

@@ -81,10 +81,6 @@ def equipment(grid: Grid) -> Equipment:
     return _equipment(grid.pk, grid.revision)
 
 
-def network_at(grid: Grid, time: datetime) -> model.Network | None:
-    return equipment(grid).network_at(time)
-
-
 @lru_cache(maxsize=256)
 def load_network(network_id: UUID) -> model.Network:
     """What a `NetworkModel` holds."""

@@ -21,8 +21,6 @@ from gridgene.warning.settings import Settings
 @transaction.atomic
 def create_grid(*, actor: Actor, **values: Any) -> Grid:
     grid = _save(Grid(utility=actor.utility), **values)
-    if actor.key and not actor.sees_every_grid:
-        grid.api_keys.add(actor.key)
     audit(actor, "grid.created", grid)
     return grid
 

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 from django.contrib import messages
 from django.urls import reverse
 
-from apps.grids.forms.fields import Suggesting
 from apps.grids.models import Grid
 from apps.tenants.access import Permission
+from apps.tenants.forms.fields import Suggesting
 from apps.tenants.pages import FormPage, ListPage
 
 

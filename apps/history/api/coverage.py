@@ -6,9 +6,10 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.grids.api.bases import GridPartViewSet, whole_list
-from apps.history.serializers import SightSerializer
+from apps.grids.api.bases import GridPartViewSet
+from apps.history.serializers.coverage import SightSerializer
 from apps.history.services import coverage
+from apps.tenants.rest.paging import whole, whole_list
 
 RETRY_SECONDS = 2
 
@@ -23,4 +24,4 @@ class GridCoverage(GridPartViewSet):
         row = coverage.current(self.grid)
         if row is None:
             return Response(status=202, headers={"Retry-After": str(RETRY_SECONDS)})
-        return Response({"results": SightSerializer(row.sights, many=True).data, "next": None})
+        return whole(SightSerializer(row.sights, many=True).data)

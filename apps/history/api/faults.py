@@ -10,13 +10,14 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.grids.api.bases import GridPartViewSet, whole_list
-from apps.history import downloads, serializers
-from apps.history.api.files import Downloads
+from apps.grids.api.bases import GridPartViewSet
+from apps.history import downloads
 from apps.history.models import Fault
+from apps.history.serializers import faults as serializers
 from apps.history.services import causes, faults, proposals
 from apps.tenants.access import Permission
 from apps.tenants.rest.bases import ScopedViewSet
+from apps.tenants.rest.paging import whole, whole_list
 from gridgene import faults as engine
 
 
@@ -53,7 +54,8 @@ class Faults(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
         return Response(status=204)
 
 
-class GridFaults(Downloads, GridPartViewSet):
+class GridFaults(GridPartViewSet):
+    file_actions = ("export",)
     permissions = {"export": Permission.VIEW, "propose": Permission.VIEW, "confirm": Permission.OPERATE}
 
     @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
@@ -67,7 +69,7 @@ class GridFaults(Downloads, GridPartViewSet):
     def propose(self, request: Request, **kwargs: Any) -> Response:
         """A component for each device that faults name in place of one."""
         found = serializers.ProposalSerializer(proposals.propose(self.grid), many=True)
-        return Response({"results": found.data, "next": None})
+        return whole(found.data)
 
     @extend_schema(request=serializers.DevicesSerializer, responses=serializers.ChangedSerializer)
     @propose.mapping.post
@@ -86,9 +88,7 @@ class Causes(ScopedViewSet):
     @extend_schema(responses=whole_list(serializers.CauseSerializer))
     def list(self, request: Request) -> Response:
         """The causes in the fault logs, the commonest first."""
-        return Response(
-            {"results": serializers.CauseSerializer(causes.causes(self.actor), many=True).data, "next": None}
-        )
+        return whole(serializers.CauseSerializer(causes.causes(self.actor), many=True).data)
 
     @extend_schema(request=serializers.CausesSerializer, responses={200: serializers.ChangedSerializer})
     def create(self, request: Request) -> Response:

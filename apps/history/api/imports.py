@@ -11,8 +11,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.grids.api.bases import GridPartViewSet
-from apps.history import serializers
 from apps.history.models import Import
+from apps.history.serializers import imports as serializers
 from apps.history.services import imports
 from apps.jobs.api import JobSerializer, accepted
 from apps.tenants.access import Permission

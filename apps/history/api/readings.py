@@ -14,15 +14,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from apps.grids.api.bases import GridPartViewSet, whole_list
+from apps.grids.api.bases import GridPartViewSet
 from apps.grids.services.dating import latest_allowed
 from apps.grids.services.equipment import equipment
 from apps.grids.services.meters import expected_meters, keep_scales, voltage_scales
-from apps.history import downloads, serializers
-from apps.history.api.files import Downloads
+from apps.history import downloads
 from apps.history.intake.batch import read_options
+from apps.history.serializers import readings as serializers
 from apps.history.services import readings
 from apps.tenants.access import Permission
+from apps.tenants.rest.paging import whole_list
 from apps.tenants.rest.parsing import JsonParser
 from gridgene.errors import InputError
 from gridgene.formats import histories
@@ -55,7 +56,8 @@ _ONE_OR_MANY = PolymorphicProxySerializer(
 )
 
 
-class GridReadings(Downloads, GridPartViewSet):
+class GridReadings(GridPartViewSet):
+    file_actions = ("export",)
     parser_classes = [JsonParser, *FILE_PARSERS]
     resending_is_harmless = True
     pagination_class = None

@@ -10,16 +10,13 @@ from apps.grids.services.dating import check_times, happened
 from apps.grids.services.equipment import equipment
 from apps.grids.services.grids import announce, lock
 from apps.history.models import Fault
-from apps.history.serializers import FaultSerializer
+from apps.history.serializers.faults import FaultSerializer
 from apps.history.services import entries
-from apps.history.services.entries import add_faults
 from apps.tenants.access import Actor
 from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
 from gridgene import archive, faults
 from gridgene.errors import InputError
-
-__all__ = ["add_faults", "correct_fault", "log_fault", "read_faults", "remove_fault"]
 
 
 def read_faults(grid: Grid) -> tuple[faults.Fault, ...]:
@@ -31,7 +28,7 @@ def read_faults(grid: Grid) -> tuple[faults.Fault, ...]:
 def log_fault(grid: Grid, fault: faults.Fault, *, actor: Actor | None) -> Fault:
     """A fault that the log has, by its time and its component or device, takes what is new in this one."""
     _check(lock(grid), fault)
-    added = add_faults(grid, [fault])
+    added = entries.add_faults(grid, [fault])
     row = Fault.objects.select_related("component").get(pk=added.rows[0].pk)
     if added.new or added.changed:
         _tell(row, actor, "fault.logged" if added.new else "fault.corrected")

@@ -3,8 +3,6 @@
 from collections import Counter
 from typing import Any
 
-from django.core.paginator import Paginator
-
 from apps.grids import diagram
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
@@ -39,5 +37,5 @@ class CoveragePage(Page):
             "metering": row.metering,
             "counts": Counter(sight["visibility"] for sight in row.sights),
             "diagram": diagram.draw(network, marks, set(row.metering["buses"])),
-            "page": Paginator(weak, 50).get_page(self.request.GET.get("page")),
+            "page": self.paged(weak),
         }

@@ -12,7 +12,8 @@ from django.urls import reverse
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.history import downloads
-from apps.history.forms.faults import ONSET_LABELS, FaultFilters, FaultForm
+from apps.history.filters import FaultFilters
+from apps.history.forms.faults import ONSET_LABELS, FaultForm
 from apps.history.models import Fault
 from apps.history.services import causes, faults, proposals
 from apps.tenants.access import Permission

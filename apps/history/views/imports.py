@@ -7,19 +7,17 @@ from typing import Any
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
-from apps.history import downloads
-from apps.history.forms.faults import SpanForm
-from apps.history.forms.uploads import FilesForm, LaterNetworkForm, OptionsForm, plain_options
+from apps.history.forms.imports import FilesForm, LaterNetworkForm, OptionsForm, plain_options
 from apps.history.models import FaultEntry, Import
 from apps.history.services import imports, readings
-from apps.history.views.files import for_page
+from apps.history.views.previews import for_page
 from apps.tenants.access import Permission
-from apps.tenants.pages import Action, FormPage, ListPage, ScopedView
+from apps.tenants.pages import Action, FormPage, ListPage
 from gridgene import archive
 from gridgene.faults import Fault
 
@@ -170,22 +168,3 @@ class Discard(Action):
         imports.discard(self.object, actor=self.actor)
         messages.success(self.request, "Discarded.")
         return _list_url(self.object)
-
-
-class DownloadHistory(FormPage):
-    subject = Grid
-    permission = Permission.VIEW
-    form_class = SpanForm
-    template_name = "grids/form.html"
-    section = "history:imports"
-    title, button = "Download the history", "Download CSV"
-
-    def perform(self, values: dict[str, Any]) -> Any:
-        return downloads.history(self.object, **values)
-
-
-class DownloadSamples(ScopedView):
-    permission = Permission.VIEW
-
-    def get(self, request: HttpRequest) -> StreamingHttpResponse:
-        return downloads.samples()

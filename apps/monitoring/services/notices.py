@@ -6,7 +6,7 @@ from apps.cases.services.record import announce
 from apps.grids.models import Grid, Period
 from apps.grids.services.equipment import equipment
 from apps.monitoring.models import Notice
-from apps.monitoring.serializers import NoticeSerializer
+from apps.monitoring.serializers.warnings import NoticeSerializer
 from apps.monitoring.services.session import Session
 from gridgene.warning import matcher
 

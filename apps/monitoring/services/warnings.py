@@ -10,7 +10,7 @@ from apps.grids.models import Grid
 from apps.grids.services.equipment import component_rows
 from apps.history.services.readings import read
 from apps.monitoring.models import Calibration, EarlyWarning
-from apps.monitoring.serializers import WarningSerializer
+from apps.monitoring.serializers.warnings import WarningSerializer
 from apps.monitoring.services.session import Session
 from gridgene import archive
 from gridgene.warning.matcher import Alert, Basis, Step

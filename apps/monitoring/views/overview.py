@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.db.models import F
 
 from apps.cases.filters import assigned_to
@@ -31,7 +30,7 @@ class Overview(Page):
             waiting += (rows if rows.ordered else rows.order_by("-raised_at"))[: CASES_SHOWN - len(waiting)]
         unacknowledged = sum(status.unacknowledged for status in grids)
         return {
-            "page": Paginator(grids, GRIDS_A_PAGE).get_page(self.request.GET.get("page")),
+            "page": self.paged(grids, GRIDS_A_PAGE),
             "checklist": checklist(self.actor.utility) if self.actor.may["administer"] else [],
             "waiting": waiting,
             "unlisted": unacknowledged - sum(case.state in UNSEEN for case in waiting),

@@ -1,21 +1,19 @@
 """The list of warnings, and the page that says why one was raised."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from django.db.models import Prefetch, QuerySet
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpResponseBase
 
 from apps.cases.filters import SHOWN, CaseFilters, shown
 from apps.cases.models import Case
 from apps.cases.views import bulk_context, review_context
 from apps.grids import diagram
 from apps.grids.services.equipment import equipment
-from apps.monitoring import charts
+from apps.monitoring import charts, downloads
 from apps.monitoring.models import EarlyWarning
 from apps.monitoring.services.scorecard import fault_after
-from apps.tenants.downloads import csv_download
-from apps.tenants.pages import ListPage, Page
+from apps.tenants.pages import ListDownload, ListPage, Page
 from gridgene import archive
 from gridgene.network.model import Component, Kind
 from gridgene.warning.explanation import Evidence
@@ -23,11 +21,6 @@ from gridgene.warning.matcher import Deviation
 
 CHANNELS_DRAWN = 3
 NOISE = 3  # Among a hundred healthy channels, a few lie almost this many spreads out.
-COLUMNS = [
-    "id", "grid", "raised_at", "cleared_at", "component_kind", "component", "assets", "score", "threshold",
-    "confidence", "state", "acknowledged_at", "assigned_to", "verdict", "actual_component", "work_order",
-    "in_planned_work", "in_storm",
-]  # fmt: skip
 
 
 class WarningList(ListPage):
@@ -45,38 +38,9 @@ class WarningList(ListPage):
         return {"shown": SHOWN, **bulk_context(self.actor)}
 
 
-class WarningDownload(WarningList):
-    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:  # type: ignore[override]
-        rows, form = self.filtered()
-        if form and form.errors:
-            return super().get(request)
-        return csv_download("warnings.csv", COLUMNS, _cells(rows.prefetch_related("actual_component")))
-
-
-def _cells(rows: QuerySet[Case]) -> Iterator[tuple[object, ...]]:
-    for row in rows.iterator(chunk_size=500):
-        part, warning = row.component, row.earlywarning
-        assets = "; ".join(one["asset_id"] or one["mrid"] for one in part.asset_ids) if part else ""
-        yield (
-            *(
-                row.pk,
-                row.grid,
-                row.raised_at,
-                row.cleared_at,
-                part and part.kind,
-                part and part.name,
-                assets,
-            ),
-            *(
-                warning.score,
-                warning.threshold,
-                warning.confidence,
-                row.state,
-                row.acknowledged_at,
-                row.owner,
-            ),
-            *(row.verdict, row.actual_component, row.work_order_id, row.in_planned_work, row.in_storm),
-        )
+class WarningDownload(ListDownload, WarningList):
+    def download(self, rows: QuerySet[Case]) -> HttpResponseBase:
+        return downloads.warnings_csv(rows)
 
 
 class WarningPage(Page):

@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.diagnoses.services.intake import submit_files
 from apps.genes.services import studies, training, versions
 from apps.grids.models import Grid
-from apps.history.services import faults, readings
+from apps.history.services import entries, faults, readings
 from apps.tenants.access import Actor
 from apps.tenants.errors import Conflict
 from gridgene.diagnosis.events import FaultType
@@ -68,7 +68,7 @@ class Stream:
     def start_training(self) -> None:
         samples = self._run.samples
         readings.store(self.grid, samples[: samples.count_before(self._sent_until)].to_readings())
-        faults.add_faults(self.grid, [fault for fault in self._run.faults if fault.time < self._sent_until])
+        entries.add_faults(self.grid, [fault for fault in self._run.faults if fault.time < self._sent_until])
         training.start_training(self.grid, actor=self._actor)
 
     def advance(self) -> None:

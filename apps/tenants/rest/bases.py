@@ -26,6 +26,7 @@ class ScopedViewSet(GenericViewSet[Any]):
     ordering: Any = "-created_at"  # a field or a tuple of them, none of which may be null
     lookup_value_converter = "uuid"
     shown_once: tuple[str, ...] = ("secret", "password")  # fields of an answer that a replay leaves empty
+    file_actions: tuple[str, ...] = ()  # the actions that answer with a file
     resending_is_harmless = False  # If so, `Idempotency-Key` is ignored, and costs nothing.
 
     @property
@@ -39,6 +40,10 @@ class ScopedViewSet(GenericViewSet[Any]):
         if IDEMPOTENCY_HEADER in request.headers and hasattr(self, "post") and not self.resending_is_harmless:
             handler: Any = self.__dict__["post"]
             self.post = partial(import_string(settings.API_IDEMPOTENCY), self, handler)
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """A client may accept a file's type alone. Errors are still JSON."""
+        return super().perform_content_negotiation(request, force or self.action in self.file_actions)
 
     def get_queryset(self) -> QuerySet[Any]:
         rows = super().get_queryset()

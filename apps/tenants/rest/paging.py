@@ -1,10 +1,13 @@
 """Lists are `{"results": [...], "next": ...}`, paged by cursor in the view's `ordering`."""
 
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
 from django.core import signing
 from django.db.models import Q
+from drf_spectacular.utils import extend_schema_serializer
+from rest_framework import serializers
 from rest_framework.pagination import CursorPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -57,3 +60,16 @@ def _after(order: list[str], values: list[str]) -> Q:
         return later
     # The bound stands apart so that an index can serve it.
     return Q((f"{field}__{beyond}e", values[0])) & (later | _after(order[1:], values[1:]))
+
+
+@cache
+def whole_list(entry: type[serializers.Serializer[Any]]) -> Any:
+    """The schema of a list that is not of rows, in the form of every other."""
+    fields = {"results": entry(many=True), "next": serializers.URLField(allow_null=True)}
+    name = entry.__name__.removesuffix("Serializer") + "List"
+    return extend_schema_serializer(many=False)(type(name, (serializers.Serializer,), fields))
+
+
+def whole(results: Any) -> Response:
+    """The answer that `whole_list` describes."""
+    return Response({"results": results, "next": None})

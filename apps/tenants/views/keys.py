@@ -13,7 +13,7 @@ from apps.tenants.forms.people import KeyForm
 from apps.tenants.models import ApiKey
 from apps.tenants.pages import Action
 from apps.tenants.services import keys
-from apps.tenants.views.people import AdminForm, AdminList
+from apps.tenants.views.bases import AdminForm, AdminList
 
 
 class KeyList(AdminList):

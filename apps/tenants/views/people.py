@@ -5,36 +5,15 @@ from typing import Any
 from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpResponse
-from django.shortcuts import render
 from django.urls import reverse
 
 from apps.tenants.access import Permission
 from apps.tenants.forms import people as forms
 from apps.tenants.models import Invitation, Membership, Team
-from apps.tenants.pages import Action, FormPage, ListPage
+from apps.tenants.pages import Action, FormPage
 from apps.tenants.services import invitations, people
 from apps.tenants.services.rows import save
-
-
-class AdminList(ListPage):
-    permission = Permission.ADMINISTER
-
-
-class AdminForm(FormPage):
-    permission = Permission.ADMINISTER
-    template_name = "tenants/form.html"
-
-    def show_once(self, heading: str, advice: str, secret: str, back: str) -> HttpResponse:
-        """In the answer itself, so that the secret passes through no session or cookie."""
-        context = self.get_context_data() | {
-            "heading": heading,
-            "advice": advice,
-            "secret": secret,
-            "back": back,
-        }
-        response = render(self.request, "tenants/shown_once.html", context)
-        response["Cache-Control"] = "no-store"
-        return response
+from apps.tenants.views.bases import AdminForm, AdminList
 
 
 class MemberList(AdminList):

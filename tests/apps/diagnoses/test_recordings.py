@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from django.utils import timezone
 
-from apps.diagnoses import pictures
+from apps.diagnoses import charts, pictures
 from apps.diagnoses.models import Diagnosis, Recording
 from apps.diagnoses.services import files
 from gridgene.formats.comtrade import AnalogChannel
@@ -177,7 +177,7 @@ def test_a_long_records_chart_is_bounded_and_keeps_its_peaks(grid, post_files):
     volts = np.cos(2 * np.pi * (60 * times_s[:, None] - np.arange(3) / 3)) * 10
     volts[150_016, 0] = 25
     post_files(sources({"18": replace(record, times_s=times_s, analog=volts, nominal_hz=60)}))
-    drawn = pictures.waveform_chart(Recording.objects.get()).traces[0]["y"]
+    drawn = charts.waveforms(Recording.objects.get()).traces[0]["y"]
     assert len(drawn) <= 10_000
     assert np.nanmax(drawn) > 20
 

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from apps.genes.models import Version
 from apps.grids.services.networks import set_network
-from apps.history.services.faults import add_faults
+from apps.history.services.entries import add_faults
 from apps.history.services.readings import store
 from apps.tenants.errors import Conflict
 

@@ -103,7 +103,7 @@ def test_a_live_post_takes_few_queries(wired, feeder, operator, django_assert_ma
 
 
 def test_pages_of_readings_give_each_once_in_order(wired, feeder, viewer, monkeypatch):
-    monkeypatch.setattr("apps.history.serializers.PAGE_READINGS", 40)
+    monkeypatch.setattr("apps.history.serializers.readings.PAGE_READINGS", 40)
     samples = feeder.history[:12]
     for rows in slice(8, 12), slice(0, 5), slice(3, 9):
         store(wired, samples[rows].to_readings())

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from apps.history.models import Block
 from apps.history.services import holds
-from apps.history.services.faults import add_faults
+from apps.history.services.entries import add_faults
 from apps.history.services.readings import read, store
 from apps.history.services.retention import AFTERMATH, RUN_UP_INTERVALS, remove_old_readings
 from gridgene.faults import Fault

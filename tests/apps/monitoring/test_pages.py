@@ -15,7 +15,7 @@ from apps.cases.services import life, review
 from apps.events.models import Event
 from apps.grids.services.assets import upsert_assets
 from apps.grids.services.grids import create_grid
-from apps.history.services.faults import add_faults
+from apps.history.services.entries import add_faults
 from apps.monitoring.models import EarlyWarning
 from apps.monitoring.services import warnings
 from apps.monitoring.services.session import Session

@@ -7,7 +7,7 @@ import pytest
 from apps.cases.models import Case
 from apps.cases.services import review
 from apps.grids.services.periods import add_period
-from apps.history.services.faults import add_faults
+from apps.history.services.entries import add_faults
 from apps.history.services.readings import store
 from apps.monitoring.models import Monitor, Notice
 from gridgene.faults import Fault, Onset

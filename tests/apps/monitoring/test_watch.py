@@ -11,7 +11,7 @@ from apps.events.models import Event
 from apps.genes.models import ModelData
 from apps.genes.services import storage
 from apps.grids.services.periods import add_period
-from apps.history.services.faults import add_faults
+from apps.history.services.entries import add_faults
 from apps.jobs.models import Job
 from apps.jobs.sweeper import start_periodic_jobs
 from apps.monitoring.models import Monitor

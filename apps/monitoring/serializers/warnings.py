@@ -1,4 +1,4 @@
-"""Warnings and notices, as the API and events show them."""
+"""Warnings and notices."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from apps.cases.serializers import CASE_FIELDS, CaseSerializer
 from apps.grids.serializers import NamedComponentSerializer
-from apps.monitoring.models import EarlyWarning, Notice, Policy
+from apps.monitoring.models import EarlyWarning, Notice
 from apps.tenants.rest.bases import ScopedSerializer
 
 
@@ -71,9 +71,3 @@ class NoticeSerializer(ScopedSerializer):
             "ended_at",
             "suppressed",
         ]
-
-
-class PolicySerializer(ScopedSerializer):
-    class Meta:
-        model = Policy
-        fields = ["escalate_after_minutes", "silent_after_minutes"]

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from apps.history.forms.uploads import LAYOUTS
+from apps.history.forms.imports import LAYOUTS
 from gridgene.formats.options import Role
 
 COLUMNS_SHOWN = 30

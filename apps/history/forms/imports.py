@@ -8,11 +8,10 @@ from typing import Any
 from django import forms
 from django.conf import settings
 
-from apps.grids.forms.fields import LocalTime
 from apps.history.models import Import
-from apps.history.serializers import POWER_UNITS, VOLTAGE_UNITS
+from apps.history.serializers.readings import POWER_UNITS, VOLTAGE_UNITS
 from apps.history.vocabularies import ROLES
-from apps.tenants.forms import FilesField, FilesInput
+from apps.tenants.forms.fields import FilesField, FilesInput, LocalTime
 from gridgene.formats import limits
 from gridgene.formats.options import Layout, Role
 
@@ -67,7 +66,6 @@ class LaterNetworkForm(DatedNetworkForm, FilesForm):
 class OptionsForm(DatedNetworkForm):
     """Built from an import's preview. Of the columns, only what the user changes becomes an option."""
 
-    master = forms.ChoiceField(label="Master file", required=False)
     zone = forms.CharField(
         label="Time zone", required=False, max_length=64, help_text="Left empty, the grid's."
     )
@@ -93,7 +91,7 @@ class OptionsForm(DatedNetworkForm):
         super().__init__(**options)
         self.row, self.shown = row, row.preview or {}
         scripts = self.shown.get("scripts", ())
-        self.fields["master"].choices = [_AUTOMATIC, *zip(scripts, scripts, strict=True)]  # type: ignore[attr-defined]
+        self.fields["master"] = _choice("Master file", *zip(scripts, scripts, strict=True))
         self.names = self._option_names()
         self.fields = {name: self.fields[name] for name in self.names}
         self.columns = [(column, self._add_column(column)) for column in self._columns()]

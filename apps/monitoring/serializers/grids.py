@@ -1,4 +1,4 @@
-"""A grid's status and scorecard, as the API shows them."""
+"""A grid's status, scorecard and policy."""
 
 from datetime import timedelta
 from typing import Any
@@ -8,9 +8,11 @@ from rest_framework import serializers
 
 from apps.cases.models import Verdict
 from apps.grids.serializers import NamedComponentSerializer
-from apps.monitoring.serializers import NoticeSerializer
+from apps.monitoring.models import Policy
+from apps.monitoring.serializers.warnings import NoticeSerializer
 from apps.monitoring.services import meters, scorecard
 from apps.monitoring.services.status import Watch
+from apps.tenants.rest.bases import ScopedSerializer
 from gridgene.warning.scoring import Raised
 
 
@@ -106,3 +108,9 @@ class DaysSerializer(serializers.Serializer[Any]):
     days = serializers.IntegerField(
         min_value=1, max_value=scorecard.MOST_DAYS, default=scorecard.DEFAULT_DAYS
     )
+
+
+class PolicySerializer(ScopedSerializer):
+    class Meta:
+        model = Policy
+        fields = ["escalate_after_minutes", "silent_after_minutes"]

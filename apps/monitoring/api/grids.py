@@ -1,20 +1,15 @@
-"""`warnings/`, `notices/`, `statuses/`, and each grid's status, scorecard and policy."""
+"""`statuses/`, and each grid's status, scorecard and policy."""
 
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
-from rest_framework import mixins
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.cases.api import CASE_FILTERS, CaseViewSet
-from apps.cases.serializers import CASE_RELATIONS
-from apps.grids.api.bases import whole_list
 from apps.grids.models import Grid
-from apps.monitoring import reports
-from apps.monitoring.models import EarlyWarning, Notice, Policy
-from apps.monitoring.serializers import NoticeSerializer, PolicySerializer, WarningSerializer
+from apps.monitoring.models import Policy
+from apps.monitoring.serializers import grids as serializers
 from apps.monitoring.services.meters import meter_health
 from apps.monitoring.services.outages import outages
 from apps.monitoring.services.scorecard import scorecard
@@ -23,26 +18,14 @@ from apps.monitoring.services.watch import set_policy
 from apps.tenants.access import Permission
 from apps.tenants.errors import Conflict
 from apps.tenants.rest.bases import ScopedViewSet
-
-
-class Warnings(CaseViewSet):
-    queryset = EarlyWarning.objects.filter(kind=EarlyWarning.Kind.WARNING).select_related(*CASE_RELATIONS)
-    serializer_class = WarningSerializer
-    filterset_fields = CASE_FILTERS | {"cleared_at": ["isnull"]}
-
-
-class Notices(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
-    queryset = Notice.objects.all()
-    serializer_class = NoticeSerializer
-    filterset_fields = {"grid": ["exact"], "kind": ["exact"], "ended_at": ["isnull"]}
-    ordering = "-started_at"
+from apps.tenants.rest.paging import whole, whole_list
 
 
 class Statuses(ScopedViewSet):
     """How each grid stands now."""
 
     queryset = Grid.objects.all()
-    serializer_class = reports.StatusSerializer
+    serializer_class = serializers.StatusSerializer
     ordering = "name"
 
     def list(self, request: Request) -> Response:
@@ -59,42 +42,42 @@ class GridWatch(ScopedViewSet):
         "change_policy": Permission.ADMINISTER,
     }
 
-    @action(detail=True, serializer_class=reports.StatusSerializer)
+    @action(detail=True, serializer_class=serializers.StatusSerializer)
     def status(self, request: Request, **kwargs: Any) -> Response:
         """Whether the grid is being watched, and what is open on it."""
         return Response(self.get_serializer(status_of(self.get_object())).data)
 
-    @extend_schema(responses=whole_list(reports.MeterHealthSerializer))
+    @extend_schema(responses=whole_list(serializers.MeterHealthSerializer))
     @action(detail=True, url_path="meter-health")
     def meter_health(self, request: Request, **kwargs: Any) -> Response:
         """Each meter at the last instant matched."""
         meters = meter_health(status_of(self.get_object()))
-        return Response({"results": reports.MeterHealthSerializer(meters, many=True).data, "next": None})
+        return whole(serializers.MeterHealthSerializer(meters, many=True).data)
 
-    @extend_schema(responses=whole_list(reports.OutageSerializer))
+    @extend_schema(responses=whole_list(serializers.OutageSerializer))
     @action(detail=True)
     def outages(self, request: Request, **kwargs: Any) -> Response:
         """By outage, the meters that read no voltage and, in a storm, the silent ones."""
         found = outages(status_of(self.get_object()))
-        return Response({"results": reports.OutageSerializer(found, many=True).data, "next": None})
+        return whole(serializers.OutageSerializer(found, many=True).data)
 
-    @extend_schema(parameters=[reports.DaysSerializer])
-    @action(detail=True, serializer_class=reports.ScorecardSerializer)
+    @extend_schema(parameters=[serializers.DaysSerializer])
+    @action(detail=True, serializer_class=serializers.ScorecardSerializer)
     def scorecard(self, request: Request, **kwargs: Any) -> Response:
         """Live warnings against the fault log, over the days up to the last instant matched."""
-        grid, asked = self.get_object(), reports.DaysSerializer(data=request.query_params)
-        asked.is_valid(raise_exception=True)
-        report = scorecard(grid, **asked.validated_data)
+        report = scorecard(self.get_object(), **self.asked(serializers.DaysSerializer))
         if report is None:
             raise Conflict("No reading of this grid has been matched yet.")
-        return Response(reports.ScorecardSerializer(report, context={"ids": report.ids}).data)
+        return Response(serializers.ScorecardSerializer(report, context={"ids": report.ids}).data)
 
-    @action(detail=True, serializer_class=PolicySerializer)
+    @action(detail=True, serializer_class=serializers.PolicySerializer)
     def policy(self, request: Request, **kwargs: Any) -> Response:
         """When a warning escalates, and when telemetry counts as silent."""
-        return Response(PolicySerializer(Policy.of(self.get_object())).data)
+        return Response(serializers.PolicySerializer(Policy.of(self.get_object())).data)
 
     @policy.mapping.patch
     def change_policy(self, request: Request, **kwargs: Any) -> Response:
-        policy = set_policy(self.get_object(), actor=self.actor, **self.validated(PolicySerializer))
-        return Response(PolicySerializer(policy).data)
+        policy = set_policy(
+            self.get_object(), actor=self.actor, **self.validated(serializers.PolicySerializer)
+        )
+        return Response(serializers.PolicySerializer(policy).data)

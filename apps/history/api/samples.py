@@ -1,6 +1,4 @@
-"""Endpoints that answer with a file."""
-
-from typing import Any
+"""`samples/`."""
 
 from django.http import StreamingHttpResponse
 from drf_spectacular.types import OpenApiTypes
@@ -13,13 +11,8 @@ from apps.tenants.access import Permission
 from apps.tenants.rest.bases import ScopedViewSet
 
 
-class Downloads(ScopedViewSet):
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """A client may accept the file's type alone. Errors are still JSON."""
-        return super().perform_content_negotiation(request, force or self.action == "export")
-
-
-class Samples(Downloads):
+class Samples(ScopedViewSet):
+    file_actions = ("export",)
     permissions = {"export": Permission.VIEW}
 
     @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})

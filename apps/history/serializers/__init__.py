@@ -1,0 +1,1 @@
+"""Readings, faults and imports, as the API and events show them."""

@@ -1,0 +1,1 @@
+"""Live matching, as the API and events show it."""

@@ -57,6 +57,6 @@ def follow_the_grid(event: Event) -> None:
 @events.on("case.verdict")
 def follow_the_verdict(event: Event) -> None:
     if event.data["kind"] == Case.Kind.DIAGNOSIS:
-        from apps.diagnoses.services.review import follow_verdict
+        from apps.diagnoses.services.verdicts import follow_verdict
 
         follow_verdict(Diagnosis.objects.get(pk=event.data["id"]))

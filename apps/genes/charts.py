@@ -1,10 +1,10 @@
 """The charts of genes, prunings and backtests."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from apps.tenants.charts import Chart, label, time_axis
+from apps.tenants.charts import AXIS_TITLES, Chart, label, time_axis, time_unit
 from gridgene.readings import QUANTITIES, Samples
 from gridgene.warning.matcher import Deviation
 
@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from gridgene.warning.backtest import Trial
     from gridgene.warning.curation.pruning import SizeTrial
 
-UNITS = dict(zip(QUANTITIES, ("V, pu", "P, MW", "Q, Mvar"), strict=True))
 _SYMBOLS = ("circle", "square", "diamond")
 _SHARE_AXIS = {"tickformat": ".0%", "range": [-0.03, 1.03]}
 
@@ -29,7 +28,7 @@ def source_readings(
         traces.append({"x": samples.times, "y": values, "yaxis": f"y{axis}", **line})
         layout[f"yaxis{axis}"] = {
             "domain": [max(0, 1 - height * (panel + 0.88)), 1 - height * panel],
-            "title": {"text": f"{label(channel.meter[:16])}<br>{UNITS[channel.quantity]}"},
+            "title": {"text": f"{label(channel.meter[:16])}<br>{AXIS_TITLES[channel.quantity]}"},
             "zeroline": False,
         }
         layout["xaxis"] = time_axis() | {"anchor": f"y{axis}"}
@@ -115,13 +114,12 @@ def lead_times(trials: Sequence["Trial"]) -> Chart | None:
     ]
     if not any(leads):
         return None
-    longest = max(lead for own in leads for lead in own)
-    unit = next((unit for unit in ("hours", "minutes") if longest > timedelta(**{unit: 2})), "seconds")
+    unit, length = time_unit(max(lead for own in leads for lead in own))
     traces = [
         {
             "name": trial.name.capitalize(),
             "type": "box",
-            "x": [lead / timedelta(**{unit: 1}) for lead in own],
+            "x": [lead / length for lead in own],
             "boxpoints": "all",
             "pointpos": 0,
             "jitter": 0.6,

@@ -11,15 +11,25 @@ from apps.history.models import Fault
 from apps.history.services.holds import holder
 from apps.jobs import services as jobs
 from apps.jobs.kinds import Queue, job
+from apps.jobs.runner import Run
 
-job("train", "Training", Queue.HEAVY)(training.run_training)
-job("learn", "Learning from faults and verdicts", Queue.QUICK)(learning.run_learning)
+
+@job("train", "Training", Queue.HEAVY)
+def train(run: Run) -> None:
+    training.run_training(run)
+
+
+@job("learn", "Learning from faults and verdicts", Queue.QUICK)
+def learn(run: Run) -> None:
+    learning.run_learning(run)
+
+
 for kind in Study.Kind:
     job(kind.value, str(kind.label), Queue.HEAVY)(studies.run_study)
 
 
 @events.on("fault.logged", "fault.corrected", "fault.removed", "faults.changed", "gene_table.published")
-def learn(event: Event) -> None:
+def learn_soon(event: Event) -> None:
     jobs.wake("learn", utility_id=event.utility_id, grid_id=event.grid_id)
 
 
@@ -29,14 +39,14 @@ def keep_the_record(event: Event) -> None:
     # Matching may lag behind the log, so a warning can follow the entry of the fault that it foretold.
     later = Fault.objects.filter(grid=event.grid_id, time__gt=event.data["raised_at"])
     if event.kind != "warning.cleared" and later.exists():
-        learn(event)
+        learn_soon(event)
 
 
 @events.on("case.verdict")
 def keep_the_verdict(event: Event) -> None:
     if event.data["kind"] == "warning":
         records.note_warning(event)
-        learn(event)
+        learn_soon(event)
 
 
 @holder

@@ -138,13 +138,11 @@ class Fault(Scoped):
     states_onset = models.BooleanField(default=False)  # Otherwise the onset follows its `Cause`.
     customers = models.PositiveIntegerField("customers affected", null=True, blank=True)
     device = models.TextField(blank=True)
-    key = models.CharField(
-        max_length=32, default=""
-    )  # how it was first logged, so that a resent log finds it
+    # How it was first logged, so that a resent log finds it.
+    key = models.CharField(max_length=32, default="")
     by_hand = models.JSONField(default=dict)
-    is_vouched_for = models.BooleanField(
-        default=False
-    )  # Someone logged or corrected it, so no undo removes it.
+    # Someone logged or corrected it, so no undo removes it.
+    is_vouched_for = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -13,7 +13,7 @@ from apps.monitoring.models import EarlyWarning
 from apps.monitoring.services.envelopes import Envelope, envelopes
 from apps.monitoring.services.scorecard import Report
 from apps.monitoring.services.status import Status
-from apps.tenants.charts import Chart, label, time_axis
+from apps.tenants.charts import AXIS_TITLES, Chart, label, time_axis, time_unit
 from gridgene import archive
 from gridgene.readings import QUANTITIES, Sampling, to_datetime
 from gridgene.warning.matcher import Deviation
@@ -21,7 +21,6 @@ from gridgene.warning.runs import DEAD_VOLTAGE_PU
 from gridgene.warning.scoring import Scorecard
 
 QUANTITY_NAMES = dict(zip(QUANTITIES, ("voltage", "active power", "reactive power"), strict=True))
-AXIS_TITLES = dict(zip(QUANTITIES, ("V, pu", "P, MW", "Q, Mvar"), strict=True))
 MOST_MARKS = 500
 RUN_UP = 192  # readings before a warning: at 15 minutes, two daily cycles to compare with
 AFTERMATH = 24
@@ -94,20 +93,13 @@ def lead_times(card: Scorecard) -> Chart | None:
     warned = [one for one in card.foreseeable if one.lead_time is not None]
     if not warned:
         return None
-    longest = max(one.lead_time or timedelta() for one in warned)
-    unit = (
-        "hours"
-        if longest > timedelta(hours=2)
-        else "minutes"
-        if longest > timedelta(minutes=2)
-        else "seconds"
-    )
+    unit, length = time_unit(max(one.lead_time or timedelta() for one in warned))
     traces = [
         {
             "name": name,
             "mode": "markers",
             "x": [one.fault.time for one in group],
-            "y": [(one.lead_time or timedelta()) / timedelta(**{unit: 1}) for one in group],
+            "y": [(one.lead_time or timedelta()) / length for one in group],
             "text": [label(one.fault.component or "unnamed") for one in group],
             "marker": {"size": 9, "symbol": symbol, "color": colour},
         }
@@ -182,9 +174,8 @@ def _marks(grid: Grid, start: datetime, end: datetime) -> list[Trace]:
         ("Warning", warnings, "raised_at", "triangle-up", "--caution", 0.5),
         ("Fault", faults, "time", "x", "--alarm", -0.4),
     ):
-        found = rows.order_by(f"-{field}").values_list(field, "component__kind", "component__name")[
-            :MOST_MARKS
-        ]
+        latest = rows.order_by(f"-{field}")[:MOST_MARKS]
+        found = latest.values_list(field, "component__kind", "component__name")
         traces.append(
             {
                 "name": name if len(found) < MOST_MARKS else f"{name} (the latest {MOST_MARKS})",

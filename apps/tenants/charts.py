@@ -4,12 +4,16 @@ import html
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 from django.utils import timezone
+
+from gridgene.readings import QUANTITIES
+
+AXIS_TITLES = dict(zip(QUANTITIES, ("V, pu", "P, MW", "Q, Mvar"), strict=True))
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,12 @@ def label(text: object) -> str:
 def time_axis() -> dict[str, Any]:
     """Plotly knows no zones, so times are drawn in the user's, which the axis names."""
     return {"type": "date", "title": {"text": timezone.get_current_timezone_name()}}
+
+
+def time_unit(longest: timedelta) -> tuple[str, timedelta]:
+    """The name and length of the unit for an axis of durations."""
+    name = next((name for name in ("hours", "minutes") if longest > timedelta(**{name: 2})), "seconds")
+    return name, timedelta(**{name: 1})
 
 
 def _plain(value: Any) -> Any:

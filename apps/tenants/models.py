@@ -184,8 +184,9 @@ class AuditEntry(Scoped):
     def __str__(self) -> str:
         return f"{self.actor} {self.action} {self.target}"
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
-        super().save(**options | {"force_insert": True})
+    def save(self, *args: Any, **options: Any) -> None:
+        options["force_insert"] = True
+        super().save(*args, **options)
 
     @property
     def details_text(self) -> str:

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from gridgene.errors import InputError
+
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _WHOLE_NUMBER = re.compile(r"(\d+)\.0+")
 _NUMBERED = re.compile(r"(?:(?:bus|node|meter)[ _-]*)?0*(\d+)(?:[.,]0+)?")
@@ -62,6 +64,16 @@ class Names:
                 for spelling in {folded(name), _loose(name)}:
                     self._spellings[spelling] = None if spelling in self._spellings else name
         return self._spellings.get(folded(text), self._spellings.get(_loose(text)))
+
+    def require(self, text: str, field: str) -> str:
+        """The known spelling, or an error about `field`."""
+        if (name := self.find(text)) is None:
+            raise InputError(self.unknown(text), field=field)
+        return name
+
+    def require_all(self, texts: Iterable[str], field: str) -> list[str]:
+        """Each once, in the order given."""
+        return list(dict.fromkeys(self.require(text, field) for text in texts))
 
     def unknown(self, text: str) -> str:
         """What to say of a name that was not found."""

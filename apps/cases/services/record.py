@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from apps.cases.models import TEXT_LENGTH, Case, Entry
 from apps.cases.serializers import CaseSerializer
-from apps.events import services as events
 from apps.grids.models import Grid, Period
+from apps.grids.services import grids
 from apps.grids.services.equipment import equipment
 from apps.tenants.access import Actor
 from apps.tenants.services.audit import audit
+from apps.tenants.services.rows import as_input_error
 from gridgene.errors import InputError
 
 
@@ -27,11 +27,8 @@ def change(case: Case, **values: Any) -> None:
         values = {"state_at": timezone.now(), "shelved_until": None} | values
     for name, value in values.items():
         setattr(case, name, value)
-    try:
+    with as_input_error():
         case.clean_fields(exclude={field.name for field in case._meta.fields} - values.keys())
-    except ValidationError as error:
-        field, messages = next(iter(error.message_dict.items()))
-        raise InputError(" ".join(messages), field=field) from error
     case.save(update_fields=values)
 
 
@@ -58,4 +55,4 @@ def report(
 def announce(grid: Grid, kind: str, data: dict[str, Any]) -> None:
     """Record an event that may notify. Its `storm` says whether to send it in a digest."""
     storm = bool(equipment(grid).periods_at(timezone.now(), Period.Kind.STORM))
-    events.record(kind, {**data, "storm": storm}, utility_id=grid.utility_id, grid_id=grid.pk)
+    grids.announce(grid, kind, {**data, "storm": storm})

@@ -11,7 +11,7 @@ from apps.cases.models import State
 from apps.cases.services import life, record
 from apps.diagnoses.models import Diagnosis, Finding, Recording
 from apps.diagnoses.serializers.events import DiagnosisSerializer
-from apps.diagnoses.services import judging, queue, review
+from apps.diagnoses.services import judging, queue, verdicts
 from apps.diagnoses.services.judging import Judgement
 from apps.diagnoses.services.versions import InUse
 from apps.grids.services.equipment import component_rows, equipment
@@ -76,15 +76,12 @@ def _store(seen: Diagnosis, recordings: Sequence[Recording], judgement: Judgemen
     if event.finding != Finding.WAITING:
         _tell(event, before, needed_attention)
     if event.verdict:
-        review.follow_verdict(event)
+        verdicts.follow_verdict(event)
 
 
 def _take(event: Diagnosis, recordings: Sequence[Recording], judgement: Judgement) -> None:
-    event.awaits_model, event.obstacle, event.notes = (
-        judgement.awaits_model,
-        judgement.obstacle,
-        judgement.notes,
-    )
+    event.awaits_model, event.obstacle = judgement.awaits_model, judgement.obstacle
+    event.notes = judgement.notes
     if judgement.finding == Finding.WAITING:
         if not event.diagnosed_at or not event.needs_attention:
             return
@@ -95,10 +92,8 @@ def _take(event: Diagnosis, recordings: Sequence[Recording], judgement: Judgemen
     event.resistance_ohm, event.misfit = (result.resistance_ohm, result.misfit) if result else (None, None)
     event.meters = list(result.meters) if result else []
     event.stages = [stage | {"meter": shown.meter} for stage in shown.description["stages"]] if shown else []
-    event.network_id, event.diagnosed_at = (
-        equipment(event.grid).network_id_at(event.raised_at),
-        timezone.now(),
-    )
+    event.network_id = equipment(event.grid).network_id_at(event.raised_at)
+    event.diagnosed_at = timezone.now()
     line = Component(Kind.LINE, event.section) if event.section else None
     event.component = component_rows(event.grid, [line])[line] if line else None
 

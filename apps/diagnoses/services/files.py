@@ -97,9 +97,7 @@ class Recorders:
 
     def named(self, meter: str) -> str:
         """As the grid spells it. A grid that lists no meters takes any name."""
-        if (found := self.meters.find(meter)) is None and self.meters.known:
-            raise InputError(self.meters.unknown(meter), field="meter")
-        return found or meter
+        return self.meters.require(meter, "meter") if self.meters.known else meter
 
     def meter_of(self, record: comtrade.Record) -> str:
         """As someone said, or else the one that its station, or its file, is named after."""

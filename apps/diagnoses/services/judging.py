@@ -77,10 +77,8 @@ def _measure(recordings: Sequence[Recording]) -> Measurements:
             row.left_out = "it cannot be measured"
         raise
     for meter, row in used.items():
-        row.windows, row.left_out = (
-            archive.to_plain(measured.windows.get(meter)),
-            measured.left_out.get(meter, ""),
-        )
+        row.windows = archive.to_plain(measured.windows.get(meter))
+        row.left_out = measured.left_out.get(meter, "")
     return measured.measurements
 
 

@@ -6,7 +6,6 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.diagnoses.models import Placement
-from apps.diagnoses.services.training import spelt
 from apps.diagnoses.services.versions import InUse
 from apps.grids.models import Grid
 from apps.grids.services.equipment import load_network
@@ -31,7 +30,7 @@ def start_placement(grid: Grid, *, actor: Actor, count: int, sites: Sequence[str
         grid=grid,
         network_id=configuration.network_id,
         count=count,
-        sites=spelt(sites, Names(configuration.network.bus_index, "bus"), "sites"),
+        sites=Names(configuration.network.bus_index, "bus").require_all(sites, "sites"),
         job=jobs.request("place_meters", actor=actor, grid_id=grid.pk),
     )
     audit(actor, "placement.requested", row, grid=grid.name)

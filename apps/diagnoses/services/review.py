@@ -1,37 +1,20 @@
-"""Confirming or correcting a diagnosis, and what follows from its verdict, whoever gave that."""
-
-from datetime import timedelta
+"""Confirming or correcting a diagnosis."""
 
 from django.db import transaction
-from django.db.models import Q
 
 from apps.cases.models import Verdict
 from apps.cases.services import record
 from apps.cases.services.review import judge
 from apps.diagnoses.models import Diagnosis, Finding
-from apps.diagnoses.models.events import FAULTS
-from apps.diagnoses.services import queue
-from apps.grids.services.equipment import FOREVER, equipment
+from apps.diagnoses.services.verdicts import follow_verdict
+from apps.grids.services.equipment import equipment
 from apps.grids.services.grids import lock
-from apps.history.models import Fault
-from apps.history.services import faults
-from apps.monitoring.models import EarlyWarning
 from apps.tenants.access import Actor
 from apps.tenants.errors import Conflict
-from gridgene import archive
-from gridgene import faults as engine
 from gridgene.diagnosis.events import FaultType
 from gridgene.errors import InputError
 from gridgene.formats.names import Names
 from gridgene.network.model import Component, Kind
-from gridgene.readings import EPOCH
-from gridgene.warning.matcher import Basis
-from gridgene.warning.scoring import Raised, default_window, score_warnings
-
-SAME_OUTAGE = timedelta(minutes=5)  # An outage log's times are good to minutes.
-WARNINGS_WEIGHED = 50  # the last before the fault
-
-Link = Diagnosis.Link
 
 
 @transaction.atomic
@@ -77,112 +60,3 @@ def _line(diagnosis: Diagnosis, section: str | None) -> Component | None:
     if network and not name:
         raise InputError(lines.unknown(section), field="section")
     return Component(Kind.LINE, name or section)
-
-
-def follow_verdict(diagnosis: Diagnosis) -> None:
-    """Bring its label, the fault log and its warnings in line with it. The caller holds the case's lock."""
-    lock(diagnosis.grid)
-    was_fault = _was_fault(diagnosis)
-    diagnosis.actual_fault_type = _label(diagnosis, was_fault)
-    actual = diagnosis.actual_component
-    logged = engine.Fault(diagnosis.raised_at, actual.plain if actual else None)
-    if was_fault:
-        _enter(diagnosis, logged)
-    else:
-        _take_back(diagnosis)
-    diagnosis.save(update_fields=["actual_fault_type", "fault", "fault_link"])
-    diagnosis.warnings.set(_warnings_of(diagnosis, logged) if was_fault else ())
-    if not diagnosis.verdict:  # Records may have come while it stood.
-        queue.enqueue(diagnosis.grid, queue.of_grid(diagnosis.grid).filter(pk=diagnosis.pk))
-
-
-def _was_fault(diagnosis: Diagnosis) -> bool:
-    """On this feeder."""
-    if diagnosis.verdict in ("", Verdict.FALSE) or diagnosis.finding == Finding.MERGED:
-        return False
-    if diagnosis.actual_component or diagnosis.verdict == Verdict.WRONG_COMPONENT:
-        return True
-    return diagnosis.finding in (*FAULTS, Finding.UNDIAGNOSED)
-
-
-def _label(diagnosis: Diagnosis, was_fault: bool) -> str:
-    """The type to learn, if the verdict shows one. A sag from upstream is neither fault nor health."""
-    if was_fault:
-        types = diagnosis.actual_fault_type, diagnosis.fault_type
-        return next((kind for kind in types if kind not in ("", FaultType.NONE)), "")
-    if diagnosis.finding == Finding.NO_FAULT:
-        return FaultType.NONE if diagnosis.verdict == Verdict.CONFIRMED else ""
-    # A crew that finds nothing does not show that there was no fault: most faults leave no trace.
-    is_said = diagnosis.verdict == Verdict.FALSE and diagnosis.actual_fault_type == FaultType.NONE
-    return FaultType.NONE if is_said else ""
-
-
-def _enter(diagnosis: Diagnosis, logged: engine.Fault) -> None:
-    """An outage that the log has already is not entered twice."""
-    entry = diagnosis.fault
-    if entry and entry.plain.component == logged.component:
-        return
-    other = _logged_near(diagnosis)
-    if entry and not other and diagnosis.fault_link != Link.FOUND and not _sharers(diagnosis):
-        faults.correct_fault(entry, actor=None, component=logged.component)
-        return
-    _take_back(diagnosis)
-    if other is None:
-        diagnosis.fault, diagnosis.fault_link = (
-            faults.log_fault(diagnosis.grid, logged, actor=None),
-            Link.MADE,
-        )
-    elif logged.component and not other.component:
-        diagnosis.fault = faults.correct_fault(other, actor=None, component=logged.component)
-        diagnosis.fault_link = Link.NAMED
-    else:
-        diagnosis.fault, diagnosis.fault_link = other, Link.FOUND
-
-
-def _logged_near(diagnosis: Diagnosis) -> Fault | None:
-    """The nearest entry that names the same component or, failing that, none."""
-    time, actual = diagnosis.raised_at, diagnosis.actual_component
-    near = diagnosis.grid.faults.filter(time__range=(time - SAME_OUTAGE, time + SAME_OUTAGE))
-    near = near.filter(Q(component=actual) | Q(component=None, diagnoses=None))
-    rows = [
-        row
-        for row in near
-        if row != diagnosis.fault and (row.component_id or row.onset != engine.Onset.PLANNED)
-    ]
-    # In a storm, several outages that name nothing share these minutes, and any of them may be this one.
-    if sum(not row.component_id for row in rows) > 1:
-        rows = [row for row in rows if row.component_id]
-    return min(rows, key=lambda row: (not row.component_id, abs(row.time - time)), default=None)
-
-
-def _sharers(diagnosis: Diagnosis) -> list[Diagnosis]:
-    return list(Diagnosis.objects.filter(fault=diagnosis.fault).exclude(pk=diagnosis.pk).only("fault_link"))
-
-
-def _take_back(diagnosis: Diagnosis) -> None:
-    entry, link = diagnosis.fault, diagnosis.fault_link
-    if entry and link != Link.FOUND:
-        if heirs := _sharers(diagnosis):
-            Diagnosis.objects.filter(pk=heirs[0].pk).update(fault_link=link)
-        elif link == Link.NAMED:
-            faults.correct_fault(entry, actor=None, component=None)
-        elif not entry.entries.exists():  # An imported log that tells of it too keeps it.
-            faults.remove_fault(entry, actor=None)
-    diagnosis.fault, diagnosis.fault_link = None, ""
-
-
-def _warnings_of(diagnosis: Diagnosis, fault: engine.Fault) -> list[EarlyWarning]:
-    """By the rule that the scorecard uses."""
-    earlier = EarlyWarning.objects.filter(grid=diagnosis.grid, raised_at__lt=fault.time).defer("evidence")
-    own = []
-    for row in earlier.select_related("component", "version__model").order_by("-raised_at")[
-        :WARNINGS_WEIGHED
-    ]:
-        basis = archive.from_plain(row.version.model.basis, Basis)
-        raised = Raised(row.raised_at, row.cleared_at, (row.component.plain,) if row.component else ())
-        card = score_warnings(
-            [raised], [fault], [(EPOCH, FOREVER)], default_window(basis.sampling, basis.settings)
-        )
-        if card.outcomes[0].warning:
-            own.append(row)
-    return own

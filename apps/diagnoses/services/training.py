@@ -35,17 +35,9 @@ def start_training(grid: Grid, *, actor: Actor, meters: Sequence[str] = (), **se
     chosen = Settings(**settings)
     chosen = replace(chosen, method=Method(chosen.method), compare=chosen.method == Method.CLASSIC)
     known = Names((meter.name for meter in equipment(lock(grid)).meters), "meter")
-    values = {"settings": archive.to_plain(chosen), "meters": spelt(meters, known, "meters")}
+    values = {"settings": archive.to_plain(chosen), "meters": known.require_all(meters, "meters")}
     audit(actor, "diagnosis_model.requested", grid, **values)
     return jobs.request("train_diagnosis", actor=actor, grid_id=grid.pk, **values)
-
-
-def spelt(names: Sequence[str], known: Names, field: str) -> list[str]:
-    """Each once, as `known` has it."""
-    for name in names:
-        if known.find(name) is None:
-            raise InputError(known.unknown(name), field=field)
-    return list(dict.fromkeys(known.find(name) or name for name in names))
 
 
 def run_training(run: Run) -> None:

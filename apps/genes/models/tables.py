@@ -1,6 +1,7 @@
 """Trained models, genes, and the versions of a grid's gene table."""
 
 import io
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -19,6 +20,7 @@ from gridgene.formats.genes import MAX_SOURCE_LENGTH, Standing
 from gridgene.network import model as network
 from gridgene.warning import matcher
 
+FLAGGED_AFTER = 3  # false warnings, if they also outnumber the hits
 REASON_LENGTH = 1000
 STANDINGS = [(standing.value, standing.capitalize()) for standing in Standing]
 ORIGINS = [(origin.value, origin.capitalize()) for origin in matcher.Origin]
@@ -64,6 +66,19 @@ class ModelData(models.Model):
         return str(self.model_id)
 
 
+@dataclass(frozen=True)
+class Record:
+    """How a gene's warnings have turned out."""
+
+    hits: int = 0
+    false_warnings: int = 0
+    last_match: datetime | None = None
+
+    @property
+    def is_flagged(self) -> bool:
+        return self.false_warnings >= FLAGGED_AFTER and self.false_warnings > self.hits
+
+
 class Gene(Immutable):
     """Versions share the rows of the genes that they have in common. An edit makes a row of the same key."""
 
@@ -82,6 +97,8 @@ class Gene(Immutable):
     trimmed_start = models.PositiveIntegerField(default=0)  # letters cut off
     trimmed_end = models.PositiveIntegerField(default=0)
     source = models.CharField(max_length=MAX_SOURCE_LENGTH, blank=True)  # where a foreign gene came from
+
+    record: Record  # once `attach_records` has given it
 
     class Meta:
         indexes = [models.Index(fields=["grid", "key"])]

@@ -17,7 +17,7 @@ MOST_EDITED = 1000  # genes in one request
 
 
 class FactSerializer(serializers.Serializer[Any]):
-    label = serializers.CharField()  # type: ignore[assignment]
+    label: Any = serializers.CharField()
     value = serializers.CharField()
 
 

@@ -8,6 +8,7 @@ from django.db.models import Max, Q
 from django.utils import timezone
 
 from apps.genes.models import Proposal, Sighting, Standing, Version
+from apps.genes.models.tables import FLAGGED_AFTER
 from apps.genes.services import records, storage, versions
 from apps.genes.services.encoding import encode_fault, key_of
 from apps.grids.models import Grid
@@ -135,7 +136,7 @@ def _flag(live: Version) -> None:
     flagged = []
     for gene in live.genes.filter(key__in=tallies, standing=Standing.ACTIVE):
         since = Q(grid=live.grid_id, gene_key=gene.key, judged_at__gt=decided.get(gene.key, EPOCH))
-        if Sighting.objects.filter(records.FALSE, since).count() < records.FLAGGED_AFTER:
+        if Sighting.objects.filter(records.FALSE, since).count() < FLAGGED_AFTER:
             continue
         tally = tallies[gene.key]
         summary = (

@@ -1,8 +1,6 @@
 """Each gene's record of warnings, kept from the events that tell of them. It goes by key, across versions."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -11,24 +9,12 @@ from django.db.models.expressions import Combinable
 
 from apps.events.models import Event
 from apps.genes.models import Gene, Sighting
-
-FLAGGED_AFTER = 3  # false warnings, if they also outnumber the hits
+from apps.genes.models.tables import FLAGGED_AFTER, Record
 
 # A person's verdict outranks the fault log.
 _HIT = Q(verdict__in=["confirmed", "prevented"]) | Q(verdict="", came_true=True)
 FALSE = Q(verdict="false")
 FLAGGED = Q(false_warnings__gte=FLAGGED_AFTER) & Q(false_warnings__gt=F("hits"))
-
-
-@dataclass(frozen=True)
-class Record:
-    hits: int = 0
-    false_warnings: int = 0
-    last_match: datetime | None = None
-
-    @property
-    def is_flagged(self) -> bool:
-        return self.false_warnings >= FLAGGED_AFTER and self.false_warnings > self.hits
 
 
 def note_warning(event: Event) -> None:
@@ -80,5 +66,5 @@ def attach_records(genes: Iterable[Gene]) -> list[Gene]:
         rows = tallies(genes[0].grid_id).filter(gene_key__in=[gene.key for gene in genes])
         records = {row.pop("gene_key"): Record(**row) for row in rows}
         for gene in genes:
-            gene.record = records.get(gene.key, Record())  # type: ignore[attr-defined]
+            gene.record = records.get(gene.key, Record())
     return genes

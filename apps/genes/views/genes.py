@@ -125,10 +125,10 @@ class GenePage(Page):
         equipped = equipment(self.object.grid)
         if not (equipped.network and gene.component):
             return None
-        bus_of = {meter.name: meter.bus for meter in equipped.meters}
+
         labels: dict[Component, list[str]] = defaultdict(list)
         for one in deviations:
-            bus = Component(Kind.BUS, bus_of.get(one.meter, one.meter))
+            bus = Component(Kind.BUS, equipped.bus_of(one.meter) or one.meter)
             labels[bus].append(SYMBOLS[one.quantity] + ("↑" if one.size > 0 else "↓"))
         marks = {bus: diagram.Mark("info", "".join(words)) for bus, words in labels.items()}
         own = gene.component.plain
@@ -150,8 +150,8 @@ class GenePage(Page):
     def _meter_at(self, gene: Gene) -> str:
         """Where the method names no channel: a meter at the component, or else the first."""
         equipped, known = equipment(self.object.grid), self.object.model.plain_basis.meters
-        buses = equipped.network.component_buses.get(gene.plain.component, ()) if equipped.network else ()
-        return next((one.name for one in equipped.meters if one.bus in buses and one.name in known), known[0])
+        own = equipped.meters_at(gene.plain.component)
+        return next((meter.name for meter in own if meter.name in known), known[0])
 
 
 class AddGene(ListPage):

@@ -23,6 +23,7 @@ from gridgene.errors import InputError
 from gridgene.network import model
 
 FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
+NO_NETWORK = "The grid has no network yet. Upload one first."
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,19 @@ class Equipment:
         branches = {(one.name, one.breaker): one for network in networks for one in network.branches}
         devices = {device: None for network in networks for device in network.devices}
         return model.Network(tuple(buses.values()), tuple(branches.values()), tuple(devices))
+
+    def bus_of(self, meter: str) -> str | None:
+        return self._buses.get(meter)
+
+    def meters_at(self, component: model.Component, time: datetime = FOREVER) -> list[model.Meter]:
+        """Those at the component's own buses."""
+        network = self.network_at(time)
+        buses = network.component_buses.get(component, ()) if network else ()
+        return [meter for meter in self.meters if meter.bus in buses]
+
+    @cached_property
+    def _buses(self) -> dict[str, str]:
+        return {meter.name: meter.bus for meter in self.meters}
 
     @cached_property
     def meter_names(self) -> frozenset[str]:

@@ -10,7 +10,7 @@ from django.db.models import Max
 from apps.grids.models import Grid, Meter, MeterChange
 from apps.grids.serializers import MeterChangeSerializer
 from apps.grids.services.dating import happened
-from apps.grids.services.equipment import check_names, equipment
+from apps.grids.services.equipment import NO_NETWORK, check_names, equipment
 from apps.grids.services.grids import announce, lock, revise
 from apps.tenants.access import Actor
 from apps.tenants.errors import Conflict
@@ -105,7 +105,7 @@ def list_meters(grid: Grid, meters: Sequence[model.Meter], *, keep: Collection[s
 def choose_buses(grid: Grid, buses: Collection[str], *, actor: Actor) -> None:
     """These buses, and no others, have meters. One that had none gets a meter of its own name."""
     if not equipment(lock(grid)).network_ids:
-        raise Conflict("The grid has no network yet. Upload one first.")
+        raise Conflict(NO_NETWORK)
     chosen = dict.fromkeys(_buses(grid, buses, "buses"))
     if not chosen:
         raise InputError("choose at least one bus", field="buses")
@@ -164,9 +164,7 @@ def record_change(
     grid: Grid, *, actor: Actor, meter: str, at: datetime | None = None, **values: Any
 ) -> MeterChange:
     """A swap or repair, from which matching learns the meter's baseline anew."""
-    known = Names(equipment(lock(grid)).meter_names, "meter")
-    if (name := known.find(meter)) is None:
-        raise InputError(known.unknown(meter), field="meter")
+    name = Names(equipment(lock(grid)).meter_names, "meter").require(meter, "meter")
     change = MeterChange(grid=grid, meter=grid.meters.get(name=name), at=happened(at), created_by=actor.name)
     save(change, **values)
     revise(grid)
@@ -186,14 +184,7 @@ def remove_change(change: MeterChange, *, actor: Actor) -> None:
 def _buses(grid: Grid, names: Iterable[str], field: str) -> list[str]:
     """As the network, if there is one, spells them."""
     network = equipment(lock(grid)).every_part
-    if network is None:
-        return list(names)
-    known, found = Names(network.bus_index, "bus"), []
-    for name in names:
-        if (bus := known.find(name)) is None:
-            raise InputError(known.unknown(name), field=field)
-        found.append(bus)
-    return found
+    return Names(network.bus_index, "bus").require_all(names, field) if network else list(names)
 
 
 def _delete(meters: Iterable[Meter]) -> None:

@@ -13,7 +13,7 @@ from apps.grids.models import ALWAYS, Grid, NetworkChange, NetworkModel
 from apps.grids.serializers import NetworkChangeSerializer
 from apps.grids.services import meters
 from apps.grids.services.dating import happened
-from apps.grids.services.equipment import Equipment, component_rows, equipment, load_network
+from apps.grids.services.equipment import NO_NETWORK, Equipment, component_rows, equipment, load_network
 from apps.grids.services.grids import announce, lock, revise
 from apps.tenants.access import Actor, Permission
 from apps.tenants.errors import Conflict
@@ -100,7 +100,7 @@ def remove_change(change: NetworkChange, *, actor: Actor) -> None:
 def _network_id_at(grid: Grid, time: datetime) -> UUID:
     network_id = equipment(lock(grid)).network_id_at(time)
     if network_id is None:
-        raise Conflict("The grid has no network yet. Upload one first.")
+        raise Conflict(NO_NETWORK)
     return network_id
 
 

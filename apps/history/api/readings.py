@@ -25,7 +25,6 @@ from apps.history.services import readings
 from apps.tenants.access import Permission
 from apps.tenants.rest.paging import whole_list
 from apps.tenants.rest.parsing import JsonParser
-from gridgene.errors import InputError
 from gridgene.formats import histories
 from gridgene.formats.names import Names
 from gridgene.formats.options import ReadOptions
@@ -120,11 +119,7 @@ class GridReadings(GridPartViewSet):
 
 
 def _meters(known: frozenset[str], wanted: list[str] | None) -> frozenset[str]:
-    names = Names(known, "meter")
-    for name in wanted or ():
-        if names.find(name) is None:
-            raise InputError(names.unknown(name), field="meter")
-    return frozenset(filter(None, map(names.find, wanted))) if wanted else known
+    return frozenset(Names(known, "meter").require_all(wanted, "meter")) if wanted else known
 
 
 def _first(parts: Iterable[Readings], limit: int) -> tuple[Readings, Readings]:

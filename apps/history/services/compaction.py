@@ -13,9 +13,8 @@ from apps.history.models import Block
 from apps.history.services.readings import BLOCK_READINGS, block_fields
 from gridgene.readings import Readings
 
-SETTLED_AFTER = timedelta(
-    minutes=5
-)  # Matching is done with a block by then, and no earlier post is in flight.
+# Matching is done with a block by then, and no earlier post is in flight.
+SETTLED_AFTER = timedelta(minutes=5)
 WORTH_MERGING = 32  # blocks; a grid's growing last block is not written again for fewer
 MOST_MERGED = 5000  # blocks in one transaction
 

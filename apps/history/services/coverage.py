@@ -8,7 +8,7 @@ import numpy as np
 from django.utils import timezone
 
 from apps.grids.models import Grid
-from apps.grids.services.equipment import equipment
+from apps.grids.services.equipment import NO_NETWORK, equipment
 from apps.history import blocks
 from apps.history.models import Coverage, Import
 from apps.jobs import services as jobs
@@ -37,7 +37,7 @@ def current(grid: Grid) -> Coverage | None:
     """None while it is being worked out."""
     network = equipment(grid).network
     if network is None:
-        raise Conflict("The grid has no network yet. Upload one first.")
+        raise Conflict(NO_NETWORK)
     if len(network.buses) > MOST_BUSES:
         raise Conflict(f"This is estimated for up to {MOST_BUSES:,} buses. A backtest shows what was seen.")
     row = Coverage.objects.filter(grid=grid, basis=_basis(grid)).first()

@@ -105,12 +105,8 @@ def settle(grid: Grid, rows: Sequence[Fault]) -> None:
         merged = [archive.from_plain(said[row.pk] | row.by_hand, faults.Fault) for row in batch]
         components = component_rows(grid, (fault.component for fault in merged if fault.component))
         for row, fault in zip(batch, merged, strict=True):
-            row.time, row.cause, row.customers, row.device = (
-                fault.time,
-                fault.cause,
-                fault.customers,
-                fault.device,
-            )
+            row.time, row.cause = fault.time, fault.cause
+            row.customers, row.device = fault.customers, fault.device
             row.component = components[fault.component] if fault.component else None
             row.restored_at = (
                 fault.restored_at if fault.restored_at and fault.restored_at >= fault.time else None

@@ -160,7 +160,7 @@ def _silences(grid: Grid, start: datetime, end: datetime) -> list[tuple[datetime
 
 def fault_after(warning: EarlyWarning) -> Outcome | None:
     """The logged fault that the scorecard would take this warning to be of, going by its present name."""
-    basis = archive.from_plain(warning.version.model.basis, Basis)
+    basis = warning.version.model.plain_basis
     window = default_window(basis.sampling, basis.settings)
     until = max(warning.raised_at + window, warning.cleared_at or timezone.now())
     faults = warning.grid.faults.filter(time__range=(warning.raised_at, until)).select_related("component")

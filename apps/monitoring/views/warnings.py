@@ -53,9 +53,11 @@ class WarningPage(Page):
         evidence = archive.from_plain(warning.evidence, Evidence)
         network = equipped.network_at(warning.raised_at)
         moved = [one for one in evidence.deviations if abs(one.size) >= NOISE] or evidence.deviations[:1]
-        bus_of = {meter.name: meter.bus for meter in equipped.meters}
+
         marks = {
-            Component(Kind.BUS, bus_of.get(one.meter, one.meter)): diagram.Mark("info", detail="has moved")
+            Component(Kind.BUS, equipped.bus_of(one.meter) or one.meter): diagram.Mark(
+                "info", detail="has moved"
+            )
             for one in moved
         } | {
             candidate.component: diagram.Mark("alarm" if rank == 1 else "caution", f"#{rank}")
@@ -73,7 +75,12 @@ class WarningPage(Page):
             "diagram": network and diagram.draw(network, marks),
             "candidates": [(one, rows.get(one.component)) for one in evidence.candidates],
             "deviations": [
-                (one, charts.QUANTITY_NAMES[one.quantity], bus_of.get(one.meter), abs(one.size) / largest)
+                (
+                    one,
+                    charts.QUANTITY_NAMES[one.quantity],
+                    equipped.bus_of(one.meter),
+                    abs(one.size) / largest,
+                )
                 for one in moved
             ],
             "chart": charts.run_up(warning, moved[:CHANNELS_DRAWN] or self._nearby()),
@@ -82,7 +89,6 @@ class WarningPage(Page):
     def _nearby(self) -> list[Deviation]:
         """Where the method names no channel: the voltages at the component's own buses."""
         equipped, component = equipment(self.object.grid), self.object.component
-        network = equipped.network_at(self.object.raised_at)
-        buses = network.component_buses.get(component.plain, ()) if network and component else ()
-        meters = [meter for meter in equipped.meters if meter.bus in buses] or equipped.meters
+        own = equipped.meters_at(component.plain, self.object.raised_at) if component else []
+        meters = own or equipped.meters
         return [Deviation(meter.name, "v_pu", 0) for meter in meters[:CHANNELS_DRAWN]]

@@ -33,11 +33,8 @@ class HasPermission(BasePermission):
     def has_permission(self, request: Request, view: "APIView") -> bool:
         if not isinstance(request.auth, Actor):
             return False
-        if getattr(view, "action", "") in (
-            None,
-            "metadata",
-        ):  # The route has no such method, and answers 405.
-            return True
+        if getattr(view, "action", "") in (None, "metadata"):
+            return True  # The route has no such method, and answers 405.
         needed = needed_permission(view)
         self.message = f"This API key lacks the permission '{needed}'."
         return needed in request.auth.permissions

@@ -3,9 +3,9 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from apps.integrations.api.assets import Assets
-from apps.integrations.api.subscriptions import Subscriptions
-from apps.integrations.api.webhooks import Deliveries, Webhooks
+from apps.integrations.api import assets as assets_api
+from apps.integrations.api import subscriptions as subscriptions_api
+from apps.integrations.api import webhooks as webhooks_api
 from apps.integrations.views import assets, subscriptions, webhooks
 
 app_name = "integrations"
@@ -28,7 +28,7 @@ urlpatterns = [
 ]
 
 router = SimpleRouter(use_regex_path=False)
-router.register("assets", Assets)
-router.register("webhooks", Webhooks)
-router.register("webhooks/<uuid:webhook_id>/deliveries", Deliveries)
-router.register("subscriptions", Subscriptions, "subscription")
+router.register("assets", assets_api.Assets)
+router.register("webhooks", webhooks_api.Webhooks)
+router.register("webhooks/<uuid:webhook_id>/deliveries", webhooks_api.Deliveries)
+router.register("subscriptions", subscriptions_api.Subscriptions, "subscription")

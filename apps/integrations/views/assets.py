@@ -1,27 +1,19 @@
 """The register by risk, and one asset."""
 
-from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 from django.contrib import messages
 from django.db.models import QuerySet
 from django.forms import BaseForm
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpResponseBase
 from django.urls import reverse
 
 from apps.grids.models import Asset, Grid
 from apps.grids.services.assets import remove_asset
-from apps.integrations import risk
+from apps.integrations import downloads, risk
 from apps.integrations.filters import AssetFilters
 from apps.tenants.access import Permission
-from apps.tenants.downloads import csv_download
-from apps.tenants.pages import Action, ListPage, Page
-
-COLUMNS = [
-    "grid", "asset_id", "mrid", "name", "component_kind", "component", "risk", "reason", "open_warnings",
-    "faults", "last_fault_at",
-]  # fmt: skip
+from apps.tenants.pages import Action, ListDownload, ListPage, Page
 
 
 class AssetList(ListPage):
@@ -41,25 +33,9 @@ class AssetList(ListPage):
         return context | {"assets": risk.describe(list(context["page"]))}
 
 
-class AssetDownload(AssetList):
-    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:  # type: ignore[override]
-        rows, form = self.filtered()
-        return (
-            super().get(request)
-            if form and form.errors
-            else csv_download("assets.csv", COLUMNS, _cells(rows))
-        )
-
-
-def _cells(rows: QuerySet[Any]) -> Iterator[tuple[object, ...]]:
-    assets = rows.iterator(chunk_size=2000)
-    while batch := list(islice(assets, 2000)):
-        for row in risk.describe(batch):
-            part = row.component
-            yield (
-                *(row.grid, row.asset_id, row.mrid, row.name, part and part.kind, part and part.name),
-                *(row.risk, row.reason, row.open_warnings, row.faults, row.last_fault_at),
-            )
+class AssetDownload(ListDownload, AssetList):
+    def download(self, rows: QuerySet[Any]) -> HttpResponseBase:
+        return downloads.assets_csv(rows)
 
 
 class AssetPage(Page):

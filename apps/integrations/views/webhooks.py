@@ -15,21 +15,20 @@ from apps.integrations.forms import WebhookForm
 from apps.integrations.models import Delivery, Sending, Webhook
 from apps.integrations.services import senders, webhooks
 from apps.tenants.access import Permission
-from apps.tenants.pages import Action, FormPage, ListPage, Page
+from apps.tenants.pages import Action, Page
+from apps.tenants.views.bases import AdminForm, AdminList
 
 SECTION = "integrations:webhooks"
 
 
-class WebhookList(ListPage):
-    permission = Permission.ADMINISTER
+class WebhookList(AdminList):
     template_name = "integrations/webhooks.html"
 
     def rows(self) -> QuerySet[Webhook]:
         return webhooks.with_counts().order_by("created_at")
 
 
-class AddWebhook(FormPage):
-    permission = Permission.ADMINISTER
+class AddWebhook(AdminForm):
     form_class = WebhookForm
     template_name = "integrations/webhook_form.html"
     section = SECTION
@@ -52,9 +51,8 @@ class EditWebhook(AddWebhook):
         return webhooks.change_webhook(self.object, actor=self.actor, **values).get_absolute_url()
 
 
-class WebhookPage(ListPage):
+class WebhookPage(AdminList):
     subject = Webhook
-    permission = Permission.ADMINISTER
     template_name = "integrations/webhook.html"
     section = SECTION
     filters = DeliveryFilters

@@ -15,8 +15,8 @@ from gridgene.readings import Samples
 from gridgene.warning.signature.channels import ACTIVE, REACTIVE, Channels
 
 USUAL_LOAD = -(1 + 0.4j)  # what a unit load injects, at a power factor of 0.93
-# The model may miss this share of the readings' variance: impedances a third out, or so.
-LARGEST_MISFIT = 0.1
+# The model may miss this share of the readings' variance: impedances out by half, or so.
+LARGEST_MISFIT = 0.25
 _USUAL_DROP_PU = 0.03
 
 

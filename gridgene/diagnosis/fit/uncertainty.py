@@ -87,10 +87,6 @@ class Uncertainty:
         self._variances = np.array([prior.first or prior.usual for prior in self._priors]) ** 2
         self._causes = np.zeros(len(self._owner))
 
-    @property
-    def sizes(self) -> dict[str, float]:
-        return dict(zip(self._names, np.sqrt(self._variances).tolist(), strict=True))
-
     def estimate(self, name: str) -> float:
         """The likeliest value of a source that has one cause."""
         return (

@@ -45,7 +45,8 @@ def match(run: Run) -> None:
             session.checkpoint_if_due(grid)
     else:
         # Workers that take turns each replay the other's step, which must not put off the settling for ever.
-        session.settled_at = settles_at or session.settled_at
+        if settles_at and settles_at > session.standing.position:
+            session.settled_at = settles_at
         _step(run, session, letters or "")
     _sessions[grid.pk] = session
     if len(_sessions) > CACHED_SESSIONS:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -35,8 +36,8 @@ def day(number):
     return START + timedelta(days=number)
 
 
-def simulate(network=NETWORK):
-    return simulate_operation(replace(CASE, network=network), START, day(END), failures=[FAULT]).samples
+def simulate(network=NETWORK, fault=FAULT):
+    return simulate_operation(replace(CASE, network=network), START, day(END), failures=[fault]).samples
 
 
 def days(samples, first, last):
@@ -67,9 +68,10 @@ class User:
         assert job["state"] == "succeeded", job["error"]
         return job["result"]
 
-    def upload(self, kind, files):
+    def upload(self, kind, files, **options):
         files = [SimpleUploadedFile(name, content) for name, content in files.items()]
-        return self.finish(self.post("imports/", {"kind": kind, "files": files}, format="multipart"))
+        body = {"kind": kind, "files": files, "options": json.dumps(options)}
+        return self.finish(self.post("imports/", body, format="multipart"))
 
     def go_live(self, samples):
         self.upload("history", {"history.csv": table(days(samples, 0, SPLIT))})
@@ -185,7 +187,8 @@ def test_a_meter_added_after_training_is_used_from_the_next(user, samples):
     user.check_warnings()
 
 
-def test_a_thinly_metered_grid_goes_from_its_meter_table_to_a_warning(user, samples):
+def test_a_thinly_metered_grid_goes_from_its_meter_table_to_a_warning(user):
+    samples = simulate(fault=replace(FAULT, component=Component(Kind.BREAKER, "CB18")))
     buses = ["1", "6", "6", "13", "18", "20", "22", "22", "25", "33"]
     names = tuple(f"M{number}" for number in range(len(buses)))
     values = samples.values[:, [samples.meters.index(bus) for bus in buses]]
@@ -196,9 +199,7 @@ def test_a_thinly_metered_grid_goes_from_its_meter_table_to_a_warning(user, samp
     user.upload("meters", {"meters.csv": "\n".join(lines).encode()})
     user.go_live(thin)
     user.send(thin, SPLIT, END)
-    [warning] = EarlyWarning.objects.filter(raised_at__range=(day(END - 1.75), day(END - 1)))
-    assert FAULT.component in warning.suspects
-    assert EarlyWarning.objects.count() <= 5
+    user.check_warnings("CB18")
 
 
 @pytest.mark.parametrize("told_on", [SPLIT, 52])
@@ -231,3 +232,38 @@ def test_an_older_history_changes_no_warning(user, samples):
     before = list(EarlyWarning.objects.order_by("raised_at").values())
     user.upload("history", {"old.csv": table(days(samples, 0, 7))})
     assert list(EarlyWarning.objects.order_by("raised_at").values()) == before
+
+
+def test_a_later_model_with_other_parts_takes_over_under_traffic(user, samples):
+    """A line is renamed and a spur is added, which changes no reading."""
+    user.go_live(samples)
+    user.send(samples, SPLIT, 44)
+    tables = export.network_csvs(NETWORK)
+    tables["buses.csv"] += "34,12.66,,0,0,,\n"
+    tables["branches.csv"] = (
+        tables["branches.csv"].replace("L30,", "New30,") + "L99,33,34,0.1,0.1,0,1,0,,,0,1\n"
+    )
+    files = {name: text.encode() for name, text in tables.items()}
+    user.upload("network", files, valid_from=day(44).isoformat())
+    user.send(samples, 44, END)
+    assert notices() == []
+    user.check_warnings()
+
+
+def test_retraining_while_a_fault_develops_keeps_its_one_warning(user, samples):
+    moment = END - 1.25
+    user.go_live(samples)
+    user.send(samples, SPLIT, moment)
+    assert EarlyWarning.objects.filter(cleared_at=None).exists()
+    user.train()
+    user.send(samples, moment, END)
+    user.check_warnings()
+    assert EarlyWarning.objects.get(component__name="L20").cleared_at >= day(END - 1)
+
+
+def test_unrecorded_switching_just_before_training_gives_one_notice_and_no_names(user, samples):
+    switch(samples, SPLIT - 1)
+    user.go_live(samples)
+    user.send(samples, SPLIT, END)
+    assert notices() == [("network_changed", "", False)]
+    user.check_warnings(named=None)

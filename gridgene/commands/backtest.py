@@ -10,7 +10,7 @@ import click
 
 from gridgene.archive import to_plain
 from gridgene.commands.console import progress_bar
-from gridgene.commands.inputs import ManyFiles, check_output, read_known, read_time
+from gridgene.commands.inputs import EXISTING, ManyFiles, check_output, read_known, read_time
 from gridgene.commands.reading import read_options
 from gridgene.commands.scores import print_report
 from gridgene.formats.export import csv_lines
@@ -20,7 +20,6 @@ from gridgene.warning.backtest import Trial, backtest
 from gridgene.warning.settings import Method, Settings, parse_budget
 
 COLUMNS = ("raised_at", "cleared_at", "component_kind", "component", "score", "candidates")
-_EXISTING = click.Path(exists=True, path_type=Path)
 
 
 @click.command("backtest", cls=ManyFiles, context_settings={"show_default": True})
@@ -28,19 +27,19 @@ _EXISTING = click.Path(exists=True, path_type=Path)
     "--history",
     multiple=True,
     required=True,
-    type=_EXISTING,
+    type=EXISTING,
     metavar="FILE...",
     help="Readings of V, P and Q.",
 )
 @click.option(
     "--faults",
     multiple=True,
-    type=_EXISTING,
+    type=EXISTING,
     metavar="FILE...",
     help="Fault logs. Faults after the split only score.",
 )
-@click.option("--network", type=_EXISTING, help="A folder or zip of network tables, or an OpenDSS model.")
-@click.option("--meters", type=_EXISTING, help="A table of meters and their buses.")
+@click.option("--network", type=EXISTING, help="A folder or zip of network tables, or an OpenDSS model.")
+@click.option("--meters", type=EXISTING, help="A table of meters and their buses.")
 @click.option("--split", metavar="TIME", help="Where training ends, in ISO 8601. By default, two thirds in.")
 @click.option(
     "--matcher", type=click.Choice([method.value for method in Method]), default=Settings.method.value

@@ -17,6 +17,8 @@ from gridgene.formats.tables.clock import find_zone
 from gridgene.progress import Progress
 from gridgene.warning.matcher import History
 
+EXISTING = click.Path(exists=True, path_type=Path)
+
 
 class ManyFiles(click.Command):
     """Reads `--history a b`, as a shell's wildcard gives it, as `--history a --history b`."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from gridgene.commands.inputs import EXISTING
 from gridgene.commands.reading import read_options
 from gridgene.formats.inspection import Facts, FileKind, inspect_path
 from gridgene.formats.networks import load_network
@@ -18,10 +19,10 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 @click.command("inspect")
-@click.argument("file", type=click.Path(exists=True, path_type=Path))
+@click.argument("file", type=EXISTING)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: an object, or a list for several files.")
 @click.option("--kind", type=click.Choice([kind.value for kind in FileKind]), help="What the file holds.")
-@click.option("--network", type=click.Path(exists=True, path_type=Path), help="Check names against this.")
+@click.option("--network", type=EXISTING, help="Check names against this.")
 @read_options
 def command(file: Path, as_json: bool, kind: str | None, network: Path | None, options: ReadOptions) -> None:
     """Say how FILE is read: a table, a recording, a network model or a gene table, or a folder or zip."""

@@ -20,16 +20,16 @@ class Arrival:
     fault_type: FaultType | None = None
 
 
-def group_arrivals(arrivals: Sequence[Arrival], tolerance: timedelta = CLOCK_TOLERANCE) -> list[list[int]]:
+def group_arrivals(arrivals: Sequence[Arrival]) -> list[list[int]]:
     """Events in order of time, each as indices into `arrivals`, whatever order those came in.
 
-    A record joins the earliest event that began within `tolerance` and whose faulted phases it shares. A
-    meter's later record is of a later event, so repeated faults pair off in turn; a record sent twice is not.
+    A record joins the earliest event that began within `CLOCK_TOLERANCE` and whose faulted phases it shares.
+    A meter's later record is of a later event, so repeated faults pair off in turn; one sent twice is not.
     """
     events: list[list[int]] = []
     recent: deque[list[int]] = deque()
     for index, arrival in sorted(enumerate(arrivals), key=lambda entry: (entry[1].time, entry[1].meter)):
-        while recent and arrival.time - arrivals[recent[0][0]].time > tolerance:
+        while recent and arrival.time - arrivals[recent[0][0]].time > CLOCK_TOLERANCE:
             recent.popleft()
         for event in recent:
             if all(_may_share_event(arrivals[member], arrival) for member in event):

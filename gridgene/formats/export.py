@@ -14,7 +14,7 @@ import polars as pl
 from gridgene.faults import Fault
 from gridgene.formats.history.merging import merged
 from gridgene.formats.names import guarded
-from gridgene.network.model import Meter, Network
+from gridgene.network.model import Network
 from gridgene.readings import QUANTITIES, Readings
 
 BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel reads UTF-8 as the local code page.
@@ -63,10 +63,6 @@ def network_csvs(network: Network) -> dict[str, str]:
         "buses.csv": "".join(csv_lines(buses.split(), map(astuple, network.buses))),
         "branches.csv": "".join(csv_lines(branches.split(), map(astuple, network.branches))),
     }
-
-
-def meters_csv(meters: Iterable[Meter]) -> str:
-    return "".join(csv_lines(("meter", "bus", "phase", "ratio"), map(astuple, meters)))
 
 
 def write_history(

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 import numpy as np
@@ -55,6 +55,9 @@ class Vocabulary:
 
     def recognises(self, name: str) -> bool:
         return self.match(name) is not None
+
+    def fields_in(self, names: Iterable[str]) -> set[str]:
+        return {match[0] for name in names if (match := self.match(name))}
 
     def places(self, table: Table) -> dict[str, int]:
         best: dict[str, tuple[int, int]] = {}

@@ -57,9 +57,7 @@ class Mark:
 class GeneFile:
     genes: tuple[Gene, ...]
     model: str = ""  # names the trained model that encoded the genes; their signatures fit no other
-    marks: Mapping[str, Mark] = dataclasses.field(
-        default_factory=dict
-    )  # by key, for the genes that were curated
+    marks: Mapping[str, Mark] = dataclasses.field(default_factory=dict)  # of the curated genes, by key
     removed: tuple[str, ...] = ()  # the keys of those that curators took out
 
 

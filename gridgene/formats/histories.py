@@ -20,12 +20,11 @@ from gridgene.formats.history.report import HistoryReport, PreviewReading
 from gridgene.formats.names import folded
 from gridgene.formats.options import DEFAULTS, Layout, ReadOptions, Role
 from gridgene.formats.source import Source, unzipped
-from gridgene.formats.tables.table import Table, choose_table, sheets_of
+from gridgene.formats.tables.table import PREVIEW_ROWS, Table, choose_table, sheets_of
 from gridgene.network.model import Meter, Network
 from gridgene.progress import Progress, part, silent
 from gridgene.readings import Readings, to_datetime
 
-PREVIEW_ROWS = 8
 _MOST_TAGS_SHOWN = 1000
 
 
@@ -150,9 +149,9 @@ class _Import:
     def read_table(
         self, table: Table, stem: str, progress: Progress, batches: int | None = None
     ) -> HistoryFile:
-        first_rows = tuple(tuple(cell[:100] for cell in row) for row in table.head[:PREVIEW_ROWS])
+
         columns = tuple(first_reading(table, self.options))
-        self.report = HistoryReport(table.file, table.storage, first_rows, columns=columns)
+        self.report = HistoryReport(table.file, table.storage, table.first_rows, columns=columns)
         mapping = map_columns(table, self.options, self.meters.known)
         self.report = replace(self.report, layout=mapping.layout, columns=mapping.columns)
         gathered = Gatherer(table, mapping, self.meters, self.options, stem)

@@ -12,12 +12,12 @@ from gridgene.errors import InputError
 from gridgene.formats import comtrade, faults, networks, phasors, registers
 from gridgene.formats.fields import Fields, Vocabulary, read_fields
 from gridgene.formats.genes import read_genes
-from gridgene.formats.histories import PREVIEW_ROWS, read_history
+from gridgene.formats.histories import read_history
 from gridgene.formats.history import headings
 from gridgene.formats.history.mapping import first_reading
 from gridgene.formats.options import DEFAULTS, ReadOptions, Role
 from gridgene.formats.source import Source, sources_at
-from gridgene.formats.tables.table import Table, choose_table, sheets_of
+from gridgene.formats.tables.table import PREVIEW_ROWS, Table, choose_table, sheets_of
 from gridgene.network.model import Network
 
 Facts = dict[str, Any]
@@ -152,7 +152,7 @@ def _kind_of(source: Source, options: ReadOptions) -> FileKind:
 
     table = choose_table(source.name, sheets_of(source, options), recognises)
     for kind, words in vocabularies.items():
-        fields = {match[0] for name in table.columns if (match := words.match(name))}
+        fields = words.fields_in(table.columns)
         if all(fields & set(mark.split()) for mark in _LISTS[kind].marks):
             is_log = bool(fields - {"timestamp", "date"}) or len(table.columns) <= 2
             if kind in (FileKind.PHASORS, FileKind.BRANCHES) or not _has_readings(table, options, fields):

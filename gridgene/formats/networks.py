@@ -67,13 +67,11 @@ def load_network(path: Path | str, options: ReadOptions = DEFAULTS) -> Network:
     return read_network(sources, options=options)
 
 
-def read_network(
-    sources: Iterable[Source], *, master: str | None = None, options: ReadOptions = DEFAULTS
-) -> Network:
-    """Tables are known by their columns, in any order. `master` picks among several OpenDSS circuits."""
+def read_network(sources: Iterable[Source], *, options: ReadOptions = DEFAULTS) -> Network:
+    """Tables are known by their columns, in any order."""
     files = unzipped(sources)
     if any(file.suffix == ".dss" for file in files):
-        return read_opendss(files, master)
+        return read_opendss(files)
     found: dict[str, Table] = {}
     for role, table in network_tables(files, options):
         if role in found:
@@ -109,10 +107,7 @@ def _role_by_columns(sheets: list[Sheet]) -> str:
         vocabulary, required = _TABLES[role]
         for sheet in sheets:
             header = find_header(sheet, vocabulary.recognises)
-            fields = {
-                match[0] for name in (header.names if header else ()) if (match := vocabulary.match(name))
-            }
-            if fields >= set(required[:2]):
+            if header and vocabulary.fields_in(header.names) >= set(required[:2]):
                 return role
     return ""
 

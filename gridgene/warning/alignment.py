@@ -112,7 +112,7 @@ class Aligner:
 
 
 @njit(cache=True, inline="always")
-def _next_row(matches, row, gap, lanes):  # type: ignore[no-untyped-def]
+def _next_row(matches: np.ndarray, row: np.ndarray, gap: np.integer, lanes: np.ndarray) -> None:
     """Eq. 18: replace a block's `row` by the next, and raise each lane's best to its highest cells."""
     narrow = row.dtype.type  # Without the casts, sums widen to 64 bits and a vector holds a quarter as many.
     lanes[:_BEST] = 0
@@ -129,7 +129,14 @@ def _next_row(matches, row, gap, lanes):  # type: ignore[no-untyped-def]
 
 
 @njit(cache=True, nogil=True)
-def _best_scores(profile, bounds, order, gap, codes, scores):  # type: ignore[no-untyped-def]
+def _best_scores(
+    profile: np.ndarray,
+    bounds: np.ndarray,
+    order: np.ndarray,
+    gap: np.integer,
+    codes: np.ndarray,
+    scores: np.ndarray,
+) -> None:
     for block in range(len(bounds) - 1):
         start, end = bounds[block] * LANES, bounds[block + 1] * LANES
         row, lanes = np.zeros(end - start, profile.dtype), np.zeros(3 * LANES, profile.dtype)
@@ -140,7 +147,15 @@ def _best_scores(profile, bounds, order, gap, codes, scores):  # type: ignore[no
 
 
 @njit(cache=True, nogil=True)
-def _ending_scores(profile, bounds, order, gap, codes, state, scores):  # type: ignore[no-untyped-def]
+def _ending_scores(
+    profile: np.ndarray,
+    bounds: np.ndarray,
+    order: np.ndarray,
+    gap: np.integer,
+    codes: np.ndarray,
+    state: np.ndarray,
+    scores: np.ndarray,
+) -> None:
     lanes = np.empty(3 * LANES, profile.dtype)
     for block in range(len(bounds) - 1):
         start, end = bounds[block] * LANES, bounds[block + 1] * LANES

@@ -30,12 +30,11 @@ from gridgene.warning.matcher import (
     gene_key,
 )
 from gridgene.warning.runs import after_gap, dead_meters
-from gridgene.warning.settings import Settings
+from gridgene.warning.settings import SHORTEST_GENE, Settings
 from gridgene.warning.states import StateModel, fit_states
 from gridgene.warning.streaks import Streaks
 from gridgene.warning.trigger import Trigger
 
-SHORTEST_GENE = 8  # Fewer letters turn up in any history.
 CANDIDATES = 5
 CALM_LEVEL = 0.9  # Some gene always half matches, so under a wider band a warning would never clear.
 RELEARNING_SAMPLES = 96  # A daily cycle, at 15 minutes.

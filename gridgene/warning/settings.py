@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from gridgene.errors import InputError
 
+SHORTEST_GENE = 8  # Fewer letters turn up in any history.
 MAX_GENE_LENGTH = 1000
 MAX_IMPORTANCE = 100
 

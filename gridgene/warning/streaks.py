@@ -26,9 +26,8 @@ class Streaks:
 
     @classmethod
     def start(cls, meters: int) -> "Streaks":
-        return cls(
-            *np.zeros((3, meters), np.int64), latest=np.full((meters, len(QUANTITIES)), np.nan, np.float32)
-        )
+        silent, dead, repeated = np.zeros((3, meters), np.int64)
+        return cls(silent, dead, repeated, np.full((meters, len(QUANTITIES)), np.nan, np.float32))
 
     def advance(self, samples: Samples) -> tuple[np.ndarray, tuple[Notice, ...]]:
         """(instants, meters) True where a meter counts as failed, and the notices in order of time."""

@@ -10,12 +10,12 @@ from datetime import datetime
 
 from apps.genes.models import Gene, Proposal, Standing, Version
 from apps.genes.services import storage
-from apps.genes.services.editing import FEWEST_LETTERS
 from apps.genes.services.encoding import key_of
 from apps.grids.models import Grid
 from gridgene.faults import Fault
 from gridgene.warning import matcher
 from gridgene.warning.matcher import UNFORESEEABLE, Fact, History, Origin, Training
+from gridgene.warning.settings import SHORTEST_GENE
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def _renewed(grid: Grid, row: Gene, old: matcher.Gene, new: matcher.Gene | None)
     usable = Standing.ACTIVE if new else Standing.LAPSED
     return storage.new_row(
         grid,
-        replace(gene, letters=letters) if len(letters) >= FEWEST_LETTERS else gene,
+        replace(gene, letters=letters) if len(letters) >= SHORTEST_GENE else gene,
         row.component,
         standing=Standing.DISABLED if row.standing == Standing.DISABLED else usable,
         is_curated=True,

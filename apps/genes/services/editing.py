@@ -22,8 +22,8 @@ from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
 from gridgene.errors import InputError
 from gridgene.warning.matcher import Origin
+from gridgene.warning.settings import SHORTEST_GENE
 
-FEWEST_LETTERS = 8  # Fewer turn up in any history.
 Action = Edit.Action
 
 
@@ -133,8 +133,8 @@ class Editor:
         _check_from_faults(gene, "trimmed")
         length = len(gene.letters)
         first, last = 1 if first is None else first, length if last is None else last
-        if first < 1 or last > length or last - first + 1 < FEWEST_LETTERS:
-            raise InputError(f"keep {FEWEST_LETTERS} letters or more, between 1 and {length}", field="last")
+        if first < 1 or last > length or last - first + 1 < SHORTEST_GENE:
+            raise InputError(f"keep {SHORTEST_GENE} letters or more, between 1 and {length}", field="last")
         if (first, last) != (1, length):
             self.genes[gene.key] = storage.changed_row(
                 gene,

@@ -79,12 +79,8 @@ def _reports(batch: Batch) -> Iterator[tuple[HistoryReport, InputError | None]]:
             yield found.report, found.question
     elif kind == Kind.NETWORK:
         for role, table in networks.network_tables(batch.files, options):
-            yield (
-                _report(
-                    table, Vocabulary(networks.BUS_FIELDS if role == "buses" else networks.BRANCH_FIELDS)
-                ),
-                None,
-            )
+            aliases = networks.BUS_FIELDS if role == "buses" else networks.BRANCH_FIELDS
+            yield _report(table, Vocabulary(aliases)), None
     else:
         words = Vocabulary(FIELDS[kind], options)
         for file in files:
@@ -97,5 +93,5 @@ def _report(table: Table, words: Vocabulary) -> HistoryReport:
     except InputError:  # Two columns vie for a field, which the reader will ask about.
         roles = {place: match[0] for place, name in enumerate(table.columns) if (match := words.match(name))}
     columns = tuple(Column(name, roles.get(place, Role.IGNORED)) for place, name in enumerate(table.columns))
-    first_rows = tuple(tuple(cell[:100] for cell in row) for row in table.head[: histories.PREVIEW_ROWS])
-    return HistoryReport(table.file, table.storage, first_rows, columns=columns)
+
+    return HistoryReport(table.file, table.storage, table.first_rows, columns=columns)

@@ -138,7 +138,8 @@ def _combined(
         if phases := [place for place, c in enumerate(channels) if c.role == role and c.phase]:
             present = ~np.isnan(values[:, phases])
             count = present.sum(axis=1)
-            expected = sum(np.bincount(meter_index, phase) > 0 for phase in present.T)[meter_index]  # type: ignore[index]
+            has_phase = [np.bincount(meter_index, phase) > 0 for phase in present.T]
+            expected = np.sum(has_phase, axis=0)[meter_index]
             wanted = np.isnan(column) & (count > 0)
             total = np.nansum(values[:, phases], axis=1) / (np.maximum(count, 1) if role == V else 1)
             # Two phases of three would pass for a drop in load.

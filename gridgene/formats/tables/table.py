@@ -16,6 +16,7 @@ from gridgene.formats.tables.parquet import parquet_sheet
 from gridgene.formats.tables.rows import Rows, Sheet, check_width
 from gridgene.formats.tables.workbook import worksheets
 
+PREVIEW_ROWS = 8
 _TOTALS = {"total", "totals", "grandtotal", "sum"}
 
 
@@ -41,6 +42,11 @@ class Table:
         self.expected_rows = max(1, sheet.expected_rows)
         self.totals_rows = 0
         self._sheet = sheet
+
+    @property
+    def first_rows(self) -> tuple[tuple[str, ...], ...]:
+        """For a preview, with long cells cut short."""
+        return tuple(tuple(cell[:100] for cell in row) for row in self.head[:PREVIEW_ROWS])
 
     def batches(self, most_rows: int, most_cells: int) -> Iterator[Rows]:
         """The rows under the header, without the empty ones and a closing row of totals."""

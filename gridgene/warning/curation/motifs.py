@@ -15,6 +15,8 @@ from gridgene.warning.runs import after_gap, dead_meters, within
 
 WORD_LENGTH = 3
 MOST_WORDS = 3
+MOTIFS_A_KIND = 10
+LEAST_SUPPORT = 0.2  # the share of a kind's genes that a motif is in
 FEWEST_GENES = 5  # A motif is in at least this many, whatever their share.
 WORDS = tuple(map("".join, product(LETTERS, repeat=WORD_LENGTH)))
 _POSSIBLE_MOTIFS = sum(math.comb(len(WORDS), size) for size in range(1, MOST_WORDS + 1))
@@ -33,15 +35,11 @@ class Motif:
     p_value: float  # Fisher's, times the number of possible motifs: among so many, some have lift by chance
 
 
-def find_motifs(
-    genes: Iterable[tuple[Kind, str]], healthy: Sequence[str], least_support: float = 0.2, count: int = 10
-) -> list[Motif]:
-    """Up to `count` motifs for each kind, highest lift first, from each gene's kind and letters."""
+def find_motifs(genes: Iterable[tuple[Kind, str]], healthy: Sequence[str]) -> list[Motif]:
+    """A few motifs for each kind, highest lift first, from each gene's kind and letters."""
     import pandas as pd
     from mlxtend.frequent_patterns import fpgrowth
 
-    if not 0 < least_support <= 1:
-        raise InputError("must be above 0 and at most 1", field="least_support")
     if not healthy:
         raise InputError("there is no healthy history to set motifs against")
     lettered = [(kind, letters) for kind, letters in genes if letters]
@@ -51,10 +49,10 @@ def find_motifs(
         if len(present) < FEWEST_GENES:
             continue
         found = fpgrowth(
-            pd.DataFrame(present), max(least_support, FEWEST_GENES / len(present)), max_len=MOST_WORDS
+            pd.DataFrame(present), max(LEAST_SUPPORT, FEWEST_GENES / len(present)), max_len=MOST_WORDS
         )
         described = _describe(kind, list(map(sorted, found["itemsets"])), present, in_healthy)
-        motifs += _most_telling(described)[:count]
+        motifs += _most_telling(described)[:MOTIFS_A_KIND]
     return motifs
 
 

@@ -36,9 +36,7 @@ class Redundancy:
     """By the genes' keys."""
 
     groups: tuple[Group, ...]  # largest first
-    conflicts: tuple[
-        Conflict, ...
-    ]  # closest first; only each gene's nearest, so no more than there are genes
+    conflicts: tuple[Conflict, ...]  # closest first; only each gene's nearest, so at most one to a gene
 
 
 def find_redundancy(

@@ -1,5 +1,6 @@
 import csv
 import io
+from dataclasses import astuple
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -12,7 +13,6 @@ from gridgene.formats.export import (
     BYTE_ORDER_MARK,
     csv_lines,
     faults_csv,
-    meters_csv,
     network_csvs,
     write_history,
 )
@@ -71,4 +71,5 @@ def test_a_history_imports_again_unchanged(wide, parquet, read):
 def test_a_network_and_its_meters_import_again_unchanged(files, network):
     assert read_network(files.text(text, name) for name, text in network_csvs(network).items()) == network
     meters = Meter("-M", "1", "AB", 60.5), Meter("M", "Süd")
-    assert read_meters(files.text(meters_csv(meters))) == meters
+    table = "".join(csv_lines(("meter", "bus", "phase", "ratio"), map(astuple, meters)))
+    assert read_meters(files.text(table)) == meters

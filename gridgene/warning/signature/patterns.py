@@ -36,7 +36,7 @@ def find_patterns(baseline: Baseline, genes: Sequence[Gene], network: Network | 
     twins, logged = defaultdict(list), defaultdict(list)
     for place, pattern in enumerate(modelled):
         twins[pattern.component].append(place)
-    for gene in genes:
+    for gene in sorted(genes, key=lambda gene: (gene.fault_times, gene.key)):
         if gene.origin is not Origin.MODELLED:
             logged[gene.component].append(gene)
     credits, observed = np.zeros(len(modelled)), []
@@ -84,6 +84,9 @@ def signatures_of(baseline: Baseline, genes: Sequence[Gene]) -> np.ndarray:
 
 def _modelled(baseline: Baseline, genes: Sequence[Gene], network: Network | None) -> list[Pattern]:
     defects = {defect.gene.key: defect for defect in baseline.defects(network)} if genes else {}
+    # Ties go to the first pattern, so the order must not be that in which a table happens to be stored.
+    places = {key: place for place, key in enumerate(defects)}
+    genes = sorted(genes, key=lambda gene: (places.get(gene.key, len(places)), gene.key))
     switched = baseline.physics is not None and network != baseline.physics.reference
     patterns = []
     for gene, signature in zip(genes, signatures_of(baseline, genes), strict=True):

@@ -10,6 +10,7 @@ import pytest
 from gridgene.errors import InputError
 from gridgene.warning.curation.merging import merge
 from gridgene.warning.matcher import Origin
+from gridgene.warning.signature.patterns import find_patterns
 
 
 def of_origin(trained, origin):
@@ -136,3 +137,12 @@ def test_genes_and_checkpoints_from_elsewhere_are_refused(trained, matcher):
         trained.model.start([replace(trained.genes[0], signature=np.ones(3, np.float32))])
     with pytest.raises(InputError, match="made with other genes"):
         trained.model.start(trained.genes[:1], matcher.checkpoint())
+
+
+def test_the_order_of_a_tables_genes_changes_nothing(trained):
+    """The database returns them in another order than training made them."""
+    baseline, orders = trained.model.baseline, (trained.genes, trained.genes[::-1])
+    found = [find_patterns(baseline, genes, baseline.physics.reference) for genes in orders]
+    assert [(one.gene_key, one.faults) for one in found[0]] == [
+        (one.gene_key, one.faults) for one in found[1]
+    ]

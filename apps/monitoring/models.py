@@ -31,7 +31,8 @@ WORDING = {
     NoticeKind.NETWORK_CHANGED: (
         "Has the network changed?",
         "The readings took a lasting step that nothing explains, so warnings name no component for now. "
-        "If switches were moved, record that.",
+        "If switches were moved, record that. Where the meters are too few to follow them, a retrained draft "
+        "of the gene table comes after 1,000 intervals: publish it.",
     ),
     TELEMETRY_SILENT: ("Telemetry is silent", "No new reading has arrived, so no warning can be raised."),
     MATCHING_STALLED: (

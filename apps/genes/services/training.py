@@ -43,7 +43,7 @@ def run_training(run: Run) -> None:
         draft = versions.create_draft(
             storage.store_model(grid, training),
             [*storage.save_rows(table.encoded), *table.foreign],
-            author=run.job.requested_by,
+            author=run.job.requested_by or "GridGene",
             user_id=arguments.get("user"),
             parent=parent,
             removed=table.removed,

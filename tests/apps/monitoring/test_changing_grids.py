@@ -11,7 +11,9 @@ import pytest
 from click.testing import CliRunner
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from apps.genes.services import versions
 from apps.history.services.assembly import load_history
+from apps.jobs import services as jobs
 from apps.monitoring.models import Calibration, EarlyWarning, Notice
 from gridgene.commands import backtest
 from gridgene.formats import export
@@ -26,6 +28,7 @@ SPLIT, END = 42, 56
 FAULT = Failure(
     Component(Kind.LINE, "L20"), *(START + timedelta(days=END - ago) for ago in (1.75, 1, 0.9)), 1.5
 )
+BREAKER_FAULT = replace(FAULT, component=Component(Kind.BREAKER, "CB18"))
 CASE = ieee33.case()
 TIE = Branch("tie", "12", "22", 1.2, 1.2, is_switch=True, closed=False)
 NETWORK = replace(CASE.network, branches=(*CASE.network.branches, TIE))
@@ -113,6 +116,18 @@ def switch(samples, first, last=END):
     samples.values[rows] = simulate(NETWORK.switched(SWITCHES)).values[rows]
 
 
+def meter_thinly(user, samples):
+    """P and Q at the head alone, and voltage at a few buses, some of which have two meters."""
+    buses = ["1", "6", "6", "13", "18", "20", "22", "22", "25", "33"]
+    names = tuple(f"M{number}" for number in range(len(buses)))
+    lines = ["meter,bus", *map(",".join, zip(names, buses, strict=True))]
+    user.upload("meters", {"meters.csv": "\n".join(lines).encode()})
+    values = samples.values[:, [samples.meters.index(bus) for bus in buses]]
+    values[:, 1:, 1:] = np.nan
+    values[:, 1:, 0] *= np.random.default_rng(0).normal(1, 2e-4, values[:, 1:, 0].shape)
+    return replace(samples, meters=names, values=values)
+
+
 def test_the_command_and_the_api_give_the_same_warnings(user, samples, tmp_path):
     user.go_live(samples)
     for first in range(SPLIT, END, 2):
@@ -188,17 +203,28 @@ def test_a_meter_added_after_training_is_used_from_the_next(user, samples):
 
 
 def test_a_thinly_metered_grid_goes_from_its_meter_table_to_a_warning(user):
-    samples = simulate(fault=replace(FAULT, component=Component(Kind.BREAKER, "CB18")))
-    buses = ["1", "6", "6", "13", "18", "20", "22", "22", "25", "33"]
-    names = tuple(f"M{number}" for number in range(len(buses)))
-    values = samples.values[:, [samples.meters.index(bus) for bus in buses]]
-    values[:, 1:, 1:] = np.nan
-    values[:, 1:, 0] *= np.random.default_rng(0).normal(1, 2e-4, values[:, 1:, 0].shape)
-    thin = replace(samples, meters=names, values=values)
-    lines = ["meter,bus", *map(",".join, zip(names, buses, strict=True))]
-    user.upload("meters", {"meters.csv": "\n".join(lines).encode()})
+    thin = meter_thinly(user, simulate(fault=BREAKER_FAULT))
     user.go_live(thin)
     user.send(thin, SPLIT, END)
+    user.check_warnings("CB18")
+
+
+def test_a_thinly_metered_grid_is_retrained_after_switching_and_names_again(user, utility):
+    samples = simulate()
+    row = samples.count_before(day(SPLIT))
+    samples.values[row:] = simulate(NETWORK.switched(SWITCHES), BREAKER_FAULT).values[row:]
+    thin = meter_thinly(user, samples)
+    user.go_live(thin)
+    user.post("network-changes/switching/", {"switches": SWITCHES, "at": day(SPLIT)})
+    for first, last, drafts in (SPLIT, 50, 0), (50, 53, 1), (53, 54, 1):
+        user.send(thin, first, last)
+        jobs.wake("follow_switching", utility_id=utility.pk)
+        user.run_jobs()
+        assert versions.drafts(user.grid).count() == drafts
+    assert notices() == [("network_changed", "", False)]
+    user.post(f"/api/v1/gene-tables/{versions.drafts(user.grid).get().pk}/publish/")
+    user.send(thin, 54, END)
+    assert notices() == [("network_changed", "", True)]
     user.check_warnings("CB18")
 
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from django.conf import settings
 from django.core.validators import URLValidator
 from rest_framework import serializers
 
 from apps.cases.models import TEXT_LENGTH, Case, Entry, Verdict
 from apps.grids.serializers import ComponentSerializer, PlainComponentSerializer
+from apps.tenants.links import site_link
 from apps.tenants.models import Membership, Team
 from apps.tenants.rest.bases import ScopedRelatedField, ScopedSerializer
 
@@ -38,7 +38,7 @@ class CaseSerializer(ScopedSerializer):
         fields = read_only_fields = CASE_FIELDS
 
     def get_url(self, case: Case) -> str:
-        return f"{settings.SITE_URL.rstrip('/')}{case.get_absolute_url()}"
+        return site_link(case.get_absolute_url())
 
     def to_representation(self, case: Case) -> dict[str, Any]:
         return super().to_representation(case) | {"verdict": case.verdict or None}

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 
-from apps.integrations import risk
+from apps.integrations.services import risk
 from apps.tenants.downloads import csv_download
 
 COLUMNS = [

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from apps.grids.models import KINDS, Asset, Grid
 from apps.integrations.models import Delivery
-from apps.integrations.risk import Risk
+from apps.integrations.services.risk import Risk
 
 ORDERS = {
     "risk": "Highest risk",

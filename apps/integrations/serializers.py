@@ -11,7 +11,7 @@ from apps.grids.models import NAME_LENGTH, Asset, Grid
 from apps.grids.serializers import ComponentSerializer, PlainComponentSerializer
 from apps.history.serializers.faults import FaultSerializer
 from apps.integrations.models import Delivery, Subscription, Topic, Webhook
-from apps.integrations.risk import Risk
+from apps.integrations.services.risk import Risk
 from apps.tenants.models import Membership
 from apps.tenants.rest.bases import ScopedRelatedField, ScopedSerializer
 

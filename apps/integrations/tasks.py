@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from apps.events import services as events
 from apps.events.models import Event
-from apps.integrations import idempotency, risk
-from apps.integrations.services import dispatch, mail, senders
+from apps.integrations import idempotency
+from apps.integrations.services import dispatch, mail, risk, senders
 from apps.jobs.kinds import Queue, job
 from apps.jobs.runner import Run
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from gridgene import archive
 from gridgene.commands.console import progress_bar
-from gridgene.commands.inputs import check_output
+from gridgene.commands.inputs import EXISTING, check_output
 from gridgene.commands.reading import read_options
 from gridgene.diagnosis.events import Measurements
 from gridgene.diagnosis.inputs import label_events, read_events
@@ -33,7 +33,6 @@ from gridgene.progress import part
 
 COLUMNS = ("event", "fault_type", "section", "position", "confidence", "candidates")
 DETAILS = ("verdict", "resistance_ohm", "distance_km", "device", "x", "y", "misfit", "notes")
-_EXISTING = click.Path(exists=True, path_type=Path)
 _WRITTEN = click.Path(dir_okay=False, allow_dash=True)
 _note = partial(click.echo, err=True)
 
@@ -46,15 +45,15 @@ _list_option = partial(click.option, multiple=True, callback=_names, metavar="A,
 
 
 @click.command("diagnose")
-@click.argument("events_path", metavar="INPUT", type=_EXISTING)
-@click.option("--network", "network_path", type=_EXISTING, help="An OpenDSS master file, folder or zip.")
+@click.argument("events_path", metavar="INPUT", type=EXISTING)
+@click.option("--network", "network_path", type=EXISTING, help="An OpenDSS master file, folder or zip.")
 @_list_option("--meters", help="The buses whose meters to use.  [default: all in INPUT]")
 @click.option("--method", type=click.Choice([m.value for m in Method]), default="fitted", show_default=True)
 @click.option("--short-circuit-mva", type=float, help="The three-phase level at the model's source bus.")
 @_list_option("--open", "opened", help="Switches to open.")
 @_list_option("--close", "closed", help="Switches to close.")
 @click.option(
-    "--labelled", nargs=2, type=_EXISTING, metavar="EVENTS LABELS", help="Past events to learn from."
+    "--labelled", nargs=2, type=EXISTING, metavar="EVENTS LABELS", help="Past events to learn from."
 )
 @click.option("--details", is_flag=True, help=f"Add the columns {', '.join(DETAILS)}.")
 @click.option("--report", type=_WRITTEN, help="Test the model, and write its report there as JSON.")

@@ -39,8 +39,8 @@ class Measurements:
     """One event, as the meters saw it.
 
     `before` and `during` are complex phase-to-earth phasors, (meters, 3), in per unit, with NaN for a
-    phase that a meter lacks. A recording states no base voltage, so its base is the mean magnitude of its
-    own phases before the event: `before` is then near 1, and only `during / before` says anything.
+    phase that a meter lacks. A recording's base is the mean magnitude of its own phases before the event,
+    which `base_volts` keeps: `before` is then near 1.
 
     `harmonics` holds the amplitudes of `HARMONIC_ORDERS` during the event, (meters, 3, 6), on the same
     base, with NaN for an order that a meter samples too slowly to see.
@@ -48,9 +48,8 @@ class Measurements:
     A meter in `line_to_line` measured only between phases. Its phasors are the phase voltages less their
     zero-sequence part, which it cannot see.
 
-    `synchronised` says that all angles share one clock. Otherwise each meter's angles have an offset of
-    their own; a recording's phase jump, from before to during, is still measured, with the drift of the
-    frequency before the event taken out.
+    The meters need share no clock, so each one's angles may have an offset of their own. A recording's phase
+    jump, from before to during, is still measured, with the drift of the frequency taken out.
     """
 
     meters: tuple[str, ...]
@@ -58,6 +57,5 @@ class Measurements:
     during: np.ndarray
     harmonics: np.ndarray | None = None
     line_to_line: tuple[str, ...] = ()
-    synchronised: bool = False
     name: str = ""
     base_volts: np.ndarray | None = None  # (meters,) the primary volts that a recording's 1 stands for

@@ -30,9 +30,8 @@ def is_neutral_shift(zero: complex, positive: complex, negative: complex) -> boo
     """
     if abs(zero) <= RESIDUAL_PU or abs(positive) <= 0.7:
         return False
-    along_a_phase = min(abs(cmath.phase(zero / (positive * turn))) for turn in _PHASE_TURNS) < math.radians(
-        20
-    )
+    off_nearest_phase = min(abs(cmath.phase(zero / (positive * turn))) for turn in _PHASE_TURNS)
+    along_a_phase = off_nearest_phase < math.radians(20)
     return abs(negative) < (0.1 if along_a_phase else 0.2) * abs(zero)
 
 

@@ -40,9 +40,8 @@ def read_events(
     for source in sources:
         place = PurePosixPath(source.name)
         if source.suffix in (*comtrade.SUFFIXES, ".zip"):
-            folders[
-                source.stem if source.suffix == ".zip" and not place.parent.name else str(place.parent)
-            ].append(source)
+            is_own_folder = source.suffix == ".zip" and not place.parent.name
+            folders[source.stem if is_own_folder else str(place.parent)].append(source)
     events: list[Measurements] = []
     names = {folder: PurePosixPath(folder).name or path.resolve().stem for folder in folders}
     if len(set(names.values())) < len(names):

@@ -210,9 +210,8 @@ def _is_three_phase(runs: list[_Run], index: int, sequences: list[list[complex]]
     earlier, settled, later, last = (
         abs(sequences[row][1]) for row in (max(run.first - 2, 0), run.first + 2, run.first + 3, run.stop - 3)
     )
-    if (
-        run.condition is Condition.DEAD
-    ):  # A bolted fault nearby leaves a steady trace until the breaker opens.
+    if run.condition is Condition.DEAD:
+        # A bolted fault nearby leaves a steady trace until the breaker opens.
         trace = settled > 0.01 and abs(later - settled) < 0.1 * settled and last < settled / 3
         return trace or (following is Condition.NORMAL and duration_s < SHORTEST_DEAD_TIME_S)
     step, depth = abs(earlier - settled), 1 - settled

@@ -14,6 +14,7 @@ from gridgene.progress import Progress, part
 from gridgene.readings import Samples, to_datetime, to_instant
 from gridgene.warning.alignment import Aligner
 from gridgene.warning.matcher import (
+    CANDIDATES,
     NO_LETTER,
     UNFORESEEABLE,
     Alert,
@@ -29,15 +30,13 @@ from gridgene.warning.matcher import (
     Training,
     gene_key,
 )
-from gridgene.warning.runs import after_gap, dead_meters
+from gridgene.warning.runs import RELEARNING_SAMPLES, after_gap, dead_meters
 from gridgene.warning.settings import SHORTEST_GENE, Settings
 from gridgene.warning.states import StateModel, fit_states
 from gridgene.warning.streaks import Streaks
 from gridgene.warning.trigger import Trigger
 
-CANDIDATES = 5
 CALM_LEVEL = 0.9  # Some gene always half matches, so under a wider band a warning would never clear.
-RELEARNING_SAMPLES = 96  # A daily cycle, at 15 minutes.
 _CHUNK = 256  # Samples aligned at once, which bounds the memory for their scores.
 
 

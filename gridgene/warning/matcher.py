@@ -24,6 +24,7 @@ LETTERS = "EGMB"
 NO_LETTER = "?"
 """The state of an instant with too few readings to judge. It is never shown as healthy."""
 MAX_KEY_LENGTH = 200
+CANDIDATES = 5  # the most components that an alert ranks
 UNFORESEEABLE = (Onset.SUDDEN, Onset.PLANNED)
 
 

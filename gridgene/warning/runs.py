@@ -1,7 +1,7 @@
 """Where a history is interrupted. Letters are aligned only within a run between interruptions."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 
@@ -9,6 +9,10 @@ from gridgene.readings import Samples, to_datetime, to_instant
 
 DEAD_VOLTAGE_PU = 0.1  # IEEE 1159 calls anything lower an interruption.
 LONGEST_GAP = 64  # Intervals without a sample that a run outlasts.
+
+LONGEST_OUTAGE = timedelta(days=1)  # Meters that stay dark for longer are taken to have failed.
+FAILED_SAMPLES = 8  # in a row, before a meter is reported
+RELEARNING_SAMPLES = 96  # for a swapped meter's baseline: a daily cycle, at 15 minutes
 
 Period = tuple[datetime, datetime]
 

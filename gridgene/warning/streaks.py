@@ -7,10 +7,8 @@ import numpy as np
 
 from gridgene.readings import QUANTITIES, Samples, to_datetime
 from gridgene.warning.matcher import Notice, NoticeKind
-from gridgene.warning.runs import dead_meters
+from gridgene.warning.runs import FAILED_SAMPLES, LONGEST_OUTAGE, dead_meters
 
-SILENT_SAMPLES = 8
-LONGEST_OUTAGE = timedelta(days=1)  # After this, the rest of the grid must be watched again.
 # A voltage alone, if it is coarsely rounded, may well stand still for hours.
 LONGEST_REPEAT, LONGEST_VOLTAGE_REPEAT = timedelta(hours=2), timedelta(days=1)
 
@@ -39,7 +37,7 @@ class Streaks:
         notices = [
             Notice(kind, to_datetime(samples.times[row]), samples.meters[meter], bool(holds[row, meter]))
             for kind, holds in (
-                (NoticeKind.METER_SILENT, silences >= SILENT_SAMPLES),
+                (NoticeKind.METER_SILENT, silences >= FAILED_SAMPLES),
                 (NoticeKind.METER_DEAD, failed),
                 (NoticeKind.METER_FROZEN, frozen),
             )
@@ -62,7 +60,7 @@ class Streaks:
 
 
 def _samples_in(time: timedelta, samples: Samples) -> int:
-    return max(time // samples.sampling.interval, SILENT_SAMPLES)
+    return max(time // samples.sampling.interval, FAILED_SAMPLES)
 
 
 def _count(adds: np.ndarray, resets: np.ndarray, carried: np.ndarray) -> np.ndarray:

@@ -9,8 +9,9 @@ from rest_framework.response import Response
 
 from apps.grids.models import Asset
 from apps.grids.services.assets import remove_asset, upsert_assets
-from apps.integrations import risk, serializers
+from apps.integrations import serializers
 from apps.integrations.filters import ExactAssetFilters
+from apps.integrations.services import risk
 from apps.tenants.access import Permission
 from apps.tenants.rest.bases import ScopedViewSet
 from gridgene.formats import registers

@@ -1,1 +1,1 @@
-"""Every write to webhooks and subscriptions, and all that is sent."""
+"""Every write to webhooks and subscriptions, all that is sent, and assets' risk."""

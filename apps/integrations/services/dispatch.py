@@ -19,9 +19,8 @@ from apps.jobs import services as jobs
 
 BATCH = 200
 LOGGED_FOR = timedelta(days=30)
-TOLD_FOR = timedelta(
-    days=365
-)  # Notifications say who is owed the all-clear of a notice that stands for long.
+# Notifications say who is owed the all-clear of a notice that stands for long.
+TOLD_FOR = timedelta(days=365)
 
 
 def wake_dispatch(utility_id: UUID) -> None:

@@ -12,9 +12,8 @@ from django.db.models import Min, QuerySet
 from django.utils import timezone
 
 from apps.cases.models import Case, State
-from apps.integrations import letters
 from apps.integrations.models import Notification, Sending, Topic
-from apps.integrations.services import retries
+from apps.integrations.services import letters, retries
 from apps.integrations.services.audience import Reader, readers
 
 PROMPT_AN_HOUR = 4  # A member's further e-mails are spaced.

@@ -10,8 +10,9 @@ from django.urls import reverse
 
 from apps.grids.models import Asset, Grid
 from apps.grids.services.assets import remove_asset
-from apps.integrations import downloads, risk
+from apps.integrations import downloads
 from apps.integrations.filters import AssetFilters
+from apps.integrations.services import risk
 from apps.tenants.access import Permission
 from apps.tenants.pages import Action, ListDownload, ListPage, Page
 

@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from apps.tenants.access import Actor, Role
 from apps.tenants.errors import Conflict
+from apps.tenants.links import site_link
 from apps.tenants.models import Invitation, Membership, Team, User
 from apps.tenants.services.audit import audit
 from apps.tenants.services.people import create_account
@@ -46,7 +47,7 @@ def invite(*, actor: Actor, email: str, role: str = Role.OPERATOR, teams: Sequen
         )
         save(invitation, email=email, role=role).teams.set(teams)
         audit(actor, "member.invited", email, role=role, teams=list(map(str, teams)))
-    link = settings.SITE_URL + reverse("tenants:accept", args=[signing.dumps(invitation.pk.hex, salt=SALT)])
+    link = site_link(reverse("tenants:accept", args=[signing.dumps(invitation.pk.hex, salt=SALT)]))
     return Invited(invitation, link, _mail(invitation, link))
 
 

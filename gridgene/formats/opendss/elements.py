@@ -155,7 +155,8 @@ def read_legs(nodes: Nodes) -> tuple[Legs, list[str]]:
         np.array([leg[place] for leg in legs], kind).reshape(shape)
         for place, (kind, shape) in enumerate(zip(kinds, shapes, strict=True))
     ]
-    return Legs(*columns, np.array(balanced, int).reshape(-1, 3)), generators  # type: ignore[call-arg]
+    columns.append(np.array(balanced, int).reshape(-1, 3))
+    return Legs(*columns), generators
 
 
 def _legs(nodes: Nodes, law: _Law, generator: int) -> list[tuple]:

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 import numpy as np
 
+from gridgene.warning.scoring import WEEK
 from gridgene.warning.signature.baseline import WINSOR_SPREADS
 from gridgene.warning.trigger import CALM_LEVEL, CALM_SAMPLES
 
-WEEK = timedelta(weeks=1)
 # Calibration looks back over as much healthy time as the budget allows this many warnings in, up to a limit.
 REMEMBERED_WARNINGS, LONGEST_MEMORY = 10, 52 * WEEK
 NEEDED_WARNINGS = 5  # In less time than allows this many, the threshold is an extrapolation.

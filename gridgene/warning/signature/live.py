@@ -22,8 +22,10 @@ from gridgene.warning.matcher import (
     Step,
     Trace,
 )
+from gridgene.warning.runs import RELEARNING_SAMPLES
+from gridgene.warning.scoring import WEEK
 from gridgene.warning.signature.baseline import SIGNATURE_SCALE
-from gridgene.warning.signature.budget import WEEK, Adaptation, Peaks
+from gridgene.warning.signature.budget import Adaptation, Peaks
 from gridgene.warning.signature.evidence import Bank, Evidence
 from gridgene.warning.signature.naming import is_outdated, rank
 from gridgene.warning.signature.physics import balanced, stretches
@@ -34,7 +36,6 @@ from gridgene.warning.signature.steps import (
     LASTING_SAMPLES,
     LASTING_TIME,
     NETWORK,
-    RELEARNING_SAMPLES,
     Relearning,
     Shift,
     Signs,

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from gridgene.warning.matcher import Candidate
+from gridgene.warning.matcher import CANDIDATES, Candidate
 from gridgene.warning.signature.confidence import Confidence
 from gridgene.warning.signature.evidence import Bank
 
-CANDIDATES = 5
 _LEAST_POSTERIOR = 0.001  # of a candidate
 _RERANKING_MARGIN = 0.15  # of the posterior: a smaller change is not worth telling
 

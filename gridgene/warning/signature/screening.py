@@ -7,12 +7,10 @@ import numpy as np
 
 from gridgene.readings import Samples, to_datetime, to_instant
 from gridgene.warning.matcher import Notice, NoticeKind
-from gridgene.warning.runs import DEAD_VOLTAGE_PU, after_gap
+from gridgene.warning.runs import DEAD_VOLTAGE_PU, FAILED_SAMPLES, LONGEST_OUTAGE, after_gap
 from gridgene.warning.signature.channels import Channels
 from gridgene.warning.signature.kernels import count_streaks, hold
 
-FAILED_SAMPLES = 8  # in a row, before a meter is reported
-LONGEST_OUTAGE = timedelta(hours=24)  # Meters that stay dark for longer are taken to have failed.
 # One dark meter may be an outage at its bus or its own failure. Matching waits this long to see.
 LONE_OUTAGE, LONE_OUTAGE_SAMPLES = timedelta(hours=8), 64
 LEAST_SHARE = 0.25  # of the channels; an instant with fewer is skipped

@@ -10,7 +10,6 @@ from gridgene.warning.signature.baseline import Baseline, unit
 from gridgene.warning.signature.evidence import Bank, Evidence
 
 LASTING_SAMPLES, LASTING_TIME = 6, timedelta(minutes=1)  # Anything shorter is a glitch or a transient.
-RELEARNING_SAMPLES = 96  # A daily cycle, at 15 minutes.
 FIRST_MEASURE_SAMPLES = 16  # after announced switching, without warnings
 NETWORK = -1  # in place of a channel
 # A jump multiplies the dependents' squared residuals by the first, and adds at least the second.

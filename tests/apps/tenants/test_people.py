@@ -143,3 +143,8 @@ def test_a_password_is_reset_by_mail_and_guessing_it_is_throttled(admin, client,
     for guess in ["wrong"] * 5 + [PASSWORD]:
         response = client.post("/accounts/login/", {"login": admin.user.email, "password": guess})
     assert "Too many failed login attempts" in response.text
+
+
+def test_an_invitation_opens_when_the_sites_address_ends_in_a_slash(admin, settings):
+    settings.SITE_URL = "https://grid.example.com/"
+    assert invite(admin, "new@example.com").startswith("https://grid.example.com/join/")

@@ -17,7 +17,8 @@ from apps.events.models import Event
 from apps.grids.models import Grid
 from apps.integrations.models import Notification
 from apps.monitoring.services.outages import DARK, outages
-from apps.monitoring.services.status import statuses
+from apps.monitoring.services.status import Status, statuses
+from apps.tenants.links import site_link
 from apps.tenants.models import Membership
 
 MOST_ITEMS = 40  # for each grid
@@ -56,10 +57,6 @@ class Item:
         return list(HEADINGS).index(self.kind)
 
 
-def link(path: str) -> str:
-    return settings.SITE_URL.rstrip("/") + path
-
-
 def compose(member: Membership, rows: Sequence[Notification]) -> EmailMessage:
     """`rows` are in order of their events."""
     stories: dict[Any, dict[Any, list[Event]]] = defaultdict(lambda: defaultdict(list))
@@ -74,7 +71,7 @@ def compose(member: Membership, rows: Sequence[Notification]) -> EmailMessage:
             for status in statuses(Grid.objects.filter(pk__in=stories))
         ]
     parts.sort(key=lambda part: part[1][0].rank)
-    choices = link(f"{reverse('integrations:subscriptions')}?utility={member.utility_id}")
+    choices = site_link(f"{reverse('integrations:subscriptions')}?utility={member.utility_id}")
     footer = f"-- \nGridGene, for {member.utility}. Choose what you get: {choices}\n"
     headers = {
         "Auto-Submitted": "auto-generated",
@@ -93,14 +90,14 @@ def _subject(parts: list[tuple[Grid, list[Item]]], *, is_digest: bool) -> str:
 
 
 def _paragraphs(grid: Grid, items: list[Item]) -> Iterator[str]:
-    yield f"{_one_line(grid.name)}\n{link(grid.get_absolute_url())}"
+    yield f"{_one_line(grid.name)}\n{site_link(grid.get_absolute_url())}"
     for item in items[:MOST_ITEMS]:
         yield "\n  ".join(_one_line(line) for line in (f"* {item.headline}", *item.lines) if line)
     if len(items) > MOST_ITEMS:
         yield f"And {len(items) - MOST_ITEMS} more, which the grid's page shows."
 
 
-def _items(status: Any, stories: list[list[Event]]) -> Iterator[Item]:
+def _items(status: Status, stories: list[list[Event]]) -> Iterator[Item]:
     meters: dict[tuple[str, str], dict[str, Event]] = defaultdict(dict)  # by change and trouble
     latest: dict[tuple[str, str], Event] = {}  # by trouble and meter, so one that comes and goes is told once
     for story in stories:

@@ -37,8 +37,8 @@ def use(gridgene: str, folder: Path) -> None:
         assert "Sign in" in page and any(asset.endswith(".css") for asset in assets), page
         assert {asset: demo.status(asset) for asset in assets} == dict.fromkeys(assets, 200)
     for command in (
-        "simulate operation --days 90 --output feeder",
-        "backtest --history feeder/history.parquet --faults feeder/faults.csv --network feeder/network",
+        "simulate operation --duration 90d --output feeder",
+        "backtest --history feeder/history.csv --faults feeder/faults.csv --network feeder/network",
     ):
         subprocess.run([gridgene, *command.split()], env=environment, check=True)
 

@@ -50,7 +50,7 @@ def windows(samples: Samples, healthy: np.ndarray) -> np.ndarray:
 def extra_trees(whole: History, past: History) -> list[Raised]:
     """With scikit-learn's default settings, on one core."""
     samples, count = whole.samples, len(past.samples)
-    rows, outage = np.arange(len(samples)), dead_meters(samples).any(axis=1)
+    rows, outage = np.arange(len(samples)), np.asarray(dead_meters(samples).any(axis=1))
     healthy = (
         (rows < count) & ~outage & ~within(samples, [(one.time - UNSURE, one.time) for one in past.faults])
     )

@@ -15,6 +15,7 @@ pytest_plugins = [
     "tests.support.grids",
     "tests.support.events",
     "tests.support.workers",
+    "tests.support.world",
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

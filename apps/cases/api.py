@@ -57,7 +57,8 @@ class CaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSe
 
     filterset_fields = CASE_FILTERS
     ordering = "-raised_at"
-    permissions = dict.fromkeys([*review.ACTIONS, "bulk"], Permission.OPERATE) | {"timeline": Permission.VIEW}
+    permissions = dict.fromkeys([*review.ACTIONS, "bulk", "owners"], Permission.OPERATE)
+    permissions |= {"timeline": Permission.VIEW}
 
     acknowledge = _case_action("acknowledge", "Say that someone has seen it.")
     shelve = _case_action("shelve", "Hide it and keep it from notifying, until a time.")
@@ -75,6 +76,14 @@ class CaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSe
         """Who did what, oldest first."""
         entries = serializers.EntrySerializer(self.get_object().entries.all(), many=True)
         return whole(entries.data)
+
+    @extend_schema(responses=serializers.OwnersSerializer)
+    @action(detail=True, pagination_class=None, filter_backends=[])
+    def owners(self, request: Request, **kwargs: Any) -> Response:
+        """The members and teams that it can be assigned to."""
+        grid = self.get_object().grid
+        owners = {"members": review.members_who_see(grid), "teams": grid.teams.all()}
+        return Response(serializers.OwnersSerializer(owners).data)
 
     @extend_schema(request=serializers.BulkSerializer, responses=serializers.BulkOutcomeSerializer)
     @action(detail=False, methods=["post"])

@@ -73,6 +73,16 @@ class AssignSerializer(RemarkSerializer):
     team = ScopedRelatedField(queryset=Team.objects.all(), required=False, allow_null=True)
 
 
+class OwnerSerializer(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+    name = serializers.CharField(source="*")
+
+
+class OwnersSerializer(serializers.Serializer[Any]):
+    members = OwnerSerializer(many=True)
+    teams = OwnerSerializer(many=True)
+
+
 class JudgeSerializer(RemarkSerializer):
     verdict = serializers.ChoiceField(Verdict.choices, allow_blank=True, help_text="Empty withdraws it.")
     component = ActualComponentSerializer(required=False, allow_null=True)

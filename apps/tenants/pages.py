@@ -132,6 +132,7 @@ class ListDownload(ListPage):
 class ServiceForm(generic.FormView[Any], ABC):
     """A form whose `perform` calls one service. The service's `InputError` shows on the form."""
 
+    http_method_names = ["get", "head", "post", "options"]  # Django would take a PUT for an empty form.
     template_name = "form.html"
     title = ""
     button = "Save"

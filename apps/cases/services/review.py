@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
-from apps.cases.models import Case, Entry, Verdict
+from apps.cases.models import OPEN, Case, Entry, Verdict
 from apps.cases.services import life
 from apps.cases.services.record import change, hold, report
 from apps.grids.models import Component, Grid
@@ -44,6 +45,20 @@ def assign(
     if (case.assignee, case.team) != (assignee, team):
         change(case, assignee=assignee, team=team)
         report(case, "assigned", f"Assigned to {case.owner or 'nobody'}", actor=actor, comment=comment)
+
+
+def release_unseen(utility_id: UUID) -> None:
+    """Take open cases from those who have lost their grid, or they would seem to be in hand."""
+    owned = Case.objects.filter(grid__utility=utility_id, state__in=OPEN).exclude(assignee=None, team=None)
+    seen = Q(assignee__role=Role.ADMIN) | Q(assignee__teams__grids=F("grid")) | Q(team__grids=F("grid"))
+    lost = owned.exclude(pk__in=owned.filter(seen).values("pk"))
+    for case in lost:
+        with transaction.atomic():
+            hold(case)
+            if lost.filter(pk=case.pk).exists():
+                summary = f"Assigned to nobody, since {case.owner} no longer sees this grid"
+                change(case, assignee=None, team=None)
+                report(case, "assigned", summary)
 
 
 @transaction.atomic

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from apps.cases.models import Case, State
-from apps.cases.services import life
+from apps.cases.services import life, review
 from apps.grids.models import Grid
 from apps.history.services.readings import blocks_between
 from apps.monitoring.models import MATCHING_STALLED, TELEMETRY_SILENT, Policy
@@ -24,6 +24,7 @@ ESCALATIONS_A_ROUND = 100  # for each grid, so that a round stays short
 
 def keep_watch(utility_id: UUID) -> None:
     life.unshelve_due(utility_id)
+    review.release_unseen(utility_id)
     for status in statuses(Grid.objects.filter(utility=utility_id)):
         _keep_notice(status, TELEMETRY_SILENT, _silent_since(status), is_over=not status.is_silent)
         is_matching = status.watch != Watch.BEHIND and not status.failure

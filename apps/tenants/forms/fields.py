@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from datetime import MAXYEAR, MINYEAR, datetime
 from itertools import islice
 from typing import Any
 
@@ -33,6 +34,13 @@ class LocalTime(forms.DateTimeField):
     def __init__(self, **options: Any) -> None:
         widget = forms.DateTimeInput({"type": "datetime-local", "step": 1}, format="%Y-%m-%dT%H:%M:%S")
         super().__init__(widget=widget, **options)
+
+    def to_python(self, value: Any) -> datetime | None:
+        """Python reads years and offsets that a database cannot compare."""
+        time = super().to_python(value)
+        if time and time.year in (MINYEAR, MAXYEAR):
+            raise forms.ValidationError("The year is out of range.")
+        return time and timezone.localtime(time)
 
     def get_bound_field(self, form: forms.BaseForm, field_name: str) -> forms.BoundField:
         bound = super().get_bound_field(form, field_name)

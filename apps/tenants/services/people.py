@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import transaction
 
-from apps.tenants.access import Actor, Role
+from apps.tenants.access import Actor, Permission, Role
 from apps.tenants.errors import Conflict
 from apps.tenants.models import Membership, Team, User, Utility
 from apps.tenants.services.audit import audit
@@ -47,6 +47,10 @@ def update_member(
 ) -> None:
     if role and role != Role.ADMIN:
         _step_down(member)
+        # They have seen these keys, with which they could make themselves an admin again.
+        for key in member.utility.api_keys.filter(issued_by=member.user.email):
+            if member.role == Role.ADMIN and Permission.ADMINISTER in key.permissions:
+                revoke_key(key, actor=actor, reason=f"{member.user.email} is no longer an admin")
     save(member, role=role or member.role)
     if teams is not None:
         member.teams.set(teams)

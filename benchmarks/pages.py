@@ -19,15 +19,21 @@ REQUESTS = 20
 SLOWEST_NAMED = 5
 # Files, which take as long as they are large, and the routes that show no stored row.
 LEFT_OUT = (
-    ".csv", "/download/", "/export/", "/json/", "/fasta/", "/files/", "/samples/", "/shared/",
+    ".csv", "/download/", "/export/", "/json/", "/fasta/", "/files/", "/samples/",
     "/accounts/", "{token}", "/metrics", "/readyz", "/schema/",
 )  # fmt: skip
 # Beside each route as it first opens.
 QUERIES = {
-    "/warnings/": ["show=all", "show=all&page=1000", "show=unjudged", "show=all&search=line+L9"],
+    "/warnings/": ["show=all", "show=all&page=1000", "show=unjudged", "show=all&search=bus"],
     "/assets/": ["ordering=open_warnings"],
-    "/grids/{pk}/chart/": ["span=day"],
-    "/gene-tables/{pk}/": ["page=100", "order=hits", "record=never", "letters=GGMMBB"],
+    "/gene-tables/{pk}/": [
+        "page=100",
+        "order=hits",
+        "record=never",
+        "record=hits",
+        "record=flagged",
+        "letters=GGMMBB",
+    ],
 }
 
 
@@ -45,6 +51,8 @@ def run(scale: float) -> Result:
         seeding.enlarge(world, **sizes)
         growing = [name for name, url in addresses.items() if _queries(url, headers) > small[name]]
         times = {name: _milliseconds(deployment, url, headers) for name, url in addresses.items()}
+        # A chart decodes every reading that it spans, so its time follows the zoom. Reported apart.
+        day = _milliseconds(deployment, addresses["/grids/{pk}/chart/"] + "span=day", headers)
     p95 = {name: float(np.quantile(own, 0.95)) for name, own in times.items()}
     slowest = sorted(p95, key=lambda name: -p95[name])
     figures = {
@@ -54,6 +62,7 @@ def run(scale: float) -> Result:
         "p95_of_the_slowest_route_ms": p95[slowest[0]],
         "routes_over_target": sum(one > TARGET_MS for one in p95.values()),
         "slowest": ", ".join(f"{name} {p95[name]:.0f} ms" for name in slowest[:SLOWEST_NAMED]),
+        "p95_of_a_chart_of_a_day_ms": float(np.quantile(day, 0.95)),
         "more_queries_when_large": ", ".join(growing) or "none",
     }
     target = f"each route ≤ {TARGET_MS} ms at the 95th percentile; query counts independent of size"

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import django_filters as filters
 from django import forms
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
-from apps.genes.models import Gene
+from apps.genes.models import Gene, Sighting
 from apps.genes.models.tables import ORIGINS, STANDINGS
 from apps.genes.services import records
 from apps.grids.models import KINDS
@@ -34,17 +34,18 @@ class GeneFilters(filters.FilterSet):
     )
 
     def by_record(self, rows: QuerySet[Gene], name: str, value: str) -> QuerySet[Gene]:
+        if value == "flagged":
+            # As a subquery, PostgreSQL would add up the records again for each gene of a new draft.
+            tallies = records.tallies(Subquery(rows.order_by().values("grid")[:1])).filter(records.FLAGGED)
+            return rows.filter(key__in=list(tallies.values_list("gene_key", flat=True)))
+        own = Sighting.objects.filter(grid=OuterRef("grid"), gene_key=OuterRef("key"))
         tests = {
-            "hits": Q(hits__gt=0),
-            "false": Q(false_warnings__gt=0),
-            "flagged": records.FLAGGED,
-            "recent": Q(last_match__gte=timezone.now() - timedelta(days=30)),
-            "never": Q(),
+            "hits": Exists(own.filter(records.HIT)),
+            "false": Exists(own.filter(records.FALSE)),
+            "recent": Exists(own.filter(raised_at__gte=timezone.now() - timedelta(days=30))),
+            "never": ~Exists(own),
         }
-        # As a subquery, PostgreSQL would add up the records again for each gene of a new draft.
-        tallies = records.tallies(Subquery(rows.order_by().values("grid")[:1])).filter(tests[value])
-        keys = list(tallies.values_list("gene_key", flat=True))
-        return rows.exclude(key__in=keys) if value == "never" else rows.filter(key__in=keys)
+        return rows.filter(tests[value])
 
 
 class GeneEndpointFilters(GeneFilters):

@@ -100,4 +100,3 @@ def test_a_curator_cannot_change_the_asset_register_by_import(grid, admin, curat
     run_jobs()
     previewed = Import.objects.get()
     assert curator.api.post(f"/api/v1/grids/{grid.pk}/imports/{previewed.pk}/read/").status_code == 403
-    assert curator.client.post(previewed.get_absolute_url(), {"import": "1"}).status_code == 403

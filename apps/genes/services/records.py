@@ -12,7 +12,7 @@ from apps.genes.models import Gene, Sighting
 from apps.genes.models.tables import FLAGGED_AFTER, Record
 
 # A person's verdict outranks the fault log.
-_HIT = Q(verdict__in=["confirmed", "prevented"]) | Q(verdict="", came_true=True)
+HIT = Q(verdict__in=["confirmed", "prevented"]) | Q(verdict="", came_true=True)
 FALSE = Q(verdict="false")
 FLAGGED = Q(false_warnings__gte=FLAGGED_AFTER) & Q(false_warnings__gt=F("hits"))
 
@@ -52,7 +52,7 @@ def tallies(grid_id: UUID | Combinable) -> QuerySet[Any, Any]:
         Sighting.objects.filter(grid=grid_id)
         .values("gene_key")
         .annotate(
-            hits=Count("gene_key", filter=_HIT),
+            hits=Count("gene_key", filter=HIT),
             false_warnings=Count("gene_key", filter=FALSE),
             last_match=Max("raised_at"),
         )

@@ -3,8 +3,8 @@
 from django.db import transaction
 from django.utils import timezone
 
-from apps.genes.models import Offer, Share, Version
-from apps.genes.services import exchange, storage
+from apps.genes.models import Offer, Share, Standing, Version
+from apps.genes.services import exchange
 from apps.grids.models import Grid
 from apps.tenants.access import Actor
 from apps.tenants.errors import Conflict
@@ -20,7 +20,8 @@ from gridgene.warning.matcher import Gene, Origin
 
 def shared_genes(version: Version) -> list[dict[str, str]]:
     """Exactly what an offer of this version holds. Others' genes are not passed on."""
-    genes = for_sharing(storage.load_genes(version.pk))
+    rows = version.genes.filter(standing=Standing.ACTIVE).values_list("kind", "letters")
+    genes = for_sharing(_nameless(kind, letters) for kind, letters in rows)
     return [{"kind": str(gene.component.kind), "letters": gene.letters} for gene in genes]
 
 
@@ -68,7 +69,9 @@ def withdraw(share: Share, *, actor: Actor) -> None:
 
 
 def fork(offer: Offer, grid: Grid, *, actor: Actor) -> Version:
-    genes = (
-        Gene("", Component(Kind(one["kind"]), ""), Origin.OBSERVED, one["letters"]) for one in offer.genes
-    )
+    genes = (_nameless(one["kind"], one["letters"]) for one in offer.genes)
     return exchange.adopt(grid, genes, f"“{offer.title}” of {offer.sender}", actor=actor)
+
+
+def _nameless(kind: str, letters: str) -> Gene:
+    return Gene("", Component(Kind(kind), ""), Origin.OBSERVED, letters)

@@ -26,7 +26,8 @@ def contents(path):
 
 
 @pytest.fixture
-def backup(process_environment, world, tmp_path):
+def backup(process_environment, world, admin, tmp_path):
+    assert admin.secret  # Issued on first use, which must precede the backup.
     path = tmp_path / "first.zip"
     processes.run(f"backup {path}", process_environment)
     return path

@@ -55,7 +55,7 @@ def run(scale: float) -> Result:
         day = _milliseconds(deployment, addresses["/grids/{pk}/chart/"] + "span=day", headers)
     p95 = {name: float(np.quantile(own, 0.95)) for name, own in times.items()}
     slowest = sorted(p95, key=lambda name: -p95[name])
-    figures = {
+    figures: dict[str, float | str] = {
         **sizes,
         "routes": len(p95),
         "p95_of_all_requests_ms": float(np.quantile(list(times.values()), 0.95)),

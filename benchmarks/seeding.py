@@ -80,7 +80,7 @@ def _run_due_jobs() -> None:
     while (
         job := Job.objects.filter(state=State.QUEUED, run_at__lte=timezone.now()).order_by("run_at").first()
     ):
-        run_job(job.pk)
+        run_job(str(job.pk))
 
 
 def _add_readings(grid: Grid, count: int) -> None:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from harness.world import World
 
 WARNINGS, GENES, READINGS = 100_000, 10_000, 50_000_000
-SMALL = 20  # warnings and genes: less than a page, so that a query for each row would show
+SMALL = 20  # warnings: less than a page, so that a query for each row would show
 TARGET_MS = 200
 REQUESTS = 20
 SLOWEST_NAMED = 5
@@ -44,7 +44,7 @@ def run(scale: float) -> Result:
 
         world = seeding.small_world()
         addresses, headers = _addresses(world), _credentials(deployment, world)
-        seeding.enlarge(world, warnings=SMALL, genes=SMALL, readings=0)
+        seeding.enlarge(world, warnings=SMALL, genes=0, readings=0)
         small = {name: _queries(url, headers) for name, url in addresses.items()}
         sizes = {"warnings": WARNINGS, "genes": GENES, "readings": READINGS}
         sizes = {name: round(size * scale) for name, size in sizes.items()}

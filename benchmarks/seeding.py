@@ -110,14 +110,14 @@ def _add_genes(world: World, count: int) -> None:
 def _add_warnings(world: World, count: int) -> None:
     """One an hour, back from the newest reading. One in fifty is open, and a third have no verdict."""
     warning, numbers = world.rows[EarlyWarning], range(world.grid.cases.count(), count)
-    flagged, genes = world.rows[Gene].key, world.grid.genes.count()  # Three false warnings flag a gene.
+    flagged, genes = world.rows[Gene].key, world.grid.genes.count()  # It gets one hit and three false.
     raised = "(SELECT cursor FROM monitoring_monitor) - n * interval '1 hour'"
     shared = {
         "id": _id(Case),
         "raised_at": raised,
         "cleared_at": f"{raised} + interval '1 minute'",
         "component_id": _nth_component(world.grid),
-        "gene_key": f"CASE WHEN n IN (4, 7, 10) THEN '{flagged}' ELSE 'copy-' || mod(n, {genes}) END",
+        "gene_key": f"CASE WHEN n IN (4, 5, 7, 10) THEN '{flagged}' ELSE 'copy-' || mod(n, {genes}) END",
         "verdict": "(ARRAY['', 'false', 'confirmed'])[1 + mod(n, 3)]",
     }
     _copy(

@@ -34,7 +34,7 @@ class Jobs(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
     queryset = Job.objects.filter(NOTEWORTHY)
     serializer_class = JobSerializer
     filterset_fields = ["grid", "kind", "state"]
-    permissions = {"cancel": Permission.VIEW}  # The service asks for the permission of the job's kind.
+    permissions = {"cancel": Permission.CURATE}
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])

@@ -6,8 +6,6 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from apps.tenants.access import Permission
-
 if TYPE_CHECKING:
     from apps.jobs.runner import Run
 
@@ -26,7 +24,6 @@ class Kind:
     label: str
     queue: Queue
     handler: Handler
-    permission: Permission  # to cancel it
     every: timedelta | None  # a standing job of each utility, run this often
 
 
@@ -34,17 +31,12 @@ KINDS: dict[str, Kind] = {}
 
 
 def job(
-    name: str,
-    label: str,
-    queue: Queue,
-    *,
-    permission: Permission = Permission.CURATE,
-    every: timedelta | None = None,
+    name: str, label: str, queue: Queue, *, every: timedelta | None = None
 ) -> Callable[[Handler], Handler]:
     """Declare a handler. It may run twice, so it writes inside `Run.finishing` or idempotently."""
 
     def declare(handler: Handler) -> Handler:
-        KINDS[name] = Kind(label, queue, handler, permission, every)
+        KINDS[name] = Kind(label, queue, handler, every)
         return handler
 
     return declare

@@ -6,7 +6,6 @@ from typing import Any
 from uuid import NAMESPACE_OID, UUID, uuid5
 
 from celery import current_app
-from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Case, F, Q, Value, When
 from django.db.models.functions import Coalesce, Least
@@ -38,16 +37,14 @@ def request(kind: str, *, actor: Actor, grid_id: UUID | None = None, **arguments
     return job
 
 
-def wake(
-    kind: str, *, utility_id: UUID, grid_id: UUID | None = None, key: str = "", at: datetime | None = None
-) -> None:
-    """Have the standing job of a grid, a utility or a `key` run by `at`, or now.
+def wake(kind: str, *, utility_id: UUID, grid_id: UUID | None = None, at: datetime | None = None) -> None:
+    """Have the standing job of a grid or a utility run by `at`, or now.
 
     Calls that come before it starts share one run. A call that comes while it runs makes it run again.
     """
     now = timezone.now()
     due = at or now
-    key = key or str(grid_id or utility_id)
+    key = str(grid_id or utility_id)
     job_id = uuid5(NAMESPACE_OID, f"{kind}/{key}")
     row = Job.objects.filter(pk=job_id)
     # A job that waits to retry is not asleep: it keeps its back-off.
@@ -71,8 +68,6 @@ def wake(
 @transaction.atomic
 def cancel(job: Job, *, actor: Actor) -> None:
     """A running job stops at its next report of progress, and stores nothing."""
-    if KINDS[job.kind].permission not in actor.permissions:
-        raise PermissionDenied(f"Cancelling this job needs the permission '{KINDS[job.kind].permission}'.")
     unfinished = Job.objects.filter(pk=job.pk, key="", state__in=UNFINISHED)
     if not unfinished.update(state=State.CANCELLED, claim=None, run_at=None, finished_at=timezone.now()):
         raise Conflict("This job can no longer be cancelled.")

@@ -1,11 +1,8 @@
 """The pages of jobs."""
 
-from typing import Any
-
 from django.db.models import QuerySet
 
 from apps.jobs import services
-from apps.jobs.kinds import KINDS
 from apps.jobs.models import NOTEWORTHY, Job
 from apps.tenants.access import Permission
 from apps.tenants.pages import Action, ListPage, Page
@@ -23,15 +20,10 @@ class JobPage(Page):
     template_name = "jobs/job.html"
     section = "jobs:list"
 
-    def context(self) -> dict[str, Any]:
-        return {
-            "may_cancel": not self.object.key and KINDS[self.object.kind].permission in self.actor.permissions
-        }
-
 
 class Cancel(Action):
     subject = Job
-    permission = Permission.VIEW  # The service asks for the permission of the job's kind.
+    permission = Permission.CURATE
 
     def perform(self) -> None:
         services.cancel(self.object, actor=self.actor)

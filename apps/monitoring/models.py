@@ -47,6 +47,7 @@ class Monitor(models.Model):
 
     grid = models.OneToOneField(Grid, models.CASCADE, primary_key=True, related_name="monitor")
     cursor = models.DateTimeField()  # the last instant matched
+    version = models.ForeignKey(Version, models.RESTRICT, null=True, related_name="+")  # that matched it
     letters = models.TextField(blank=True)  # the latest states, ending at the cursor
     dead_meters = models.JSONField(default=list)  # the names of those that read no voltage at the cursor
     settles_at = models.DateTimeField(null=True)  # when open rows that the matcher does not confirm will end

@@ -118,6 +118,15 @@ class ApiKey(Scoped):
 
     class Meta:
         verbose_name = "API key"
+        constraints = [
+            # The audit log and jobs know a key by its name.
+            models.UniqueConstraint(
+                fields=["utility", "name"],
+                condition=models.Q(revoked_at=None),
+                name="key_name_unique",
+                violation_error_message="A key that is not revoked has this name.",
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name

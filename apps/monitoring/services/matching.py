@@ -9,6 +9,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from apps.genes.models import Version
+from apps.genes.services.storage import load_model
 from apps.grids.models import Grid
 from apps.grids.services.dating import latest_allowed
 from apps.history.services.backlog import stretch
@@ -27,13 +28,16 @@ _sessions: OrderedDict[UUID, Session] = OrderedDict()
 
 def match(run: Run) -> None:
     grid = run.grid
-    live = Version.objects.filter(grid=grid, is_live=True).values_list(
-        "pk", "model", "grid__monitor__cursor", "grid__monitor__letters", "grid__monitor__settles_at"
+    monitor = (f"grid__monitor__{name}" for name in ("cursor", "letters", "settles_at", "version"))
+    standing = next(
+        iter(Version.objects.filter(grid=grid, is_live=True).values_list("pk", "model", *monitor)), None
     )
-    standing = next(iter(live), None)
     if standing is None:
         return
-    version_id, model_id, cursor, letters, settles_at = standing
+    version_id, model_id, cursor, letters, settles_at, last_version_id = standing
+    if last_version_id not in (None, version_id) and cursor < load_model(model_id).basis.trained_until:
+        # A model matches only what follows its history, so the last version first clears that backlog.
+        version_id, model_id = Version.objects.values_list("pk", "model").get(pk=last_version_id)
     # Out of the cache until the step has committed: a matcher that is ahead of the cursor cannot go back.
     session = _sessions.pop(grid.pk, None)
     if session is None or session.version_id != version_id or not session.still_holds(grid):
@@ -64,6 +68,7 @@ def _step(run: Run, session: Session, letters: str) -> None:
             Monitor(
                 grid=grid,
                 cursor=session.standing.position,
+                version_id=session.version_id,
                 letters=(letters + step.letters)[-STRIP_LETTERS:],
                 dead_meters=list(compress(ready.samples.meters, dead_meters(ready.samples[-1:])[0])),
                 settles_at=session.settled_at if unconfirmed else None,

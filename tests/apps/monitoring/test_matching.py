@@ -11,11 +11,13 @@ from apps.events.models import Event
 from apps.genes.services import versions
 from apps.history.models import Block
 from apps.history.services import backlog
+from apps.history.services.assembly import load_history
 from apps.history.services.readings import store
 from apps.jobs.models import Job
 from apps.monitoring.models import Checkpoint, EarlyWarning, Monitor
 from apps.monitoring.services import matching, notices, session
 from gridgene.readings import Readings, to_datetime
+from gridgene.warning import methods
 from tests.support.grids import draft, records
 
 pytestmark = pytest.mark.parametrize("method", ["signature", "classic"])
@@ -104,6 +106,18 @@ def test_publishing_under_an_open_warning_duplicates_nothing(
     run_jobs()
     versions.publish(draft(version.grid, feeder.training(method)), actor=admin.actor)
     store(version.grid, feeder.live[middle:].to_readings())
+    run_jobs()
+    assert stored() == expected
+
+
+def test_a_backlog_that_a_new_version_was_trained_on_is_still_matched(
+    version, feeder, expected, run_jobs, admin
+):
+    store(version.grid, feeder.live[:1].to_readings())
+    run_jobs()
+    store(version.grid, feeder.live[1:].to_readings())
+    retrained = methods.train(load_history(version.grid), version.grid.settings)
+    versions.publish(draft(version.grid, retrained), actor=admin.actor)
     run_jobs()
     assert stored() == expected
 

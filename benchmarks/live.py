@@ -35,6 +35,7 @@ class Fleet:
 def run(scale: float) -> Result:
     with deployed() as deployment:
         fleet = _set_up(deployment, round(GRIDS * scale))
+        wait_for(lambda: _is_idle(deployment), 600)
         _post(deployment, fleet, range(WARM_UP_SECONDS))
         _wait_until_matched(deployment, fleet.instants[WARM_UP_SECONDS - 1])
         stop = Event()
@@ -106,6 +107,14 @@ def _post(deployment: Deployment, fleet: Fleet, seconds: range) -> dict[tuple[st
     with ThreadPoolExecutor(SENDERS) as pool:
         list(pool.map(send, range(SENDERS)))
     return {(fleet.grids[place], fleet.instants[second]): moment for (place, second), moment in due.items()}
+
+
+def _is_idle(deployment: Deployment) -> bool:
+    """Whether the work that setting up the grids gave rise to is done."""
+    with deployment.connect() as database:
+        return not database.execute(
+            "SELECT 1 FROM jobs_job WHERE state = 'queued' AND run_at <= now()"
+        ).fetchone()
 
 
 def _keep_training(deployment: Deployment, grid: str, stop: Event) -> int:

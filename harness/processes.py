@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urljoin
+from uuid import uuid4
 
 import urllib3
 
@@ -100,7 +101,7 @@ class Api:
 
     def __call__(self, method: str, path: str, content_type: str = "", **options: Any) -> Any:
         """The answer's JSON or, if it is none, its bytes."""
-        headers = {"Authorization": f"Bearer {self.secret}"}
+        headers = {"Authorization": f"Bearer {self.secret}"} | options.pop("headers", {})
         headers |= {"Content-Type": content_type} if content_type else {}
         url = urljoin(f"{self._server.url}/api/v1/", path)
         response = self._server.http.request(method, url, headers=headers, **options)
@@ -116,9 +117,24 @@ class Api:
         return page["results"] + (self.every(page["next"]) if page["next"] else [])
 
     def upload(self, grid: str, kind: str, files: Mapping[str, bytes]) -> Any:
-        return self(
-            "POST", f"grids/{grid}/imports/", fields=[("kind", kind), *(("files", f) for f in files.items())]
-        )
+        """In pieces, so that a large file is not copied into one body first."""
+        boundary = uuid4().hex
+        parts = [
+            ('name="kind"', kind.encode()),
+            *((f'name="files"; filename="{name}"', data) for name, data in files.items()),
+        ]
+        pieces = [
+            piece
+            for names, data in parts
+            for piece in (
+                f"--{boundary}\r\nContent-Disposition: form-data; {names}\r\n\r\n".encode(),
+                data,
+                b"\r\n",
+            )
+        ] + [f"--{boundary}--\r\n".encode()]
+        length = {"Content-Length": str(sum(map(len, pieces)))}
+        content_type = f"multipart/form-data; boundary={boundary}"
+        return self("POST", f"grids/{grid}/imports/", content_type, headers=length, body=pieces)
 
     def finish(self, job: Mapping[str, Any]) -> Any:
         """Wait for a job, which must succeed, and give its result."""

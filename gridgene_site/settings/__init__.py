@@ -142,6 +142,7 @@ if REDIS_URL:
     CELERY_BROKER_URL = REDIS_URL
     CELERY_BROKER_TRANSPORT_OPTIONS = {
         "global_keyprefix": REDIS_PREFIX,
+        "ack_emulation": False,  # The sweeper sends a lost message again, so Redis need not track each.
         "socket_connect_timeout": 1,
         "max_retries": 0,
     }

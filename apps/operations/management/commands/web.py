@@ -4,11 +4,10 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
 from django.core.wsgi import get_wsgi_application
-from django.urls import reverse
 from gunicorn.app.base import BaseApplication
 
-from apps.operations import collector
 from apps.operations.supervisor import end_with_supervisor
+from apps.operations.warm_up import warm_up
 
 THREADS = 8
 
@@ -23,9 +22,8 @@ class Server(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> object:
-        reverse("operations:healthz")  # Imports every view now, so that no request waits for that.
         application = get_wsgi_application()
-        collector.settle()
+        warm_up()
         return application
 
 

@@ -8,13 +8,13 @@ from django.core.management import BaseCommand, CommandParser
 
 from apps.jobs.kinds import Queue
 from apps.jobs.presence import report_presence
-from apps.operations import collector
 from apps.operations.supervisor import end_with_supervisor
+from apps.operations.warm_up import warm_up
 
 POOLS = {
     Queue.LIVE: "threads --concurrency 3",  # They share one cache of matchers.
     Queue.QUICK: "threads --concurrency 16",
-    Queue.HEAVY: "solo",  # Training takes every core that it is left.
+    Queue.HEAVY: "solo",
 }
 HEAVY_NICENESS = 19
 
@@ -35,5 +35,5 @@ class Command(BaseCommand):
         command = f"--quiet worker --queues {queue} --pool {POOLS[queue]} --without-heartbeat" + (
             " --beat" if beat else ""
         )
-        collector.settle()
+        warm_up()
         current_app.worker_main(command.split())

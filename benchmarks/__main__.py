@@ -33,7 +33,13 @@ def _run_apart(name: str, scale: float) -> Result:
 def main(names: tuple[str, ...], as_json: bool, scale: float) -> None:
     """Run the named benchmarks, or all of them."""
     for name in names or NAMES:
-        result = _run_apart(name, scale)
+        try:
+            result = _run_apart(name, scale)
+        except click.ClickException as error:
+            if names:
+                raise
+            click.echo(f"{name}: not run ({error.message})", err=True)
+            continue
         figures = {**result.figures, **({} if result.ratio is None else {"ratio": result.ratio})}
         figures = {
             key: float(f"{value:.4g}") if isinstance(value, float) else value

@@ -1,6 +1,5 @@
 """A grid's matcher as a worker holds it between steps. It can always be rebuilt from stored rows."""
 
-import time
 from dataclasses import dataclass, replace
 from datetime import datetime
 from uuid import UUID
@@ -16,8 +15,7 @@ from gridgene.warning.explanation import Explainer
 from gridgene.warning.feeding import Circumstances, Driver, MeterChange
 from gridgene.warning.matcher import Alert, Notice, Step
 
-CHECKPOINT_SECONDS = 300
-CHECKPOINT_SAMPLES = 5000
+CHECKPOINT_SAMPLES = 300  # The most that a worker without the grid in its cache has to replay.
 LONGEST_REBUILD = 100_000  # samples since training; with more, a late entry counts from the next on
 SETTLING_SAMPLES = 8  # After a replay, an open warning has this long to be confirmed before it clears.
 
@@ -77,7 +75,6 @@ class Session:
         self._driver = Driver(model.start(genes, saved.matcher), saved.relearnt)
         self._circumstances: tuple[UUID, Circumstances] | None = None
         self._unsaved_samples = 0
-        self._saved_at = time.monotonic()
 
     def still_holds(self, grid: Grid) -> bool:
         """It does not once readings are undone, or a storm, a switching or a swap is entered late."""
@@ -152,11 +149,10 @@ class Session:
         self.settled_at = self.standing.position + SETTLING_SAMPLES * self.basis.sampling.interval
 
     def checkpoint_if_due(self, grid: Grid) -> None:
-        is_old = time.monotonic() - self._saved_at > CHECKPOINT_SECONDS
-        if self._unsaved_samples >= (1 if is_old else CHECKPOINT_SAMPLES):
+        if self._unsaved_samples >= CHECKPOINT_SAMPLES:
             premises, driver = self._premises, self._driver
             data = archive.pack(
                 Saved(self.standing, premises, driver.matcher.checkpoint(), tuple(driver.relearnt))
             )
             Checkpoint(grid=grid, version_id=self.version_id, data=data).save()
-            self._unsaved_samples, self._saved_at = 0, time.monotonic()
+            self._unsaved_samples = 0

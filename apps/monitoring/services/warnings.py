@@ -78,7 +78,7 @@ def _write(grid: Grid, session: Session, alert: Alert, row: EarlyWarning | None)
     if change == "raised":
         life.begin(row, f"Raised for {component or 'an unnamed component'}")
     elif change:
-        note(row, change, f"Now names {component or 'no component'}")
+        note(row, change, f"Ranked again, with {component or 'no component'} first")
         if row.state == State.CLOSED and is_news:
             life.raise_again(row, f"Reopened: the readings now point to {component}")
     if change:

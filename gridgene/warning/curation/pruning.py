@@ -20,6 +20,7 @@ from gridgene.warning.scoring import Scorecard
 
 FEWEST_FAULTS = 30  # With fewer, the 95% interval of an accuracy is some 30 points wide.
 TOLERANCE = 0.01  # The accuracy that pruning may cost.
+CLIFF = 0.05  # Where a size costs this much, the next one up owes its accuracy to a gene or two.
 _SIZES = 8
 _Z_95 = 1.96
 
@@ -116,14 +117,16 @@ def _cover(model: Model, genes: Sequence[Gene]) -> Iterator[tuple[float, Gene]]:
 
 
 def _smallest_that_holds(curve: Sequence[SizeTrial]) -> SizeTrial:
-    """The next size up must hold too, so that one lucky point does not decide."""
+    """The next size up must hold too, so that no lucky point decides, and no cliff may lie just below."""
     whole = curve[-1]
     holds = [
         trial.right >= whole.right - TOLERANCE * whole.faults
         and trial.false_warnings <= whole.false_warnings + math.sqrt(whole.false_warnings + 1)
         for trial in curve
     ]
-    return next(trial for place, trial in enumerate(curve) if all(holds[place : place + 2]))
+    cliffs = [False, *(trial.right < whole.right - CLIFF * whole.faults for trial in curve)]
+    safe = (trial for place, trial in enumerate(curve) if all(holds[place : place + 2]) and not cliffs[place])
+    return next(safe, whole)
 
 
 def _size_trial(size: int, card: Scorecard) -> SizeTrial:

@@ -9,7 +9,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from itertools import islice
 from pathlib import Path
@@ -39,7 +39,9 @@ def back_up(file: IO[bytes]) -> None:
     leaves = executor.loader.graph.leaf_nodes()
     if executor.migration_plan(leaves):
         raise InputError("the database is not up to date; run `gridgene migrate` first")
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with zipfile.ZipFile(
+        file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+    ) as archive:
         archive.writestr(MANIFEST, json.dumps({"migrations": leaves}))
         with _snapshot():
             for model in _models(installed):
@@ -48,8 +50,9 @@ def back_up(file: IO[bytes]) -> None:
                     for row in model._base_manager.order_by().values(*names).iterator(BATCH_ROWS):
                         lines.write(json.dumps(row, default=_as_text).encode() + b"\n")
         for path in Path(settings.MEDIA_ROOT).rglob("*"):
-            if path.is_file():
-                archive.write(path, UPLOADS + path.relative_to(settings.MEDIA_ROOT).as_posix())
+            with suppress(FileNotFoundError):  # Old uploads are tidied away meanwhile.
+                if path.is_file():
+                    archive.write(path, UPLOADS + path.relative_to(settings.MEDIA_ROOT).as_posix())
 
 
 def restore(path: Path) -> None:

@@ -1,6 +1,7 @@
 """A backup of a busy installation, restored elsewhere, holds every row, upload and model."""
 
 import json
+import os
 import zipfile
 from dataclasses import replace
 
@@ -26,9 +27,12 @@ def contents(path):
 
 
 @pytest.fixture
-def backup(process_environment, world, admin, tmp_path):
+def backup(process_environment, settings, world, admin, tmp_path):
     assert admin.secret  # Issued on first use, which must precede the backup.
     path = tmp_path / "first.zip"
+    os.utime(
+        next(file for file in settings.MEDIA_ROOT.rglob("*") if file.is_file()), (0, 0)
+    )  # before zip's epoch
     processes.run(f"backup {path}", process_environment)
     return path
 

@@ -11,7 +11,7 @@ from benchmarks.result import Result
 
 NAMES = (
     "align", "step", "backtest", "simulate", "select", "comtrade",
-    "import", "ingest", "live", "pages", "start",
+    "import", "ingest", "live", "workers", "pages", "start",
 )  # fmt: skip
 
 

@@ -48,3 +48,8 @@ def gridgene():
         return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings():
+    """No suffix for parallel runs: each has its own database already, and child processes find it by name."""

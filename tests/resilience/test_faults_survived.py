@@ -159,8 +159,8 @@ def test_one_grids_failure_delays_no_other(deployment, streamed, undisturbed, fe
     with streamed.streaming():
         broken.send(0)
     assert streamed.outcome() == undisturbed
-    failed = wait_for(lambda: deployment.api.every(f"jobs/?grid={broken.id}&state=failed"))
-    assert (failed[0]["kind"], failed[0]["attempts"]) == ("match", 3)
+    failed = wait_for(lambda: deployment.api.every(f"jobs/?grid={broken.id}&kind=match&state=failed"))
+    assert failed[0]["attempts"] == 3
     assert "internal error" in failed[0]["error"]["detail"]
 
 

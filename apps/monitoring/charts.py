@@ -73,8 +73,9 @@ def run_up(warning: EarlyWarning, channels: Sequence[Deviation]) -> Chart | None
 
 
 def budget(report: Report) -> Chart:
-    times = [report.start, *(one.raised_at for one in report.card.false_warnings), report.end]
-    counts = [*range(len(times) - 1), len(times) - 2]
+    times, counts = zip(
+        (report.start, 0), *report.false_so_far, (report.end, report.false_count), strict=True
+    )
     traces = [
         {"name": "False warnings", "x": times, "y": counts, "mode": "lines", "line": {"shape": "hv"}},
         {

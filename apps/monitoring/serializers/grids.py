@@ -95,8 +95,11 @@ class ScorecardSerializer(serializers.Serializer[Any]):
     outcomes = FaultOutcomeSerializer(source="card.foreseeable", many=True)
     warnings = serializers.IntegerField()
     undecided = serializers.IntegerField(help_text="Warnings that a fault may still follow.")
-    false_warnings = serializers.ListField(source="card.false_warnings", child=WarningId())
-    false_per_week = serializers.FloatField(source="card.false_per_week", allow_null=True)
+    false_count = serializers.IntegerField()
+    false_warnings = serializers.ListField(
+        source="card.false_warnings", child=WarningId(), help_text=f"The latest {scorecard.FALSE_NAMED:,}."
+    )
+    false_per_week = serializers.FloatField(allow_null=True)
     budget_per_week = serializers.FloatField()
     healthy_seconds = Seconds("card.healthy_time")
     verdicts = serializers.DictField(child=serializers.IntegerField(), help_text=", ".join(Verdict.values))

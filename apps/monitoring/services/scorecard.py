@@ -1,14 +1,18 @@
 """A grid's live warnings, judged by the rule that backtests use and then by people's verdicts."""
 
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from statistics import median
 from typing import NamedTuple
 from uuid import UUID
 
+from django.db.models import Count, F, Q, QuerySet, Window
+from django.db.models.functions import RowNumber
 from django.utils import timezone
 
-from apps.cases.models import Verdict
+from apps.cases.models import Case, Verdict
 from apps.genes.models import Version
 from apps.grids.models import Grid
 from apps.grids.services.equipment import FOREVER, equipment
@@ -16,35 +20,39 @@ from apps.history.services.faults import read_faults
 from apps.history.services.readings import read
 from apps.monitoring.models import TELEMETRY_SILENT, EarlyWarning, Monitor
 from gridgene import archive
-from gridgene.faults import Onset
+from gridgene.faults import Fault, Onset
 from gridgene.warning.matcher import UNFORESEEABLE, Basis
 from gridgene.warning.scoring import WEEK, Outcome, Raised, Scorecard, Tally, default_window, score_warnings
 
 DEFAULT_DAYS = 90
 MOST_DAYS = 3660
+FALSE_NAMED = 200
+CURVE_POINTS = 500
+SPANS_A_QUERY = 250  # SQLite takes an expression of up to 1,000 terms.
+MAYBE_FALSE = Q(verdict__in=("", Verdict.FALSE))
+WAITED_FOR = Q(acknowledged_at__isnull=False, in_planned_work=False)
 
 
 class Row(NamedTuple):
-    """Of a warning. Lighter than its model, since years of them are read at once."""
+    """Of a warning. Lighter than its model, since thousands may be read at once."""
 
     pk: UUID
     raised_at: datetime
     cleared_at: datetime | None
     first_component: UUID | None
     verdict: str
-    created_at: datetime
-    acknowledged_at: datetime | None
-    in_planned_work: bool
 
 
 @dataclass(frozen=True)
 class Report:
     start: datetime
     end: datetime
-    card: Scorecard
+    card: Scorecard  # Its false warnings are the latest `FALSE_NAMED`.
     ids: dict[Raised, UUID]
     budget_per_week: float
     warnings: int
+    false_count: int
+    false_so_far: list[tuple[datetime, int]]  # at each false warning or, if they are many, at some
     undecided: int  # no fault has followed them, and one still may
     verdicts: dict[str, int]
     faults_set_aside: int  # foreseeable ones in storms and planned work
@@ -64,11 +72,18 @@ class Report:
 
     @property
     def is_over_budget(self) -> bool:
-        return len(self.card.false_warnings) > max(self.allowance, 1)
+        return self.false_count > max(self.allowance, 1)
+
+    @property
+    def false_per_week(self) -> float | None:
+        return self.false_count * (WEEK / self.card.healthy_time) if self.card.healthy_time else None
 
 
 def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:
-    """Of the `days` up to the last instant matched. None before the first."""
+    """Of the `days` up to the last instant matched. None before the first.
+
+    Only the warnings in doubt are read and scored. The database counts the others.
+    """
     end = Monitor.objects.filter(grid=grid).values_list("cursor", flat=True).first()
     bases = (
         Version.objects.filter(grid=grid).exclude(published_at=None).values_list("model__basis", flat=True)
@@ -78,7 +93,8 @@ def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:
     began = archive.from_plain(bases.order_by("published_at")[0], Basis).trained_until
     basis = archive.from_plain(bases.order_by("-is_live", "-published_at")[0], Basis)
     start, window = max(began, end - timedelta(days=days)), default_window(basis.sampling, basis.settings)
-    warnings, faults = _warnings(grid, start - window), read_faults(grid)
+    faults = read_faults(grid)
+    warnings = _named(grid, _in_doubt(grid, faults, start - window, end - window, window))
     # A fault counts even where telemetry was silent, as it often is from the fault on.
     believed = [one for one, row in warnings.items() if row.verdict != Verdict.FALSE]
     whole = score_warnings(believed, faults, [(start - window, FOREVER)], window)
@@ -86,58 +102,104 @@ def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:
     counted = tuple(one for one in outcomes if not _is_set_aside(grid, one))
     unwatched = [*equipment(grid).excluded, *_silences(grid, start, end)]
     healthy_time = score_warnings(believed, faults, [(start, end)], window, unwatched).healthy_time
-    rows = {one: row for one, row in warnings.items() if one.raised_at >= start}
-    false, undecided = _false_and_undecided(grid, rows, set(whole.false_warnings), end - window)
-    waits = [
-        (row.acknowledged_at - row.created_at).total_seconds()
-        for row in rows.values()
-        if row.acknowledged_at and not row.in_planned_work
-    ]
+    doubted = {one: row for one, row in warnings.items() if one.raised_at >= start}
+    excused, undecided = _excused(grid, doubted, set(whole.false_warnings), end - window)
+    cases = grid.cases.filter(kind=Case.Kind.WARNING, raised_at__gte=start)
+    verdicts, acknowledged = _counts(cases)
+    maybe_false = verdicts[""] + verdicts[Verdict.FALSE]
+    latest = _named(grid, _latest_false(grid, start, excused))
     return Report(
         start=start,
         end=end,
-        card=Scorecard(counted, false, healthy_time),
-        ids={one: row.pk for one, row in warnings.items()},
+        card=Scorecard(counted, tuple(latest), healthy_time),
+        ids={one: row.pk for one, row in (warnings | latest).items()},
         budget_per_week=basis.settings.budget_per_week,
-        warnings=len(rows),
+        warnings=verdicts.total(),
+        false_count=maybe_false - len(excused),
+        false_so_far=_false_so_far(cases, maybe_false, excused),
         undecided=undecided,
-        verdicts={
-            verdict: sum(row.verdict == verdict for row in rows.values()) for verdict in Verdict.values
-        },
+        verdicts={verdict: verdicts[verdict] for verdict in Verdict.values},
         faults_set_aside=len(outcomes) - len(counted),
-        acknowledged=len(waits),
-        median_time_to_acknowledge=timedelta(seconds=median(waits)) if waits else None,
+        acknowledged=acknowledged,
+        median_time_to_acknowledge=_median_wait(cases, acknowledged),
     )
 
 
-def _warnings(grid: Grid, start: datetime) -> dict[Raised, Row]:
-    """Each as it was first raised, since a crew acts on the first name."""
+def _since(grid: Grid, start: datetime) -> QuerySet[EarlyWarning]:
+    return EarlyWarning.objects.filter(grid=grid, kind=Case.Kind.WARNING, raised_at__gte=start)
+
+
+def _rows(warnings: QuerySet[EarlyWarning]) -> list[Row]:
+    return list(map(Row._make, warnings.values_list(*Row._fields)))
+
+
+def _in_doubt(
+    grid: Grid, faults: Iterable[Fault], start: datetime, settled_at: datetime, window: timedelta
+) -> set[Row]:
+    """Those that a fault, a storm or planned work may account for, now or later."""
+    spans = [(fault.time - window, fault.restored_at or fault.time) for fault in faults]
+    spans += [*equipment(grid).excluded, (settled_at, FOREVER)]
+    near = [Q(raised_at__range=span) for span in spans if span[1] >= start]
+    stored = _since(grid, start)
+    rows = set(_rows(stored.filter(Q(cleared_at=None) | Q(cleared_at__gt=F("raised_at") + window))))
+    for first in range(0, len(near), SPANS_A_QUERY):
+        rows.update(_rows(stored.filter(Q(*near[first : first + SPANS_A_QUERY], _connector=Q.OR))))
+    return rows
+
+
+def _named(grid: Grid, rows: Iterable[Row]) -> dict[Raised, Row]:
+    """In order of time, each as it was first raised, since a crew acts on the first name."""
     names = {row.pk: (row.plain,) for row in grid.components.all()}
-    stored = EarlyWarning.objects.filter(
-        grid=grid, kind=EarlyWarning.Kind.WARNING, raised_at__gte=start
-    ).order_by("raised_at")
-    rows = map(Row._make, stored.values_list(*Row._fields))
     return {
         Raised(row.raised_at, row.cleared_at, names[row.first_component] if row.first_component else ()): row
-        for row in rows
+        for row in sorted(rows, key=lambda row: row.raised_at)
     }
 
 
-def _false_and_undecided(
+def _excused(
     grid: Grid, rows: dict[Raised, Row], unfollowed: set[Raised], settled_at: datetime
-) -> tuple[tuple[Raised, ...], int]:
-    """A verdict decides. Without one, a warning is false once it is too late for a fault to follow it."""
+) -> tuple[list[Row], int]:
+    """Those that are `MAYBE_FALSE` and are not false, and how many of them are undecided.
+
+    A verdict decides. Without one, a warning is false once it is too late for a fault to follow it.
+    """
     equipped = equipment(grid)
-    false, undecided = [], 0
+    excused, undecided = [], 0
     for warning, row in rows.items():
-        if row.verdict not in ("", Verdict.FALSE) or equipped.periods_at(warning.raised_at):
+        if row.verdict not in ("", Verdict.FALSE):
             continue
         is_settled = warning.cleared_at is not None and warning.raised_at < settled_at
-        if row.verdict or (warning in unfollowed and is_settled):
-            false.append(warning)
-        elif warning in unfollowed:
-            undecided += 1
-    return tuple(false), undecided
+        if equipped.periods_at(warning.raised_at):
+            excused.append(row)
+        elif not row.verdict and not (warning in unfollowed and is_settled):
+            excused.append(row)
+            undecided += warning in unfollowed
+    return excused, undecided
+
+
+def _counts(cases: QuerySet[Case]) -> tuple[Counter[str], int]:
+    """Of each verdict, and of those that were acknowledged."""
+    rows = cases.values_list("verdict").annotate(all=Count("*"), seen=Count("raised_at", filter=WAITED_FOR))
+    return Counter({verdict: count for verdict, count, _ in rows}), sum(count for _, _, count in rows)
+
+
+def _median_wait(cases: QuerySet[Case], count: int) -> timedelta | None:
+    waits = cases.filter(WAITED_FOR).annotate(wait=F("acknowledged_at") - F("created_at")).order_by("wait")
+    middle = list(waits.values_list("wait", flat=True)[max(count - 1, 0) // 2 : count // 2 + 1])
+    return sum(middle, timedelta()) / len(middle) if middle else None
+
+
+def _latest_false(grid: Grid, start: datetime, excused: list[Row]) -> list[Row]:
+    newest = _since(grid, start).filter(MAYBE_FALSE).order_by("-raised_at")[: FALSE_NAMED + len(excused)]
+    ids = {row.pk for row in excused}
+    return [row for row in _rows(newest) if row.pk not in ids][:FALSE_NAMED]
+
+
+def _false_so_far(cases: QuerySet[Case], maybe_false: int, excused: list[Row]) -> list[tuple[datetime, int]]:
+    stride, times = maybe_false // CURVE_POINTS + 1, [row.raised_at for row in excused]
+    numbered = cases.filter(MAYBE_FALSE).annotate(rest=Window(RowNumber(), order_by="raised_at") % stride)
+    points = sorted(numbered.filter(rest=0).values_list("raised_at", flat=True))
+    return [(time, place * stride - bisect_right(times, time)) for place, time in enumerate(points, 1)]
 
 
 def _is_set_aside(grid: Grid, outcome: Outcome) -> bool:

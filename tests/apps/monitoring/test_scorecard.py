@@ -10,6 +10,7 @@ from apps.grids.services.periods import add_period
 from apps.history.services.entries import add_faults
 from apps.history.services.readings import store
 from apps.monitoring.models import Monitor, Notice
+from apps.monitoring.services import scorecard
 from gridgene.faults import Fault, Onset
 from gridgene.network.model import Component, Kind
 from gridgene.readings import to_datetime
@@ -63,7 +64,7 @@ def test_the_month(month, grid, viewer):
     }
     assert [card[onset]["faults"] for onset in ("developing", "unknown", "sudden", "planned")] == [2, 1, 2, 1]
     assert [one["warning"] for one in card["outcomes"]] == [month[0], month[1], None]
-    assert card["false_warnings"] == [month[2], month[4]]
+    assert (card["false_count"], card["false_warnings"]) == (2, [month[2], month[4]])
     assert (card["warnings"], card["undecided"], card["faults_set_aside"]) == (7, 1, 1)
     healthy_days = 30 - 2 - 1 - 2 * 0.25  # less the storm, the silence and two run-ups
     assert card["false_per_week"] == pytest.approx(2 / healthy_days * 7)
@@ -76,6 +77,27 @@ def test_a_warning_from_just_before_the_period_still_counts_for_its_fault(month,
     card = viewer.api.get(f"/api/v1/grids/{grid.pk}/scorecard/?days=24").json()
     assert [one["warning"] for one in card["outcomes"]] == [month[1], None]
     assert card["warnings"] == 5
+
+
+def test_the_curve_counts_false_warnings_alone(month, grid):
+    assert [count for _, count in scorecard.scorecard(grid).false_so_far] == [0, 0, 1, 2, 2, 2]
+
+
+def test_many_false_warnings_are_all_counted_and_the_latest_named(month, grid, monkeypatch):
+    for name, value in ("FALSE_NAMED", 1), ("CURVE_POINTS", 4), ("SPANS_A_QUERY", 2):
+        monkeypatch.setattr(scorecard, name, value)
+    report = scorecard.scorecard(grid)
+    assert [str(report.ids[one]) for one in report.card.false_warnings] == [month[4]]
+    assert (report.false_count, [count for _, count in report.false_so_far]) == (2, [0, 2, 2])
+
+
+def test_a_warning_that_stayed_open_for_days_counts_for_its_fault(month, grid, new_warning):
+    start = scorecard.scorecard(grid).start
+    long = new_warning(start + 12 * DAY, cleared_at=start + 18 * DAY)
+    add_faults(grid, [Fault(start + 17.5 * DAY, Component(Kind.LINE, "L9"))])
+    report = scorecard.scorecard(grid)
+    assert report.ids[report.card.foreseeable[-1].warning] == long.pk
+    assert report.false_count == 2
 
 
 def test_there_is_no_scorecard_before_matching(grid, viewer):

@@ -23,8 +23,8 @@ SAMPLE_FAULTS = 30
 
 
 def history(grid: Grid, start: datetime | None = None, end: datetime | None = None) -> StreamingHttpResponse:
-    parts = readings.in_order(grid, start, end, equipment(grid).meter_names, PART_READINGS)
-    return _csv(grid, "history", _history_lines(parts))
+    meters, parts = equipment(grid).meter_names, readings.in_order(grid, start, end, PART_READINGS)
+    return _csv(grid, "history", _history_lines(readings.of_meters(part, meters) for part in parts))
 
 
 def fault_log(grid: Grid) -> StreamingHttpResponse:

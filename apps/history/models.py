@@ -112,16 +112,37 @@ class Block(models.Model):
     count = models.PositiveIntegerField()
     received_at = models.DateTimeField()
     is_loose = models.BooleanField(default=False)  # posted and small, so compaction may merge it
+    is_summarised = models.BooleanField(db_default=False)  # Every summary of its times counts it.
     data = models.BinaryField()
 
     class Meta:
         indexes = [
             models.Index(fields=["grid", "last_at"]),
             models.Index(fields=["grid", "id"], condition=models.Q(is_loose=True), name="loose_blocks"),
+            models.Index(
+                fields=["grid"], condition=models.Q(is_summarised=False), name="unsummarised_blocks"
+            ),
         ]
 
     def __str__(self) -> str:
         return f"{self.count} readings from {self.first_at}"
+
+
+class Summary(models.Model):
+    """The `tiles.extremes` of a tile's readings, in the bytes of a block."""
+
+    grid = models.ForeignKey(Grid, models.CASCADE, related_name="summaries", db_index=False)
+    level = models.PositiveSmallIntegerField()
+    place = models.BigIntegerField()
+    first_at = models.DateTimeField()  # the tile's bounds
+    last_at = models.DateTimeField()
+    data = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["grid", "last_at", "level"], name="summary_unique")]
+
+    def __str__(self) -> str:
+        return f"summary from {self.first_at}"
 
 
 class Fault(Scoped):

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from apps.grids.models import Grid
 from apps.history.intake import work
-from apps.history.services import compaction, coverage, retention, uploads
+from apps.history.services import compaction, coverage, retention, summaries, uploads
 from apps.jobs.kinds import Queue, job
 from apps.jobs.runner import Run
 
@@ -27,6 +27,12 @@ def estimate_coverage(run: Run) -> None:
 @job("compact", "Compacting readings", Queue.QUICK, every=timedelta(minutes=10))
 def compact(run: Run) -> None:
     compaction.compact_utility(run.job.utility_id)
+    summaries.summarise_where_due(run.job.utility_id)
+
+
+@job("summarise", "Summarising readings", Queue.QUICK)
+def summarise(run: Run) -> None:
+    summaries.summarise(run)
 
 
 @job("tidy_uploads", "Removing old uploads", Queue.QUICK, every=timedelta(hours=1))

@@ -32,6 +32,7 @@ from gridgene.formats.source import Source
 from gridgene.readings import QUANTITIES, Readings, to_datetime
 
 MOST_CELLS = 15_000_000  # A small Parquet body can hold more than a web process should read.
+MOST_SEARCHED = 500_000  # readings, for one page
 
 
 class CsvParser(BaseParser):
@@ -98,17 +99,20 @@ class GridReadings(GridPartViewSet):
         parameters=[serializers.ReadingQuerySerializer], responses=whole_list(serializers.ReadingSerializer)
     )
     def list(self, request: Request, **kwargs: Any) -> Response:
-        """In order of time. Where a meter and time were sent twice, the later values."""
+        """In order of time. Where a meter and time were sent twice, the later values.
+
+        A page of a few meters may be short, or empty, and still have a `next`.
+        """
         grid, asked = self.grid, self.asked(serializers.ReadingQuerySerializer)
-        meters = _meters(equipment(grid).meter_names, asked.get("meter"))
-        parts = readings.in_order(
-            grid, asked.get("start"), asked.get("end"), meters, serializers.PAGE_READINGS
-        )
-        page, following = _first(parts, asked["limit"])
-        link = None
-        if len(following):
-            start = to_datetime(following.times[0]).isoformat()
-            link = replace_query_param(request.build_absolute_uri(), "start", start)
+        known = equipment(grid).meter_names
+        meters = _meters(known, asked.get("meter"))
+        start, end = asked.get("start"), asked.get("end")
+        resume = next(readings.cuts(readings.blocks_between(grid, start, end), start, MOST_SEARCHED), None)
+        needed = asked["limit"] * len(known) // max(len(meters), 1)
+        parts = readings.in_order(grid, start, resume or end, needed + readings.BLOCK_READINGS)
+        page, following = _first((readings.of_meters(part, meters) for part in parts), asked["limit"])
+        resume = to_datetime(following.times[0]) if len(following) else resume
+        link = resume and replace_query_param(request.build_absolute_uri(), "start", resume.isoformat())
         return Response({"results": _records(page), "next": link})
 
     @extend_schema(parameters=[serializers.SpanSerializer], responses={(200, "text/csv"): OpenApiTypes.STR})

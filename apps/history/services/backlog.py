@@ -9,7 +9,7 @@ from django.db.models import Max, QuerySet
 from apps.grids.models import Grid
 from apps.history import blocks
 from apps.history.models import Import
-from apps.history.services.readings import between, blocks_between
+from apps.history.services.readings import between, blocks_between, cuts
 from gridgene.readings import Readings, Sampling
 
 STRETCH_READINGS = 100_000  # One grid's backlog holds up the others for a fraction of a second at most.
@@ -34,7 +34,8 @@ def stretch(grid: Grid, sampling: Sampling, *, after: datetime, until: datetime)
     # A grid that is up to date has a block or two, and one query does.
     rows = list(_contents(grid, start, end)[: FEW_BLOCKS + 1])
     if len(rows) > FEW_BLOCKS:
-        until = min(until, _cut(grid, sampling, start, end) or until)
+        if cut := next(cuts(blocks_between(grid, start, end), start, STRETCH_READINGS), None):
+            until = min(until, sampling.instant_until(cut) + sampling.interval)
         end = sampling.boundary_after(until)
         rows = list(_contents(grid, start, end))
     arrivals = [Arrival(between(blocks.decode(data), start, end), at) for _, data, at in sorted(rows)]
@@ -50,15 +51,3 @@ def last_undo(grid: Grid) -> datetime | None:
 
 def _contents(grid: Grid, start: datetime, end: datetime) -> QuerySet[Any, tuple[int, Any, datetime]]:
     return blocks_between(grid, start, end).values_list("pk", "data", "received_at")
-
-
-def _cut(grid: Grid, sampling: Sampling, start: datetime, end: datetime) -> datetime | None:
-    """The instant by which a stretch's worth of readings has begun, if there are more."""
-    total = 0
-    for first_at, count in (
-        blocks_between(grid, start, end).order_by("first_at").values_list("first_at", "count")
-    ):
-        if total >= STRETCH_READINGS and first_at > start:
-            return sampling.instant_until(first_at) + sampling.interval
-        total += count
-    return None

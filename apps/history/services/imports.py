@@ -10,9 +10,9 @@ from django.utils import timezone
 
 from apps.grids.models import Grid
 from apps.grids.services import meters, networks
-from apps.grids.services.grids import lock, revise
+from apps.grids.services.grids import lock
 from apps.history.models import Import, id_of
-from apps.history.services import entries, readings, reversal, uploads
+from apps.history.services import entries, readings, reversal, summaries, uploads
 from apps.jobs import services as jobs
 from apps.jobs.models import Job
 from apps.tenants.access import Actor, Permission
@@ -105,8 +105,8 @@ def _undo_history(row: Import) -> str:
     assert row.grid
     grid = lock(row.grid)
     counts = dict(row.blocks.values_list("pk", "count"))
+    summaries.forget(grid, row.blocks.all())
     row.blocks.all().delete()
-    revise(grid)
     later = grid.blocks.filter(pk__gt=min(counts, default=0))
     unused = row.replaced.keys() - readings.reporting(later, row.replaced)
     meters.restore_scales(grid, {name: row.replaced[name] for name in unused})

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 from django.db import transaction
-from django.db.models import Max, Min, QuerySet, Sum
+from django.db.models import Max, Min, Q, QuerySet, Sum
 from django.utils import timezone
 
 from apps.grids.models import Grid
@@ -19,9 +20,12 @@ from apps.jobs import services as jobs
 from gridgene.formats.history.merging import merged
 from gridgene.formats.names import folded
 from gridgene.network.model import Meter
-from gridgene.readings import Readings, to_datetime, to_instant
+from gridgene.readings import TIME, Readings, to_datetime, to_instant
 
 BLOCK_READINGS = 32_768  # About 360 kB: few rows to a year, and little to decode for a day.
+# A smaller post, such as a live one, waits for the next round of compaction to be summarised.
+BULK_READINGS, BULK_SPAN = 5000, timedelta(hours=1)
+SUMMARY_DELAY = timedelta(seconds=2)  # A run of posts shares a turn.
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,7 @@ def respelt(grid: Grid, readings: Readings) -> Readings:
 
 def encode(readings: Readings) -> list[Block]:
     """Unsaved blocks. A large import makes them before its transaction, to keep that short."""
-    in_order = (readings.times[:-1] <= readings.times[1:]).all()
-    order = None if in_order else np.argsort(readings.times, kind="stable")
+    order = None if _is_in_order(readings) else np.argsort(readings.times, kind="stable")
     parts = (slice(start, start + BLOCK_READINGS) for start in range(0, len(readings), BLOCK_READINGS))
     return [Block(**block_fields(readings[rows if order is None else order[rows]])) for rows in parts]
 
@@ -70,11 +73,20 @@ def store_blocks(
         row.is_loose = source is None and row.count < BLOCK_READINGS
         row.save()
     jobs.wake("match", utility_id=grid.utility_id, grid_id=grid.pk)
+    if sum(row.count for row in rows) >= BULK_READINGS or rows[-1].last_at - rows[0].first_at > BULK_SPAN:
+        # Afterwards, since that job locks the grid before its own row, and the caller may yet lock the grid.
+        wake = partial(jobs.wake, "summarise", utility_id=grid.utility_id, grid_id=grid.pk)
+        transaction.on_commit(lambda: wake(at=timezone.now() + SUMMARY_DELAY), robust=True)
 
 
 def block_fields(readings: Readings) -> dict[str, object]:
-    first_at, last_at = to_datetime(readings.times.min()), to_datetime(readings.times.max())
-    return {"first_at": first_at, "last_at": last_at, "count": len(readings), "data": blocks.encode(readings)}
+    return {
+        "first_at": to_datetime(readings.times.min()),
+        "last_at": to_datetime(readings.times.max()),
+        "count": len(readings),
+        "is_summarised": False,
+        "data": blocks.encode(readings),
+    }
 
 
 def blocks_between(grid: Grid, start: datetime | None, end: datetime | None) -> QuerySet[Block]:
@@ -84,28 +96,61 @@ def blocks_between(grid: Grid, start: datetime | None, end: datetime | None) -> 
 
 def read(grid: Grid, start: datetime | None = None, end: datetime | None = None) -> Readings:
     """From `start` up to, and without, `end`, in order of arrival."""
-    rows = blocks_between(grid, start, end).order_by("pk").values_list("data", flat=True)
-    return Readings.join([between(blocks.decode(data), start, end) for data in rows])
+    return _joined(blocks_between(grid, start, end), start, end)
+
+
+def resolved(rows: QuerySet[Block], start: datetime | None, end: datetime | None) -> Readings:
+    """One reading to a meter and time."""
+    found = _joined(rows, start, end)
+    return Readings(*merged(found.times, found.meter_index, found.values), found.meters)
+
+
+def _joined(rows: QuerySet[Block], start: datetime | None, end: datetime | None) -> Readings:
+    contents = rows.order_by("pk").values_list("data", flat=True)
+    return Readings.join([between(blocks.decode(data), start, end) for data in contents])
 
 
 def in_order(
-    grid: Grid, start: datetime | None, end: datetime | None, meters: Collection[str], part_readings: int
+    grid: Grid,
+    start: datetime | None,
+    end: datetime | None,
+    part_readings: int,
+    *,
+    without: Sequence[tuple[datetime, datetime]] = (),
 ) -> Iterator[Readings]:
-    """One reading to a meter and time, in order of time, in parts that each take little memory."""
-    cuts, total = [start], 0
-    for first_at, count in (
-        blocks_between(grid, start, end).order_by("first_at").values_list("first_at", "count")
-    ):
-        if total >= part_readings and (cuts[-1] is None or first_at > cuts[-1]):
-            cuts.append(first_at)
-            total = 0
+    """One reading to a meter and time, in order of time, in parts that each take little memory.
+
+    `without` holds the starts and ends of stretches to leave out, apart from each other and in order.
+    """
+    outside = [~Q(first_at__gte=since, last_at__lt=until) for since, until in without]
+    edges = np.array([to_instant(time) for stretch in without for time in stretch], TIME)
+    rows = blocks_between(grid, start, end).filter(*outside)
+    for bounds in pairwise([start, *cuts(rows, start, part_readings), end]):
+        part = resolved(blocks_between(grid, *bounds).filter(*outside), *bounds)
+        if not _is_in_order(part):
+            part = part[np.argsort(part.times, kind="stable")]
+        for first, last in np.reshape([0, *np.searchsorted(part.times, edges), len(part)], (-1, 2)):
+            if first < last:
+                yield part[first:last]
+
+
+def cuts(rows: QuerySet[Block], start: datetime | None, part_readings: int) -> Iterator[datetime]:
+    """The times after `start` by which another `part_readings` have begun, and more follow."""
+    total = 0
+    for first_at, count in rows.order_by("first_at").values_list("first_at", "count"):
+        if total >= part_readings and (start is None or first_at > start):
+            yield first_at
+            start, total = first_at, 0
         total += count
-    for bounds in pairwise([*cuts, end]):
-        part = read(grid, *bounds)
-        part = part[np.array([name in meters for name in part.meters], bool)[part.meter_index]]
-        if len(part):
-            part = Readings(*merged(part.times, part.meter_index, part.values), part.meters)
-            yield part[np.argsort(part.times, kind="stable")]
+
+
+def of_meters(readings: Readings, meters: Collection[str]) -> Readings:
+    wanted = np.array([name in meters for name in readings.meters], bool)
+    return readings if wanted.all() else readings[wanted[readings.meter_index]]
+
+
+def _is_in_order(readings: Readings) -> bool:
+    return bool((readings.times[:-1] <= readings.times[1:]).all())
 
 
 def reporting(rows: QuerySet[Block], meters: Collection[str]) -> set[str]:

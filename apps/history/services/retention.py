@@ -8,8 +8,10 @@ from django.utils import timezone
 
 from apps.grids.models import LEAST_RETENTION_DAYS, Grid
 from apps.grids.services.equipment import FOREVER
+from apps.grids.services.grids import lock
 from apps.history import blocks
 from apps.history.models import Block
+from apps.history.services import summaries
 from apps.history.services.holds import HOLDERS
 from apps.history.services.readings import block_fields, read
 from gridgene.errors import InputError
@@ -31,7 +33,7 @@ def remove_old_readings(grid: Grid) -> int:
     if not block_ids:
         return 0
     starts, ends = _held(grid, cutoff)
-    return sum(_trim(block_id, starts, ends) for block_id in block_ids)
+    return sum(_trim(grid, block_id, starts, ends) for block_id in block_ids)
 
 
 def _held(grid: Grid, cutoff: datetime) -> tuple[np.ndarray, np.ndarray]:
@@ -61,7 +63,8 @@ def _interval(grid: Grid) -> timedelta:
 
 
 @transaction.atomic
-def _trim(block_id: int, starts: np.ndarray, ends: np.ndarray) -> int:
+def _trim(grid: Grid, block_id: int, starts: np.ndarray, ends: np.ndarray) -> int:
+    lock(grid)
     row = Block.objects.filter(pk=block_id)
     data = row.select_for_update().values_list("data", flat=True).first()
     if data is None:
@@ -69,6 +72,8 @@ def _trim(block_id: int, starts: np.ndarray, ends: np.ndarray) -> int:
     readings = blocks.decode(data)
     stretch = np.searchsorted(starts, readings.times, side="right") - 1
     kept = (stretch >= 0) & (readings.times <= ends[stretch])
+    if not kept.all():
+        summaries.forget(grid, row)
     if not kept.any():
         row.delete()
     elif not kept.all():

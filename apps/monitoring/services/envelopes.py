@@ -8,12 +8,12 @@ import numpy as np
 
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
-from apps.history.services.readings import in_order
+from apps.history.services.readings import of_meters
+from apps.history.services.summaries import outline
 from gridgene.readings import MICROSECOND, QUANTITIES, TIME, Sampling, to_instant
 
 STEPS = 700  # about one to a pixel
 GAP_STEPS = 2.5  # of the usual distance between points; a longer one breaks the line
-STRETCH_READINGS = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,8 @@ def envelopes(
     origin, width = to_instant(start).astype(np.int64), (end - start) // MICROSECOND // STEPS + 1
     totals = [_Steps() for _ in meters]
     wanted = equipment(grid).meter_names if None in meters else set(filter(None, meters))
-    for readings in in_order(grid, start, end, wanted, STRETCH_READINGS):
+    for part in outline(grid, start, end, width * MICROSECOND):
+        readings = of_meters(part, wanted)
         stamps = (sampling.snap(readings.times) if sampling else readings.times).view(np.int64)
         steps = ((stamps - origin) // width).clip(0, STEPS - 1)
         for meter, total in zip(meters, totals, strict=True):

@@ -7,6 +7,7 @@ import pytest
 from django.utils import timezone
 
 from apps.grids.services.grids import create_grid
+from apps.history import blocks
 from apps.history.models import Block, Import
 from apps.history.services.compaction import WORTH_MERGING, compact, compact_utility
 from apps.history.services.readings import BLOCK_READINGS, read, store
@@ -18,6 +19,20 @@ from tests.support.grids import records
 
 def values(grid, like, *bounds):
     return read(grid, *bounds).snap(like.sampling, like.meters).values
+
+
+@pytest.mark.parametrize("most_bare", [0, 1000])
+def test_a_block_of_either_form_holds_its_readings_and_only_their_meters(feeder, monkeypatch, most_bare):
+    monkeypatch.setattr(blocks, "MOST_BARE", most_bare)
+    given = feeder.history[:2].to_readings()
+    given = replace(given, meters=tuple(f'"é{name}\n' for name in given.meters))[np.array([40, 3, 5])]
+    given.values[1, 2] = np.nan
+    back = blocks.decode(memoryview(blocks.encode(given)))
+    assert len(back.meters) == 3
+    np.testing.assert_equal(
+        [back.times, back.columns_in(given.meters), back.values],
+        [given.times, given.meter_index, given.values],
+    )
 
 
 def test_readings_come_back_exactly_from_under_16_bytes_each(loaded_grid, feeder):
@@ -57,12 +72,12 @@ def test_compaction_keeps_the_later_upload_winning(grid, feeder, admin):
 )
 def test_a_bad_reading_is_named_and_the_batch_is_not_stored(loaded_grid, operator, change, cause):
     good = {"timestamp": "2024-06-01T00:00Z", "bus": "2", "v_pu": 1.0, "p_mw": -0.1, "q_mvar": -0.05}
-    blocks = Block.objects.count()
+    count = Block.objects.count()
     response = operator.api.post(f"/api/v1/grids/{loaded_grid.pk}/readings/", [good, good | change])
     assert response.status_code == 400
     assert response.json()["errors"][0]["row"] == 2
     assert cause in response.json()["detail"]
-    assert Block.objects.count() == blocks
+    assert Block.objects.count() == count
 
 
 @pytest.mark.parametrize(("wide", "parquet"), [(False, False), (True, False), (True, True)])
@@ -102,12 +117,14 @@ def test_a_live_post_takes_few_queries(wired, feeder, operator, django_assert_ma
         assert operator.api.post(url, records(feeder.live[1:2])).status_code == 201
 
 
-def test_pages_of_readings_give_each_once_in_order(wired, feeder, viewer, monkeypatch):
-    monkeypatch.setattr("apps.history.serializers.readings.PAGE_READINGS", 40)
+@pytest.mark.parametrize(("searched", "limit"), [(10**6, 3), (1, 3), (1, 1000)])
+def test_pages_of_readings_give_each_once_in_order(wired, feeder, viewer, monkeypatch, searched, limit):
+    monkeypatch.setattr("apps.history.api.readings.MOST_SEARCHED", searched)
+    monkeypatch.setattr("apps.history.services.readings.BLOCK_READINGS", 40)
     samples = feeder.history[:12]
     for rows in slice(8, 12), slice(0, 5), slice(3, 9):
         store(wired, samples[rows].to_readings())
-    url, found = f"/api/v1/grids/{wired.pk}/readings/?limit=3&meter=2&meter=18", []
+    url, found = f"/api/v1/grids/{wired.pk}/readings/?limit={limit}&meter=2&meter=18", []
     while url:
         page = viewer.api.get(url).json()
         url, found = page["next"], found + page["results"]

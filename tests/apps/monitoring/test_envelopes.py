@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from apps.history.services import summaries
 from apps.history.services.readings import store
 from apps.monitoring.services import envelopes
 from gridgene.readings import Samples, Sampling, to_instant
@@ -20,17 +21,24 @@ def year():
     return Samples(times, ("a", "b"), np.ones((len(times), 2, 3), np.float32), SAMPLING)
 
 
-@pytest.mark.parametrize("stretch", [1000, 10**6])
-def test_every_spike_of_a_year_is_kept(grid, year, monkeypatch, stretch):
-    monkeypatch.setattr(envelopes, "STRETCH_READINGS", stretch)
+@pytest.mark.parametrize("is_summarised", [False, True])
+def test_every_spike_and_gap_of_a_year_is_kept(grid, year, monkeypatch, run_jobs, is_summarised):
+    monkeypatch.setattr(summaries, "PART_READINGS", 1000)
+    monkeypatch.setattr(summaries, "BLOCK_READINGS", 1000)
     heights = np.arange(2, 42)
     year.values[np.linspace(0, len(year) - 1, 40).astype(int), 1, 1] = heights
     year.values[16384, 0, 0] = 0.5  # where one block ends and the next begins
+    year.values[10_000:10_200, 0] = np.nan
     store(grid, year.to_readings())
+    if is_summarised:
+        summaries.summarise_where_due(grid.utility_id)
+        run_jobs()
+    assert grid.summaries.exists() == is_summarised
     both, first = envelopes.envelopes(grid, START, END, [None, "a"], SAMPLING)
     assert len(both.times) <= envelopes.STEPS
     assert both.highs[both.highs[:, 1] > 1, 1].tolist() == heights.tolist()
-    assert (first.lows.min(), first.highs.max()) == (0.5, 1)
+    assert (np.nanmin(first.lows), np.nanmax(first.highs)) == (0.5, 1)
+    assert [np.isnan(one.lows[:, 0]).sum() for one in (both, first)] == [0, 1]
 
 
 def test_a_corrected_reading_is_not_drawn(grid, year):

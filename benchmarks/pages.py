@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from benchmarks import choices
 from benchmarks.result import Result
 from harness.deployment import Deployment, deployed
 
@@ -22,18 +23,20 @@ LEFT_OUT = (
     ".csv", "/download/", "/export/", "/json/", "/fasta/", "/files/", "/samples/",
     "/accounts/", "{token}", "/metrics", "/readyz", "/schema/",
 )  # fmt: skip
-# Beside each route as it first opens.
+# Each route is timed as it first opens, with the slowest of the `choices` that it offers, and with these.
+ALL_READINGS = "start=2023-12-31T00:00&end=2024-07-01T00:00"
 QUERIES = {
-    "/warnings/": ["show=all", "show=all&page=1000", "show=unjudged", "show=all&search=bus"],
-    "/assets/": ["ordering=open_warnings"],
-    "/gene-tables/{pk}/": [
-        "page=100",
-        "order=hits",
-        "record=never",
-        "record=hits",
-        "record=flagged",
-        "letters=GGMMBB",
+    "/warnings/": ["show=all", "show=all&page=1000000", "show=all&search=bus", "show=all&verdict=false"],
+    "/gene-tables/{pk}/": ["letters=GGMMBB", "order=hits&page=1000000"],
+    "/grids/{pk}/": ["span=day", "span=month", "span=year&meter=9"],
+    "/grids/{pk}/chart/": [
+        ALL_READINGS,
+        # Zooms on both sides of where summaries take over from readings.
+        *(f"start=2024-01-01T11:30&end=2024-01-01T{hour}:00" for hour in (14, 17, 23)),
     ],
+    "/grids/{pk}/scorecard/": ["days=3660"],
+    "/api/v1/grids/{pk}/scorecard/": ["days=3660"],
+    "/api/v1/grids/{grid_id}/readings/": ["limit=10000", "meter=9&limit=100000"],
 }
 
 
@@ -50,19 +53,23 @@ def run(scale: float) -> Result:
         sizes = {name: round(size * scale) for name, size in sizes.items()}
         seeding.enlarge(world, **sizes)
         growing = [name for name, url in addresses.items() if _queries(url, headers) > small[name]]
+        offered = _offered(deployment, addresses, headers)
+        for queries in filter(None, offered.values()):
+            name = max(queries, key=lambda one: min(_milliseconds(deployment, queries[one], headers, 1)))
+            addresses[name] = queries[name]
         times = {name: _milliseconds(deployment, url, headers) for name, url in addresses.items()}
-        # A chart decodes every reading that it spans, so its time follows the zoom. Reported apart.
-        day = _milliseconds(deployment, addresses["/grids/{pk}/chart/"] + "span=day", headers)
     p95 = {name: float(np.quantile(own, 0.95)) for name, own in times.items()}
     slowest = sorted(p95, key=lambda name: -p95[name])
     figures: dict[str, float | str] = {
         **sizes,
-        "routes": len(p95),
+        "routes": len(offered),
+        "choices_tried": sum(map(len, offered.values())),
+        "addresses_timed": len(p95),
         "p95_of_all_requests_ms": float(np.quantile(list(times.values()), 0.95)),
         "p95_of_the_slowest_route_ms": p95[slowest[0]],
+        "p95_of_the_slowest_chart_ms": max(p95[name] for name in p95 if "/chart/" in name),
         "routes_over_target": sum(one > TARGET_MS for one in p95.values()),
         "slowest": ", ".join(f"{name} {p95[name]:.0f} ms" for name in slowest[:SLOWEST_NAMED]),
-        "p95_of_a_chart_of_a_day_ms": float(np.quantile(day, 0.95)),
         "more_queries_when_large": ", ".join(growing) or "none",
     }
     target = f"each route ≤ {TARGET_MS} ms at the 95th percentile; query counts independent of size"
@@ -83,6 +90,26 @@ def _addresses(world: "World") -> dict[str, str]:
             url = route.url(world)
             found[route.pattern] = f"{url}?{needed.get(route.pattern, '')}"
             found |= {f"{route.pattern}?{one}": f"{url}?{one}" for one in QUERIES.get(route.pattern, ())}
+    return found
+
+
+def _offered(
+    deployment: Deployment, addresses: Mapping[str, str], headers: Mapping[str, str]
+) -> dict[str, dict[str, str]]:
+    """By route, the name and address of each choice."""
+    from drf_spectacular.generators import SchemaGenerator
+
+    paths = SchemaGenerator().get_schema(public=True)["paths"]
+    found = {}
+    for pattern, url in addresses.items():
+        if "?" not in pattern:
+            described = paths.get(pattern.replace("{pk}", "{id}"))
+            queries = (
+                choices.of_endpoint(described["get"])
+                if described
+                else choices.of_page(_get(deployment, url, headers).decode())
+            )
+            found[pattern] = {f"{pattern}?{one}": f"{url}&{one}" for one in queries}
     return found
 
 
@@ -109,13 +136,20 @@ def _queries(url: str, headers: Mapping[str, str]) -> int:
     return len(queries)
 
 
-def _milliseconds(deployment: Deployment, url: str, headers: Mapping[str, str]) -> list[float]:
-    """After a few requests that let the web processes import and cache what they need."""
+def _milliseconds(
+    deployment: Deployment, url: str, headers: Mapping[str, str], requests: int = REQUESTS
+) -> list[float]:
+    """After a request that lets the web process import and cache what it needs."""
     times = []
-    for _ in range(3 + REQUESTS):
+    for _ in range(1 + requests):
         start = time.perf_counter()
-        response = deployment.web.http.request("GET", deployment.web.url + url, headers=headers)
+        _get(deployment, url, headers)
         times.append(1000 * (time.perf_counter() - start))
-        if response.status != 200:
-            raise RuntimeError(f"{url} answered {response.status}: {response.data[:300]!r}")
-    return times[-REQUESTS:]
+    return times[1:]
+
+
+def _get(deployment: Deployment, url: str, headers: Mapping[str, str]) -> bytes:
+    response = deployment.web.http.request("GET", deployment.web.url + url, headers=headers)
+    if response.status != 200:
+        raise RuntimeError(f"{url} answered {response.status}: {response.data[:300]!r}")
+    return response.data

@@ -1,6 +1,7 @@
 """Fills a deployment through its services. Import it once Django is set up."""
 
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,15 @@ from django.utils import timezone
 from apps.cases.models import Case, Entry
 from apps.events.models import Counter, Event
 from apps.events.services import last_number
-from apps.genes.models import Gene, Sighting, Version
+from apps.genes.models import Gene, Sighting, TrainedModel, Version
 from apps.genes.services import storage, versions
 from apps.grids.models import Grid
 from apps.grids.services.grids import create_grid
 from apps.grids.services.networks import set_network
+from apps.history.models import Fault
 from apps.history.services import coverage
 from apps.history.services.readings import encode, extent, store
+from apps.jobs import services as jobs
 from apps.jobs.models import Job, State
 from apps.jobs.runner import run_job
 from apps.monitoring.models import EarlyWarning, Monitor
@@ -32,6 +35,9 @@ from harness.world import World, furnish
 
 SETTINGS = Settings(budget_per_week=parse_budget("2/hour"))  # What hours of history can support.
 HISTORY_SECONDS = 7200
+UNCOMPACTED_POSTS = 900  # The most that a grid posting every second has waiting.
+WATCHED = timedelta(days=3650)
+FAULTS = 200
 
 
 def monitored_grids(count: int, history: Samples) -> list[Grid]:
@@ -84,14 +90,22 @@ def _run_due_jobs() -> None:
 
 
 def _add_readings(grid: Grid, count: int) -> None:
-    """The same hours again and again, a second apart, taken as matched."""
-    hours = feeder.simulate(HISTORY_SECONDS).samples.to_readings()
+    """The same hours again and again, a second apart, taken as matched. The last are posted one by one."""
+    samples = feeder.simulate(HISTORY_SECONDS).samples
+    hours = samples.to_readings()
     while (held := extent(grid)).count < count and held.last_at:
         shift = to_instant(held.last_at) - hours.times.min() + np.timedelta64(1, "s")
         for block in encode(replace(hours, times=hours.times + shift)):
             block.grid, block.received_at = grid, timezone.now()
             block.save()
-    Monitor.objects.filter(grid=grid).update(cursor=held.last_at)
+    jobs.wake("summarise", utility_id=grid.utility_id, grid_id=grid.pk)
+    _run_due_jobs()
+    assert held.last_at
+    posts = samples[: UNCOMPACTED_POSTS if count else 0]
+    posts = replace(posts, times=to_instant(held.last_at) + np.arange(1, len(posts) + 1).astype("m8[s]"))
+    for second in range(len(posts)):
+        store(grid, posts[second : second + 1].to_readings())
+    Monitor.objects.filter(grid=grid).update(cursor=extent(grid).last_at)
 
 
 def _add_genes(world: World, count: int) -> None:
@@ -108,10 +122,17 @@ def _add_genes(world: World, count: int) -> None:
 
 
 def _add_warnings(world: World, count: int) -> None:
-    """One an hour, back from the newest reading. One in fifty is open, and a third have no verdict."""
+    """Over ten years, as are the faults. One in fifty is open, and a third have no verdict."""
+    newest = Monitor.objects.get().cursor
+    for model in TrainedModel.objects.filter(grid=world.grid):  # The scorecard starts there.
+        basis = model.basis | {"trained_until": (newest - WATCHED).isoformat()}
+        TrainedModel.objects.filter(pk=model.pk).update(basis=basis)
+    failed = f"'{newest}'::timestamptz - n * interval '{(WATCHED / FAULTS).total_seconds()} seconds'"
+    faults = range(world.grid.faults.count(), min(count, FAULTS))
+    _copy(world.rows[Fault], faults, time=failed, component_id=_nth_component(world.grid))
     warning, numbers = world.rows[EarlyWarning], range(world.grid.cases.count(), count)
     flagged, genes = world.rows[Gene].key, world.grid.genes.count()  # It gets one hit and three false.
-    raised = "(SELECT cursor FROM monitoring_monitor) - n * interval '1 hour'"
+    raised = f"'{newest}'::timestamptz - n * interval '{(WATCHED / count).total_seconds()} seconds'"
     shared = {
         "id": _id(Case),
         "raised_at": raised,
@@ -120,9 +141,9 @@ def _add_warnings(world: World, count: int) -> None:
         "gene_key": f"CASE WHEN n IN (4, 5, 7, 10) THEN '{flagged}' ELSE 'copy-' || mod(n, {genes}) END",
         "verdict": "(ARRAY['', 'false', 'confirmed'])[1 + mod(n, 3)]",
     }
-    _copy(
-        world.rows[Case], numbers, **shared, state="CASE mod(n, 50) WHEN 2 THEN 'cleared' ELSE 'closed' END"
-    )
+    state = "CASE mod(n, 50) WHEN 2 THEN 'cleared' ELSE 'closed' END"
+    seen = "CASE WHEN mod(n, 50) <> 2 THEN original.created_at + mod(n, 997) * interval '1 second' END"
+    _copy(world.rows[Case], numbers, **shared, state=state, acknowledged_at=seen)
     _copy(warning, numbers, case_ptr_id=_id(Case))
     _copy(Sighting.objects.get(pk=warning.pk), numbers, **shared)
     _copy(Entry.objects.filter(case=warning).earliest("created_at"), numbers, case_id=_id(Case))

@@ -1,7 +1,7 @@
 """Readings as meters report them, and samples as matchers take them: snapped to the grid's interval."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -56,7 +56,7 @@ class Samples:
         return len(self.times)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Samples":
-        return replace(self, times=self.times[rows], values=self.values[rows])
+        return Samples(self.times[rows], self.meters, self.values[rows], self.sampling)
 
     def count_before(self, time: datetime) -> int:
         return int(np.searchsorted(self.times, to_instant(time)))

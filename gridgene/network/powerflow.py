@@ -1,7 +1,7 @@
 """Balanced power flow for many instants at once, on a radial or meshed network.
 
-Every bus but the source injects constant power. The admittance matrix is factorised once, and each pass of
-the implicit Z-bus iteration is one sparse solve for all instants. Everything is per unit on `BASE_MVA`.
+Every bus but the source injects constant power. The admittance matrix is factorised once, for the iteration
+in `zbus`. Everything is per unit on `BASE_MVA`.
 """
 
 from dataclasses import dataclass
@@ -13,10 +13,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
 from gridgene.network.model import Network
+from gridgene.network.zbus import Model, elimination, iterate
 
 SMALLEST_IMPEDANCE_PU = 1e-6  # Stands in for an ideal switch, whose admittance would be infinite.
-TOLERANCE_PU = 1e-8
-MAX_PASSES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +63,15 @@ class PowerFlow:
         self.no_load_voltages = (
             identity[[0]].toarray()[0] - self.respond(self.admittance[:, [0]].toarray())[:, 0]
         )
+        self._model = Model(
+            self.no_load_voltages,
+            self.from_index,
+            self.to_index,
+            1 / taps,
+            self.series_admittances,
+            self.shunt_susceptances[0],
+            *elimination(self._factors, self._fed),
+        )
 
     def respond(self, currents: np.ndarray) -> np.ndarray:
         """The voltages that injected `currents` (buses, cases) add while the source holds its own."""
@@ -81,34 +89,13 @@ class PowerFlow:
 
         `added_impedances_pu` (instants, branches) lies in series with each branch, as a bad contact does.
         """
-        powers = np.asarray(injections_pu, complex).T
-        source = np.broadcast_to(source_voltage_pu, powers.shape[1:])
-        unloaded = self.no_load_voltages[:, None] * source
-        admittances = self.series_admittances[:, None]
-        voltages, drawn = unloaded, np.zeros_like(unloaded)
-        drops = np.zeros((len(admittances), len(source)), complex)  # across the added impedances
-        moving = np.ones(len(source), bool)  # An instant stops by itself, whatever it is solved with.
-        with np.errstate(all="ignore"):  # One without a solution may overflow; it ends as NaN.
-            for _ in range(MAX_PASSES):
-                drawn[self._fed] = np.conj(powers[self._fed] / voltages[self._fed])
-                injected = drawn
-                if added_impedances_pu is not None:
-                    drops = np.where(moving, self._drops(voltages, drops, added_impedances_pu.T), drops)
-                    injected = drawn + self.incidence.T @ (admittances * drops)
-                previous, voltages = voltages, np.where(moving, unloaded + self.respond(injected), voltages)
-                moving = abs(voltages - previous).max(axis=0) > TOLERANCE_PU
-                if not moving.any():
-                    break
-            voltages[:, moving | np.isnan(voltages).any(axis=0)] = np.nan
-        currents = admittances * (self.incidence @ voltages - drops)
-        leaving = (self.incidence.T @ currents)[0] + 1j * self.shunt_susceptances[0] * voltages[0]
-        return Flow(voltages.T, currents.T, voltages[0] * np.conj(leaving))
-
-    def _drops(self, voltages: np.ndarray, drops: np.ndarray, added: np.ndarray) -> np.ndarray:
-        """By the compensation theorem, so that an impedance far above its loop's own still converges."""
-        currents = self.series_admittances[:, None] * (self.incidence @ voltages - drops)
-        loops = self.loop_admittances[:, None]
-        return added * (currents + loops * drops) / (1 + loops * added)
+        powers = np.ascontiguousarray(injections_pu, complex)
+        source = np.full(len(powers), source_voltage_pu, float)
+        if added_impedances_pu is None:
+            added, loops = np.empty((0, 0), complex), np.empty(0, complex)
+        else:
+            added, loops = np.ascontiguousarray(added_impedances_pu, complex), self.loop_admittances
+        return Flow(*iterate(self._model, powers, source, added, loops))
 
     @cached_property
     def loop_admittances(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from gridgene.network.model import Component, Kind
 from gridgene.readings import Samples
 from gridgene.warning.matcher import History, Trace
-from gridgene.warning.runs import after_gap, dead_meters, watched_periods, within
+from gridgene.warning.runs import after_gap, dead_meters, watched_periods
 from gridgene.warning.scoring import from_trace, score_warnings
 
 DEADBAND = 0.9
@@ -28,7 +28,7 @@ class LimitAlarm:
     def fit(cls, history: History, budget_per_week: float, window: timedelta) -> "LimitAlarm":
         """With the tightest limit that keeps to the budget on the history."""
         samples = history.samples
-        values = np.ma.masked_invalid(_live_values(samples[~within(samples, history.excluded)]))
+        values = np.ma.masked_invalid(_live_values(history.included_samples))
         spread = values.std(axis=0, dtype=np.float64).filled(0)
         bus_of = {meter.name: meter.bus for meter in history.meters}
         buses = tuple(Component(Kind.BUS, bus_of.get(meter, meter)) for meter in samples.meters)

@@ -16,6 +16,7 @@ import numpy as np
 from gridgene.faults import Fault, Onset
 from gridgene.network.model import Component, Meter, Network
 from gridgene.readings import Samples, Sampling
+from gridgene.warning.runs import within
 from gridgene.warning.settings import Settings
 from gridgene.warning.trigger import CALM_LEVEL
 
@@ -69,6 +70,11 @@ class History:
     excluded: tuple[tuple[datetime, datetime], ...] = ()  # storms and planned work: not to be learnt from
     networks: tuple[tuple[datetime, Network], ...] = ()  # each replaces `network` from its time, in order
     meter_changes: tuple[tuple[datetime, str], ...] = ()  # when a meter was swapped or repaired
+
+    @property
+    def included_samples(self) -> Samples:
+        """Those outside the excluded periods."""
+        return self.samples[~within(self.samples, self.excluded)] if self.excluded else self.samples
 
     @property
     def learnable_faults(self) -> tuple[Fault, ...]:

@@ -8,7 +8,6 @@ from gridgene.errors import InputError
 from gridgene.progress import Progress, silent
 from gridgene.warning.goals import GoalScale
 from gridgene.warning.matcher import History, Model, Training
-from gridgene.warning.runs import within
 from gridgene.warning.settings import Method, Settings
 
 FEWEST_INSTANTS = 100  # The paper trained on 166.
@@ -33,7 +32,7 @@ def _module(method: Method | str) -> ModuleType:
 
 
 def _check_readings(history: History, settings: Settings) -> None:
-    samples = history.samples[~within(history.samples, history.excluded)]
+    samples = history.included_samples
     if len(samples) < FEWEST_INSTANTS:
         raise InputError(
             f"too little history: training needs readings at {FEWEST_INSTANTS} instants, not {len(samples)}"

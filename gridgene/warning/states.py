@@ -12,8 +12,8 @@ from gridgene.progress import Progress, part, silent
 from gridgene.readings import Samples, to_datetime
 from gridgene.warning.goals import GoalScale
 from gridgene.warning.matcher import LETTERS, NO_LETTER, Fact, History
-from gridgene.warning.runs import after_gap, dead_meters, within
-from gridgene.warning.settings import Settings
+from gridgene.warning.runs import after_gap, dead_meters
+from gridgene.warning.settings import Method, Settings
 
 HIDDEN_SIZES = range(4, 21)
 FOLDS = 10
@@ -22,6 +22,8 @@ TARGETS = np.array([0.875, 0.625, 0.375, 0.125])  # The middle of each letter's 
 _FITTING_ROWS, _FITTING_STEPS = 5_000, 800_000  # Accuracy has levelled off by then.
 # The search for the hidden size trains 170 networks, so each takes far fewer and larger steps.
 _SEARCH_ROWS, _SEARCH_STEPS, _SEARCH_RATE = 2_000, 15_000, 4.0
+# Letters that are only read and searched get the paper's size and a short fit, which costs about a point.
+PAPERS_HIDDEN_SIZE, _SHORT_ROWS, _SHORT_STEPS, _SHORT_RATE = 12, 2_500, 60_000, 2.0
 _K_MEANS_STARTS = 4
 
 
@@ -35,7 +37,7 @@ class SizeAccuracy:
 class StateModel:
     scale: GoalScale
     network: BPNetwork
-    accuracy_by_size: tuple[SizeAccuracy, ...]
+    accuracy_by_size: tuple[SizeAccuracy, ...]  # empty unless the size was searched for
 
     @property
     def facts(self) -> tuple[Fact, ...]:
@@ -77,11 +79,16 @@ class StateModel:
 
 def fit_states(history: History, settings: Settings, progress: Progress = silent) -> StateModel:
     progress(0, "Computing bus goals")
-    samples = history.samples[~within(history.samples, history.excluded)]
+    samples = history.included_samples
     scale = GoalScale.fit(samples, settings.weights)
-    goals = goal_vectors(scale, samples, _FITTING_ROWS)
+    letters_warn = settings.method == Method.CLASSIC
+    goals = goal_vectors(scale, samples, _FITTING_ROWS if letters_warn else _SHORT_ROWS)
     progress(0.1, "Clustering states")
     labels = cluster_states(goals)
+    if not letters_warn:
+        return StateModel(
+            scale, _fit_network(goals, labels, PAPERS_HIDDEN_SIZE, _SHORT_STEPS, _SHORT_RATE), ()
+        )
     curve = _try_hidden_sizes(goals[:_SEARCH_ROWS], labels[:_SEARCH_ROWS], part(progress, 0.2, 0.9))
     progress(0.9, "Training the BP network")
     best = max(curve, key=lambda size: size.accuracy)

@@ -1,7 +1,8 @@
 """The default method: match the direction in which a failing component moves the readings.
 
 One pipeline serves training, backtests and live matching, and observed and modelled genes alike:
-`screening` ▸ `residual` ▸ `evidence` ▸ `live`. docs/methods/signature.md explains each stage.
+`screening` ▸ `residual` ▸ `evidence` ▸ `odds` ▸ `watch` ▸ `live`.
+docs/methods/signature.md explains each stage.
 """
 
 from gridgene.warning.signature.model import Model

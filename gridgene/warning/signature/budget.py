@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 
 import numpy as np
 
+from gridgene.compiling import kernel
 from gridgene.warning.scoring import WEEK
-from gridgene.warning.signature.baseline import WINSOR_SPREADS
+from gridgene.warning.signature.spreads import WINSOR_SPREADS
 from gridgene.warning.trigger import CALM_LEVEL, CALM_SAMPLES
 
 # Calibration looks back over as much healthy time as the budget allows this many warnings in, up to a limit.
@@ -33,7 +35,7 @@ class Budget:
     def memory_samples(self) -> float:
         return min(REMEMBERED_WARNINGS * self.samples_per_warning, LONGEST_MEMORY / self.interval)
 
-    @property
+    @cached_property
     def period_samples(self) -> float:
         """Between calibrations: a week, or less under a larger budget."""
         return min(self.samples_per_warning, WEEK / self.interval)
@@ -50,17 +52,19 @@ class Peaks:
     calm_samples: int = 0
 
     def extend(self, scores: np.ndarray) -> None:
-        for score in scores.tolist():
-            self.samples += 1
-            if self.rising:
-                self.extreme = max(self.extreme, score)
-                self.calm_samples = self.calm_samples + 1 if score < CALM_LEVEL * self.extreme else 0
-                if self.calm_samples == CALM_SAMPLES:
-                    self.found.append((self.extreme, self.samples))
-                    self.extreme, self.rising, self.calm_samples = score, False, 0
-            else:
-                self.rising = CALM_LEVEL * score > self.extreme
-                self.extreme = score if self.rising else min(self.extreme, score)
+        extreme, rising, calm = self.extreme, self.rising, self.calm_samples
+        for samples, score in enumerate(scores.tolist(), self.samples + 1):
+            if not rising:
+                rising = CALM_LEVEL * score > extreme
+                if rising or score < extreme:
+                    extreme = score
+            elif score >= CALM_LEVEL * extreme:
+                extreme, calm = score if score > extreme else extreme, 0
+            elif (calm := calm + 1) == CALM_SAMPLES:
+                self.found.append((extreme, samples))
+                extreme, rising, calm = score, False, 0
+        self.extreme, self.rising, self.calm_samples = extreme, rising, calm
+        self.samples += len(scores)
         if len(self.found) > 2 * _KEPT_PEAKS:
             self.found = sorted(self.found, reverse=True)[:_KEPT_PEAKS]
 
@@ -96,12 +100,12 @@ class Adaptation:
     peaks: Peaks
     lessons: list[Lesson] = field(default_factory=list)
 
-    def note(self, z: np.ndarray, scores: np.ndarray, due: int) -> None:
+    def note(self, z: np.ndarray, scores: np.ndarray, kept: np.ndarray, due: int) -> None:
         if not self.lessons or self.lessons[-1].due != due:
             self.lessons.append(Lesson(due, np.zeros_like(self.variances), np.empty(0)))
         lesson = self.lessons[-1]
-        lesson.squares += np.minimum(z**2, WINSOR_SPREADS**2 * self.variances).sum(axis=0)
-        lesson.scores = np.concatenate([lesson.scores, scores])
+        _add_squares(lesson.squares, z, kept, WINSOR_SPREADS**2 * self.variances)
+        lesson.scores = np.concatenate([lesson.scores, scores[kept]])
 
     def learn(self, seen: int) -> None:
         while self.lessons and self.lessons[0].due <= seen:
@@ -109,3 +113,12 @@ class Adaptation:
             change = (lesson.squares - len(lesson.scores) * self.variances) / SPREAD_SAMPLES
             self.variances = np.maximum(self.variances + change, 1)
             self.peaks.extend(lesson.scores)
+
+
+@kernel
+def _add_squares(squares: np.ndarray, z: np.ndarray, kept: np.ndarray, caps: np.ndarray) -> None:
+    """Row by row, so that the sum is the same in any batches."""
+    for row in range(len(z)):
+        for scale in range(z.shape[1] * kept[row]):
+            for pattern in range(z.shape[2]):
+                squares[scale, pattern] += min(z[row, scale, pattern] ** 2, caps[scale, pattern])

@@ -12,11 +12,12 @@ import numpy as np
 from gridgene.errors import InputError
 from gridgene.readings import QUANTITIES, Samples
 from gridgene.warning.matcher import Deviation, History
+from gridgene.warning.ranges import Ranges
 from gridgene.warning.runs import dead_meters
 
 VOLTAGE, ACTIVE, REACTIVE = range(len(QUANTITIES))
 LEAST_PRESENCE = 0.4  # Below this share of instants, a channel's noise would be learnt mostly from guesses.
-_SURVEYED_CELLS = 4_000_000
+_SURVEYED_ROWS = 4000
 _LISTED_DEVIATIONS = 8
 _NOTABLE_SPREADS = 2.0
 
@@ -50,16 +51,6 @@ class Channels:
         kinds = self.quantities + len(QUANTITIES) * self.is_driver
         return np.split(np.arange(len(self)), np.flatnonzero(np.diff(kinds)) + 1)
 
-    @cached_property
-    def membership(self) -> np.ndarray:
-        """(channels, meters) 1 where the channel is the meter's."""
-        return np.eye(len(self.meters), dtype=np.float32)[self.meter_index]
-
-    def read(self, samples: Samples) -> np.ndarray:
-        """(instants, channels) float64."""
-        values = samples.values[:, self.meter_index, self.quantities] * self.signs
-        return np.ascontiguousarray(np.where(np.isfinite(values), values, np.nan))
-
     def deviations(self, sizes: np.ndarray) -> tuple[Deviation, ...]:
         """The largest of `sizes` (channels,), with the signs of the meters' own convention."""
         order = np.argsort(-abs(sizes), kind="stable")[:_LISTED_DEVIATIONS]
@@ -77,21 +68,19 @@ class Channels:
 def choose_channels(history: History) -> Channels:
     """Those that are reported often enough and vary."""
     samples = history.samples
-    stride = 1 + samples.values.size // _SURVEYED_CELLS
-    survey = samples if stride == 1 else samples[np.random.default_rng(0).random(len(samples)) < 1 / stride]
-    values = np.ma.masked_invalid(np.where(dead_meters(survey)[:, :, None], np.nan, survey.values))
-    reported = values.count(axis=0) >= LEAST_PRESENCE * len(values)
-    used = reported & (values.max(axis=0) > values.min(axis=0)).filled(False)
+    ranges = Ranges.of(samples)
+    reported = ranges.counts >= LEAST_PRESENCE * len(samples)
+    used = reported & (ranges.spans > 0)
     if not used.any():
         raise InputError(
             f"too little history: no reading varies and is there {LEAST_PRESENCE:.0%} of the time"
         )
     places = {meter.name: meter.bus for meter in history.meters}
     buses = np.array([places.get(name, name) for name in samples.meters])
-    power = values[:, :, ACTIVE].mean(axis=0).filled(0) * used[:, ACTIVE]
+    power = ranges.means[:, ACTIVE] * used[:, ACTIVE]
     at_source = buses == (history.network.buses[0].name if history.network else buses[abs(power).argmax()])
     generating = {bus.name for bus in history.network.buses if bus.generator} if history.network else set()
-    signs = _power_signs(values[:, :, ACTIVE], power, at_source, np.isin(buses, list(generating)))
+    signs = _power_signs(samples, power, at_source, np.isin(buses, list(generating)))
     channels = lay_out(samples.meters, buses, at_source, used, reported)
     return replace(channels, signs=np.where(channels.is_voltage, 1.0, signs[channels.meter_index]))
 
@@ -116,11 +105,13 @@ def lay_out(
 
 
 def _power_signs(
-    active: np.ma.MaskedArray, means: np.ndarray, at_source: np.ndarray, generating: np.ndarray
+    samples: Samples, means: np.ndarray, at_source: np.ndarray, generating: np.ndarray
 ) -> np.ndarray:
     """(meters,) Most buses draw power. The source moves against them; alone, it mostly supplies power."""
     others = -1.0 if np.sign(means[~at_source & ~generating]).sum() > 0 else 1.0
-    changes = np.ma.diff(active, axis=0).filled(0)
+    survey = samples[:: 1 + len(samples) // _SURVEYED_ROWS]
+    changes = np.diff(np.where(dead_meters(survey), np.nan, survey.values[:, :, ACTIVE]), axis=0)
+    changes[~np.isfinite(changes)] = 0
     supplied, injected = changes[:, at_source].sum(axis=1), others * changes[:, ~at_source].sum(axis=1)
     together = float(supplied @ injected)
     clear = abs(together) > 0.3 * np.linalg.norm(supplied) * np.linalg.norm(injected)

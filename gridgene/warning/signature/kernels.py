@@ -1,53 +1,69 @@
 """The loops in which each row needs the one before. They update their state arrays in place."""
 
 import numpy as np
-from numba import njit
+
+from gridgene.compiling import kernel, subroutine
 
 
-@njit(cache=True)
-def fade(terms: np.ndarray, decays: np.ndarray, resets: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """(rows, scales, columns) fading sums of `terms`, which has that shape or only one scale.
+@kernel
+def fade(
+    terms: np.ndarray, decays: np.ndarray, norms: np.ndarray, resets: np.ndarray, sums: np.ndarray
+) -> np.ndarray:
+    """(rows, scales, columns) `norms` × the fading sums of `terms`, which has that shape or one scale.
 
     `sums` (scales, columns) stands before the first row, and is emptied before each row in `resets`.
     """
-    faded = np.empty((len(terms), len(decays), terms.shape[2]))
+    faded = np.empty((len(terms), len(decays), terms.shape[2]), np.float32)
     for row in range(len(terms)):
         for scale in range(len(decays)):
-            decay = 0.0 if resets[row] else decays[scale]
-            term = terms[row, min(scale, terms.shape[1] - 1)]
+            decay, norm, own = (
+                0.0 if resets[row] else decays[scale],
+                norms[scale],
+                min(scale, terms.shape[1] - 1),
+            )
             for column in range(terms.shape[2]):
-                sums[scale, column] = decay * sums[scale, column] + term[column]
-                faded[row, scale, column] = sums[scale, column]
+                sums[scale, column] = total = decay * sums[scale, column] + terms[row, own, column]
+                faded[row, scale, column] = norm * total
     return faded
 
 
-@njit(cache=True)
+@subroutine
+def remember(row: np.ndarray, fresh: bool, decays: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> None:
+    """Take `row` into the fading means, `sums` (lags, columns) ÷ `counts`. A `fresh` one starts them."""
+    for lag in range(len(decays)):
+        decay = 0.0 if fresh else decays[lag]
+        counts[lag] = decay * counts[lag] + 1
+        for column in range(len(row)):
+            sums[lag, column] = decay * sums[lag, column] + row[column]
+
+
+@kernel
 def hold(values: np.ndarray, latest: np.ndarray) -> np.ndarray:
     """`values` (rows, columns) with each NaN replaced by the `latest` number in its column."""
-    held = np.empty(values.shape)
+    held = np.empty_like(values)
     for row in range(len(values)):
         for column in range(values.shape[1]):
-            if not np.isnan(values[row, column]):
-                latest[column] = values[row, column]
-            held[row, column] = latest[column]
+            value, before = values[row, column], latest[column]
+            held[row, column] = latest[column] = before if np.isnan(value) else value
     return held
 
 
-@njit(cache=True)
-def count_streaks(flags: np.ndarray, endings: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """(rows, columns) how many `flags` have been set since the last of the `endings`."""
-    streaks = np.empty(flags.shape, np.int64)
-    for row in range(len(flags)):
-        for column in range(flags.shape[1]):
-            counts[column] = 0 if endings[row, column] else counts[column] + flags[row, column]
-            streaks[row, column] = counts[column]
-    return streaks
+@kernel
+def offsets(values: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """`values` (rows, columns) less their `centre`, as float32; 0 where they are missing."""
+    centred = np.empty(values.shape, np.float32)
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            offset = values[row, column] - centre[column]
+            centred[row, column] = 0 if np.isnan(offset) else offset
+    return centred
 
 
-@njit(cache=True)
+@kernel
 def innovate(
     modal: np.ndarray,
-    missing: np.ndarray,
+    values: np.ndarray,
+    centre: np.ndarray,
     fresh: np.ndarray,
     modes: np.ndarray,
     precision: np.ndarray,
@@ -55,46 +71,44 @@ def innovate(
     decays: np.ndarray,
     sums: np.ndarray,
     counts: np.ndarray,
-) -> np.ndarray:
-    """Turn `modal` (rows, modes) into its innovations, and return the likeliest value of each missing cell.
+) -> None:
+    """Turn `modal` (rows, modes) into its innovations, and give each missing cell of `values` its likeliest.
 
     A mode is predicted from its fading means, `sums` ÷ `counts`, by `weights` (lags, modes). `modal` was
-    projected with 0 in the missing cells. A `fresh` row has no past: it starts the means and innovates 0.
+    projected with the `centre` in the missing cells. A `fresh` row has no past: it starts the means and
+    innovates 0.
     """
-    fills = np.zeros(missing.shape)
     size = modal.shape[1]
-    predicted = np.empty(size)
+    predicted, error = np.empty(size), np.empty(size)
     for row in range(len(modal)):
-        for mode in range(size):
-            predicted[mode] = 0.0
+        predicted[:] = 0
         for lag in range(len(decays)):
+            share = 1 / counts[lag]
             for mode in range(size):
-                predicted[mode] += weights[lag, mode] * sums[lag, mode] / counts[lag]
-        error = modal[row]
+                predicted[mode] += weights[lag, mode] * sums[lag, mode] * share
+        blanks = 0
         for mode in range(size):
-            error[mode] -= predicted[mode]
-        _fill(error, missing[row], modes, precision, fills[row])
-        for lag in range(len(decays)):
-            decay = 0.0 if fresh[row] else decays[lag]
-            counts[lag] = decay * counts[lag] + 1
-            for mode in range(size):
-                sums[lag, mode] = decay * sums[lag, mode] + predicted[mode] + error[mode]
-        if fresh[row]:
-            for mode in range(size):
-                error[mode] = 0.0
-    return fills
+            error[mode] = modal[row, mode] - predicted[mode]
+            blanks += np.isnan(values[row, mode])
+        if blanks:
+            _fill(error, values[row], centre, modes, precision)
+        kept = 0.0 if fresh[row] else 1.0
+        for mode in range(size):
+            modal[row, mode] = kept * error[mode]
+            predicted[mode] += error[mode]
+        remember(predicted, fresh[row], decays, sums, counts)
 
 
-@njit(cache=True, fastmath=True)
+@subroutine
 def _fill(
-    error: np.ndarray, missing: np.ndarray, modes: np.ndarray, precision: np.ndarray, fills: np.ndarray
+    error: np.ndarray, values: np.ndarray, centre: np.ndarray, modes: np.ndarray, precision: np.ndarray
 ) -> None:
     """Choose the missing cells that make `error` least: their Gaussian conditional mean, by Cholesky."""
-    cells = np.empty(len(missing), np.int64)
+    cells = np.empty(len(values), np.int64)
     count = 0
-    for cell in range(len(missing)):
+    for cell in range(len(values)):
         cells[count] = cell
-        count += missing[cell]
+        count += np.isnan(values[cell])
     factor, solution = np.empty((count, count)), np.empty(count)
     for i in range(count):
         total = 0.0
@@ -112,6 +126,6 @@ def _fill(
         for j in range(i + 1, count):
             solution[i] -= factor[j, i] * solution[j]
         solution[i] /= factor[i, i]
-        fills[cells[i]] = solution[i]
+        values[cells[i]] = centre[cells[i]] + solution[i]
         for mode in range(len(error)):
             error[mode] += solution[i] * modes[cells[i], mode]

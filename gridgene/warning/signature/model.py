@@ -56,18 +56,13 @@ class Model(Trained):
         return self.baseline.responses(signatures_of(self.baseline, genes))
 
     def rehearse(self, samples: Samples, tables: Sequence[Sequence[Gene]]) -> list[tuple[Alert, ...]]:
-        never = np.zeros(len(samples), bool)
-        return [
-            tuple(alert for block in Matcher(self, genes).replay(samples, never) for alert in block.alerts)
-            for genes in tables
-        ]
+        return [Matcher(self, genes).replay(samples).alerts for genes in tables]
 
     def start(self, genes: Sequence[Gene], checkpoint: bytes | None = None) -> Matcher:
         if checkpoint:
             return Matcher(self, genes, archive.unpack(checkpoint, State))
         matcher = Matcher(replace(self, peaks=None), genes)
-        for _ in matcher.replay(self.latest, np.zeros(len(self.latest), bool)):
-            pass
+        matcher.replay(self.latest)
         matcher.arm(self)
         if self.baseline.physics:
             matcher.reconfigure(self.baseline.physics.configurations[-1][1])

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from statistics import median
 
 import numpy as np
 from scipy.special import chdtri
 
 from gridgene.readings import Samples, to_datetime
-from gridgene.warning.signature.baseline import SIGNATURE_SCALE, Baseline, unit
+from gridgene.warning.signature.baseline import SIGNATURE_SCALE, USUAL_HORIZON, Baseline, unit
 from gridgene.warning.signature.physics import stretches
 
 PRECURSOR_CHANCE = 0.002  # of noise alone passing either test for a precursor, at one scale
@@ -19,7 +20,7 @@ _KEPT_SQUARES = 6.0  # A channel of a consensus is noise unless it stands this m
 def lead_up(baseline: Baseline, samples: Samples, time: datetime) -> np.ndarray:
     """(rows, channels) the residuals of the run that ended at `time`; none if it ended well before."""
     end, horizon = samples.count_before(time), baseline.horizon
-    recent = samples[max(0, end - 2 * horizon) : end]
+    recent = samples[max(0, end - max(horizon, USUAL_HORIZON)) : end]
     nothing = np.empty((0, len(baseline.channels)))
     if not len(recent):
         return nothing
@@ -41,7 +42,7 @@ def lead_up(baseline: Baseline, samples: Samples, time: datetime) -> np.ndarray:
 
 def final_views(baseline: Baseline, residuals: np.ndarray) -> np.ndarray:
     """(scales, channels) at the last row."""
-    return baseline.decays[:, None] ** np.arange(len(residuals))[::-1] @ residuals * baseline.norms
+    return baseline.decays[:, None] ** np.arange(len(residuals))[::-1] @ residuals * baseline.norms[:, None]
 
 
 def has_precursor(baseline: Baseline, views: np.ndarray) -> bool:
@@ -91,4 +92,4 @@ def _consensus(baseline: Baseline, views: np.ndarray, faults: np.ndarray) -> np.
     if voltages.any():  # A defect moves many voltages a little, so they are also judged together.
         kept[voltages] = kept[voltages].clip(1 - 1 / squares[voltages].mean())
     direction = unit(mean * kept if kept.any() else mean)
-    return direction * np.median(views @ direction).clip(1e-9)
+    return direction * max(median((views @ direction).tolist()), 1e-9)

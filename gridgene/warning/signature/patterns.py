@@ -1,8 +1,10 @@
 """From a gene table to the patterns that are matched, each with its prior and its usual size."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +20,7 @@ UNLOGGED_FAULTS = 20  # The prior spreads this many over all components, a quart
 BETTER_SHARE = 0.9
 
 
-@dataclass(frozen=True, eq=False)
-class Pattern:
+class Pattern(NamedTuple):
     """One way for a component to fail: a modelled gene, or the consensus of a family of observed ones."""
 
     component: Component
@@ -36,32 +37,33 @@ def find_patterns(baseline: Baseline, genes: Sequence[Gene], network: Network | 
     twins, logged = defaultdict(list), defaultdict(list)
     for place, pattern in enumerate(modelled):
         twins[pattern.component].append(place)
-    for gene in sorted(genes, key=lambda gene: (gene.fault_times, gene.key)):
-        if gene.origin is not Origin.MODELLED:
-            logged[gene.component].append(gene)
+    of_faults = (gene for gene in genes if gene.origin is not Origin.MODELLED)
+    for gene in sorted(of_faults, key=lambda gene: (gene.fault_times, gene.key)):
+        logged[gene.component].append(gene)
     credits, observed = np.zeros(len(modelled)), []
     sizes: dict[Kind, list[float]] = defaultdict(list)
     for component, members in logged.items():
         faults = np.array([max(1, len(gene.fault_times)) for gene in members])
-        views = baseline.responses(signatures_of(baseline, members))
+        signatures = [
+            *signatures_of(baseline, members),
+            *(modelled[place].signature for place in twins[component]),
+        ]
+        both = baseline.responses(np.array(signatures))
+        views, responses = both[: len(members)], both[len(members) :]
         for family in find_families(baseline, views, faults):
             count = own = float(faults[family.members].sum())
             if twins[component]:
-                responses = baseline.responses(
-                    np.array([modelled[place].signature for place in twins[component]])
-                )
                 twin, share = _compare(family, views[family.members], faults[family.members], responses)
                 credits[twins[component][twin]] += share * count
                 own -= share * count
-                ratio = float(np.linalg.norm(family.view) / np.linalg.norm(responses[twin]))
+                ratio = math.sqrt(family.view @ family.view / (responses[twin] @ responses[twin]))
                 sizes[component.kind] += [ratio] * int(count)
             key = members[family.members[0]].key
             observed.append(Pattern(component, key, baseline.signatures(family.view), own, is_sized=True))
     # Components that never failed are expected to fail on the scale of those of their kind that did.
-    scales = {kind: float(np.median(ratios)) for kind, ratios in sizes.items()}
+    scales = {kind: median(ratios) for kind, ratios in sizes.items()}
     modelled = [
-        replace(
-            pattern,
+        pattern._replace(
             signature=pattern.signature * scales.get(pattern.component.kind, 1),
             faults=credit,
             is_sized=pattern.component.kind in scales,
@@ -74,12 +76,15 @@ def find_patterns(baseline: Baseline, genes: Sequence[Gene], network: Network | 
 def signatures_of(baseline: Baseline, genes: Sequence[Gene]) -> np.ndarray:
     """(genes, channels)"""
     size = len(baseline.channels)
-    for gene in genes:
-        if gene.signature is None or gene.signature.shape != (size,) or not np.isfinite(gene.signature).all():
-            raise InputError(
-                f"a gene of {gene.component} has no signature for this grid's meters; retrain the table"
-            )
-    return np.array([gene.signature for gene in genes], float).reshape(len(genes), size)
+    signatures = np.full((len(genes), size), np.nan)
+    for place, gene in enumerate(genes):
+        if gene.signature is not None and gene.signature.shape == (size,):
+            signatures[place] = gene.signature
+    usable = np.isfinite(signatures).all(axis=1)
+    if not usable.all():
+        component = genes[usable.argmin()].component
+        raise InputError(f"a gene of {component} has no signature for this grid's meters; retrain the table")
+    return signatures
 
 
 def _modelled(baseline: Baseline, genes: Sequence[Gene], network: Network | None) -> list[Pattern]:
@@ -120,6 +125,6 @@ def _add_unlogged(patterns: list[Pattern]) -> list[Pattern]:
         for component in totals
     }
     return [
-        replace(pattern, faults=pattern.faults + each[pattern.component] * pattern.weight)
+        pattern._replace(faults=pattern.faults + each[pattern.component] * pattern.weight)
         for pattern in patterns
     ]

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 
+from gridgene.compiling import kernel
 from gridgene.network.model import BASE_MVA, Network
 from gridgene.network.powerflow import Flow, PowerFlow
 from gridgene.readings import Samples
-from gridgene.warning.signature.channels import ACTIVE, REACTIVE, Channels
+from gridgene.warning.signature.channels import ACTIVE, REACTIVE, VOLTAGE, Channels
 
 USUAL_LOAD = -(1 + 0.4j)  # what a unit load injects, at a power factor of 0.93
 # The model may miss this share of the readings' variance: impedances out by half, or so.
@@ -27,16 +27,13 @@ class MeteredNetwork:
         self.network, self.channels = network, channels
         unshunted = tuple(replace(bus, shunt_b_pu=0) for bus in network.buses)
         self.power_flow = PowerFlow(replace(network, buses=unshunted) if shunts_metered else network)
-        size = len(network.buses)
         # (channels,) the bus of each, or −1 where the network has none of that name
         self.buses = np.array([network.bus_index.get(bus, -1) for bus in channels.meter_buses])[
             channels.meter_index
         ]
-        phasors = np.where(channels.quantities == REACTIVE, 1j, 1) / BASE_MVA
         driving = np.flatnonzero(channels.is_driver & (self.buses >= 0))
-        self._injecting = sparse.csr_array(
-            (phasors[driving], (self.buses[driving], driving)), (size, len(channels))
-        )
+        # With a bus's complex power as two numbers, P and Q each have a place of their own.
+        self._injecting = driving, 2 * self.buses[driving] + (channels.quantities[driving] == REACTIVE)
         self._source_voltages = np.flatnonzero(channels.is_voltage & (self.buses == 0))
         slots = self.buses * 3 + channels.quantities
         sharing = np.unique(slots, return_inverse=True, return_counts=True)
@@ -59,11 +56,11 @@ class MeteredNetwork:
 
     def injections(self, values: np.ndarray) -> np.ndarray:
         """(rows, buses) complex per unit, from (rows, channels)."""
-        return (self._injecting @ values.T).T
+        return _inject(values, *self._injecting, len(self.network.buses)).view(complex)
 
     def source_voltages(self, values: np.ndarray) -> np.ndarray:
         return (
-            values[:, self._source_voltages].mean(axis=1)
+            values[:, self._source_voltages].sum(axis=1, dtype=float) / len(self._source_voltages)
             if len(self._source_voltages)
             else np.ones(len(values))
         )
@@ -74,10 +71,8 @@ class MeteredNetwork:
     def dependents(self, flow: Flow) -> np.ndarray:
         """(rows, dependent channels) what they read under `flow`."""
         first = self.channels.drivers
-        source = flow.source_power_pu[:, None] * BASE_MVA
-        power = np.where(self.channels.quantities[first:] == ACTIVE, source.real, source.imag)
-        voltages = abs(flow.voltages_pu[:, self.buses[first:]])
-        return np.where(self.channels.is_voltage[first:], voltages, power) * self.shares[first:]
+        meters = self.buses[first:], self.channels.quantities[first:], self.shares[first:]
+        return _meter(flow.voltages_pu, flow.source_power_pu, *meters)
 
     def usual_injections(self, mean: np.ndarray) -> np.ndarray:
         """(buses,) at the `mean` readings. Unmetered buses share the rest of the source's power."""
@@ -148,6 +143,37 @@ class MeteredNetwork:
         return float(max(variances)), float(sum(totals))
 
 
+@lru_cache(maxsize=4)
+def meter_network(network: Network, channels: Channels, shunts_metered: bool) -> MeteredNetwork:
+    """The latest few are kept, since each is factorised."""
+    return MeteredNetwork(network, channels, shunts_metered)
+
+
+@kernel
+def _inject(values: np.ndarray, channels: np.ndarray, places: np.ndarray, buses: int) -> np.ndarray:
+    powers = np.zeros((len(values), 2 * buses))
+    for row in range(len(values)):
+        for each in range(len(channels)):
+            powers[row, np.uint64(places[each])] += values[row, np.uint64(channels[each])] * (1 / BASE_MVA)
+    return powers
+
+
+@kernel
+def _meter(
+    voltages: np.ndarray, supplied: np.ndarray, buses: np.ndarray, quantities: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    readings = np.empty((len(voltages), len(buses)))
+    for row in range(len(voltages)):
+        for channel, quantity in enumerate(quantities):
+            if quantity == VOLTAGE:
+                voltage = voltages[row, buses[channel]]
+                reading = np.sqrt(voltage.real**2 + voltage.imag**2)
+            else:
+                reading = (supplied[row].real if quantity == ACTIVE else supplied[row].imag) * BASE_MVA
+            readings[row, channel] = reading * shares[channel]
+    return readings
+
+
 @dataclass(frozen=True, eq=False)
 class Physics:
     """The network as training found it."""
@@ -168,7 +194,7 @@ class Physics:
 
 def check_physics(physics: Physics, channels: Channels, values: np.ndarray) -> Physics:
     """With its misfit on healthy `values`, and the reading of the shunts that fits them better."""
-    variants = [MeteredNetwork(physics.reference, channels, metered) for metered in (False, True)]
+    variants = [meter_network(physics.reference, channels, metered) for metered in (False, True)]
     if not variants[0].is_complete or channels.drivers == len(channels):
         return physics
     misfits = [variant.misfit(values) for variant in variants]

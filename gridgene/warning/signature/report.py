@@ -83,11 +83,8 @@ def _on_network(model: Model, genes: Sequence[Gene]) -> str:
 
 def _on_meters(model: Model) -> str:
     channels = model.baseline.channels
-    unused = [
-        meter
-        for meter, count in zip(channels.meters, channels.membership.sum(axis=0), strict=True)
-        if not count
-    ]
+    used = set(channels.meter_index.tolist())
+    unused = [meter for place, meter in enumerate(channels.meters) if place not in used]
     if not unused:
         return ""
     more = f" and {len(unused) - _NAMED_METERS} more" if len(unused) > _NAMED_METERS else ""

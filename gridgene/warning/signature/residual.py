@@ -9,8 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from gridgene.warning.signature.kernels import hold, innovate
+from gridgene.warning.signature.kernels import hold, innovate, offsets
 from gridgene.warning.signature.physics import MeteredNetwork
+from gridgene.warning.signature.projection import Projection
 
 LAG_DECAYS = np.array([0, 0.75, 0.94])  # The last row, and the means of about 4 and 16.
 
@@ -49,12 +50,16 @@ class Curvature:
         swings = (held[:, :drivers] - self.mean[:drivers]) @ self.axes
         return (swings[:, :, None] * swings[:, None, :]).reshape(len(held), self.axes.shape[1] ** 2)
 
+    @cached_property
+    def _linear(self) -> Projection | None:
+        return None if self.slopes is None else Projection(self.slopes)
+
     def of(self, held: np.ndarray, network: MeteredNetwork | None) -> tuple[np.ndarray, np.ndarray | None]:
         """(rows, channels), 0 for drivers; and the branch currents."""
-        bend, currents = np.zeros_like(held), None
-        if self.slopes is not None and network:
+        bend, currents = np.zeros(held.shape, np.float32), None
+        if self._linear and network:
             flow = network.solve(held)
-            bend[:, len(self.axes) :] = network.dependents(flow) - (held - self.mean) @ self.slopes
+            bend[:, len(self.axes) :] = network.dependents(flow) - self._linear.of(offsets(held, self.mean))
             currents = flow.currents_pu
         else:
             bend[:, len(self.axes) :] = self.products(held) @ self.coefficients
@@ -75,28 +80,18 @@ class Dynamics:
     calm_loads: np.ndarray
 
     @cached_property
-    def _precision(self) -> np.ndarray:
-        return self.modes @ self.modes.T
+    def _filter(self) -> tuple[Projection, tuple[np.ndarray, ...], Projection]:
+        predictor = np.ascontiguousarray(self.modes), self.modes @ self.modes.T, self.weights, LAG_DECAYS
+        return Projection(self.modes), predictor, Projection(self.whitening)
 
     def advance(
         self, straight: np.ndarray, fresh: np.ndarray, state: ResidualState
     ) -> tuple[np.ndarray, np.ndarray]:
         """The whitened innovations, and `straight` with its missing cells filled."""
-        missing = np.isnan(straight)
-        centred = np.where(missing, 0, straight - self.centre)
-        modal = centred @ self.modes
-        fills = innovate(
-            modal,
-            missing,
-            fresh,
-            self.modes,
-            self._precision,
-            self.weights,
-            LAG_DECAYS,
-            state.sums,
-            state.counts,
-        )
-        whitened, completed = modal @ self.whitening, centred + fills + self.centre
+        to_modes, predictor, to_channels = self._filter
+        modal, completed = to_modes.of(offsets(straight, self.centre)), straight.copy()
+        innovate(modal, completed, self.centre, fresh, *predictor, state.sums, state.counts)
+        whitened = to_channels.of(modal)
         if len(self.calm_loads):
             whitened[:, : len(self.following)] /= np.maximum(loading(completed, self.calm_loads), 1)[:, None]
         return whitened, completed
@@ -133,4 +128,6 @@ class Normal:
 
 def loading(values: np.ndarray, loads: np.ndarray) -> np.ndarray:
     """(rows,) the drivers' P against `loads`: a median, which one failing bus cannot move."""
-    return np.sort(abs(values[:, : len(loads)]) / loads)[:, len(loads) // 2]
+    ratios = abs(values[:, : len(loads)] / loads.astype(np.float32))
+    ratios.sort()
+    return ratios[:, len(loads) // 2]

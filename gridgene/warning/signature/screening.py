@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from gridgene.readings import Samples, to_datetime, to_instant
+from gridgene.compiling import kernel
+from gridgene.readings import QUANTITIES, Samples, to_datetime, to_instant
 from gridgene.warning.matcher import Notice, NoticeKind
 from gridgene.warning.runs import DEAD_VOLTAGE_PU, FAILED_SAMPLES, LONGEST_OUTAGE, after_gap
 from gridgene.warning.signature.channels import Channels
-from gridgene.warning.signature.kernels import count_streaks, hold
 
 # One dark meter may be an outage at its bus or its own failure. Matching waits this long to see.
 LONE_OUTAGE, LONE_OUTAGE_SAMPLES = timedelta(hours=8), 64
@@ -18,18 +18,30 @@ _BRIDGED_INTERVALS = 2  # A row further from the one before cannot be predicted 
 # Repeats that chance would give once in e⁷ ≈ 1,000 instants are set aside; once in e²⁵, reported.
 _DOUBTED_NATS, _FROZEN_NATS = 7.0, 25.0
 _PLAUSIBLE_VOLTAGE_PU, _PLAUSIBLE_FACTOR = 2.0, 20.0  # the second, of the grid's largest usual power
+_SIZED_ROWS = 1000
 _TROUBLES = (NoticeKind.METER_SILENT, NoticeKind.METER_FROZEN, NoticeKind.METER_DEAD)
 
 
 @dataclass(frozen=True, eq=False)
 class Screened:
-    values: np.ndarray  # (instants, channels); NaN where missing or not to be trusted
+    values: np.ndarray  # (instants, channels) float32; NaN where missing or not to be trusted
     usable: np.ndarray  # (instants,) not an outage, and enough channels
     broken: np.ndarray  # (instants,) in an outage or just after a long gap: what went before is over
     outage: np.ndarray  # (instants,)
     fresh: np.ndarray  # (instants,) usable, but with no usable row just before
     failed: np.ndarray  # (instants, meters) frozen, garbled, or dead without an outage
-    notices: tuple[Notice, ...]
+    notices: tuple[Notice, ...] = ()
+
+    def __getitem__(self, rows: slice) -> "Screened":
+        """Without the notices."""
+        return Screened(
+            self.values[rows],
+            self.usable[rows],
+            self.broken[rows],
+            self.outage[rows],
+            self.fresh[rows],
+            self.failed[rows],
+        )
 
 
 @dataclass
@@ -52,12 +64,17 @@ class Screen:
 
     @classmethod
     def fit(cls, channels: Channels, samples: Samples) -> "Screen":
-        values = channels.read(samples)
-        pairs = np.isfinite(values[1:] - values[:-1]) & (values[1:] != 0)
-        repeats = (values[1:] == values[:-1]) & pairs
-        sizes = np.quantile(np.nan_to_num(abs(values)), 0.9, axis=0)
-        limits = _PLAUSIBLE_FACTOR * sizes[~channels.is_voltage].max(initial=0) or np.inf
-        nats = -np.log((repeats.sum(axis=0) + 1) / (pairs.sum(axis=0) + 2))
+        before, after = samples.values[:-1], samples.values[1:]
+        pairs = np.isfinite(after - before) & (after != 0)
+        chances = (((after == before) & pairs).sum(axis=0, dtype=np.int32) + 1) / (
+            pairs.sum(axis=0, dtype=np.int32) + 2
+        )
+        sizes = abs(
+            samples.values[:: 1 + len(samples) // _SIZED_ROWS, channels.meter_index, channels.quantities]
+        )
+        sizes = np.quantile(np.where(np.isfinite(sizes), sizes, 0), 0.9, axis=0)
+        limits = _PLAUSIBLE_FACTOR * float(sizes[~channels.is_voltage].max(initial=0)) or np.inf
+        nats = -np.log(chances[channels.meter_index, channels.quantities])
         return cls(channels, nats, np.where(channels.is_voltage, _PLAUSIBLE_VOLTAGE_PU, limits))
 
     def start(self) -> ScreenState:
@@ -73,18 +90,17 @@ class Screen:
 
     def advance(self, samples: Samples, state: ScreenState) -> Screened:
         channels, interval = self.channels, samples.sampling.interval
-        values = channels.read(samples)
-        dark = np.ascontiguousarray(_find_dark(samples, state))
-        absurd = abs(values) > self.limits
-        values[absurd] = np.nan
-        garbled = absurd.astype(np.float32) @ channels.membership > 0
-        silent = np.isnan(samples.values).all(axis=2) | garbled
-        silent_for = count_streaks(silent, ~silent, state.silent_for)
-        outage, dead = _tell_outages(samples, count_streaks(dark, ~dark, state.dark_for))
-        doubted, frozen = self._find_repeats(values, state)
-        values[doubted | dark[:, channels.meter_index]] = np.nan
-        usable = ~outage & (np.isfinite(values).sum(axis=1) >= LEAST_SHARE * len(channels))
-        troubles = np.stack([silent_for >= FAILED_SAMPLES, frozen, dead], axis=1)
+        readings = np.ascontiguousarray(samples.values)
+        waits = LONGEST_OUTAGE / interval, min(LONE_OUTAGE / interval, LONE_OUTAGE_SAMPLES)
+        dark, dead, outage = _find_dark(readings, *waits, state.voltages, state.dark_for)
+        places = channels.meter_index * len(QUANTITIES) + channels.quantities
+        values, garbled = _read(readings.reshape(len(readings), -1), places, channels.signs, self.limits)
+        silent = _find_silent(readings, garbled, state.silent_for)
+        frozen, trusted = _set_aside(
+            values, dark, channels.meter_index, self.repeat_nats, state.previous, state.repeats
+        )
+        usable = ~outage & (trusted >= LEAST_SHARE * len(channels))
+        troubles = np.stack([silent, frozen, dead], axis=1)
         broken = outage | after_gap(samples, to_instant(state.last_time) if state.last_time else None)
         fresh, times = np.zeros(len(samples), bool), samples.times[usable]
         if len(times):
@@ -95,34 +111,122 @@ class Screen:
         failed = frozen | garbled | (dark & ~outage[:, None])
         return Screened(values, usable, broken, outage, fresh, failed, _notices(samples, troubles, state))
 
-    def _find_repeats(self, values: np.ndarray, state: ScreenState) -> tuple[np.ndarray, np.ndarray]:
-        """The (instants, channels) not to trust and the frozen (instants, meters). Zero is a natural rest."""
-        before = np.vstack([state.previous.copy(), hold(values, state.previous)[:-1]])
-        again = (values == before) & (values != 0)
-        repeats = count_streaks(again, ~again & ~np.isnan(values), state.repeats)
-        membership = self.channels.membership
-        nats = (repeats * self.repeat_nats).astype(np.float32) @ membership
-        lasting = (repeats >= FAILED_SAMPLES).astype(np.float32) @ membership > 0
-        return again & (nats > _DOUBTED_NATS)[:, self.channels.meter_index], lasting & (nats > _FROZEN_NATS)
+
+@kernel
+def _find_dark(
+    readings: np.ndarray, longest: float, lone: float, voltages: np.ndarray, dark_for: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The (instants, meters) without voltage, those dead (dark in a grid that is not), and the outages.
+
+    An outage lasts up to `longest` samples, or `lone` if it shows at one meter only.
+    """
+    dark, dead = np.zeros(readings.shape[:2], np.bool_), np.zeros(readings.shape[:2], np.bool_)
+    outage, unpowered = np.zeros(len(readings), np.bool_), np.empty(len(voltages), np.bool_)
+    for row in range(len(readings)):
+        count = 0
+        for meter in range(len(voltages)):
+            voltage, active, reactive = (
+                readings[row, meter, 0],
+                readings[row, meter, 1],
+                readings[row, meter, 2],
+            )
+            if not np.isnan(voltage):
+                voltages[meter] = voltage
+            # A blank after a zero counts, unless power flows or all is blank.
+            if voltages[meter] < DEAD_VOLTAGE_PU and (not np.isnan(voltage) or active == 0 or reactive == 0):
+                dark[row, meter] = True
+                dark_for[meter] += 1
+                # Power without voltage is a blown fuse at the meter.
+                unpowered[meter] = dark_for[meter] <= longest and not abs(active) > 0
+                count += unpowered[meter]
+            else:
+                dark_for[meter] = 0
+        for meter in range(len(voltages)):
+            if dark[row, meter]:
+                waiting = unpowered[meter] and (count > 1 or dark_for[meter] <= lone)
+                outage[row] |= waiting
+                dead[row, meter] = dark_for[meter] >= FAILED_SAMPLES and not waiting
+    return dark, dead, outage
 
 
-def _find_dark(samples: Samples, state: ScreenState) -> np.ndarray:
-    """(instants, meters) without voltage. A blank after a zero counts, unless power flows or all is blank."""
-    voltages = np.ascontiguousarray(samples.values[:, :, 0], float)
-    held = hold(voltages, state.voltages)
-    return (held < DEAD_VOLTAGE_PU) & (~np.isnan(voltages) | (samples.values[:, :, 1:] == 0).any(axis=2))
+@kernel
+def _read(
+    readings: np.ndarray, places: np.ndarray, signs: np.ndarray, limits: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The channels at `places` in each row of `readings`, and the (instants, meters) with absurd numbers."""
+    values = np.empty((len(readings), len(places)), np.float32)
+    garbled = np.zeros((len(readings), readings.shape[1] // len(QUANTITIES)), np.bool_)
+    for row in range(len(readings)):
+        for channel, place in enumerate(places):
+            value = readings[row, np.uint64(place)]
+            if abs(value) >= limits[channel]:
+                value, garbled[row, place // len(QUANTITIES)] = np.float32(np.nan), True
+            values[row, channel] = value * signs[channel]
+    return values, garbled
 
 
-def _tell_outages(samples: Samples, dark_for: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The instants of outages, and the (instants, meters) that are dead: dark in a grid that is not."""
-    if not dark_for.any():
-        return np.zeros(len(dark_for), bool), dark_for > 0
-    interval = samples.sampling.interval
-    flowing = abs(samples.values[:, :, 1]) > 0  # Power without voltage: a blown fuse at the meter.
-    unpowered = (dark_for > 0) & (dark_for <= LONGEST_OUTAGE / interval) & ~flowing
-    several = unpowered.sum(axis=1, keepdims=True) > 1
-    waiting = unpowered & (several | (dark_for <= min(LONE_OUTAGE / interval, LONE_OUTAGE_SAMPLES)))
-    return waiting.any(axis=1), (dark_for >= FAILED_SAMPLES) & ~waiting
+@kernel
+def _find_silent(readings: np.ndarray, garbled: np.ndarray, silent_for: np.ndarray) -> np.ndarray:
+    """(instants, meters) True once a meter has long given nothing of use."""
+    silent = np.empty_like(garbled)
+    for row in range(len(readings)):
+        for meter in range(len(silent_for)):
+            blank = (
+                np.isnan(readings[row, meter, 0])
+                and np.isnan(readings[row, meter, 1])
+                and np.isnan(readings[row, meter, 2])
+            )
+            silent_for[meter] = silent_for[meter] + 1 if blank or garbled[row, meter] else 0
+            silent[row, meter] = silent_for[meter] >= FAILED_SAMPLES
+    return silent
+
+
+@kernel
+def _set_aside(
+    values: np.ndarray,
+    dark: np.ndarray,
+    meters: np.ndarray,
+    repeat_nats: np.ndarray,
+    previous: np.ndarray,
+    repeats: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Blank the `values` of dark meters, and repeats that are not to be trusted. Zero is a natural rest.
+
+    Returns the frozen (instants, meters), and how many channels each instant has left.
+    """
+    frozen, trusted = np.zeros_like(dark), np.zeros(len(values), np.int64)
+    nats = np.empty(dark.shape[1])
+    for row in range(len(values)):
+        suspects = count = 0
+        for channel in range(len(meters)):
+            value, before, streak = values[row, channel], previous[channel], repeats[channel]
+            again, blank = (value == before) & (value != 0), np.isnan(value)
+            repeats[channel] = streak = streak + 1 if again else streak * blank
+            previous[channel] = before if blank else value
+            suspects, count = suspects + streak, count + (not blank)
+        for meter in range(len(nats)):
+            nats[meter], suspects = 0, suspects + dark[row, meter]
+        if suspects:
+            for channel, meter in enumerate(meters):
+                nats[meter] += repeats[channel] * repeat_nats[channel]
+            for channel, meter in enumerate(meters):
+                frozen[row, meter] |= repeats[channel] >= FAILED_SAMPLES and nats[meter] > _FROZEN_NATS
+                if dark[row, meter] or (repeats[channel] and nats[meter] > _DOUBTED_NATS):
+                    count -= not np.isnan(values[row, channel])
+                    values[row, channel] = np.nan
+        trusted[row] = count
+    return frozen, trusted
+
+
+@kernel
+def find_resets(usable: np.ndarray, broken: np.ndarray, pending: bool) -> tuple[np.ndarray, bool]:
+    """For each usable row, whether a break has come since the one before; and if one is left `pending`."""
+    resets, count = np.empty(len(usable), np.bool_), 0
+    for row in range(len(usable)):
+        resets[count] = pending = pending or broken[row]
+        if usable[row]:
+            count, pending = count + 1, False
+    return resets[:count], pending
 
 
 def _notices(samples: Samples, troubles: np.ndarray, state: ScreenState) -> tuple[Notice, ...]:
@@ -135,5 +239,5 @@ def _notices(samples: Samples, troubles: np.ndarray, state: ScreenState) -> tupl
             samples.meters[meter],
             ended=not troubles[row, trouble, meter],
         )
-        for row, trouble, meter in zip(*changes.nonzero(), strict=True)
+        for row, trouble, meter in zip(*np.unravel_index(np.flatnonzero(changes), changes.shape), strict=True)
     )

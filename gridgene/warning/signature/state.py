@@ -1,6 +1,7 @@
-"""What a matcher is given, what it remembers, and what it reports of each block."""
+"""What a matcher is given, and what it remembers."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -8,8 +9,6 @@ from gridgene.network.model import Network
 from gridgene.warning.matcher import (
     Alert,
     Basis,
-    Calibration,
-    Notice,
     NoticeKind,
 )
 from gridgene.warning.signature.baseline import Baseline
@@ -37,7 +36,7 @@ class Trained:
     peaks: Peaks | None  # None while training has yet to find them
     confidence: Confidence | None
 
-    @property
+    @cached_property
     def budget(self) -> Budget:
         return Budget(self.basis.settings.budget_per_week, self.basis.sampling.interval)
 
@@ -73,17 +72,3 @@ class State:
     def is_blind(self) -> bool:
         """Between a step and the first measure of what is normal after it."""
         return self.stepped is not None or (self.shift is not None and self.shift.variances is None)
-
-
-@dataclass
-class Block:
-    """What some rows of one block brought. The arrays have a row per sample; NaN or −1 if unjudged."""
-
-    letters: str
-    scores: np.ndarray
-    levels: np.ndarray
-    leaders: np.ndarray
-    posteriors: np.ndarray  # of the leaders
-    alerts: list[Alert] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
-    calibrations: list[Calibration] = field(default_factory=list)

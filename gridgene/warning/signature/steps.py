@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import NamedTuple
 
 import numpy as np
 
 from gridgene.warning.signature.baseline import Baseline, unit
-from gridgene.warning.signature.evidence import Bank, Evidence
+from gridgene.warning.signature.evidence import Bank
+from gridgene.warning.signature.signs import Signs
 
 LASTING_SAMPLES, LASTING_TIME = 6, timedelta(minutes=1)  # Anything shorter is a glitch or a transient.
 FIRST_MEASURE_SAMPLES = 16  # after announced switching, without warnings
@@ -18,46 +18,8 @@ _GROWING_FACTOR = 3.0  # A misfit that goes on to grow this much was no step.
 _LONGEST_LULL = 2  # samples; a missing reading may hide a step for a moment
 _RECENT_DECAY, _LEVEL_SHARE = 0.8, 0.95
 _ONE_METER_SHARE = 0.8  # of a jump, if it is to be laid to one channel
-# A smaller step in one voltage is seen as it adds up: this many spreads, and this much more z² than any gene.
-_VOLTAGE_SPREADS, _VOLTAGE_MARGIN = 6.0, 16.0
-_ONE_VOLTAGE_SHARE = 0.6
-_DOUBTED_SPREADS, _DOUBTED_MARGIN = 4.0, 4.0  # From these on, warnings wait.
 _GAIN_ERRORS = 4.0  # standard errors, which understate slow ones
 _SETTLED_VARIANCES, _SETTLED_BLOCKS = 16.0, 2
-
-
-class Signs(NamedTuple):
-    """What a row says about steps."""
-
-    residuals: np.ndarray  # (channels,)
-    misfit: float  # the dependents' squared residuals
-    doubtful: bool  # a step in one voltage explains the views better than any gene
-    channel: int | None  # that voltage, if it does so by far
-    size: float  # its |z|
-
-
-def read_signs(baseline: Baseline, whitened: np.ndarray, evidence: Evidence) -> list[Signs]:
-    misfits = ((whitened @ baseline.to_mismatch) ** 2).sum(axis=1)
-    voltages, directions, spreads = baseline.voltage_steps
-    if not len(voltages):
-        return [
-            Signs(row, misfit, False, None, 0) for row, misfit in zip(whitened, misfits.tolist(), strict=True)
-        ]
-    sizes = abs(np.tensordot(evidence.views, directions, 1))  # (rows, scales, voltages)
-    margins = sizes.max(axis=2) ** 2 - evidence.z.max(axis=2, initial=0) ** 2
-    # A fault that no gene knows moves many dependents, and one voltage then explains little of that.
-    dependents = evidence.views[:, :, baseline.channels.drivers :]
-    excess = (dependents**2 - baseline.channel_spreads[:, baseline.channels.drivers :] ** 2).sum(axis=2)
-    heights = (sizes / spreads).max(axis=2) * (sizes.max(axis=2) ** 2 > _ONE_VOLTAGE_SHARE * excess)
-    doubts = ((heights > _DOUBTED_SPREADS) & (margins > _DOUBTED_MARGIN)).any(axis=1)
-    alone = (heights[:, -1] > _VOLTAGE_SPREADS) & (margins[:, -1] > _VOLTAGE_MARGIN)
-    channels = [
-        channel if sure else None
-        for channel, sure in zip(voltages[sizes[:, -1].argmax(axis=1)].tolist(), alone, strict=True)
-    ]
-    return list(
-        map(Signs, whitened, misfits.tolist(), doubts.tolist(), channels, sizes[:, -1].max(axis=1).tolist())
-    )
 
 
 @dataclass
@@ -72,7 +34,7 @@ class Jump:
         """The channel that best explains its first row, if that also explains what lasted; else `NETWORK`."""
         channel = int(abs(baseline.jump_directions @ self.first).argmax())
         expected, seen = unit(
-            np.array([baseline.step_directions[channel], self.residuals]) @ baseline.to_mismatch
+            baseline.to_mismatch.of(np.array([baseline.step_directions[channel], self.residuals], np.float32))
         )
         return channel if (expected @ seen) ** 2 > _ONE_METER_SHARE else NETWORK
 
@@ -94,27 +56,31 @@ class StepWatch:
         """Until a possible step has proved lasting or not, no warning is raised on it."""
         return self.jump is not None or self.doubtful
 
-    def advance(self, baseline: Baseline, signs: Signs, warning_open: bool, lasting: float) -> int | None:
+    def advance(
+        self, baseline: Baseline, signs: Signs, row: int, warning_open: bool, lasting: float
+    ) -> int | None:
         """The channel that has stepped, or `NETWORK`, once it has lasted so many samples."""
-        usual = max(self.recent, len(baseline.channels) - baseline.channels.drivers)
-        bar, jump = max(_JUMP_FACTOR * usual, usual + _JUMP_SQUARES), self.jump
-        caution = _JUMP_FACTOR if warning_open else 1  # A fault may worsen in fits.
-        if jump and (usual + bar) / 3 < signs.misfit < _GROWING_FACTOR * jump.misfit:
-            jump.residuals, jump.samples = jump.residuals + signs.residuals, jump.samples + 1
+        misfit, jump = signs.misfits[row], self.jump
+        # This runs for every sample, where calls to max() would take most of its time.
+        usual = self.recent if self.recent > signs.dependents else signs.dependents
+        bar = _JUMP_FACTOR * usual if _JUMP_FACTOR * usual > usual + _JUMP_SQUARES else usual + _JUMP_SQUARES
+        caution = _JUMP_FACTOR if warning_open else 1.0  # A fault may worsen in fits.
+        if jump and (usual + bar) / 3 < misfit < _GROWING_FACTOR * jump.misfit:
+            jump.residuals, jump.samples = jump.residuals + signs.residuals[row], jump.samples + 1
             jump.lulls = 0
-        elif jump and signs.misfit < jump.misfit and jump.lulls < _LONGEST_LULL:
+        elif jump and misfit < jump.misfit and jump.lulls < _LONGEST_LULL:
             jump.lulls += 1
-        elif not jump and signs.misfit > bar * caution:
-            self.jump = Jump(signs.residuals, signs.misfit, np.zeros_like(signs.residuals))
+        elif not jump and misfit > bar * caution:
+            self.jump = Jump(signs.residuals[row].astype(float), misfit, np.zeros(len(baseline.channels)))
         else:
-            self.jump, self.recent = None, max(signs.misfit, _RECENT_DECAY * usual)
-        self.doubtful, size = signs.doubtful, 0 if signs.channel is None else signs.size
+            self.jump, self.recent = None, misfit if misfit > _RECENT_DECAY * usual else _RECENT_DECAY * usual
+        self.doubtful, size = signs.doubts[row], signs.sizes[row]
         # The view of a lasting step grows and levels off, while that of a glitch fades from the start.
         self.growing_samples = self.growing_samples + 1 if size > _LEVEL_SHARE * self.size else 0
         self.size = max(size, self.size) if size else 0
         if self.jump and self.jump.samples >= lasting:
             return self.jump.cause(baseline)
-        return signs.channel if self.growing_samples >= lasting else None
+        return int(signs.channels[row]) if self.growing_samples >= lasting else None
 
 
 @dataclass
@@ -131,7 +97,7 @@ class Relearning:
         return cls(channels, announced, np.zeros((3, len(channels))))
 
     def note(self, readings: np.ndarray, expected: np.ndarray) -> None:
-        readings, expected = readings[:, self.channels], expected[:, self.channels]
+        readings, expected = (rows[:, self.channels].astype(float) for rows in (readings, expected))
         known = np.isfinite(readings * expected)
         self.products += np.where(known, [readings**2, readings * expected, expected**2], 0).sum(axis=1)
         self.samples += int(known.any(axis=1).sum())
@@ -154,7 +120,7 @@ class Tally:
 
     def add(self, rows: np.ndarray) -> None:
         self.samples += len(rows)
-        self.total = rows.sum(axis=0) + (0 if self.total is None else self.total)
+        self.total = rows.sum(axis=0, dtype=float) + (0 if self.total is None else self.total)
 
     @property
     def mean(self) -> np.ndarray:
@@ -177,7 +143,7 @@ class Shift:
         """Note these residuals, and return them without the offsets."""
         for tally in (self.residuals, self.block_residuals):
             tally.add(whitened * ~baseline.channels.is_driver)
-        return whitened if self.offsets is None else whitened - self.offsets
+        return whitened if self.offsets is None else whitened - self.offsets.astype(np.float32)
 
     def note(self, z: np.ndarray) -> None:
         if self.offsets is not None:

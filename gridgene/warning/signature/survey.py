@@ -1,32 +1,32 @@
 """Which rows of a history can be learnt from, and the baseline that they give."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from gridgene.errors import InputError
 from gridgene.network.model import Network
-from gridgene.progress import Progress
+from gridgene.progress import Progress, part
 from gridgene.readings import EPOCH, Samples, to_instant
 from gridgene.warning.matcher import UNFORESEEABLE, History
 from gridgene.warning.runs import within
 from gridgene.warning.signature.baseline import SIGNATURE_SCALE, USUAL_HORIZON, Baseline
 from gridgene.warning.signature.channels import choose_channels
-from gridgene.warning.signature.fitting import fit_curvature, fit_dynamics
-from gridgene.warning.signature.kernels import fade, hold
+from gridgene.warning.signature.kernels import fade
+from gridgene.warning.signature.learning import FEWEST_HEALTHY, Excerpt, Learner
 from gridgene.warning.signature.observed import final_views, has_precursor
-from gridgene.warning.signature.physics import MeteredNetwork, Physics, balanced, check_physics, stretches
-from gridgene.warning.signature.residual import Dynamics, Normal
-from gridgene.warning.signature.screening import Screen
+from gridgene.warning.signature.physics import Physics, balanced, stretches
+from gridgene.warning.signature.residual import Normal
+from gridgene.warning.signature.screening import Screen, find_resets
 
 FOLDS, LARGE_FOLDS = 8, 3  # More folds give a truer threshold, but each costs the cube of the channels.
 LARGE_CHANNELS = 400
-FEWEST_HEALTHY = 48  # instants
 HORIZONS = (16, 1024)
 _FITTED_ROWS, _FITTED_CELLS = 40_000, 10_000_000  # More adds time and memory, and hardly any accuracy.
 _PIECE = 2048  # rows that are screened at once, and that stay together when a long history is thinned
 _HEALTHY_VIEWS = 2048
-_CHECKED_ROWS = 2000
+_VIEWED_ROWS = 256  # at once, so that they stay in the cache
 _FEWEST_TIMED_FAULTS = 8
 _HORIZON_MARGIN = 1.25  # A ramp starts before it can be told from the noise.
 _LEAST_HEALTHY_SHARE = 0.2
@@ -41,16 +41,6 @@ class Survey:
     horizon_measured: bool
 
 
-@dataclass(frozen=True, eq=False)
-class _Excerpt:
-    """The usable rows that fitting works on."""
-
-    rows: np.ndarray  # in the history
-    values: np.ndarray
-    fresh: np.ndarray
-    resets: np.ndarray
-
-
 def survey(history: History, horizon: int | None, progress: Progress) -> Survey:
     samples = history.samples
     channels = choose_channels(history)
@@ -62,35 +52,26 @@ def survey(history: History, horizon: int | None, progress: Progress) -> Survey:
     chosen, healthy = _find_healthy(history, learnable, ends, horizon or USUAL_HORIZON, horizon is None)
 
     progress(0.1, "Learning normal behaviour")
-    fitter = _Fitter(samples, screen, physics, excerpt, healthy[excerpt.rows])
-    if physics and fitter.baseline.physics and fitter.baseline.physics.is_confirmed:
+    learner = Learner(samples, channels, physics, excerpt, healthy[excerpt.rows])
+    if learner.physics and learner.physics.is_confirmed:
         learnable = usable & ~within(samples, history.excluded)  # The power flow follows the switches.
-    pilot = fitter.with_views(replace(fitter.baseline, horizon=chosen), fitter.whitened, healthy)
-    measured = (
-        None
-        if horizon
-        else _measure_horizon(pilot, excerpt, fitter.whitened, np.searchsorted(samples.times, ends))
-    )
+    pilot, measured = Baseline(screen, learner.physics, learner.pilot, chosen, np.empty(0)), None
+    if horizon is None:
+        pilot = _with_views(pilot, excerpt, learner.whitened, healthy)
+        measured = _measure_horizon(pilot, excerpt, learner.whitened, np.searchsorted(samples.times, ends))
     chosen, healthy = _find_healthy(history, learnable, ends, measured or chosen, horizon is None)
-    baseline = replace(pilot, horizon=chosen, normal=fitter.refit(healthy))
 
     places, count = np.flatnonzero(healthy), FOLDS if len(channels) < LARGE_CHANNELS else LARGE_FOLDS
     edges = [0, *places[len(places) * np.arange(1, count) // count].tolist(), len(samples)]
-    normals, whitened = [], np.empty_like(excerpt.values)
-    for fold in range(count):
-        progress(0.3 + 0.7 * fold / count, "Checking normal behaviour on unseen stretches")
-        stretch = slice(edges[fold], edges[fold + 1])
-        others = healthy.copy()
-        others[stretch] = False
-        normal = fitter.refit(others)
-        inside = slice(*np.searchsorted(excerpt.rows, [stretch.start, stretch.stop]))
-        whitened[inside] = fitter.filter(normal, inside)[0]
-        normals.append((stretch, normal))
-    baseline = fitter.with_views(baseline, whitened, healthy)
-    return Survey(baseline, healthy, normals, measured == chosen)
+    normal, normals = learner.cross_validate(
+        healthy[excerpt.rows], np.searchsorted(excerpt.rows, edges).tolist(), part(progress, 0.3, 1)
+    )
+    baseline = _with_views(replace(pilot, horizon=chosen, normal=normal), excerpt, learner.whitened, healthy)
+    folds = [(slice(*ends), fit) for ends, fit in zip(pairwise(edges), normals, strict=True)]
+    return Survey(baseline, healthy, folds, measured == chosen)
 
 
-def _screen(screen: Screen, samples: Samples) -> tuple[np.ndarray, np.ndarray, _Excerpt]:
+def _screen(screen: Screen, samples: Samples) -> tuple[np.ndarray, np.ndarray, Excerpt]:
     """The usable instants, the times at which outages began, and evenly spread pieces to fit on."""
     starts = range(0, len(samples), _PIECE)
     room = max(1, min(_FITTED_ROWS, _FITTED_CELLS // len(screen.channels)) // _PIECE)
@@ -102,11 +83,10 @@ def _screen(screen: Screen, samples: Samples) -> tuple[np.ndarray, np.ndarray, _
         outage.append(screened.outage)
         if piece in wanted:
             rows = np.flatnonzero(screened.usable)
-            resets = np.diff(screened.broken.cumsum()[rows], prepend=0) > 0
-            resets[:1] |= piece - 1 not in wanted
+            resets, _ = find_resets(screened.usable, screened.broken, piece - 1 not in wanted)
             pieces.append((start + rows, screened.values[rows], screened.fresh[rows] | resets, resets))
     began = np.diff(np.concatenate(outage).astype(int), prepend=0) > 0
-    excerpt = _Excerpt(*(np.concatenate(part) for part in zip(*pieces, strict=True)))
+    excerpt = Excerpt(*(np.concatenate(field) for field in zip(*pieces, strict=True)))
     return np.concatenate(usable), samples.times[began], excerpt
 
 
@@ -166,9 +146,7 @@ def _find_healthy(
     return horizon, healthy
 
 
-def _measure_horizon(
-    pilot: Baseline, excerpt: _Excerpt, whitened: np.ndarray, ends: np.ndarray
-) -> int | None:
+def _measure_horizon(pilot: Baseline, excerpt: Excerpt, whitened: np.ndarray, ends: np.ndarray) -> int | None:
     """As long as nearly all precursors last. Each is dated by the straight ramp that fits it best.
 
     `ends` are the rows of the history just after each outage began.
@@ -187,69 +165,12 @@ def _measure_horizon(
     return int(np.clip(_HORIZON_MARGIN * np.quantile(lengths, 0.9), *HORIZONS))
 
 
-class _Fitter:
-    """Holds the excerpt with its curvature removed and its missing cells filled, to fit any of its rows."""
-
-    def __init__(
-        self,
-        samples: Samples,
-        screen: Screen,
-        physics: Physics | None,
-        excerpt: _Excerpt,
-        healthy: np.ndarray,
-    ) -> None:
-        channels, values = screen.channels, excerpt.values
-        self._excerpt, self._channels = excerpt, channels
-        if (healthy & ~excerpt.fresh).sum() < FEWEST_HEALTHY // 2:
-            raise InputError("too little healthy history: hardly any readings come at consecutive instants")
-        held = hold(values, np.ma.masked_invalid(values).mean(axis=0).filled(0))
-        whole = healthy & ~np.isnan(values).any(axis=1)
-        exact = held[whole if whole.sum() > 0.1 * healthy.sum() else healthy]
-        slopes = None
-        if physics:
-            physics = check_physics(physics, channels, exact[-_CHECKED_ROWS:])
-            if physics.is_confirmed:
-                slopes = MeteredNetwork(physics.reference, channels, physics.shunts_metered).slopes(
-                    exact.mean(0)
-                )
-        self._curvature = fit_curvature(exact, channels.drivers, slopes)
-        bend = np.empty_like(held)
-        for rows, network in stretches(samples, physics):
-            metered = (
-                MeteredNetwork(network, channels, physics.shunts_metered) if network and physics else None
-            )
-            first, last = np.searchsorted(excerpt.rows, [rows.start, rows.stop])
-            for start in range(first, last, _PIECE):
-                piece = slice(start, min(start + _PIECE, last))
-                bend[piece] = self._curvature.of(held[piece], metered)[0]
-        self._straight = values - bend
-        # One step of expectation-maximisation: held values start a fit, whose own guesses then replace them.
-        self._completed = hold(held - bend, np.nanmean(held - bend, axis=0))
-        normal = Normal(self._curvature, self._fit(healthy))
-        self.whitened, self._completed = self.filter(normal, slice(None))
-        self.baseline = Baseline(screen, physics, normal, USUAL_HORIZON, np.empty(0))
-
-    def refit(self, healthy: np.ndarray) -> Normal:
-        return Normal(self._curvature, self._fit(healthy[self._excerpt.rows]))
-
-    def _fit(self, healthy: np.ndarray) -> Dynamics:
-        return fit_dynamics(
-            self._completed, self._excerpt.fresh, healthy, self._channels, self._curvature.slopes
-        )
-
-    def filter(self, normal: Normal, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        fresh = self._excerpt.fresh[rows].copy()
-        fresh[:1] = True
-        return normal.dynamics.advance(self._straight[rows], fresh, normal.start())
-
-    def with_views(self, baseline: Baseline, whitened: np.ndarray, healthy: np.ndarray) -> Baseline:
-        rows = np.flatnonzero(healthy[self._excerpt.rows])
-        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _HEALTHY_VIEWS)).astype(int)]
-        views = [
-            fade(
-                whitened[:, None], np.array([decay]), self._excerpt.resets, np.zeros((1, whitened.shape[1]))
-            )[rows]
-            for decay in baseline.decays
-        ]
-        scaled = (np.concatenate(views, axis=1) * baseline.norms).clip(-1e4, 1e4)
-        return replace(baseline, healthy_views=scaled.astype(np.float16))
+def _with_views(baseline: Baseline, excerpt: Excerpt, whitened: np.ndarray, healthy: np.ndarray) -> Baseline:
+    rows = np.flatnonzero(healthy[excerpt.rows])
+    rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _HEALTHY_VIEWS)).astype(int)]
+    sums, views = np.zeros((len(baseline.decays), whitened.shape[1])), []
+    for start in range(0, len(whitened), _VIEWED_ROWS):
+        piece = slice(start, start + _VIEWED_ROWS)
+        faded = fade(whitened[piece, None], baseline.decays, baseline.norms, excerpt.resets[piece], sums)
+        views.append(faded[rows[slice(*rows.searchsorted([piece.start, piece.stop]))] - start])
+    return replace(baseline, healthy_views=np.concatenate(views).clip(-1e4, 1e4).astype(np.float16))

@@ -14,9 +14,9 @@ from gridgene.warning.signature import report
 from gridgene.warning.signature.baseline import Baseline
 from gridgene.warning.signature.budget import Peaks
 from gridgene.warning.signature.confidence import Confidence
-from gridgene.warning.signature.live import Matcher
 from gridgene.warning.signature.model import Model
 from gridgene.warning.signature.survey import Survey, survey
+from gridgene.warning.signature.watch import Watch
 from gridgene.warning.states import fit_states
 from gridgene.warning.trigger import Trigger
 
@@ -24,8 +24,8 @@ from gridgene.warning.trigger import Trigger
 def train(history: History, settings: Settings, progress: Progress) -> Training:
     samples = history.samples
     basis = Basis(settings, samples.meters, samples.sampling, to_datetime(samples.times[-1]))
-    states = fit_states(history, settings, part(progress, 0, 0.2))
-    found = survey(history, settings.horizon, part(progress, 0.2, 0.6))
+    states = fit_states(history, settings, part(progress, 0, 0.1))
+    found = survey(history, settings.horizon, part(progress, 0.1, 0.6))
     latest = samples[np.arange(len(samples))[-found.baseline.horizon :]]
     model = Model(basis, states, found.baseline, None, None, latest)
     progress(0.6, "Building the gene table")
@@ -42,7 +42,7 @@ def train(history: History, settings: Settings, progress: Progress) -> Training:
     posteriors, right = rehearsal.first_names(list(observed.values()), model, peaks.threshold(model.budget))
     model = replace(model, peaks=peaks, confidence=Confidence.fit(posteriors, right))
     facts = report.facts(model, genes, history, right, found.horizon_measured)
-    return Training(model, genes, (*states.facts, *facts), report.cautions(model, genes, history))
+    return Training(model, genes, facts, report.cautions(model, genes, history))
 
 
 def _modelled_genes(baseline: Baseline) -> list[Gene]:
@@ -78,8 +78,9 @@ class _Rehearsal:
         for gene in observed:
             end = self.samples.count_before(gene.fault_times[0])
             trigger, raised = Trigger(), []
-            for row in range(max(0, end - model.baseline.horizon), end):
-                if trigger.advance(self.scores[row] / threshold):
+            start = max(0, end - model.baseline.horizon)
+            for row, level in enumerate((self.scores[start:end] / threshold).tolist(), start):
+                if trigger.advance(level):
                     raised = [row] if trigger.is_open else []
             rows += raised
             components += [gene.component] * len(raised)
@@ -92,22 +93,18 @@ def _rehearse(
     """Each stretch is matched as the future will be: with a fit and with genes that know nothing of it."""
     scores, posteriors = np.full(len(samples), np.nan), np.full(len(samples), np.nan)
     leaders = np.full(len(samples), None, object)
+    ends = {gene: samples.count_before(time) for gene in genes for time in gene.fault_times}
+    views = model.baseline.healthy_views.astype(np.float32)  # Widening them is slow, so the folds share it.
     for stretch, normal in found.folds:
-        unseen = [
-            gene
-            for gene in genes
-            if not any(
-                stretch.start < samples.count_before(time) <= stretch.stop for time in gene.fault_times
-            )
-        ]
-        matcher = Matcher(replace(model, baseline=replace(model.baseline, normal=normal)), unseen or genes)
-        components, start = np.array([*matcher.components, None], object), stretch.start
-        for block in matcher.replay(samples[stretch], found.healthy[stretch]):
-            progress(start / len(samples), "Setting the threshold")
+        progress(stretch.start / len(samples), "Setting the threshold")
+        unseen = [gene for gene in genes if not stretch.start < ends.get(gene, 0) <= stretch.stop]
+        watch = Watch(
+            replace(model, baseline=replace(model.baseline, normal=normal, healthy_views=views)),
+            unseen or genes,
+        )
+        components, start = np.array([*watch.bank.components, None], object), stretch.start
+        for block in watch.replay(samples[stretch], found.healthy[stretch]):
             rows = slice(start, start := start + len(block.scores))
-            scores[rows], posteriors[rows], leaders[rows] = (
-                block.scores,
-                block.posteriors,
-                components[block.leaders],
-            )
+            scores[rows], posteriors[rows] = block.scores, block.certainties
+            leaders[rows] = components[block.leaders]
     return _Rehearsal(samples, scores, leaders, posteriors)

@@ -76,3 +76,21 @@ def test_every_bus_of_a_mesh_injects_what_it_was_given(seed):
     powers = flow.voltages_pu * np.conj(flow.voltages_pu @ power_flow.admittance.T)
     assert powers[:, 1:] == pytest.approx(injections[:, 1:], abs=1e-6)
     assert powers[:, 0] == pytest.approx(flow.source_power_pu)
+
+
+@given(st.integers(0, 2**32), st.integers(3, 25))
+def test_any_mesh_is_solved_alike_in_any_batch_even_where_series_capacitors_force_pivoting(seed, size):
+    random = np.random.default_rng(seed)
+    ends = [(random.integers(bus), bus) for bus in range(1, size)]
+    ends += [random.choice(size, 2, replace=False) for _ in range(size // 2)]
+    reactances = random.choice([0.02, 0.02, -0.02], len(ends))
+    branches = (Branch(f"L{n}", str(a), str(b), 0.004, reactances[n]) for n, (a, b) in enumerate(ends))
+    power_flow = PowerFlow(network_of(*branches))
+    injections = random.uniform(-0.02, 0.01, (70, size)) * (1 + 0.3j)
+    flow = power_flow.solve(injections)
+    powers = flow.voltages_pu * np.conj(flow.voltages_pu @ power_flow.admittance.T)
+    assert powers[:, 1:] == pytest.approx(injections[:, 1:], abs=1e-6)
+    assert powers[:, 0] == pytest.approx(flow.source_power_pu)
+    assert power_flow.solve(injections[66:67]).voltages_pu[0] == pytest.approx(
+        flow.voltages_pu[66], abs=1e-14
+    )

@@ -7,7 +7,7 @@ import pytest
 from gridgene.readings import TIME, Samples, Sampling, to_datetime
 from gridgene.warning.goals import GoalScale
 from gridgene.warning.matcher import History
-from gridgene.warning.settings import Settings
+from gridgene.warning.settings import Method, Settings
 from gridgene.warning.states import cluster_states, fit_states
 
 NAN = np.nan
@@ -53,9 +53,9 @@ def sagging():
     return samples_of(values)
 
 
-@pytest.fixture(scope="module")
-def states(sagging):
-    return fit_states(History(sagging), Settings())
+@pytest.fixture(scope="module", params=Method)
+def states(sagging, request):
+    return fit_states(History(sagging), Settings(request.param))
 
 
 def test_letters_worsen_with_distance_from_normal(states, sagging):

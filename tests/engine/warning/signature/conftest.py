@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from functools import cache
 
 import numpy as np
 import pytest
@@ -14,8 +13,6 @@ from gridgene.simulation.operation import simulate_operation
 from gridgene.warning import methods
 from gridgene.warning.matcher import History
 from gridgene.warning.settings import Settings
-from gridgene.warning.signature import training
-from gridgene.warning.states import fit_states
 
 LOGGED = ("bus 24", "line L20", "breaker CB6", "generator DG1")
 
@@ -87,15 +84,10 @@ def grid():
 
 @pytest.fixture(scope="session")
 def train(grid):
-    """Trains on the past with some of its parts replaced. The letters are learnt only once."""
-    states = cache(lambda: fit_states(grid.past, Settings()))
+    """Trains on the past with some of its parts replaced."""
 
     def train(settings=None, **changes):
-        history = replace(grid.past, **changes)
-        with pytest.MonkeyPatch.context() as patch:
-            if history.samples.meters == grid.past.samples.meters:
-                patch.setattr(training, "fit_states", lambda *_: states())
-            return methods.train(history, settings or Settings())
+        return methods.train(replace(grid.past, **changes), settings or Settings())
 
     return train
 

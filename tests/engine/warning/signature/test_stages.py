@@ -6,12 +6,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.signal import lfilter
+from scipy.special import softmax
 
 from gridgene.warning.signature.budget import Budget, Peaks
 from gridgene.warning.signature.confidence import Confidence
 from gridgene.warning.signature.kernels import fade, innovate
+from gridgene.warning.signature.moments import Moments, take_moments
 from gridgene.warning.signature.observed import lead_up
+from gridgene.warning.signature.odds import Odds
+from gridgene.warning.signature.projection import Projection
+from gridgene.warning.signature.residual import LAG_DECAYS
+from gridgene.warning.signature.spreads import Spreads
 from gridgene.warning.signature.steps import Relearning
 from gridgene.warning.trigger import Trigger
 
@@ -23,9 +30,8 @@ def test_missing_cells_take_their_gaussian_conditional_mean(seed):
     values, missing = random.normal(size=(1, 6)), random.permutation(6)[None] < random.integers(6)
     precision, nothing = modes @ modes.T, np.zeros((1, 6))
     modal, fresh = np.where(missing, 0, values) @ modes, np.zeros(1, bool)
-    fills = innovate(
-        modal, missing, fresh, modes, precision, nothing, np.zeros(1), nothing.copy(), np.ones(1)
-    )
+    fills, centre = np.where(missing, np.nan, values), np.zeros(6)
+    innovate(modal, fills, centre, fresh, modes, precision, nothing, np.zeros(1), nothing.copy(), np.ones(1))
     covariance, lost = np.linalg.inv(precision), missing[0]
     expected = covariance[lost][:, ~lost] @ np.linalg.solve(covariance[~lost][:, ~lost], values[0, ~lost])
     assert fills[missing] == pytest.approx(expected, abs=1e-8)
@@ -33,9 +39,62 @@ def test_missing_cells_take_their_gaussian_conditional_mean(seed):
 
 def test_a_fading_sum_is_a_first_order_filter_that_restarts():
     terms, resets = np.random.default_rng(0).normal(size=20), np.arange(20) == 12
-    faded = fade(terms.reshape(-1, 1, 1), np.array([0.7]), resets, np.zeros((1, 1)))
+    faded = fade(terms.reshape(-1, 1, 1), np.array([0.7]), np.ones(1), resets, np.zeros((1, 1)))
     assert faded.ravel() == pytest.approx(
-        np.hstack([lfilter([1], [1, -0.7], part) for part in np.split(terms, [12])])
+        np.hstack([lfilter([1], [1, -0.7], part) for part in np.split(terms, [12])]), abs=1e-6
+    )
+
+
+@given(st.integers(0, 2**32), st.integers(1, 70), st.integers(1, 40), st.integers(0, 140))
+def test_a_projected_row_is_the_matrix_product_with_the_same_bits_in_any_batch(seed, rows, depth, columns):
+    random = np.random.default_rng(seed)
+    values, matrix = (
+        random.normal(size=(rows, depth)).astype(np.float32),
+        random.normal(size=(depth, columns)),
+    )
+    projection = Projection(matrix)
+    whole = projection.of(values)
+    assert whole == pytest.approx(values @ matrix, abs=1e-4)
+    batches = np.split(values, np.sort(random.integers(rows, size=3)))
+    assert np.array_equal(np.vstack([projection.of(batch) for batch in batches]), whole)
+
+
+@given(st.integers(0, 2**32))
+def test_moments_less_a_fold_are_those_of_the_other_rows_and_their_pasts(seed):
+    random = np.random.default_rng(seed)
+    values, fresh = 5 + random.normal(size=(90, 3)).astype(np.float32), np.isin(np.arange(90), [0, 50])
+    learnt = (random.random(90) < 0.7) & ~fresh
+    parts = take_moments(values, fresh, learnt, [0, 30, 60, 90])
+    others = Moments.total(parts) - parts[1]
+    rows = [row for row in np.flatnonzero(learnt) if not 30 <= row < 60]
+    pasts = [values[50 * (row > 50) : row][::-1] for row in rows]
+    means = np.array([np.average(past, 0, LAG_DECAYS[2] ** np.arange(len(past))) for past in pasts])
+    centre = values[rows].mean(axis=0, dtype=float)
+    assert (others.count, others.mean) == (len(rows), pytest.approx(centre))
+    assert others.scatter(0, 3, centre) == pytest.approx(
+        (values[rows] - centre).T @ (means - centre), abs=1e-6
+    )
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 10, 10_000]))
+def test_the_odds_are_students_and_the_posterior_is_gaussian(seed, size):
+    z = (size * np.random.default_rng(seed).normal(size=(5, 1, 3))).astype(np.float32)
+    priors, variances, freedoms = np.array([0.2, 0.3, 0.5]), np.array([[1, 2, 1.5]]), np.full((1, 3), 9.0)
+    odds = Odds(np.log(priors[None]), freedoms, 0 * variances, np.zeros(3, bool), np.array([0, 1, 1]), 2)
+    verdicts, rises = odds.weigh(z, variances), z[:, 0].clip(0).astype(float)
+    health = stats.t(9, scale=np.sqrt(variances * 7 / 9))
+    assert verdicts.strengths == pytest.approx(np.log1p(health.pdf(0) / health.pdf(rises) @ priors), rel=1e-5)
+    shares = softmax(rises**2 / (2 * variances) + np.log(priors), axis=1)
+    assert verdicts.posterior == pytest.approx(shares @ [[1, 0], [0, 1], [0, 1]], abs=1e-4)
+
+
+def test_spreads_are_those_of_the_core_and_tails_are_told_apart():
+    views = np.random.default_rng(0).normal(0, [3, 3, 0.1], (20_000, 1, 3))
+    views[::500, 0, 1] = 100
+    spreads = Spreads.along(views.astype(np.float16))
+    assert spreads.variances[0] == pytest.approx([9, 9, 1], rel=0.05)
+    assert spreads.kurtoses[0] == pytest.approx(
+        stats.moment(views[:, 0], 4, center=0) / stats.moment(views[:, 0], 2, center=0) ** 2, rel=0.01
     )
 
 
@@ -54,7 +113,7 @@ def test_the_response_to_a_growing_change_is_what_the_filter_gives(trained):
     whitened, _ = normal.dynamics.advance(straight, np.arange(400) == 0, normal.start())
     dependents = slice(baseline.channels.drivers, None)
     assert whitened[-1, dependents] == pytest.approx(
-        normal.dynamics.response(signature, decay)[dependents], abs=1e-6
+        normal.dynamics.response(signature, decay)[dependents], abs=1e-4
     )
 
 

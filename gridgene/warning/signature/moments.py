@@ -1,0 +1,91 @@
+"""Sums of products of healthy rows and their pasts. They add up, so a fold's fit needs no pass over rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from gridgene.compiling import kernel
+from gridgene.warning.signature.kernels import remember
+from gridgene.warning.signature.residual import LAG_DECAYS
+
+TERMS = 1 + len(LAG_DECAYS)  # a row, then its fading mean at each lag
+_RESOLUTION = 2e-7  # Readings are float32. Counting their rounding as noise keeps every variance above 0.
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    origin: np.ndarray  # (channels,) near the rows' mean
+    sums: np.ndarray  # square; a side is `TERMS` × channels as offsets from the origin, then a constant 1
+
+    @classmethod
+    def total(cls, parts: Sequence["Moments"]) -> "Moments":
+        sums = parts[0].sums.copy()
+        for part in parts[1:]:
+            sums += part.sums
+        return cls(parts[0].origin, sums)
+
+    def __sub__(self, other: "Moments") -> "Moments":
+        return Moments(self.origin, self.sums - other.sums)
+
+    @property
+    def count(self) -> int:
+        return round(self.sums[-1, -1])
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.origin + self.sums[-1, : len(self.origin)] / self.count
+
+    def scatter(self, first: int, second: int, centre: np.ndarray) -> np.ndarray:
+        """(channels, channels) the sum of products of two of the `TERMS`, as offsets from `centre`."""
+        size, shift = len(centre), centre - self.origin
+        rows, columns = (slice(term * size, (term + 1) * size) for term in (first, second))
+        scatter = self.sums[rows, columns] - shift[:, None] * self.sums[-1, columns]
+        scatter -= (self.sums[rows, -1] - self.count * shift)[:, None] * shift
+        if first == second:
+            squares = scatter.diagonal() + self.count * centre**2
+            scatter.flat[:: size + 1] += _RESOLUTION**2 * squares
+        return scatter
+
+
+def take_moments(
+    straight: np.ndarray, fresh: np.ndarray, learnt: np.ndarray, edges: Sequence[int]
+) -> list[Moments]:
+    """Of the `learnt` rows between each two `edges`. The rows are consecutive, and no cell is missing."""
+    origin = straight[learnt.argmax()].astype(float)
+    sums, counts = np.zeros((len(LAG_DECAYS), len(origin))), np.ones(len(LAG_DECAYS))
+    parts = []
+    for start, end in pairwise(edges):
+        rows = slice(start, end)
+        terms = np.empty((np.count_nonzero(learnt[rows]), TERMS * len(origin) + 1))
+        _lay_out(terms, straight[rows], origin, fresh[rows], learnt[rows], LAG_DECAYS, sums, counts)
+        parts.append(Moments(origin, terms.T @ terms))
+    return parts
+
+
+@kernel
+def _lay_out(
+    terms: np.ndarray,
+    straight: np.ndarray,
+    origin: np.ndarray,
+    fresh: np.ndarray,
+    learnt: np.ndarray,
+    decays: np.ndarray,
+    sums: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    size, place, offsets = len(origin), 0, np.empty(len(origin))
+    for row in range(len(straight)):
+        for channel in range(size):
+            offsets[channel] = straight[row, channel] - origin[channel]
+        if learnt[row]:
+            for channel in range(size):
+                terms[place, channel] = offsets[channel]
+            for lag in range(len(decays)):
+                means, share = terms[place, (1 + lag) * size :], 1 / counts[lag]
+                for channel in range(size):
+                    means[channel] = sums[lag, channel] * share
+            terms[place, -1] = 1
+            place += 1
+        remember(offsets, fresh[row], decays, sums, counts)

@@ -88,8 +88,9 @@ class Aligner:
         highest = self.self_scores.max(initial=0)
         width = next(kind for kind in (np.int16, np.int32, np.int64) if highest <= np.iinfo(kind).max)
         # Padding costs a gap, so it never beats the gap from the gene's last letter.
-        padded = np.pad(matrix, ((0, 0), (0, 1)), constant_values=-gap).astype(width)
-        self._profile = padded.take(layout.ravel(), axis=1)
+        padded = np.pad(matrix, ((0, 0), (0, 1)), constant_values=-gap)
+        # A step against many genes waits on memory, so the scores are kept as narrow as they can be.
+        self._profile = padded.astype(np.min_scalar_type(-1 - abs(padded).max())).take(layout.ravel(), axis=1)
         self._gap = width(gap)
 
     def scores(self, sequence: str) -> np.ndarray:
@@ -100,11 +101,11 @@ class Aligner:
 
     def start(self) -> np.ndarray:
         """The state of a live sequence with no letters yet: the last row of every gene's matrix."""
-        return np.zeros(self._profile.shape[1], self._profile.dtype)
+        return np.zeros(self._profile.shape[1], self._gap.dtype)
 
     def advance(self, state: np.ndarray, letters: str) -> np.ndarray:
         """(letters, genes) the best score of an alignment that ends at each new letter. Updates `state`."""
-        if state.shape != self._profile.shape[1:] or state.dtype != self._profile.dtype:
+        if state.shape != self._profile.shape[1:] or state.dtype != self._gap.dtype:
             raise ValueError("this state was made with other genes")
         scores = np.empty((len(letters), len(self._order)), state.dtype)
         _ending_scores(self._profile, self._bounds, self._order, self._gap, to_codes(letters), state, scores)
@@ -139,7 +140,7 @@ def _best_scores(
 ) -> None:
     for block in range(len(bounds) - 1):
         start, end = bounds[block] * LANES, bounds[block + 1] * LANES
-        row, lanes = np.zeros(end - start, profile.dtype), np.zeros(3 * LANES, profile.dtype)
+        row, lanes = np.zeros(end - start, type(gap)), np.zeros(3 * LANES, type(gap))
         for code in codes:
             _next_row(profile[code, start:end], row, gap, lanes)
         for lane, gene in enumerate(order[block * LANES : (block + 1) * LANES]):
@@ -156,7 +157,7 @@ def _ending_scores(
     state: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    lanes = np.empty(3 * LANES, profile.dtype)
+    lanes = np.empty(3 * LANES, state.dtype)
     for block in range(len(bounds) - 1):
         start, end = bounds[block] * LANES, bounds[block + 1] * LANES
         for instant, code in enumerate(codes):

@@ -58,9 +58,12 @@ class Baseline:
         metered = self.metered(network)
         return _defects(metered, self.normal.curvature) if metered else []
 
-    def responses(self, signatures: np.ndarray, scale: int = SIGNATURE_SCALE) -> np.ndarray:
-        """(signatures, channels) the view at that scale when a change has grown to each signature."""
-        return self.normal.dynamics.response(signatures, self.decays[scale]) / self.norms[scale]
+    def responses(self, signatures: np.ndarray) -> np.ndarray:
+        """(signatures, channels) the view at `SIGNATURE_SCALE` when a change has grown to each signature."""
+        return (
+            self.normal.dynamics.response(signatures, self.decays[SIGNATURE_SCALE])
+            / self.norms[SIGNATURE_SCALE]
+        )
 
     def signatures(self, views: np.ndarray) -> np.ndarray:
         """The inverse of `responses`."""
@@ -73,7 +76,7 @@ class Baseline:
     @cached_property
     def step_directions(self) -> np.ndarray:
         """(channels, channels) a row each: where a lasting step in one channel alone moves the residuals."""
-        return unit(self.responses(np.eye(len(self.channels)), -1))
+        return unit(self.normal.dynamics.response(np.eye(len(self.channels)), self.decays[-1]))
 
     @cached_property
     def to_mismatch(self) -> Projection:

@@ -58,7 +58,9 @@ class Bank:
 
         scales = len(baseline.decays)
         signatures = np.array([pattern.signature for pattern in patterns]).reshape(-1, len(baseline.channels))
-        responses = np.array([baseline.responses(signatures, scale) for scale in range(scales)])
+        responses = (
+            baseline.normal.dynamics.response(signatures, baseline.decays) / baseline.norms[:, None, None]
+        )
         directions = unit(responses).astype(np.float32)
         self._directions = Projection(np.concatenate(directions).T)  # (channels, scales × patterns)
         healthy = Spreads.along(baseline.healthy_views, directions)

@@ -1,6 +1,5 @@
 """Learning normal behaviour from the healthy rows of a history."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations_with_replacement
 
@@ -47,23 +46,22 @@ def fit_calm_loads(healthy: np.ndarray, channels: Channels) -> np.ndarray:
 
 
 class DynamicsFit:
-    """Fits all the `parts` of a history, or all but one. Those fits share a penalty and the calm loads."""
+    """Fits all stretches of a history, or all but one. Those fits share a penalty and the calm loads."""
 
     def __init__(
-        self, parts: Sequence[Moments], channels: Channels, slopes: np.ndarray | None, calm_loads: np.ndarray
+        self, moments: Moments, channels: Channels, slopes: np.ndarray | None, calm_loads: np.ndarray
     ) -> None:
-        self._channels, self._calm_loads = channels, calm_loads
-        self._total, drivers = Moments.total(parts), channels.drivers
+        self._moments, self._channels, self._calm_loads = moments, channels, calm_loads
+        drivers, self._stretches = channels.drivers, range(len(moments.parts))
         self._modelled = np.zeros((drivers, len(channels) - drivers)) if slopes is None else slopes[:drivers]
-        unmodelled, centre = _mismatch(self._modelled), self._total.mean
-        levels = [unmodelled.T @ part.scatter(0, 0, centre) @ unmodelled for part in parts]
-        middle = len(parts) // 2
-        self._ridge = choose_ridge(
-            [np.sum(half, axis=0) for half in (levels[:middle], levels[middle:])], drivers
-        )
+        unmodelled, middle = _mismatch(self._modelled), len(self._stretches) // 2
+        halves = moments.of(self._stretches[:middle]), moments.of(self._stretches[middle:])
+        levels = [unmodelled.T @ half.scatter(0, 0, moments.mean) @ unmodelled for half in halves]
+        self._ridge = choose_ridge(levels, drivers)
 
-    def dynamics(self, left_out: Moments | None = None) -> Dynamics:
-        moments, drivers = self._total - left_out if left_out else self._total, self._channels.drivers
+    def dynamics(self, left_out: int | None = None) -> Dynamics:
+        moments = self._moments.of(stretch for stretch in self._stretches if stretch != left_out)
+        drivers = self._channels.drivers
         centre, count = moments.mean, moments.count
         covariances = {
             pair: moments.scatter(*pair, centre) / count

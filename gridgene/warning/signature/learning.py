@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from gridgene.readings import Samples
 from gridgene.warning.signature.channels import Channels
 from gridgene.warning.signature.fitting import DynamicsFit, fit_calm_loads, fit_curvature
 from gridgene.warning.signature.kernels import hold
-from gridgene.warning.signature.moments import Moments, take_moments
+from gridgene.warning.signature.moments import take_moments
 from gridgene.warning.signature.physics import Physics, check_physics, meter_network, stretches
 from gridgene.warning.signature.residual import Normal
 
@@ -57,8 +58,8 @@ class Learner:
         self._straight = self._straighten(samples, excerpt, held)
         # One step of expectation-maximisation: held values start a fit, whose own guesses then replace them.
         self._completed = _held(self._straight)
-        fit, _ = self._fit(healthy & ~excerpt.fresh, [0, learnt[len(learnt) // 2], len(held)])
-        self.pilot, self.whitened = Normal(self._curvature, fit.dynamics()), held
+        fit = self._fit(healthy & ~excerpt.fresh, [0, learnt[len(learnt) // 2], len(held)])
+        self.pilot, self.whitened = Normal(self._curvature, fit.dynamics()), np.empty_like(held)
         self._filter(self.pilot, 0, len(held), self._completed)
 
     def cross_validate(
@@ -68,12 +69,12 @@ class Learner:
 
         `whitened` then holds each row's residuals under the fit that has not seen it.
         """
-        fit, parts = self._fit(healthy & ~self._fresh, edges)
+        fit = self._fit(healthy & ~self._fresh, edges)
         normals: list[Normal] = []
-        for fold, left_out in enumerate(parts):
-            progress(fold / len(parts), "Checking normal behaviour on unseen stretches")
-            normals.append(Normal(self._curvature, fit.dynamics(left_out)))
-            self._filter(normals[-1], edges[fold], edges[fold + 1], None)
+        for fold, (first, last) in enumerate(pairwise(edges)):
+            progress(fold / len(edges), "Checking normal behaviour on unseen stretches")
+            normals.append(Normal(self._curvature, fit.dynamics(fold)))
+            self._filter(normals[-1], first, last, None)
         return Normal(self._curvature, fit.dynamics()), normals
 
     def _straighten(self, samples: Samples, excerpt: Excerpt, held: np.ndarray) -> np.ndarray:
@@ -90,10 +91,10 @@ class Learner:
                 straight[piece] = excerpt.values[piece] - self._curvature.of(held[piece], metered)[0]
         return straight
 
-    def _fit(self, learnt: np.ndarray, edges: Sequence[int]) -> tuple[DynamicsFit, list[Moments]]:
-        parts = take_moments(self._completed, self._fresh, learnt, edges)
+    def _fit(self, learnt: np.ndarray, edges: Sequence[int]) -> DynamicsFit:
+        moments = take_moments(self._completed, self._fresh, learnt, edges)
         calm_loads = fit_calm_loads(self._completed[learnt], self._channels)
-        return DynamicsFit(parts, self._channels, self._curvature.slopes, calm_loads), parts
+        return DynamicsFit(moments, self._channels, self._curvature.slopes, calm_loads)
 
     def _filter(self, normal: Normal, first: int, last: int, completed: np.ndarray | None) -> None:
         state, fresh = normal.start(), self._fresh.copy()

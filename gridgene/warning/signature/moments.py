@@ -1,7 +1,8 @@
 """Sums of products of healthy rows and their pasts. They add up, so a fold's fit needs no pass over rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -17,32 +18,33 @@ _RESOLUTION = 2e-7  # Readings are float32. Counting their rounding as noise kee
 @dataclass(frozen=True, eq=False)
 class Moments:
     origin: np.ndarray  # (channels,) near the rows' mean
-    sums: np.ndarray  # square; a side is `TERMS` × channels as offsets from the origin, then a constant 1
+    # One for each stretch. A side is `TERMS` × channels as offsets from the origin, then a constant 1.
+    parts: Sequence[np.ndarray]
 
-    @classmethod
-    def total(cls, parts: Sequence["Moments"]) -> "Moments":
-        sums = parts[0].sums.copy()
-        for part in parts[1:]:
-            sums += part.sums
-        return cls(parts[0].origin, sums)
+    def of(self, stretches: Iterable[int]) -> "Moments":
+        return Moments(self.origin, [self.parts[stretch] for stretch in stretches])
 
-    def __sub__(self, other: "Moments") -> "Moments":
-        return Moments(self.origin, self.sums - other.sums)
+    @cached_property
+    def _totals(self) -> np.ndarray:
+        return np.sum([part[-1] for part in self.parts], axis=0)
 
     @property
     def count(self) -> int:
-        return round(self.sums[-1, -1])
+        return round(self._totals[-1])
 
     @property
     def mean(self) -> np.ndarray:
-        return self.origin + self.sums[-1, : len(self.origin)] / self.count
+        return self.origin + self._totals[: len(self.origin)] / self.count
 
     def scatter(self, first: int, second: int, centre: np.ndarray) -> np.ndarray:
         """(channels, channels) the sum of products of two of the `TERMS`, as offsets from `centre`."""
         size, shift = len(centre), centre - self.origin
         rows, columns = (slice(term * size, (term + 1) * size) for term in (first, second))
-        scatter = self.sums[rows, columns] - shift[:, None] * self.sums[-1, columns]
-        scatter -= (self.sums[rows, -1] - self.count * shift)[:, None] * shift
+        scatter = -shift[:, None] * self._totals[columns] - np.outer(
+            self._totals[rows] - self.count * shift, shift
+        )
+        for part in self.parts:
+            scatter += part[rows, columns]
         if first == second:
             squares = scatter.diagonal() + self.count * centre**2
             scatter.flat[:: size + 1] += _RESOLUTION**2 * squares
@@ -51,7 +53,7 @@ class Moments:
 
 def take_moments(
     straight: np.ndarray, fresh: np.ndarray, learnt: np.ndarray, edges: Sequence[int]
-) -> list[Moments]:
+) -> Moments:
     """Of the `learnt` rows between each two `edges`. The rows are consecutive, and no cell is missing."""
     origin = straight[learnt.argmax()].astype(float)
     sums, counts = np.zeros((len(LAG_DECAYS), len(origin))), np.ones(len(LAG_DECAYS))
@@ -60,8 +62,8 @@ def take_moments(
         rows = slice(start, end)
         terms = np.empty((np.count_nonzero(learnt[rows]), TERMS * len(origin) + 1))
         _lay_out(terms, straight[rows], origin, fresh[rows], learnt[rows], LAG_DECAYS, sums, counts)
-        parts.append(Moments(origin, terms.T @ terms))
-    return parts
+        parts.append(terms.T @ terms)
+    return Moments(origin, parts)
 
 
 @kernel

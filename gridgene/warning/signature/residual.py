@@ -96,13 +96,15 @@ class Dynamics:
             whitened[:, : len(self.following)] /= np.maximum(loading(completed, self.calm_loads), 1)[:, None]
         return whitened, completed
 
-    def gains(self, decay: float) -> np.ndarray:
-        """(modes,) the unpredicted share of a change that was `decay` times as large a row ago."""
-        return 1 - (decay * (1 - LAG_DECAYS) / (1 - LAG_DECAYS * decay)) @ self.weights
+    def response(self, signatures: np.ndarray, decay: float | np.ndarray) -> np.ndarray:
+        """(signatures, channels) the whitened innovations under changes `decay` times as large a row ago.
 
-    def response(self, signatures: np.ndarray, decay: float) -> np.ndarray:
-        """(signatures, channels) the whitened innovations under changes that grow in that way."""
-        return (signatures @ self.modes * self.gains(decay)) @ self.whitening
+        With several decays, there is such a table for each.
+        """
+        decay = np.asarray(decay)[..., None]
+        unpredicted = 1 - (decay * (1 - LAG_DECAYS) / (1 - LAG_DECAYS * decay)) @ self.weights
+        modal = signatures @ self.modes
+        return (modal * (unpredicted[:, None] if decay.ndim > 1 else unpredicted)) @ self.whitening
 
 
 @dataclass(frozen=True, eq=False)

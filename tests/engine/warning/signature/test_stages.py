@@ -13,7 +13,7 @@ from scipy.special import softmax
 from gridgene.warning.signature.budget import Budget, Peaks
 from gridgene.warning.signature.confidence import Confidence
 from gridgene.warning.signature.kernels import fade, innovate
-from gridgene.warning.signature.moments import Moments, take_moments
+from gridgene.warning.signature.moments import take_moments
 from gridgene.warning.signature.observed import lead_up
 from gridgene.warning.signature.odds import Odds
 from gridgene.warning.signature.projection import Projection
@@ -64,8 +64,7 @@ def test_moments_less_a_fold_are_those_of_the_other_rows_and_their_pasts(seed):
     random = np.random.default_rng(seed)
     values, fresh = 5 + random.normal(size=(90, 3)).astype(np.float32), np.isin(np.arange(90), [0, 50])
     learnt = (random.random(90) < 0.7) & ~fresh
-    parts = take_moments(values, fresh, learnt, [0, 30, 60, 90])
-    others = Moments.total(parts) - parts[1]
+    others = take_moments(values, fresh, learnt, [0, 30, 60, 90]).of([0, 2])
     rows = [row for row in np.flatnonzero(learnt) if not 30 <= row < 60]
     pasts = [values[50 * (row > 50) : row][::-1] for row in rows]
     means = np.array([np.average(past, 0, LAG_DECAYS[2] ** np.arange(len(past))) for past in pasts])

@@ -150,6 +150,17 @@ def test_voltage_meters_and_one_power_meter_are_enough_to_warn(grid, train):
     assert len(grid.raised(step)) <= 2
 
 
+def test_a_meter_that_copies_another_blinds_nothing(grid, train):
+    def doubled(samples):
+        values = np.hstack([samples.values, samples.values[:, [0, 17]]])
+        values[:, [0, 17, -2, -1], 1:] /= 2
+        return replace(samples, meters=(*samples.meters, "a", "b"), values=values)
+
+    trained = train(samples=doubled(grid.past.samples), meters=(Meter("a", "1"), Meter("b", "18")))
+    step = trained.model.start(trained.genes).feed(doubled(grid.future(4, ("bus 24", 3))))
+    assert grid.first_name(step, 3) == "bus 24"
+
+
 @pytest.mark.parametrize("kept", [np.s_[:, :, 0], np.s_[:, :, 1:], np.s_[:, 0], np.s_[:, 5, 0], np.s_[:, 1:]])
 def test_any_subset_of_the_readings_trains_and_matches(grid, train, kept):
     def subset(samples):

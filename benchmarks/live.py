@@ -38,12 +38,13 @@ def run(scale: float) -> Result:
         wait_for(lambda: _is_idle(deployment), 600)
         _post(deployment, fleet, range(WARM_UP_SECONDS))
         _wait_until_matched(deployment, fleet.instants[WARM_UP_SECONDS - 1])
-        stop = Event()
+        stop, before = Event(), _cpu_seconds(deployment)
         with ThreadPoolExecutor(1) as pool:
             trainings = pool.submit(_keep_training, deployment, fleet.grids[0], stop)
             sent = _post(deployment, fleet, range(WARM_UP_SECONDS, WARM_UP_SECONDS + SECONDS))
             _wait_until_matched(deployment, fleet.instants[-1])
             drain_seconds = time.time() - max(sent.values())
+            spent = {name: seconds - before[name] for name, seconds in _cpu_seconds(deployment).items()}
             stop.set()
         with deployment.connect() as database:
             rows = database.execute("SELECT grid_id::text, raised_at, created_at FROM cases_case").fetchall()
@@ -57,6 +58,7 @@ def run(scale: float) -> Result:
         "p95_s": float(np.quantile(latencies, 0.95)),
         "backlog_at_the_end_s": drain_seconds,
         "trainings_meanwhile": trainings.result(),
+        **{f"{name}_cpu_ms_a_post": 1000 * seconds / len(sent) for name, seconds in spent.items()},
     }
     met = len(latencies) >= len(fleet.grids) and figures["p95_s"] <= 1 and drain_seconds <= 2
     return Result("reading to warning within 1 s at the 95th percentile; no growing backlog", met, figures)
@@ -107,6 +109,15 @@ def _post(deployment: Deployment, fleet: Fleet, seconds: range) -> dict[tuple[st
     with ThreadPoolExecutor(SENDERS) as pool:
         list(pool.map(send, range(SENDERS)))
     return {(fleet.grids[place], fleet.instants[second]): moment for (place, second), moment in due.items()}
+
+
+def _cpu_seconds(deployment: Deployment) -> dict[str, float]:
+    return {
+        "web": deployment.web.cpu_seconds,
+        "live_worker": deployment.workers["worker live"].cpu_seconds,
+        "quick_worker": deployment.workers["worker quick"].cpu_seconds,
+        "postgresql": deployment.servers.postgres.cpu_seconds,
+    }
 
 
 def _is_idle(deployment: Deployment) -> bool:

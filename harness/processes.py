@@ -15,7 +15,7 @@ from uuid import uuid4
 
 import urllib3
 
-from harness.waiting import free_port, wait_for
+from harness.waiting import cpu_seconds, free_port, wait_for
 
 CHECKOUT = Path(__file__).parents[1]
 GRIDGENE = (sys.executable, str(CHECKOUT / "manage.py"))
@@ -64,6 +64,10 @@ class Process:
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+
+    @property
+    def cpu_seconds(self) -> float:
+        return cpu_seconds(self.process.pid)
 
     @property
     def output(self) -> str:

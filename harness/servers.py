@@ -12,7 +12,7 @@ from pathlib import Path
 import psycopg
 import redis
 
-from harness.waiting import free_port, wait_for
+from harness.waiting import cpu_seconds, free_port, wait_for
 
 
 def find_program(name: str) -> str | None:
@@ -46,6 +46,10 @@ class Postgres:
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+    @property
+    def cpu_seconds(self) -> float:
+        return cpu_seconds(int((self._folder / "data/postmaster.pid").read_text().split()[0]))
 
     def start(self) -> None:
         self._run("pg_ctl", "start", "--log=log", f"--options=-h 127.0.0.1 -p {self._port} -k '' -N 200")

@@ -1,7 +1,7 @@
 """The default method: match the direction in which a failing component moves the readings.
 
 One pipeline serves training, backtests and live matching, and observed and modelled genes alike:
-`screening` ▸ `residual` ▸ `evidence` ▸ `odds` ▸ `watch` ▸ `live`.
+`screening` ▸ `residual` ▸ `evidence` ▸ `odds` ▸ `judging`, run by `watch` and worded by `live`.
 docs/methods/signature.md explains each stage.
 """
 

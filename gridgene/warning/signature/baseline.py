@@ -45,6 +45,11 @@ class Baseline:
         return np.sqrt(1 - self.decays**2)
 
     @cached_property
+    def steady_gains(self) -> np.ndarray:
+        """(scales,) where a view settles under a lasting residual of 1."""
+        return self.norms / (1 - self.decays)
+
+    @cached_property
     def channel_spreads(self) -> np.ndarray:
         """(scales, channels)"""
         return np.sqrt(Spreads.along(self.healthy_views).variances)

@@ -85,8 +85,8 @@ class Bank:
 
     def steady_z(self, offsets: np.ndarray) -> np.ndarray:
         """(scales, patterns) where z settles under lasting `offsets` (channels,) of the residuals."""
-        decays, terms = self._baseline.decays, self._directions.of(offsets[None].astype(np.float32))
-        return terms.reshape(self.variances.shape) * (self._baseline.norms / (1 - decays))[:, None]
+        terms = self._directions.of(offsets[None].astype(np.float32))
+        return terms.reshape(self.variances.shape) * self._baseline.steady_gains[:, None]
 
     def advance(self, residuals: Residuals, resets: np.ndarray, state: EvidenceState) -> Evidence:
         """`resets` (rows,) marks those before which the evidence is forgotten."""

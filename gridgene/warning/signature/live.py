@@ -10,9 +10,10 @@ from gridgene.network.model import Network
 from gridgene.readings import Samples, to_datetime
 from gridgene.warning.matcher import Alert, Calibration, Gene, Notice, Step, Trace
 from gridgene.warning.signature.baseline import SIGNATURE_SCALE
+from gridgene.warning.signature.judging import Block, Turn
 from gridgene.warning.signature.naming import is_outdated, rank
 from gridgene.warning.signature.state import State, Trained
-from gridgene.warning.signature.watch import Block, Turn, Watch
+from gridgene.warning.signature.watch import Watch
 
 
 class Matcher:

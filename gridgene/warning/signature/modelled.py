@@ -44,7 +44,8 @@ def model_defects(metered: MeteredNetwork, usual: np.ndarray, source_pu: float) 
     network = metered.network
     load = abs(usual.real.clip(max=0).sum()) or abs(usual).sum()
     if sum(branch.closed for branch in network.branches) < len(network.buses):
-        usual = np.where(usual.real > 0, 0, usual)  # Generation may cancel a radial branch's mean current.
+        # Generation may cancel a radial branch's mean current, so such a bus stands as an average load.
+        usual = np.where(usual.real > 0, USUAL_LOAD * load / len(usual), usual)
     return [*_injections(metered, usual, source_pu, load), *_contacts(metered, usual, source_pu, load)]
 
 

@@ -18,6 +18,7 @@ _GROWING_FACTOR = 3.0  # A misfit that goes on to grow this much was no step.
 _LONGEST_LULL = 2  # samples; a missing reading may hide a step for a moment
 _RECENT_DECAY, _LEVEL_SHARE = 0.8, 0.95
 _ONE_METER_SHARE = 0.8  # of a jump, if it is to be laid to one channel
+_STEADY_HORIZONS = 0.5  # No developing fault stands still for so long.
 _GAIN_ERRORS = 4.0  # standard errors, which understate slow ones
 _SETTLED_VARIANCES, _SETTLED_BLOCKS = 16.0, 2
 
@@ -46,6 +47,7 @@ class StepWatch:
     doubtful: bool = False
     size: float = 0.0
     growing_samples: int = 0
+    steady_samples: int = 0
 
     @property
     def latest(self) -> float:
@@ -80,7 +82,11 @@ class StepWatch:
         self.size = max(size, self.size) if size else 0
         if self.jump and self.jump.samples >= lasting:
             return self.jump.cause(baseline)
-        return int(signs.channels[row]) if self.growing_samples >= lasting else None
+        self.steady_samples = steady = self.steady_samples + 1 if signs.steady[row] else 0
+        has_lasted = self.growing_samples >= lasting or (
+            steady >= lasting and steady >= _STEADY_HORIZONS * baseline.horizon
+        )
+        return int(signs.channels[row]) if has_lasted else None
 
 
 @dataclass
@@ -91,10 +97,18 @@ class Relearning:
     announced: bool
     products: np.ndarray  # (3, channels) sums of reading², reading × expected, and expected²
     samples: int = 0
+    restarted: bool = False
 
     @classmethod
     def begin(cls, channels: np.ndarray, announced: bool) -> "Relearning":
         return cls(channels, announced, np.zeros((3, len(channels))))
+
+    def restart(self, outage: np.ndarray) -> int:
+        """The first of these rows to learn from. A step that ends in an outage may have been that fault."""
+        if self.restarted or not self.announced or not outage.any():
+            return 0
+        self.products, self.samples, self.restarted = np.zeros_like(self.products), 0, True
+        return int(outage.argmax())
 
     def note(self, readings: np.ndarray, expected: np.ndarray) -> None:
         readings, expected = (rows[:, self.channels].astype(float) for rows in (readings, expected))

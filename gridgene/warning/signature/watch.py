@@ -1,10 +1,9 @@
-"""Runs the stages over each block of samples, judges when a warning is open, and adapts between blocks."""
+"""Runs the stages over each block of samples, and adapts between blocks."""
 
 import copy
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -17,6 +16,7 @@ from gridgene.warning.runs import RELEARNING_SAMPLES
 from gridgene.warning.scoring import WEEK
 from gridgene.warning.signature.budget import Adaptation, Peaks
 from gridgene.warning.signature.evidence import Bank, Evidence
+from gridgene.warning.signature.judging import Block, judge
 from gridgene.warning.signature.odds import Verdicts
 from gridgene.warning.signature.physics import balanced, stretches
 from gridgene.warning.signature.screening import Screened, find_resets
@@ -24,8 +24,6 @@ from gridgene.warning.signature.signs import Signs, read_signs
 from gridgene.warning.signature.state import State, Trained
 from gridgene.warning.signature.steps import (
     FIRST_MEASURE_SAMPLES,
-    LASTING_SAMPLES,
-    LASTING_TIME,
     NETWORK,
     Relearning,
     Shift,
@@ -36,33 +34,7 @@ from gridgene.warning.trigger import CALM_LEVEL, Trigger
 # Whatever adapts does so only between blocks of this many samples, counted from the matcher's start. A block
 # can then be computed at once, and yet any batch sizes give the same warnings.
 BLOCK = 64
-# Warnings that fill half of the last four horizons, with no outage, are a changed grid and not a fault.
-_LASTING_HORIZONS, _LASTING_SHARE = 4, 0.5
 _SCREENED_SAMPLES = 32 * BLOCK  # Screening adapts to nothing, so it takes many blocks at once.
-
-
-class Turn(Enum):
-    RAISED = auto()
-    STANDS = auto()  # over the threshold, so that it may be ranked anew
-    CLEARED = auto()
-
-
-@dataclass(eq=False)
-class Block:
-    """What some rows of one block brought. The plain arrays have a row per sample; NaN or −1 if unjudged."""
-
-    samples: Samples
-    screened: Screened
-    evidence: Evidence
-    verdicts: Verdicts
-    places: np.ndarray  # in the evidence and the verdicts
-    scores: np.ndarray
-    leaders: np.ndarray
-    certainties: np.ndarray
-    levels: list[float] = field(default_factory=list)
-    turns: list[tuple[int, Turn]] = field(default_factory=list)  # of the warning, each at its row
-    notices: list[Notice] = field(default_factory=list)
-    calibrations: list[Calibration] = field(default_factory=list)
 
 
 class Watch:
@@ -72,7 +44,6 @@ class Watch:
         network = state.network if state else physics.reference if physics else None
         self.bank = Bank(self._baseline, self._genes, network)
         self._metered = baseline.metered(network)
-        self._lasting = max(LASTING_SAMPLES, LASTING_TIME / trained.basis.sampling.interval)
         self.state = state or State(
             network,
             baseline.screen.start(),
@@ -120,9 +91,8 @@ class Watch:
         for first in range(0, len(samples), _SCREENED_SAMPLES):
             batch, learnt = samples[first : first + _SCREENED_SAMPLES], learn[first:]
             screened = self._baseline.screen.advance(batch, state.screen)
-            for start, end in pairwise(
-                sorted({0, *range(-state.seen % BLOCK, len(batch), BLOCK), len(batch)})
-            ):
+            edges = {0, *range(-state.seen % BLOCK, len(batch), BLOCK), len(batch)}
+            for start, end in pairwise(sorted(edges)):
                 block = self._advance(batch[start:end], screened[start:end], learnt[start:end])
                 if end == len(batch):
                     block.notices += screened.notices
@@ -141,7 +111,7 @@ class Watch:
 
     def _advance(self, samples: Samples, screened: Screened, learn: np.ndarray) -> Block:
         state, usable = self.state, np.flatnonzero(screened.usable)
-        evidence, verdicts, signs = self._weigh(screened, usable, learn)
+        expected, evidence, verdicts, signs = self._weigh(screened, usable)
         places, leaders = np.full((2, len(samples)), -1)
         scores, certainties = np.full((2, len(samples)), np.nan)
         places[usable], scores[usable] = np.arange(len(usable)), verdicts.scores
@@ -154,25 +124,27 @@ class Watch:
         ]
         state.untold = []
         self._calibrate(block)
-        self._judge(block, signs)
+        judge(block, signs, self.trained, state)
         state.seen += len(samples)
         self._note(block, usable, learn)
+        for relearning in state.relearning.values():
+            # While a fault develops, what the other meters lead one to expect is biased.
+            calm = learn & (np.array(block.levels) < CALM_LEVEL)
+            first = relearning.restart(screened.outage)
+            rows = calm[usable] & (usable >= first)
+            relearning.note(screened.values[usable[rows]], expected[rows])
         return block
 
-    def _weigh(
-        self, screened: Screened, usable: np.ndarray, learn: np.ndarray
-    ) -> tuple[Evidence, Verdicts, Signs]:
-        state, readings, fresh = self.state, screened.values[usable], screened.fresh[usable]
+    def _weigh(self, screened: Screened, usable: np.ndarray) -> tuple[np.ndarray, Evidence, Verdicts, Signs]:
+        state, fresh = self.state, screened.fresh[usable]
         resets, state.forgets = find_resets(screened.usable, screened.broken, state.forgets)
         if len(usable):
             fresh[0] |= state.starts_afresh
             state.starts_afresh = False
-        values = readings / state.gains.astype(np.float32)
+        values = screened.values[usable] / state.gains.astype(np.float32)
         for relearning in state.relearning.values():
             values[:, relearning.channels] = np.nan
         residuals = self._baseline.normal.advance(values, fresh | resets, self._metered, state.residual)
-        for relearning in state.relearning.values():
-            relearning.note(readings[learn[usable]], residuals.completed[learn[usable]])
         variances = state.adaptation.variances
         if shift := state.shift:
             residuals = replace(residuals, whitened=shift.level(self._baseline, residuals.whitened))
@@ -180,54 +152,7 @@ class Watch:
         evidence = self.bank.advance(residuals, resets, state.evidence)
         # No single meter can be judged while the network is unknown.
         signs = read_signs(self._baseline, residuals.whitened, evidence, not state.withholds_names)
-        return evidence, self.bank.odds.weigh(evidence.z, variances), signs
-
-    def _judge(self, block: Block, signs: Signs) -> None:
-        """Open and clear the warning. A sample with too few readings changes nothing."""
-        state, trigger, blind = self.state, self.state.trigger, self.state.is_blind
-        levels = (block.verdicts.scores / state.threshold).tolist()
-        strong = (block.verdicts.strengths >= CALM_LEVEL * state.threshold).tolist()
-        memory = _LASTING_HORIZONS * self._baseline.horizon
-        rows = zip(
-            block.places.tolist(), block.screened.fresh.tolist(), block.screened.broken.tolist(), strict=True
-        )
-        for row, (place, fresh, broken) in enumerate(rows):
-            was_open = trigger.is_open
-            if place >= 0 and not fresh:
-                if blind:
-                    state.steps = StepWatch(signs.misfits[place])  # What is left of this step is no new one.
-                else:
-                    stepped = state.steps.advance(self._baseline, signs, place, was_open, self._lasting)
-                    state.warned_share += (was_open - state.warned_share) / memory
-                    if blind := stepped is not None or state.warned_share > _LASTING_SHARE:
-                        self._tell_step(NETWORK if stepped is None else stepped, block, row)
-            if broken:
-                level, state.warned_share = math.nan, 0.0
-                state.steps = StepWatch(state.steps.recent if state.shift else 0)
-            elif place < 0:
-                block.levels.append(float(was_open))
-                continue
-            elif blind or (not was_open and state.steps.is_suspicious):
-                level, block.scores[row] = 0.0, np.nan
-            elif was_open and strong[place]:
-                level = max(levels[place], CALM_LEVEL)  # Doubt delays a warning, and never clears one.
-            else:
-                level = levels[place]
-            block.levels.append(level)
-            if trigger.advance(level):
-                block.turns.append((row, Turn.CLEARED if was_open else Turn.RAISED))
-            elif level >= 1 and not state.steps.jump:
-                block.turns.append((row, Turn.STANDS))
-
-    def _tell_step(self, stepped: int, block: Block, row: int) -> None:
-        state, channels, at = self.state, self._baseline.channels, to_datetime(block.samples.times[row])
-        state.stepped = NETWORK if state.withholds_names else stepped
-        if state.stepped != NETWORK:
-            block.notices.append(
-                Notice(NoticeKind.METER_STEP, at, channels.meters[channels.meter_index[stepped]])
-            )
-        elif not state.withholds_names:
-            block.notices.append(Notice(NoticeKind.NETWORK_CHANGED, at))
+        return residuals.completed, evidence, self.bank.odds.weigh(evidence.z, variances), signs
 
     def _note(self, block: Block, usable: np.ndarray, learn: np.ndarray) -> None:
         """Keep what these rows will teach. What came within a horizon before a break never will."""
@@ -286,7 +211,8 @@ class Watch:
             channels, announced = np.union1d(channels, earlier.channels), announced or earlier.announced
         state.residual.held[channels] = self._baseline.normal.curvature.mean[channels]
         state.relearning[meter] = Relearning.begin(channels, announced)
-        state.steps, state.adaptation.lessons, state.forgets = StepWatch(), [], True
+        # A fault may be developing meanwhile, and would look like a jump to a watch that began from nothing.
+        state.steps, state.adaptation.lessons, state.forgets = StepWatch(state.steps.latest), [], True
 
     def _end_shift(self) -> None:
         state = self.state

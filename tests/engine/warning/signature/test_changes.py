@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gridgene.simulation.failures import Defect
 from gridgene.warning.matcher import NoticeKind
 
 SILENT, FROZEN, DEAD, STEP, CHANGED = NoticeKind
@@ -87,6 +88,47 @@ def test_a_step_in_one_meter_is_noticed_and_relearnt(grid, trained, matcher, met
     assert grid.told(step, STEP, CHANGED) == [(STEP, name, False), (STEP, name, True)]
     assert grid.first_name(step, 6) == "line L20"
     assert len(grid.raised(step)) <= len(usual)
+
+
+def contacts(grid, days, *failures):
+    """The future, in which each `(line, day, severity)` has a bad contact."""
+    failures = [
+        grid.failure(f"line {line}", grid.split + day, size, defect=Defect.CONTACT)
+        for line, day, size in failures
+    ]
+    samples = grid.simulate(grid.split + days, failures).samples
+    return samples[samples.count_before(grid.day(grid.split)) :]
+
+
+@pytest.mark.parametrize("line", ["L17", "L21", "L32"])  # The first and the last end at a generator.
+def test_a_bad_contact_in_the_last_line_of_a_lateral_is_no_meter_step(grid, matcher, line):
+    step = matcher.feed(contacts(grid, 3, (line, 2.25, 1.5)))
+    assert grid.told(step, STEP, CHANGED) == []
+    assert grid.first_name(step, 2.25) == f"line {line}"
+
+
+@pytest.mark.parametrize("day", [2, 2.25, 2.5])
+def test_a_step_that_was_a_fault_leaves_no_wrong_gain_behind(grid, trained, day):
+    genes = [gene for gene in trained.genes if gene.component != grid.component("line L17")]
+    samples = contacts(grid, 9, ("L17", day, 3), ("L12", day + 0.95, 2), ("L20", 9, 1.5))
+    step = trained.model.start(genes).feed(samples)
+    assert grid.told(step, STEP, CHANGED) == [(STEP, "18", False), (STEP, "18", True)]
+    assert grid.first_name(step, 9) == "line L20"
+
+
+def test_a_small_step_that_a_gene_explains_is_noticed_once_it_stands_still(grid, trained):
+    samples, channels = grid.future(7, ("bus 24", 7)), trained.model.baseline.channels
+    own = channels.is_voltage & (channels.meter_index == METER)
+    lookalike = replace(
+        trained.genes[0],
+        key="lookalike",
+        component=grid.component("bus 13"),
+        signature=own * np.float32(0.005),
+    )
+    samples.values[96:, METER, 0] *= 1.005
+    step = trained.model.start([*trained.genes, lookalike]).feed(samples)
+    assert grid.told(step, STEP, CHANGED) == [(STEP, "13", False), (STEP, "13", True)]
+    assert grid.first_name(step, 7) == "bus 24"
 
 
 def test_a_glitch_is_neither_a_step_nor_a_fault(grid, matcher):

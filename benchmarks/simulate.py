@@ -1,11 +1,8 @@
 """Faults of every type on IEEE 123, beside OpenDSS moving one fault about without compiling again."""
 
-import os
-from pathlib import Path
-
-import click
 import numpy as np
 
+from benchmarks.corpus import corpus_path
 from benchmarks.opendss_peer import OpenDSSPeer
 from benchmarks.result import Result, best_seconds
 from gridgene.formats.opendss import load_opendss
@@ -21,9 +18,7 @@ AGREEMENT_PU = 5e-4  # OpenDSS itself stops at a change of 1e-4.
 
 
 def run(scale: float) -> Result:
-    if not os.environ.get("GRIDGENE_CORPUS"):
-        raise click.ClickException(f"set GRIDGENE_CORPUS to a folder that holds {MASTER}")
-    master = Path(os.environ["GRIDGENE_CORPUS"], MASTER)
+    master = corpus_path(MASTER)
     network, count = load_opendss(master), max(round(5000 * scale), 1)
     feeder = Feeder(network, METERS.split())
     plan, nodes = feeder.plan(np.random.default_rng(0), faults=count), feeder.nodes[feeder.nodes != EARTH]

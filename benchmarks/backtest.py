@@ -1,6 +1,5 @@
 """Train on eight months of a simulated feeder year and replay the rest, beside ExtraTrees."""
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -77,7 +76,6 @@ def run(scale: float) -> Result:
     simulated = simulate_operation(case, START, START + length)
     whole = History(simulated.samples, simulated.faults, case.network)
     past, future = divide(whole, START + length * 2 / 3)
-    methods.train(replace(past, samples=past.samples[:200], faults=()), SETTINGS)  # compiles the kernels
     figures: dict[str, float | int | str | bool] = {"days": length.days}
     seconds = {}
     for name, work in (
@@ -85,7 +83,7 @@ def run(scale: float) -> Result:
         ("extra_trees", lambda: extra_trees(whole, past)),
     ):
         results: list[list[Raised]] = []
-        seconds[name] = best_seconds(lambda: results.append(work()), repeats=2)  # noqa: B023
+        seconds[name] = best_seconds(lambda: results.append(work()), repeats=3)  # noqa: B023
         window = default_window(future.samples.sampling, SETTINGS)
         card = score_warnings(results[0], future.faults, watched_periods(future.samples), window)
         figures |= {

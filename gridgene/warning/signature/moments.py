@@ -12,6 +12,7 @@ from gridgene.warning.signature.kernels import remember
 from gridgene.warning.signature.residual import LAG_DECAYS
 
 TERMS = 1 + len(LAG_DECAYS)  # a row, then its fading mean at each lag
+_PIECE = 2048  # rows whose terms are held at once
 _RESOLUTION = 2e-7  # Readings are float32. Counting their rounding as noise keeps every variance above 0.
 
 
@@ -40,9 +41,8 @@ class Moments:
         """(channels, channels) the sum of products of two of the `TERMS`, as offsets from `centre`."""
         size, shift = len(centre), centre - self.origin
         rows, columns = (slice(term * size, (term + 1) * size) for term in (first, second))
-        scatter = -shift[:, None] * self._totals[columns] - np.outer(
-            self._totals[rows] - self.count * shift, shift
-        )
+        scatter = np.outer(self.count * shift - self._totals[rows], shift)
+        scatter -= np.outer(shift, self._totals[columns])
         for part in self.parts:
             scatter += part[rows, columns]
         if first == second:
@@ -57,12 +57,17 @@ def take_moments(
     """Of the `learnt` rows between each two `edges`. The rows are consecutive, and no cell is missing."""
     origin = straight[learnt.argmax()].astype(float)
     sums, counts = np.zeros((len(LAG_DECAYS), len(origin))), np.ones(len(LAG_DECAYS))
+    terms = np.empty((max(_PIECE, len(origin)), TERMS * len(origin) + 1))
     parts = []
-    for start, end in pairwise(edges):
-        rows = slice(start, end)
-        terms = np.empty((np.count_nonzero(learnt[rows]), TERMS * len(origin) + 1))
-        _lay_out(terms, straight[rows], origin, fresh[rows], learnt[rows], LAG_DECAYS, sums, counts)
-        parts.append(terms.T @ terms)
+    for first, last in pairwise(edges):
+        rows, start = first + np.flatnonzero(learnt[first:last]), first
+        parts.append(np.zeros((terms.shape[1], terms.shape[1])))
+        for end in (*rows[len(terms) :: len(terms)], last):
+            piece, start = slice(start, end), end
+            count = _lay_out(
+                terms, straight[piece], origin, fresh[piece], learnt[piece], LAG_DECAYS, sums, counts
+            )
+            parts[-1] += terms[:count].T @ terms[:count]
     return Moments(origin, parts)
 
 
@@ -76,7 +81,8 @@ def _lay_out(
     decays: np.ndarray,
     sums: np.ndarray,
     counts: np.ndarray,
-) -> None:
+) -> int:
+    """Write the terms of each learnt row, and return how many there were."""
     size, place, offsets = len(origin), 0, np.empty(len(origin))
     for row in range(len(straight)):
         for channel in range(size):
@@ -91,3 +97,4 @@ def _lay_out(
             terms[place, -1] = 1
             place += 1
         remember(offsets, fresh[row], decays, sums, counts)
+    return place

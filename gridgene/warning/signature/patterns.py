@@ -37,28 +37,31 @@ def find_patterns(baseline: Baseline, genes: Sequence[Gene], network: Network | 
     twins, logged = defaultdict(list), defaultdict(list)
     for place, pattern in enumerate(modelled):
         twins[pattern.component].append(place)
-    of_faults = (gene for gene in genes if gene.origin is not Origin.MODELLED)
-    for gene in sorted(of_faults, key=lambda gene: (gene.fault_times, gene.key)):
-        logged[gene.component].append(gene)
+    of_faults = sorted(
+        (gene for gene in genes if gene.origin is not Origin.MODELLED),
+        key=lambda gene: (gene.fault_times, gene.key),
+    )
+    for place, gene in enumerate(of_faults):
+        logged[gene.component].append(place)
+    counts = np.array([max(1, len(gene.fault_times)) for gene in of_faults])
+    all_views = baseline.responses(signatures_of(baseline, of_faults))
+    paired = [place for component in logged for place in twins[component]]
+    signatures = np.array([modelled[place].signature for place in paired]).reshape(-1, len(baseline.channels))
+    modelled_views = dict(zip(paired, baseline.responses(signatures), strict=True))
     credits, observed = np.zeros(len(modelled)), []
     sizes: dict[Kind, list[float]] = defaultdict(list)
     for component, members in logged.items():
-        faults = np.array([max(1, len(gene.fault_times)) for gene in members])
-        signatures = [
-            *signatures_of(baseline, members),
-            *(modelled[place].signature for place in twins[component]),
-        ]
-        both = baseline.responses(np.array(signatures))
-        views, responses = both[: len(members)], both[len(members) :]
+        views, faults, places = all_views[members], counts[members], twins[component]
+        responses = np.array([modelled_views[place] for place in places])
         for family in find_families(baseline, views, faults):
             count = own = float(faults[family.members].sum())
-            if twins[component]:
+            if places:
                 twin, share = _compare(family, views[family.members], faults[family.members], responses)
-                credits[twins[component][twin]] += share * count
+                credits[places[twin]] += share * count
                 own -= share * count
                 ratio = math.sqrt(family.view @ family.view / (responses[twin] @ responses[twin]))
                 sizes[component.kind] += [ratio] * int(count)
-            key = members[family.members[0]].key
+            key = of_faults[members[family.members[0]]].key
             observed.append(Pattern(component, key, baseline.signatures(family.view), own, is_sized=True))
     # Components that never failed are expected to fail on the scale of those of their kind that did.
     scales = {kind: median(ratios) for kind, ratios in sizes.items()}

@@ -194,11 +194,12 @@ class Physics:
 
 def check_physics(physics: Physics, channels: Channels, values: np.ndarray) -> Physics:
     """With its misfit on healthy `values`, and the reading of the shunts that fits them better."""
-    variants = [meter_network(physics.reference, channels, metered) for metered in (False, True)]
+    readings = (False, True) if any(bus.shunt_b_pu for bus in physics.reference.buses) else (False,)
+    variants = [meter_network(physics.reference, channels, metered) for metered in readings]
     if not variants[0].is_complete or channels.drivers == len(channels):
         return physics
     misfits = [variant.misfit(values) for variant in variants]
-    metered = bool(misfits[1][1] < misfits[0][1])
+    metered = bool(misfits[-1][1] < misfits[0][1])
     return replace(physics, shunts_metered=metered, misfit=min(misfits[metered][0], 1.0))
 
 

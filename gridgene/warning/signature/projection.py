@@ -14,9 +14,8 @@ _LINE = 16  # numbers in a cache line. Vectors that straddle two lines take near
 
 class Projection:
     def __init__(self, matrix: np.ndarray) -> None:
-        depth, _ = self._depth, self._columns = matrix.shape
-        padded = np.zeros((depth + -depth % _DEPTH, self._columns + -self._columns % _WIDTH), np.float32)
-        padded[:depth, : self._columns] = matrix
+        self._depth, self._columns = matrix.shape
+        padded = np.pad(matrix.astype(np.float32), ((0, -self._depth % _DEPTH), (0, -self._columns % _WIDTH)))
         count = padded.shape[1] // _WIDTH
         self._tiles = _aligned(padded.size).reshape(count, len(padded) * _WIDTH)
         tiles = padded.reshape(len(padded), count, _WIDTH).swapaxes(0, 1)
@@ -24,6 +23,8 @@ class Projection:
 
     def of(self, rows: np.ndarray) -> np.ndarray:
         """(rows, columns) from float32 `rows`. If they are wider than the matrix is deep, from their ends."""
+        if rows.shape[1] < self._depth:
+            raise ValueError("the rows are too narrow for the matrix")
         return _project(rows, self._tiles, self._depth, self._columns)
 
 
@@ -55,7 +56,6 @@ def _project(rows: np.ndarray, tiles: np.ndarray, depth: int, columns: int) -> n
                         sums[row * _WIDTH + column] = total
             for row in range(min(_ROWS, len(rows) - first)):
                 for column in range(min(_WIDTH, columns - tile * _WIDTH)):
-                    products[np.uint64(first + row), np.uint64(tile * _WIDTH + column)] = sums[
-                        row * _WIDTH + column
-                    ]
+                    total = sums[row * _WIDTH + column]
+                    products[np.uint64(first + row), np.uint64(tile * _WIDTH + column)] = total
     return products

@@ -98,10 +98,8 @@ def _rehearse(
     for stretch, normal in found.folds:
         progress(stretch.start / len(samples), "Setting the threshold")
         unseen = [gene for gene in genes if not stretch.start < ends.get(gene, 0) <= stretch.stop]
-        watch = Watch(
-            replace(model, baseline=replace(model.baseline, normal=normal, healthy_views=views)),
-            unseen or genes,
-        )
+        baseline = replace(model.baseline, normal=normal, healthy_views=views)
+        watch = Watch(replace(model, baseline=baseline), unseen or genes)
         components, start = np.array([*watch.bank.components, None], object), stretch.start
         for block in watch.replay(samples[stretch], found.healthy[stretch]):
             rows = slice(start, start := start + len(block.scores))

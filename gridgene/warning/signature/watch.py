@@ -22,13 +22,7 @@ from gridgene.warning.signature.physics import balanced, stretches
 from gridgene.warning.signature.screening import Screened, find_resets
 from gridgene.warning.signature.signs import Signs, read_signs
 from gridgene.warning.signature.state import State, Trained
-from gridgene.warning.signature.steps import (
-    FIRST_MEASURE_SAMPLES,
-    NETWORK,
-    Relearning,
-    Shift,
-    StepWatch,
-)
+from gridgene.warning.signature.steps import FIRST_MEASURE_SAMPLES, NETWORK, Relearning, Shift, StepWatch
 from gridgene.warning.trigger import CALM_LEVEL, Trigger
 
 # Whatever adapts does so only between blocks of this many samples, counted from the matcher's start. A block
@@ -127,15 +121,11 @@ class Watch:
         judge(block, signs, self.trained, state)
         state.seen += len(samples)
         self._note(block, usable, learn)
-        for relearning in state.relearning.values():
-            # While a fault develops, what the other meters lead one to expect is biased.
-            calm = learn & (np.array(block.levels) < CALM_LEVEL)
-            first = relearning.restart(screened.outage)
-            rows = calm[usable] & (usable >= first)
-            relearning.note(screened.values[usable[rows]], expected[rows])
+        self._note_gains(block, usable, learn, expected)
         return block
 
     def _weigh(self, screened: Screened, usable: np.ndarray) -> tuple[np.ndarray, Evidence, Verdicts, Signs]:
+        """The first result is the readings, with what is expected in place of the missing."""
         state, fresh = self.state, screened.fresh[usable]
         resets, state.forgets = find_resets(screened.usable, screened.broken, state.forgets)
         if len(usable):
@@ -169,6 +159,13 @@ class Watch:
         elif kept.any():
             due = math.ceil(state.seen / BLOCK) * BLOCK + self._baseline.horizon
             state.adaptation.note(block.evidence.z, block.verdicts.scores, kept, due)
+
+    def _note_gains(self, block: Block, usable: np.ndarray, learn: np.ndarray, expected: np.ndarray) -> None:
+        """Only from calm rows: while a fault develops, what the other meters lead one to expect is biased."""
+        for relearning in self.state.relearning.values():
+            calm = learn & (np.array(block.levels) < CALM_LEVEL)
+            rows = calm[usable] & (usable >= relearning.restart(block.screened.outage))
+            relearning.note(block.screened.values[usable[rows]], expected[rows])
 
     def _calibrate(self, block: Block) -> None:
         """At the first sample, and then at the start of a block once a period has brought healthy time."""

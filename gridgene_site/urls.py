@@ -13,7 +13,7 @@ endpoints = [
     *reference.urlpatterns,
 ]
 urlpatterns = [
+    path("api/v1/", include((endpoints, "api"))),  # First, since most requests are posts of readings.
     *(path("", include(module)) for module in modules),
-    path("api/v1/", include((endpoints, "api"))),
     path("accounts/", include("allauth.urls")),
 ]

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import psycopg
 
 from harness.processes import Api, Process, Server, first_key
 from harness.servers import Servers, running_servers
+from harness.waiting import wait_for
 
 WORKERS = ("worker live", "worker quick", "worker heavy", "beat")
 
@@ -26,6 +28,14 @@ class Deployment:
 
     def connect(self, **options: Any) -> psycopg.Connection[Any]:
         return psycopg.connect(self.environment["DATABASE_URL"], **options)
+
+    def wait_for_roster(self, count: int) -> None:
+        """Until so many live workers have joined since now, and every process has had time to learn of it."""
+        inboxes = "SELECT name FROM jobs_presence WHERE role = 'inbox'"
+        with self.connect(autocommit=True) as database:
+            earlier = set(database.execute(inboxes))
+            wait_for(lambda: len(set(database.execute(inboxes)) - earlier) == count)
+        time.sleep(2)
 
     def set_up_django(self) -> None:
         """Let this process use the deployment's models and services. A process can do it once."""

@@ -71,7 +71,7 @@ class Job(UtilityOrGridScoped):
 
 
 class Presence(models.Model):
-    """When a host's workers of one queue, or the scheduler, were last heard from."""
+    """When a host's workers of one queue, a worker on the `roster`, or the scheduler were last heard from."""
 
     name = models.CharField(primary_key=True, max_length=300)
     role = models.CharField(max_length=10)

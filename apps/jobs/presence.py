@@ -16,19 +16,20 @@ EVERY_SECONDS = 5
 ABSENT_AFTER = timedelta(seconds=30)
 
 
-def mark_present(role: str) -> None:
-    Presence(name=f"{role}@{socket.gethostname()}", role=role, seen_at=timezone.now()).save()
+def mark_present(role: str, name: str = "") -> None:
+    Presence(name=name or f"{role}@{socket.gethostname()}", role=role, seen_at=timezone.now()).save()
 
 
-def report_presence(role: str) -> None:
+def report_presence(role: str, *, name: str = "", after_seconds: float = EVERY_SECONDS) -> None:
     """From a thread, since a worker may be busy with one job for minutes."""
 
     def report() -> None:
+        time.sleep(after_seconds)
         while True:
-            time.sleep(EVERY_SECONDS)
             with suppress(Error):  # The next round may find the database back.
-                mark_present(role)
+                mark_present(role, name)
             connection.close()
+            time.sleep(EVERY_SECONDS)
 
     threading.Thread(target=report, daemon=True).start()
 

@@ -12,7 +12,8 @@ from django.db.models.functions import Coalesce, Least
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
-from apps.jobs.kinds import KINDS
+from apps.jobs import roster
+from apps.jobs.kinds import KINDS, Queue
 from apps.jobs.models import UNFINISHED, Job, State
 from apps.tenants.access import Actor
 from apps.tenants.errors import Conflict
@@ -49,13 +50,11 @@ def wake(kind: str, *, utility_id: UUID, grid_id: UUID | None = None, at: dateti
     row = Job.objects.filter(pk=job_id)
     # A job that waits to retry is not asleep: it keeps its back-off.
     asleep = ~Q(state__in=UNFINISHED) | Q(state=State.QUEUED, run_at__gt=due, attempts=0)
-    again = Case(
-        When(state=State.RUNNING, then=Least(Coalesce("run_at", Value(due)), Value(due))), default=F("run_at")
-    )
     # Either update locks the row, so no run can start before the caller's own changes are visible.
     sent_at = now if due <= now else None
     while not row.filter(asleep).update(state=State.QUEUED, run_at=due, sent_at=sent_at, attempts=0):
-        if row.exclude(asleep).update(run_at=again):
+        sooner = When(state=State.RUNNING, then=Least(Coalesce("run_at", Value(due)), Value(due)))
+        if row.exclude(asleep).update(run_at=Case(sooner, default=F("run_at"))):
             return
         idle = Job(
             pk=job_id, kind=kind, key=key, utility_id=utility_id, grid_id=grid_id, state=State.SUCCEEDED
@@ -74,14 +73,14 @@ def cancel(job: Job, *, actor: Actor) -> None:
     audit(actor, "job.cancelled", job)
 
 
-def announce(kind: str, job_id: UUID) -> None:
+def announce(kind: str, job_id: UUID, *, to_all: bool = False) -> None:
     """Wake a worker. The message may be lost: the sweeper sends it again."""
 
     def send() -> None:
+        common = KINDS[kind].queue
+        queue = roster.queue_of(job_id) if common == Queue.LIVE and not to_all else common.value
         try:
-            current_app.send_task(
-                "jobs.run", args=[str(job_id)], queue=KINDS[kind].queue.value, ignore_result=True
-            )
+            current_app.send_task("jobs.run", args=[str(job_id)], queue=queue, ignore_result=True)
         except OperationalError as error:
             logger.warning("The broker took no message for job %s: %s", job_id, error)
 

@@ -12,6 +12,7 @@ from apps.jobs.services import announce, wake
 from apps.tenants.models import Utility
 
 RESEND_AFTER = timedelta(seconds=10)
+TO_ALL_AFTER = timedelta(minutes=1)  # Longer than a live worker needs when all its grids post at once.
 
 
 def sweep() -> None:
@@ -19,13 +20,11 @@ def sweep() -> None:
     for job in Job.objects.filter(state=State.RUNNING, lease_until__lt=now):
         fail(job, {"detail": "The worker stopped during this job. It may have run out of memory."})
     unsent = Q(sent_at=None) | Q(sent_at__lt=now - RESEND_AFTER)
-    due = dict(
-        Job.objects.filter(unsent, state=State.QUEUED, run_at__lte=now).values_list("pk", "kind")[:1000]
-    )
-    for job_id, kind in due.items():
+    due = Job.objects.filter(unsent, state=State.QUEUED, run_at__lte=now)
+    for job_id, kind, run_at in due.values_list("pk", "kind", "run_at")[:1000]:
         # One row at a time, so that the sweeper never holds a lock while it waits for another.
         if Job.objects.filter(pk=job_id, state=State.QUEUED).update(sent_at=now):
-            announce(kind, job_id)
+            announce(kind, job_id, to_all=run_at is not None and run_at < now - TO_ALL_AFTER)
 
 
 def start_periodic_jobs() -> None:

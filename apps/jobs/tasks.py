@@ -5,7 +5,7 @@ from typing import Any
 from celery import shared_task, signals
 from django.db import close_old_connections
 
-from apps.jobs import presence, runner, sweeper
+from apps.jobs import presence, roster, runner, sweeper
 
 
 @signals.task_prerun.connect
@@ -27,3 +27,4 @@ def sweep() -> None:
 def start_periodic() -> None:
     presence.mark_present(presence.SCHEDULER)
     sweeper.start_periodic_jobs()
+    roster.forget_departed()

@@ -126,6 +126,7 @@ if REDIS_URL:
 # Jobs
 
 JOB_LEASE_SECONDS = env.int("GRIDGENE_JOB_LEASE_SECONDS", 30)
+CACHED_MATCHERS = env.int("GRIDGENE_CACHED_MATCHERS", 2000)  # in a live worker; 3 MB each for 33 buses
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False  # The sweeper sends again; a request must not wait for the broker.
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None

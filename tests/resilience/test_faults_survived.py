@@ -148,6 +148,27 @@ def test_two_workers_share_one_grid(deployment, streamed, undisturbed):
         assert "succeeded" in second.output
 
 
+def test_a_grid_stays_with_one_of_two_workers_until_that_is_killed(
+    deployment, streamed, undisturbed, request
+):
+    environment = deployment.environment | {"GRIDGENE_LOG_LEVEL": "INFO"}
+    deployment.workers["worker live"].kill()
+    request.addfinalizer(deployment.workers["worker live"].start)
+    with Process("worker live", environment) as first, Process("worker live", environment) as second:
+        deployment.wait_for_roster(2)
+        before = {worker: len(worker.output) for worker in (first, second)}
+
+        def steps(worker):
+            return worker.output[before[worker] :].count("succeeded")
+
+        with streamed.streaming():
+            wait_for(lambda: steps(first) + steps(second) >= 3)
+            other, owner = sorted(before, key=steps)
+            assert steps(other) == 0
+            owner.kill()
+        assert streamed.outcome() == undisturbed
+
+
 def test_one_grids_failure_delays_no_other(deployment, streamed, undisturbed, feeder):
     broken = StreamedGrid(deployment.api, feeder)
     with deployment.connect() as database:

@@ -1,9 +1,9 @@
 """What the routes under a grid have in common."""
 
-from functools import cached_property
 from typing import Any, cast
 
 from django.db.models import QuerySet
+from django.utils.functional import cached_property
 
 from apps.grids.models import Grid
 from apps.tenants.rest.bases import ScopedViewSet

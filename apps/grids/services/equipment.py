@@ -124,7 +124,7 @@ def check_names(names: Iterable[str]) -> None:
             raise InputError(f"the name {name[:30]!r}… is over {NAME_LENGTH} characters long, or is not text")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=12_000)  # Any web process may be sent any grid's readings. About 50 kB each for 33 buses.
 def _equipment(grid_id: UUID, revision: UUID) -> Equipment:
     # Of changes at one time, the one entered last holds.
     changes = NetworkChange.objects.filter(grid=grid_id).values_list("at", "network", "network__base")

@@ -1,11 +1,12 @@
 """One step of live matching for one grid."""
 
-from collections import OrderedDict
+import random
 from dataclasses import replace
 from datetime import datetime
 from itertools import compress
 from uuid import UUID
 
+from django.conf import settings
 from django.utils import timezone
 
 from apps.genes.models import Version
@@ -21,9 +22,8 @@ from apps.monitoring.services.session import Session
 from gridgene.warning.runs import dead_meters
 
 STRIP_LETTERS = 96
-CACHED_SESSIONS = 2000  # about 1 MB each for 33 buses
 
-_sessions: OrderedDict[UUID, Session] = OrderedDict()
+_sessions: dict[UUID, Session] = {}
 
 
 def match(run: Run) -> None:
@@ -40,7 +40,12 @@ def match(run: Run) -> None:
         version_id, model_id = Version.objects.values_list("pk", "model").get(pk=last_version_id)
     # Out of the cache until the step has committed: a matcher that is ahead of the cursor cannot go back.
     session = _sessions.pop(grid.pk, None)
-    if session is None or session.version_id != version_id or not session.still_holds(grid):
+    if (
+        not session
+        or session.version_id != version_id
+        or session.is_left_behind(cursor)
+        or not session.still_holds(grid)
+    ):
         session = Session(grid, version_id, model_id)
     session.replay(grid, cursor or session.standing.position)
     if cursor and session.standing.position < cursor:
@@ -53,8 +58,9 @@ def match(run: Run) -> None:
             session.settled_at = settles_at
         _step(run, session, letters or "")
     _sessions[grid.pk] = session
-    if len(_sessions) > CACHED_SESSIONS:
-        _sessions.popitem(last=False)
+    if len(_sessions) > settings.CACHED_MATCHERS:
+        # Grids take turns, so the one that has waited longest is the next to be needed.
+        _sessions.pop(random.choice(list(_sessions)), None)
 
 
 def _step(run: Run, session: Session, letters: str) -> None:

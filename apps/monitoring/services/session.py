@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from time import monotonic
 from uuid import UUID
 
 from apps.genes.services import storage
@@ -17,6 +18,7 @@ from gridgene.warning.matcher import Alert, Notice, Step
 
 CHECKPOINT_SAMPLES = 300  # The most that a worker without the grid in its cache has to replay.
 LONGEST_REBUILD = 100_000  # samples since training; with more, a late entry counts from the next on
+LEFT_BEHIND_SECONDS = 600
 SETTLING_SAMPLES = 8  # After a replay, an open warning has this long to be confirmed before it clears.
 
 
@@ -75,6 +77,12 @@ class Session:
         self._driver = Driver(model.start(genes, saved.matcher), saved.relearnt)
         self._circumstances: tuple[UUID, Circumstances] | None = None
         self._unsaved_samples = 0
+        self._fed_at = monotonic()
+
+    def is_left_behind(self, cursor: datetime | None) -> bool:
+        """Whether another worker has had the grid so long that its checkpoint is the better start."""
+        is_behind = cursor is not None and self.standing.position < cursor
+        return is_behind and monotonic() - self._fed_at > LEFT_BEHIND_SECONDS
 
     def still_holds(self, grid: Grid) -> bool:
         """It does not once readings are undone, or a storm, a switching or a swap is entered late."""
@@ -101,7 +109,7 @@ class Session:
             self._unsettle()
 
     def feed(self, grid: Grid, samples: Samples) -> Step:
-        self.before = self.standing
+        self.before, self._fed_at = self.standing, monotonic()
         if not len(samples):
             return Step("")
         steps = list(self._driver.steps(samples, self._circumstances_of(grid)))
@@ -149,7 +157,8 @@ class Session:
         self.settled_at = self.standing.position + SETTLING_SAMPLES * self.basis.sampling.interval
 
     def checkpoint_if_due(self, grid: Grid) -> None:
-        if self._unsaved_samples >= CHECKPOINT_SAMPLES:
+        # Each grid has a period of its own, so that those which began together do not all save together.
+        if self._unsaved_samples >= CHECKPOINT_SAMPLES - grid.pk.int % (CHECKPOINT_SAMPLES // 4 + 1):
             premises, driver = self._premises, self._driver
             data = archive.pack(
                 Saved(self.standing, premises, driver.matcher.checkpoint(), tuple(driver.relearnt))

@@ -1,6 +1,5 @@
 """Live matching gives the warnings of one uninterrupted replay, however the readings arrive."""
 
-from collections import OrderedDict
 from datetime import timedelta
 
 import numpy as np
@@ -151,7 +150,7 @@ def test_workers_that_take_turns_still_end_what_no_matcher_confirms(
 ):
     at = to_datetime(feeder.history.times[-1])
     rows = new_warning(at), notices.start(version.grid, "meter_step", at, "9")
-    workers = OrderedDict(), OrderedDict()
+    workers = {}, {}
     for row in range(session.SETTLING_SAMPLES + 1):
         monkeypatch.setattr(matching, "_sessions", workers[row % 2])
         store(version.grid, every_cell(feeder.live[row : row + 1]))
@@ -160,6 +159,33 @@ def test_workers_that_take_turns_still_end_what_no_matcher_confirms(
         row.refresh_from_db()
     assert rows[0].cleared_at
     assert rows[1].ended_at
+
+
+def test_a_worker_with_no_room_for_a_matcher_gives_the_same_warnings(
+    version, feeder, expected, run_jobs, settings, monkeypatch
+):
+    settings.CACHED_MATCHERS = 0
+    monkeypatch.setattr(matching, "_sessions", {})
+    for start in range(0, len(feeder.live), 200):
+        store(version.grid, feeder.live[start : start + 200].to_readings())
+        run_jobs()
+    assert (stored(), matching._sessions) == (expected, {})
+
+
+def test_a_grid_that_returns_to_a_worker_starts_from_its_checkpoint(version, feeder, run_jobs, monkeypatch):
+    monkeypatch.setattr(session, "LEFT_BEHIND_SECONDS", 0)
+    first, held = {}, []
+    for worker, rows in (
+        (first, slice(10)),
+        (first, slice(10, 20)),
+        ({}, slice(20, 400)),
+        (first, slice(400, 410)),
+    ):
+        monkeypatch.setattr(matching, "_sessions", worker)
+        store(version.grid, every_cell(feeder.live[rows]))
+        run_jobs()
+        held.append(first[version.grid.pk])
+    assert held[0] is held[1] is not held[3]
 
 
 def test_rolling_back_under_traffic_replays_in_stretches_and_duplicates_nothing(

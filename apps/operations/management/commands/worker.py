@@ -1,22 +1,34 @@
 """`gridgene worker QUEUE`: a Celery worker with the pool that suits its queue."""
 
 import os
+import sys
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from celery import current_app
 from django.core.management import BaseCommand, CommandParser
 
+from apps.jobs import roster
 from apps.jobs.kinds import Queue
 from apps.jobs.presence import report_presence
 from apps.operations.supervisor import end_with_supervisor
-from apps.operations.warm_up import warm_up
+from apps.operations.warm_up import rehearse_a_warning, warm_up
 
 POOLS = {
     Queue.LIVE: "threads --concurrency 3",  # They share one cache of matchers.
     Queue.QUICK: "threads --concurrency 16",
     Queue.HEAVY: "solo",
 }
-HEAVY_NICENESS = 19
+# On a shared machine, a burst of deliveries or a compaction gives way to storing and matching readings.
+NICENESS = {Queue.LIVE: 0, Queue.QUICK: 5, Queue.HEAVY: 19}
+
+
+def _give_way(queue: Queue) -> None:
+    os.nice(NICENESS[queue])
+    if queue == Queue.HEAVY and sys.platform == "linux":
+        # Linux counts a core that runs nice work as busy, and queues the web and live work on the others.
+        with suppress(OSError):  # Some sandboxes refuse it.
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
 class Command(BaseCommand):
@@ -30,10 +42,11 @@ class Command(BaseCommand):
     def handle(self, *args: Any, queue: Queue, beat: bool, **options: Any) -> None:
         end_with_supervisor()
         report_presence(queue)
-        if queue == Queue.HEAVY:
-            os.nice(HEAVY_NICENESS)
-        command = f"--quiet worker --queues {queue} --pool {POOLS[queue]} --without-heartbeat" + (
-            " --beat" if beat else ""
-        )
+        _give_way(queue)
+        if queue == Queue.LIVE:
+            rehearse_a_warning()
         warm_up()
-        current_app.worker_main(command.split())
+        with roster.enrolled() if queue == Queue.LIVE else nullcontext() as inbox:
+            queues = f"{queue},{inbox}" if inbox else queue
+            command = f"--quiet worker --queues {queues} --pool {POOLS[queue]} --without-heartbeat"
+            current_app.worker_main(command.split() + ["--beat"] * beat)

@@ -1,4 +1,4 @@
-"""Train on eight months of a simulated feeder year and replay the rest, beside ExtraTrees."""
+"""Train on eight months of a simulated feeder year and replay the rest, beside ExtraTrees, on one core."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -6,6 +6,7 @@ import numpy as np
 from scipy.signal import lfilter
 from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesClassifier
+from threadpoolctl import threadpool_limits
 
 from benchmarks.result import Result, best_seconds
 from gridgene.readings import Samples
@@ -47,7 +48,7 @@ def windows(samples: Samples, healthy: np.ndarray) -> np.ndarray:
 
 
 def extra_trees(whole: History, past: History) -> list[Raised]:
-    """With scikit-learn's default settings, on one core."""
+    """With scikit-learn's default settings. It knows the fault log, and not the network."""
     samples, count = whole.samples, len(past.samples)
     rows, outage = np.arange(len(samples)), np.asarray(dead_meters(samples).any(axis=1))
     healthy = (
@@ -83,7 +84,8 @@ def run(scale: float) -> Result:
         ("extra_trees", lambda: extra_trees(whole, past)),
     ):
         results: list[list[Raised]] = []
-        seconds[name] = best_seconds(lambda: results.append(work()), repeats=3)  # noqa: B023
+        with threadpool_limits(1):
+            seconds[name] = best_seconds(lambda: results.append(work()), repeats=3)  # noqa: B023
         window = default_window(future.samples.sampling, SETTINGS)
         card = score_warnings(results[0], future.faults, watched_periods(future.samples), window)
         figures |= {

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
+
+from gridgene.compiling import kernel, subroutine
 
 LEARNING_RATE = 0.1  # Table 4 of the gene-table paper.
 
@@ -54,7 +55,7 @@ class BPNetwork:
         return np.ascontiguousarray((inputs - self.centre) / self.spread)
 
 
-@njit(cache=True, inline="always")
+@subroutine
 def _activate(layer: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> None:
     """Eq. 8–10."""
     for unit in range(len(layer)):
@@ -64,7 +65,7 @@ def _activate(layer: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> Non
         outputs[unit] = 1 / (1 + np.exp(-total))
 
 
-@njit(cache=True, inline="always")
+@subroutine
 def _adjust(layer: np.ndarray, inputs: np.ndarray, errors: np.ndarray, rate: float) -> None:
     """Eq. 14–15, with the sign that descends."""
     for unit in range(len(layer)):
@@ -74,7 +75,7 @@ def _adjust(layer: np.ndarray, inputs: np.ndarray, errors: np.ndarray, rate: flo
         layer[unit, len(inputs)] -= step
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _predict(hidden: np.ndarray, output: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     middle, results = np.empty(len(hidden)), np.empty((len(inputs), len(output)))
     for row in range(len(inputs)):
@@ -83,7 +84,7 @@ def _predict(hidden: np.ndarray, output: np.ndarray, inputs: np.ndarray) -> np.n
     return results
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@kernel
 def _descend(
     hidden: np.ndarray,
     output: np.ndarray,

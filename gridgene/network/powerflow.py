@@ -70,7 +70,8 @@ class PowerFlow:
             1 / taps,
             self.series_admittances,
             self.shunt_susceptances[0],
-            *elimination(self._factors, self._fed),
+            self._fed,
+            **elimination(self._factors, self._fed),
         )
 
     def respond(self, currents: np.ndarray) -> np.ndarray:

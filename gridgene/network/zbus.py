@@ -28,15 +28,20 @@ class Model(NamedTuple):
     multiples: np.ndarray
 
 
-def elimination(factors: SuperLU, fed: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The last six fields of `Model`, from the `factors` of the admittances among the `fed` buses."""
+def elimination(factors: SuperLU, fed: np.ndarray) -> dict[str, np.ndarray]:
+    """The fields of `Model` that come from the `factors` of the admittances among the `fed` buses."""
     pivots, buses = factors.U.diagonal(), fed[np.argsort(factors.perm_r)]
     forward, backward = sparse.tril(factors.L, -1), sparse.triu(factors.U, 1)
     rows, columns = np.r_[forward.row, backward.row], np.r_[forward.col, backward.col]
     order = np.argsort(np.r_[forward.col, 2 * len(fed) - backward.col], kind="stable")
     multiples = np.r_[forward.data, backward.data / pivots[backward.col]]
-    steps = buses[rows[order]], buses[columns[order]], multiples[order]
-    return fed, buses[factors.perm_c], 1 / pivots[factors.perm_c], *steps
+    return {
+        "results": buses[factors.perm_c],
+        "scales": 1 / pivots[factors.perm_c],
+        "targets": buses[rows[order]],
+        "origins": buses[columns[order]],
+        "multiples": multiples[order],
+    }
 
 
 @kernel

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
-from numba import njit
 
+from gridgene.compiling import kernel, subroutine
 from gridgene.errors import InputError
 from gridgene.warning.matcher import LETTERS, NO_LETTER
 from gridgene.warning.settings import MAX_IMPORTANCE, Settings
@@ -112,7 +112,7 @@ class Aligner:
         return scores
 
 
-@njit(cache=True, inline="always")
+@subroutine
 def _next_row(matches: np.ndarray, row: np.ndarray, gap: np.integer, lanes: np.ndarray) -> None:
     """Eq. 18: replace a block's `row` by the next, and raise each lane's best to its highest cells."""
     narrow = row.dtype.type  # Without the casts, sums widen to 64 bits and a vector holds a quarter as many.
@@ -129,7 +129,7 @@ def _next_row(matches: np.ndarray, row: np.ndarray, gap: np.integer, lanes: np.n
             lanes[_DIAGONAL + lane], lanes[_LEFT + lane], lanes[_BEST + lane] = diagonal, left, best
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _best_scores(
     profile: np.ndarray,
     bounds: np.ndarray,
@@ -147,7 +147,7 @@ def _best_scores(
             scores[gene] = lanes[_BEST + lane]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _ending_scores(
     profile: np.ndarray,
     bounds: np.ndarray,

@@ -32,7 +32,7 @@ from gridgene.warning.matcher import (
 )
 from gridgene.warning.runs import RELEARNING_SAMPLES, after_gap, dead_meters
 from gridgene.warning.settings import SHORTEST_GENE, Settings
-from gridgene.warning.states import StateModel, fit_states
+from gridgene.warning.states import FOLDS, StateModel, fit_states
 from gridgene.warning.streaks import Streaks
 from gridgene.warning.trigger import Trigger
 
@@ -48,7 +48,12 @@ def train(history: History, settings: Settings, progress: Progress) -> Training:
     genes = {gene.key: gene for gene in model.encode(samples, history.learnable_faults) if gene}
     if not genes:
         raise InputError("no faults to learn from: too few meters report just before any logged fault")
-    facts = (*model.states.facts, Fact("Faults that became genes", f"{len(genes)} of {len(history.faults)}"))
+    accuracy = max(size.accuracy for size in model.states.accuracy_by_size)
+    facts = (
+        Fact("Hidden units of the BP network", str(len(model.states.network.hidden))),
+        Fact(f"States right in {FOLDS}-fold cross-validation", f"{accuracy:.1%}"),
+        Fact("Faults that became genes", f"{len(genes)} of {len(history.faults)}"),
+    )
     caution = (
         "Four letters say how bad the grid is, not where, so the classic method often names the wrong "
         "component, and it keeps to no false-warning budget. A backtest shows both on your own history."

@@ -11,7 +11,7 @@ from gridgene.errors import InputError
 from gridgene.progress import Progress, part, silent
 from gridgene.readings import Samples, to_datetime
 from gridgene.warning.goals import GoalScale
-from gridgene.warning.matcher import LETTERS, NO_LETTER, Fact, History
+from gridgene.warning.matcher import LETTERS, NO_LETTER, History
 from gridgene.warning.runs import after_gap, dead_meters
 from gridgene.warning.settings import Method, Settings
 
@@ -38,14 +38,6 @@ class StateModel:
     scale: GoalScale
     network: BPNetwork
     accuracy_by_size: tuple[SizeAccuracy, ...]  # empty unless the size was searched for
-
-    @property
-    def facts(self) -> tuple[Fact, ...]:
-        best = max(size.accuracy for size in self.accuracy_by_size)
-        return (
-            Fact("Hidden units of the BP network", str(len(self.network.hidden))),
-            Fact(f"States right in {FOLDS}-fold cross-validation", f"{best:.1%}"),
-        )
 
     def goals(self, samples: Samples) -> np.ndarray:
         return self.scale.goals(samples)

@@ -90,7 +90,7 @@ class Baseline:
 
     @cached_property
     def jump_directions(self) -> np.ndarray:
-        """The same for the step's first row."""
+        """Like `step_directions`, for the step's first row."""
         return unit(self.normal.dynamics.response(np.eye(len(self.channels)), 0))
 
     @cached_property

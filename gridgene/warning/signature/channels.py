@@ -17,6 +17,7 @@ from gridgene.warning.runs import dead_meters
 
 VOLTAGE, ACTIVE, REACTIVE = range(len(QUANTITIES))
 LEAST_PRESENCE = 0.4  # Below this share of instants, a channel's noise would be learnt mostly from guesses.
+MOST_CHANNELS = 4500  # Training takes memory by their square, and time by their cube.
 _SURVEYED_ROWS = 4000
 _LISTED_DEVIATIONS = 8
 _NOTABLE_SPREADS = 2.0
@@ -74,6 +75,11 @@ def choose_channels(history: History) -> Channels:
     if not used.any():
         raise InputError(
             f"too little history: no reading varies and is there {LEAST_PRESENCE:.0%} of the time"
+        )
+    if used.sum() > MOST_CHANNELS:
+        raise InputError(
+            f"the signature method takes up to {MOST_CHANNELS:,} channels (one meter's V, P or Q), not "
+            f"{used.sum():,}; make a grid of each feeder"
         )
     places = {meter.name: meter.bus for meter in history.meters}
     buses = np.array([places.get(name, name) for name in samples.meters])

@@ -1,13 +1,12 @@
 """Learning normal behaviour from the healthy rows of a history."""
 
 from dataclasses import replace
-from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import linalg, optimize
 
 from gridgene.warning.signature.channels import ACTIVE, Channels
-from gridgene.warning.signature.moments import TERMS, Moments
+from gridgene.warning.signature.moments import PAIRS, TERMS, Moments
 from gridgene.warning.signature.residual import Curvature, Dynamics, loading
 from gridgene.warning.signature.ridge import choose_ridge, regress
 
@@ -52,7 +51,7 @@ class DynamicsFit:
         self, moments: Moments, channels: Channels, slopes: np.ndarray | None, calm_loads: np.ndarray
     ) -> None:
         self._moments, self._channels, self._calm_loads = moments, channels, calm_loads
-        drivers, self._stretches = channels.drivers, range(len(moments.parts))
+        drivers, self._stretches = channels.drivers, range(len(moments.counts))
         self._modelled = np.zeros((drivers, len(channels) - drivers)) if slopes is None else slopes[:drivers]
         unmodelled, middle = _mismatch(self._modelled), len(self._stretches) // 2
         halves = moments.of(self._stretches[:middle]), moments.of(self._stretches[middle:])
@@ -60,13 +59,10 @@ class DynamicsFit:
         self._ridge = choose_ridge(levels, drivers)
 
     def dynamics(self, left_out: int | None = None) -> Dynamics:
-        moments = self._moments.of(stretch for stretch in self._stretches if stretch != left_out)
+        moments = self._moments.of([stretch for stretch in self._stretches if stretch != left_out])
         drivers = self._channels.drivers
         centre, count = moments.mean, moments.count
-        covariances = {
-            pair: moments.scatter(*pair, centre) / count
-            for pair in combinations_with_replacement(range(TERMS), 2)
-        }
+        covariances = {pair: moments.scatter(*pair, centre) / count for pair in PAIRS}
         unmodelled = _mismatch(self._modelled)
         following = self._modelled + regress(
             unmodelled.T @ covariances[0, 0] @ unmodelled, drivers, self._ridge

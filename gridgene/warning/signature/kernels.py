@@ -28,13 +28,41 @@ def fade(
 
 
 @subroutine
-def remember(row: np.ndarray, fresh: bool, decays: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> None:
+def _remember(row: np.ndarray, fresh: bool, decays: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> None:
     """Take `row` into the fading means, `sums` (lags, columns) ÷ `counts`. A `fresh` one starts them."""
     for lag in range(len(decays)):
         decay = 0.0 if fresh else decays[lag]
         counts[lag] = decay * counts[lag] + 1
         for column in range(len(row)):
             sums[lag, column] = decay * sums[lag, column] + row[column]
+
+
+@kernel
+def lay_out_lags(
+    terms: np.ndarray,
+    straight: np.ndarray,
+    origin: np.ndarray,
+    fresh: np.ndarray,
+    learnt: np.ndarray,
+    decays: np.ndarray,
+    sums: np.ndarray,
+    counts: np.ndarray,
+) -> int:
+    """Write each `learnt` row and the fading means before it into `terms`, and return how many there were."""
+    size, place, offsets = len(origin), 0, np.empty(len(origin))
+    for row in range(len(straight)):
+        for channel in range(size):
+            offsets[channel] = straight[row, channel] - origin[channel]
+        if learnt[row]:
+            for channel in range(size):
+                terms[0, place, channel] = offsets[channel]
+            for lag in range(len(decays)):
+                share = 1 / counts[lag]
+                for channel in range(size):
+                    terms[1 + lag, place, channel] = sums[lag, channel] * share
+            place += 1
+        _remember(offsets, fresh[row], decays, sums, counts)
+    return place
 
 
 @kernel
@@ -96,7 +124,7 @@ def innovate(
         for mode in range(size):
             modal[row, mode] = kept * error[mode]
             predicted[mode] += error[mode]
-        remember(predicted, fresh[row], decays, sums, counts)
+        _remember(predicted, fresh[row], decays, sums, counts)
 
 
 @subroutine

@@ -17,6 +17,7 @@ from gridgene.warning.signature.physics import Physics, check_physics, meter_net
 from gridgene.warning.signature.residual import Normal
 
 FEWEST_HEALTHY = 48  # instants
+_TOO_SCATTERED = "too little healthy history: hardly any readings come at consecutive instants"
 _CHECKED_ROWS = 2000
 _PIECE = 256  # rows that are worked on at once, so that they stay in the cache
 
@@ -45,7 +46,7 @@ class Learner:
         self._channels, self._fresh = channels, excerpt.fresh
         learnt = np.flatnonzero(healthy & ~excerpt.fresh)
         if len(learnt) < FEWEST_HEALTHY // 2:
-            raise InputError("too little healthy history: hardly any readings come at consecutive instants")
+            raise InputError(_TOO_SCATTERED)
         held = _held(excerpt.values)
         whole = healthy & ~np.isnan(excerpt.values).any(axis=1)
         exact = held[whole if whole.sum() > 0.1 * healthy.sum() else healthy]
@@ -93,6 +94,8 @@ class Learner:
 
     def _fit(self, learnt: np.ndarray, edges: Sequence[int]) -> DynamicsFit:
         moments = take_moments(self._completed, self._fresh, learnt, edges)
+        if moments.count - moments.counts.max() < FEWEST_HEALTHY // 4:
+            raise InputError(_TOO_SCATTERED)
         calm_loads = fit_calm_loads(self._completed[learnt], self._channels)
         return DynamicsFit(moments, self._channels, self._curvature.slopes, calm_loads)
 

@@ -65,7 +65,7 @@ class Screen:
     @classmethod
     def fit(cls, channels: Channels, samples: Samples) -> "Screen":
         before, after = samples.values[:-1], samples.values[1:]
-        pairs = np.isfinite(after - before) & (after != 0)
+        pairs = np.isfinite(before) & np.isfinite(after) & (after != 0)
         chances = (((after == before) & pairs).sum(axis=0, dtype=np.int32) + 1) / (
             pairs.sum(axis=0, dtype=np.int32) + 2
         )

@@ -51,7 +51,7 @@ class State:
     gains: np.ndarray  # (channels,) of relearnt meters
     seen: int = 0
     threshold: float = BLIND_THRESHOLD
-    calibrated_at: int | None = None  # in samples seen
+    calibrated_at: int | None = None  # in healthy samples
     starts_afresh: bool = False  # the next usable row has no past
     forgets: bool = False  # the next usable row has no evidence before it
     letters: str = ""

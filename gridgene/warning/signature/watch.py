@@ -208,8 +208,7 @@ class Watch:
             channels, announced = np.union1d(channels, earlier.channels), announced or earlier.announced
         state.residual.held[channels] = self._baseline.normal.curvature.mean[channels]
         state.relearning[meter] = Relearning.begin(channels, announced)
-        # A fault may be developing meanwhile, and would look like a jump to a watch that began from nothing.
-        state.steps, state.adaptation.lessons, state.forgets = StepWatch(state.steps.latest), [], True
+        state.steps, state.adaptation.lessons, state.forgets = StepWatch(), [], True
 
     def _end_shift(self) -> None:
         state = self.state

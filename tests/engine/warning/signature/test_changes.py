@@ -158,6 +158,14 @@ def test_unannounced_switching_gives_one_notice_and_warnings_without_names(grid,
     assert all(alert.candidates == () for alert in step.alerts)
 
 
+def test_switching_just_after_a_meter_step_is_still_told_of_within_a_day(grid, matcher):
+    samples = grid.switching(4, 1)
+    samples.values[84:, METER, 0] *= 1.02
+    step = matcher.feed(samples[: 2 * 96])
+    assert grid.told(step, STEP, CHANGED) == [(STEP, "13", False), (CHANGED, "", False)]
+    assert not any(alert.candidates for alert in step.alerts if alert.raised_at >= grid.day(grid.split + 1))
+
+
 def test_names_return_when_the_switches_do(grid, matcher):
     samples = grid.future(9, ("bus 24", 9))
     samples.values[96:300] = grid.future(4, network=grid.switched).values[96:300]

@@ -150,6 +150,17 @@ def test_voltage_meters_and_one_power_meter_are_enough_to_warn(grid, train):
     assert len(grid.raised(step)) <= 2
 
 
+def test_a_history_with_one_short_run_of_consecutive_readings_is_refused(grid, train):
+    with pytest.raises(InputError, match="consecutive instants"):
+        train(samples=grid.past.samples[np.r_[:40, 42:5000:3]], faults=())
+
+
+def test_more_channels_than_can_be_trained_on_are_refused(grid, train):
+    values = np.random.default_rng(0).normal(1, 0.01, (100, 1501, 3)).astype(np.float32)
+    with pytest.raises(InputError, match=r"up to 4,500 channels .* not 4,503"):
+        train(samples=replace(grid.past.samples[:100], meters=tuple(map(str, range(1501))), values=values))
+
+
 def test_a_meter_that_copies_another_blinds_nothing(grid, train):
     def doubled(samples):
         values = np.hstack([samples.values, samples.values[:, [0, 17]]])

@@ -11,6 +11,7 @@ from apps.history import blocks
 from benchmarks import feeder
 from benchmarks.result import Result
 from harness.deployment import Deployment, deployed
+from harness.waiting import wait_for
 
 READINGS = 10_000_000
 TABLE = """CREATE TABLE reading (
@@ -25,11 +26,17 @@ def run(scale: float) -> Result:
         feeder.as_table(readings).write_csv(path, float_precision=5)
         grid = feeder.create_grid(deployment.api, "Imported")
         data = path.read_bytes()
+        deployment.wait_until_idle()
         start = time.perf_counter()
         job = deployment.api.upload(grid, "history", {path.name: data})
         uploaded = time.perf_counter()
-        deployment.api.finish(job)
+        with deployment.connect(autocommit=True) as database:  # Asking the API so often would slow the job.
+            ended = "SELECT finished_at FROM jobs_job WHERE id = %s AND finished_at IS NOT NULL"
+            wait_for(lambda: database.execute(ended, [job["id"]]).fetchone(), 3600, every=0.01)
         seconds = time.perf_counter() - start
+        deployment.api.finish(job)
+        deployment.wait_until_idle(within_seconds=5)
+        summarised = time.perf_counter()
         copy_seconds = _copy(deployment, path)
         size, same = _compare(deployment)
         status = Path(f"/proc/{deployment.workers['worker heavy'].process.pid}/status").read_text()
@@ -38,6 +45,7 @@ def run(scale: float) -> Result:
         "readings": len(readings),
         "import_s": seconds,
         "of_which_upload_s": uploaded - start,
+        "until_summarised_s": summarised - start,
         "copy_s": copy_seconds,
         "bytes_per_reading": size / len(readings),
         "worker_peak_mb": megabytes,
@@ -58,9 +66,11 @@ def _copy(deployment: Deployment, path: Path) -> float:
 
 
 def _compare(deployment: Deployment) -> tuple[int, bool]:
-    """The bytes that the blocks take on disk, and whether they hold the count and sums that the rows do."""
+    """The bytes that blocks and summaries take, and whether the blocks hold the rows' count and sums."""
     with deployment.connect() as database:
-        [(size,)] = database.execute("SELECT pg_total_relation_size('history_block')")
+        [(size,)] = database.execute(
+            "SELECT pg_total_relation_size('history_block') + pg_total_relation_size('history_summary')"
+        )
         [theirs] = database.execute("SELECT count(*), sum(v_pu::float8), sum(p_mw::float8) FROM reading")
         ours = np.zeros(3)
         for (data,) in database.cursor(binary=True).stream("SELECT data FROM history_block"):

@@ -35,7 +35,7 @@ class Fleet:
 def run(scale: float) -> Result:
     with deployed() as deployment:
         fleet = _set_up(deployment, round(GRIDS * scale))
-        wait_for(lambda: _is_idle(deployment), 600)
+        deployment.wait_until_idle(within_seconds=5)
         _post(deployment, fleet, range(WARM_UP_SECONDS))
         _wait_until_matched(deployment, fleet.instants[WARM_UP_SECONDS - 1])
         stop, before = Event(), _cpu_seconds(deployment)
@@ -118,14 +118,6 @@ def _cpu_seconds(deployment: Deployment) -> dict[str, float]:
         "quick_worker": deployment.workers["worker quick"].cpu_seconds,
         "postgresql": deployment.servers.postgres.cpu_seconds,
     }
-
-
-def _is_idle(deployment: Deployment) -> bool:
-    """Whether the work that setting up the grids gave rise to is done."""
-    with deployment.connect() as database:
-        return not database.execute(
-            "SELECT 1 FROM jobs_job WHERE state = 'queued' AND run_at <= now()"
-        ).fetchone()
 
 
 def _keep_training(deployment: Deployment, grid: str, stop: Event) -> int:

@@ -29,6 +29,15 @@ class Deployment:
     def connect(self, **options: Any) -> psycopg.Connection[Any]:
         return psycopg.connect(self.environment["DATABASE_URL"], **options)
 
+    def wait_until_idle(self, within_seconds: float = 0) -> None:
+        """Until no grid has a job that is running, or that is due so soon."""
+        busy = (
+            "SELECT 1 FROM jobs_job WHERE grid_id IS NOT NULL AND "
+            "(state = 'running' OR state = 'queued' AND run_at <= now() + %s * interval '1 second')"
+        )
+        with self.connect(autocommit=True) as database:
+            wait_for(lambda: not database.execute(busy, [within_seconds]).fetchone(), 3600)
+
     def wait_for_roster(self, count: int) -> None:
         """Until so many live workers have joined since now, and every process has had time to learn of it."""
         inboxes = "SELECT name FROM jobs_presence WHERE role = 'inbox'"

@@ -27,11 +27,11 @@ def cpu_seconds(pid: int) -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
-def wait_for(condition: Callable[[], T | None], seconds: float = 120) -> T:
+def wait_for(condition: Callable[[], T | None], seconds: float = 120, *, every: float = 0.1) -> T:
     """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"not so after {seconds} s")
-        time.sleep(0.1)
+        time.sleep(every)
     return value

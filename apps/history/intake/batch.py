@@ -1,9 +1,11 @@
 """An import's files and options, as its readers take them."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field, fields
-from functools import cached_property
 from typing import Any
+
+from django.utils.functional import cached_property
 
 from apps.grids.models import Grid
 from apps.history.models import Import
@@ -32,8 +34,11 @@ class Contents:
     files: list[dict[str, Any]] | None = None  # how each was read, if the reader says
 
 
-class Batch:
+class Batch(ExitStack):
+    """It holds its readers' temporary files until the job ends."""
+
     def __init__(self, row: Import, progress: Progress) -> None:
+        super().__init__()
         self.row, self.progress = row, progress
         self.findings: dict[str, Any] = {}  # for the preview: known even if reading then fails
 

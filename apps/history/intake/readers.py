@@ -11,11 +11,13 @@ from apps.grids.services.dating import latest_allowed
 from apps.grids.services.equipment import equipment
 from apps.history.intake.batch import Batch, Contents
 from apps.history.intake.outages import read_outages
+from apps.history.intake.staging import StagedBlocks
 from apps.history.models import Import
 from apps.history.services import readings, reversal
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.formats import histories, opendss, registers
+from gridgene.formats.history.meters import Meters
 from gridgene.formats.history.report import HistoryReport
 from gridgene.formats.networks import read_network
 from gridgene.progress import part
@@ -87,26 +89,21 @@ def _read_assets(batch: Batch) -> Contents:
 def _read_history(batch: Batch) -> Contents:
     grid = batch.grid
     scales = dict(known := meters.voltage_scales(grid))
-    found, reports = histories.read_histories(
-        batch.files,
-        network=equipment(grid).every_part,
-        meters=meters.expected_meters(grid),
-        scales=scales,
-        options=batch.options,
-        not_after=latest_allowed(),
-        progress=part(batch.progress, 0, 0.7),
+    known_meters = Meters(equipment(grid).every_part, meters.expected_meters(grid), scales)
+    staged = batch.enter_context(StagedBlocks(grid))
+    reports = histories.read_in_parts(
+        batch.files, staged.add, known_meters, batch.options, latest_allowed(), part(batch.progress, 0, 0.9)
     )
-    batch.progress(0.7, "Storing")
-    found = readings.respelt(grid, found)
-    blocks, names = readings.encode(found), found.meters
+    batch.progress(0.9, "Storing")
 
     def store() -> None:
-        batch.row.new_meters = sorted(set(names) - equipment(grid).meter_names)
-        readings.store_blocks(grid, blocks, names, source=batch.row)
+        batch.row.new_meters = sorted(set(staged.meters) - equipment(grid).meter_names)
+        readings.store_blocks(grid, staged.blocks(), staged.meters, source=batch.row)
         batch.row.replaced = meters.keep_scales(grid, scales, known)
 
     files = [archive.to_plain(report) for report in reports[:FILES_SHOWN]]
-    return Contents(f"{len(found):,} readings of {len(names):,} meters", store, _totals(reports), files)
+    summary = f"{sum(report.readings for report in reports):,} readings of {len(staged.meters):,} meters"
+    return Contents(summary, store, _totals(reports), files)
 
 
 def _totals(reports: Sequence[HistoryReport]) -> dict[str, Any]:

@@ -14,14 +14,18 @@ from gridgene.errors import InputError
 
 
 def run_preview(run: Run) -> None:
-    batch = _open(run)
-    shown = preview(batch)
+    with _open(run) as batch:
+        shown = preview(batch)
     with run.finishing():
         _save(batch.row, shown, shown["summary"], run)
 
 
 def run_import(run: Run) -> None:
-    batch = _open(run)
+    with _open(run) as batch:
+        _import(run, batch)
+
+
+def _import(run: Run, batch: Batch) -> None:
     row = batch.row
     try:
         contents = READERS[row.kind](batch)

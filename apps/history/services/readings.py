@@ -1,6 +1,7 @@
 """Storing and reading a grid's readings."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -38,8 +39,9 @@ class Extent:
 
 def store(grid: Grid, readings: Readings, *, source: Import | None = None) -> None:
     """Keep the readings, and have them matched. Names that are new to the grid become its meters."""
-    readings = respelt(grid, readings)
-    store_blocks(grid, encode(readings), readings.meters, source=source)
+    if len(readings):
+        readings = respelt(grid, readings)
+        store_blocks(grid, encode(readings), readings.meters, source=source)
 
 
 def respelt(grid: Grid, readings: Readings) -> Readings:
@@ -53,27 +55,33 @@ def respelt(grid: Grid, readings: Readings) -> Readings:
 
 
 def encode(readings: Readings) -> list[Block]:
-    """Unsaved blocks. A large import makes them before its transaction, to keep that short."""
+    """Unsaved blocks."""
     order = None if _is_in_order(readings) else np.argsort(readings.times, kind="stable")
     parts = (slice(start, start + BLOCK_READINGS) for start in range(0, len(readings), BLOCK_READINGS))
-    return [Block(**block_fields(readings[rows if order is None else order[rows]])) for rows in parts]
+
+    def block(rows: slice) -> Block:
+        return Block(**block_fields(readings[rows if order is None else order[rows]]))
+
+    if len(readings) <= BLOCK_READINGS:
+        return list(map(block, parts))
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(block, parts))
 
 
 @transaction.atomic
 def store_blocks(
-    grid: Grid, rows: list[Block], meters: Sequence[str], *, source: Import | None = None
+    grid: Grid, rows: Iterable[Block], meters: Sequence[str], *, source: Import | None = None
 ) -> None:
-    if not rows:
-        return
     if not equipment(grid).meter_names.issuperset(meters):
         add_meters(grid, [Meter(name, name) for name in meters])
-    now = timezone.now()
+    now, is_bulk = timezone.now(), False
     for row in rows:
         row.grid, row.source, row.received_at = grid, source, now
         row.is_loose = source is None and row.count < BLOCK_READINGS
         row.save()
+        is_bulk |= row.count >= BULK_READINGS or row.last_at - row.first_at > BULK_SPAN
     jobs.wake("match", utility_id=grid.utility_id, grid_id=grid.pk)
-    if sum(row.count for row in rows) >= BULK_READINGS or rows[-1].last_at - rows[0].first_at > BULK_SPAN:
+    if is_bulk:
         # Afterwards, since that job locks the grid before its own row, and the caller may yet lock the grid.
         wake = partial(jobs.wake, "summarise", utility_id=grid.utility_id, grid_id=grid.pk)
         transaction.on_commit(lambda: wake(at=timezone.now() + SUMMARY_DELAY), robust=True)

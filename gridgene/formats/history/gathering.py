@@ -21,6 +21,7 @@ from gridgene.formats.history.headings import (
 )
 from gridgene.formats.history.mapping import Mapping, chosen_columns
 from gridgene.formats.history.meters import Meters
+from gridgene.formats.history.spool import Part, Spool
 from gridgene.formats.names import folded, quoted, unguarded
 from gridgene.formats.options import Column, Layout, ReadOptions, Role
 from gridgene.formats.tables.clock import Clock
@@ -68,9 +69,7 @@ class Gatherer:
         self.tags: dict[str, Column] = {}
         self.refused: dict[str, int] = defaultdict(int)
         self.series: dict[tuple[Target | None, ...], int] = {}  # The targets of a row's value columns.
-        self.times: list[np.ndarray] = []
-        self.row_series: list[np.ndarray] = []
-        self.values: list[np.ndarray] = []  # (rows, value columns) float32
+        self.spool = Spool(len(self.places))  # Whoever made the gatherer closes it.
         self._chosen = chosen_columns(options)
         self._file_meter = options.meter or meters.named_by_file(stem)
         self._labels: dict[tuple[str, ...], int] = {}
@@ -91,9 +90,7 @@ class Gatherer:
             rows, series = self._keep(rows, series, present, "no values")
             values = values[present]
         if len(rows):
-            self.times.append(self._read_times(rows, not_after))
-            self.row_series.append(series)
-            self.values.append(values)
+            self.spool.add(Part(self._read_times(rows, not_after), series, values))
 
     def _keep(self, rows: Rows, series: np.ndarray, kept: np.ndarray, reason: str) -> tuple[Rows, np.ndarray]:
         if not kept.all():

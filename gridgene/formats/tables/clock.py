@@ -131,6 +131,10 @@ class Clock:
             self._repeated.append(pl.DataFrame({**repeated, "second": second}).filter(twice))
         return first.to_numpy()
 
+    @property
+    def is_unsettled(self) -> bool:
+        return bool(self._repeated)
+
     def settle(self, times: np.ndarray, series: np.ndarray | None = None) -> None:
         """Moves those of all the `times` read that fell in the second pass of a repeated hour.
 

@@ -39,7 +39,10 @@ class Rows:
         return self.column(place).cast(pl.String).str.strip_chars().fill_null("")
 
     def without_blanks(self) -> "Rows":
-        blank = np.array(_blank(self.cells[:, :1]))  # Most rows prove themselves by their first cell.
+        first = self.column(0)  # Most rows prove themselves by their first cell.
+        if first.dtype == pl.String and not first.has_nulls() and ((first >= "!") & (first < "~")).all():
+            return self
+        blank = np.array(_blank(self.cells[:, :1]))
         if blank.any():
             blank[blank.copy()] = _blank(self.cells.filter(blank))
         return self[~blank]

@@ -174,7 +174,10 @@ def test_readings_that_are_far_apart_in_one_block_are_no_trouble(grid, summarise
     assert outline(grid, START, START + 10**8 * SECOND, 10**6 * SECOND).values.max() == 2
 
 
-def test_a_bulk_post_is_summarised_without_waiting_for_a_round(grid, django_capture_on_commit_callbacks):
+def test_a_bulk_post_is_summarised_without_waiting_for_a_round(
+    grid, monkeypatch, django_capture_on_commit_callbacks
+):
+    monkeypatch.setattr(readings, "BLOCK_READINGS", 10_000)
     for seconds, is_woken in (1, False), (3000, True):
         with django_capture_on_commit_callbacks(execute=True):
             readings.store(grid, level(0, seconds, 1))

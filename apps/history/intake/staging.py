@@ -1,0 +1,33 @@
+"""An import's blocks wait in a temporary file, to keep its transaction short and its memory small."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from copy import copy
+from tempfile import TemporaryFile
+
+from apps.grids.models import Grid
+from apps.history.models import Block
+from apps.history.services.readings import encode, respelt
+from gridgene.readings import Readings
+
+
+class StagedBlocks(ExitStack):
+    def __init__(self, grid: Grid) -> None:
+        super().__init__()
+        self.meters: tuple[str, ...] = ()
+        self._grid, self._file = grid, self.enter_context(TemporaryFile())  # noqa: SIM115
+        self._heads: list[tuple[Block, int]] = []
+
+    def add(self, readings: Readings) -> None:
+        readings = respelt(self._grid, readings)
+        self.meters = readings.meters
+        for head in encode(readings):
+            self._heads.append((head, self._file.write(head.data)))
+            head.data = b""
+
+    def blocks(self) -> Iterator[Block]:
+        self._file.seek(0)
+        for head, size in self._heads:
+            row = copy(head)
+            row.data = self._file.read(size)
+            yield row

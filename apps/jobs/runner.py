@@ -3,11 +3,12 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from django.conf import settings
 from django.db import Error, connection, transaction
@@ -18,6 +19,7 @@ from apps.jobs.kinds import KINDS, Queue
 from apps.jobs.models import UNFINISHED, Job, State
 from apps.jobs.services import announce
 from apps.tenants.errors import describe
+from apps.tenants.prepared import Update, prepared, prepared_update
 from gridgene.errors import InputError
 
 MAX_ATTEMPTS = 3
@@ -25,6 +27,7 @@ RETRY_DELAY = timedelta(seconds=2)  # times the attempts made
 PROGRESS_SECONDS = 0.3  # between writes of one step's progress
 
 logger = logging.getLogger(__name__)
+_running: set["Run"] = set()
 
 
 class Superseded(Exception):
@@ -64,17 +67,19 @@ class Run:
             yield
             now, every = timezone.now(), KINDS[self.job.kind].every
             run_at = min(filter(None, [self.again_at, now + every if every else None]), default=None)
-            if not self._succeed(self.claimed.filter(run_at=None), run_at, now):
+            if not self._succeed(_end_unless_woken, run_at, now):
                 # It was woken while it ran, or it is no longer ours.
                 woken = self.claimed.select_for_update().values_list("run_at", flat=True).first()
                 if woken is None:
                     raise Superseded
-                self._succeed(self.claimed, min(woken, run_at or woken), now)
+                self._succeed(_end, min(woken, run_at or woken), now)
         self.is_finished = True
 
-    def _succeed(self, row: QuerySet[Job], run_at: datetime | None, now: datetime) -> bool:
+    def _succeed(self, end: Callable[..., int], run_at: datetime | None, now: datetime) -> bool:
         is_due = run_at is not None and run_at <= now
-        changed = row.update(
+        changed = end(
+            self.job.pk,
+            self.job.claim,
             state=State.QUEUED if run_at else State.SUCCEEDED,
             run_at=run_at,
             sent_at=now if is_due else None,
@@ -93,7 +98,7 @@ class Run:
 
 def run_job(job_id: str) -> None:
     """Harmless if the job is not due, or is another worker's: a message may arrive twice."""
-    job = _claim(job_id)
+    job = _claim(UUID(str(job_id)))
     if job is None:
         return
     run = Run(job)
@@ -128,21 +133,42 @@ def fail(job: Job, error: dict[str, Any], *, retry: bool = True) -> None:
     )
 
 
-def _claim(job_id: str) -> Job | None:
+def _claim(job_id: UUID) -> Job | None:
     now = timezone.now()
-    due = Job.objects.filter(pk=job_id, state=State.QUEUED, run_at__lte=now)
-    job = next(iter(due.select_related("grid")), None)
+    job = next(iter(_read_due(job_id, now)), None)
     if job is None or _first_in_line(job) not in (None, job):
         return None
     job.claim, job.attempts = uuid4(), job.attempts + 1
-    won = due.update(
-        state=State.RUNNING,
-        claim=job.claim,
-        attempts=F("attempts") + 1,
-        run_at=None,
-        lease_until=now + _lease(),
-    )
-    return job if won else None
+    return job if _take(job_id, now, claim=job.claim, lease_until=now + _lease()) else None
+
+
+def _due(job_id: UUID, now: datetime) -> QuerySet[Job]:
+    return Job.objects.filter(pk=job_id, state=State.QUEUED, run_at__lte=now)
+
+
+@prepared
+def _read_due(job_id: UUID, now: datetime) -> QuerySet[Job]:
+    return _due(job_id, now).select_related("grid")
+
+
+@prepared_update
+def _take(job_id: UUID, now: datetime, **values: Any) -> Update:
+    return _due(job_id, now), {
+        "state": State.RUNNING,
+        "attempts": F("attempts") + 1,
+        "run_at": None,
+        **values,
+    }
+
+
+@prepared_update
+def _end(job_id: UUID, own_claim: UUID, **values: Any) -> Update:
+    return Job.objects.filter(pk=job_id, claim=own_claim), values
+
+
+@prepared_update
+def _end_unless_woken(job_id: UUID, own_claim: UUID, **values: Any) -> Update:
+    return Job.objects.filter(pk=job_id, claim=own_claim, run_at=None), values
 
 
 def _first_in_line(job: Job) -> Job | None:
@@ -160,17 +186,25 @@ def _lease() -> timedelta:
 
 @contextmanager
 def _leased(run: Run) -> Iterator[None]:
-    """Renew the lease from a thread, so that it runs out only when the process is gone."""
-    done = threading.Event()
-
-    def renew() -> None:
-        while not done.wait(_lease().total_seconds() / 4):
-            with suppress(Error):  # The next round may find the database back.
-                run.claimed.update(lease_until=timezone.now() + _lease())
-            connection.close()
-
-    threading.Thread(target=renew, daemon=True).start()
+    _start_renewing()
+    _running.add(run)
     try:
         yield
     finally:
-        done.set()
+        _running.discard(run)
+
+
+@cache
+def _start_renewing() -> None:
+    """From a thread, so that a lease runs out only when the process is gone."""
+
+    def renew() -> None:
+        while True:
+            began = set(_running)
+            time.sleep(_lease().total_seconds() / 5)
+            for run in began.intersection(set(_running)):
+                with suppress(Error):  # The next round may find the database back.
+                    run.claimed.update(lease_until=timezone.now() + _lease())
+            connection.close()
+
+    threading.Thread(target=renew, daemon=True).start()

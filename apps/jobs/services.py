@@ -7,8 +7,7 @@ from uuid import NAMESPACE_OID, UUID, uuid5
 
 from celery import current_app
 from django.db import transaction
-from django.db.models import Case, F, Q, Value, When
-from django.db.models.functions import Coalesce, Least
+from django.db.models import Case, F, Q, When
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
@@ -17,6 +16,7 @@ from apps.jobs.kinds import KINDS, Queue
 from apps.jobs.models import UNFINISHED, Job, State
 from apps.tenants.access import Actor
 from apps.tenants.errors import Conflict
+from apps.tenants.prepared import Update, prepared_update
 from apps.tenants.services.audit import audit
 
 logger = logging.getLogger(__name__)
@@ -47,14 +47,10 @@ def wake(kind: str, *, utility_id: UUID, grid_id: UUID | None = None, at: dateti
     due = at or now
     key = str(grid_id or utility_id)
     job_id = uuid5(NAMESPACE_OID, f"{kind}/{key}")
-    row = Job.objects.filter(pk=job_id)
-    # A job that waits to retry is not asleep: it keeps its back-off.
-    asleep = ~Q(state__in=UNFINISHED) | Q(state=State.QUEUED, run_at__gt=due, attempts=0)
     # Either update locks the row, so no run can start before the caller's own changes are visible.
     sent_at = now if due <= now else None
-    while not row.filter(asleep).update(state=State.QUEUED, run_at=due, sent_at=sent_at, attempts=0):
-        sooner = When(state=State.RUNNING, then=Least(Coalesce("run_at", Value(due)), Value(due)))
-        if row.exclude(asleep).update(run_at=Case(sooner, default=F("run_at"))):
+    while not _rouse(job_id, due, sent_at):
+        if _ask_again(job_id, due):
             return
         idle = Job(
             pk=job_id, kind=kind, key=key, utility_id=utility_id, grid_id=grid_id, state=State.SUCCEEDED
@@ -62,6 +58,23 @@ def wake(kind: str, *, utility_id: UUID, grid_id: UUID | None = None, at: dateti
         Job.objects.bulk_create([idle], ignore_conflicts=True)
     if sent_at:
         announce(kind, job_id)
+
+
+def _asleep(due: datetime) -> Q:
+    """A job that waits to retry is not: it keeps its back-off."""
+    return ~Q(state__in=UNFINISHED) | Q(state=State.QUEUED, run_at__gt=due, attempts=0)
+
+
+@prepared_update
+def _rouse(job_id: UUID, due: datetime, sent_at: datetime | None) -> Update:
+    values = {"state": State.QUEUED, "run_at": due, "sent_at": sent_at, "attempts": 0}
+    return Job.objects.filter(_asleep(due), pk=job_id), values
+
+
+@prepared_update
+def _ask_again(job_id: UUID, due: datetime) -> Update:
+    sooner = When(Q(run_at=None) | Q(run_at__gt=due), state=State.RUNNING, then=due)
+    return Job.objects.filter(~_asleep(due), pk=job_id), {"run_at": Case(sooner, default=F("run_at"))}
 
 
 @transaction.atomic

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Max, QuerySet
 
@@ -10,6 +11,7 @@ from apps.grids.models import Grid
 from apps.history import blocks
 from apps.history.models import Import
 from apps.history.services.readings import between, blocks_between, cuts
+from apps.tenants.prepared import prepared
 from gridgene.readings import Readings, Sampling
 
 STRETCH_READINGS = 100_000  # One grid's backlog holds up the others for a fraction of a second at most.
@@ -32,7 +34,7 @@ def stretch(grid: Grid, sampling: Sampling, *, after: datetime, until: datetime)
     """Every reading of some of the first instants that follow `after`, up to and with `until`."""
     start, end = sampling.boundary_after(after), sampling.boundary_after(until)
     # A grid that is up to date has a block or two, and one query does.
-    rows = list(_contents(grid, start, end)[: FEW_BLOCKS + 1])
+    rows = _first_contents(grid.pk, start, end)
     if len(rows) > FEW_BLOCKS:
         if cut := next(cuts(blocks_between(grid, start, end), start, STRETCH_READINGS), None):
             until = min(until, sampling.instant_until(cut) + sampling.interval)
@@ -49,5 +51,12 @@ def last_undo(grid: Grid) -> datetime | None:
     return at
 
 
-def _contents(grid: Grid, start: datetime, end: datetime) -> QuerySet[Any, tuple[int, Any, datetime]]:
+@prepared
+def _first_contents(
+    grid_id: UUID, start: datetime, end: datetime
+) -> QuerySet[Any, tuple[int, Any, datetime]]:
+    return _contents(grid_id, start, end)[: FEW_BLOCKS + 1]
+
+
+def _contents(grid: Grid | UUID, start: datetime, end: datetime) -> QuerySet[Any, tuple[int, Any, datetime]]:
     return blocks_between(grid, start, end).values_list("pk", "data", "received_at")

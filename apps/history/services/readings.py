@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import pairwise
+from uuid import UUID
 
 import numpy as np
 from django.db import transaction
@@ -97,7 +98,7 @@ def block_fields(readings: Readings) -> dict[str, object]:
     }
 
 
-def blocks_between(grid: Grid, start: datetime | None, end: datetime | None) -> QuerySet[Block]:
+def blocks_between(grid: Grid | UUID, start: datetime | None, end: datetime | None) -> QuerySet[Block]:
     bounds = {"last_at__gte": start, "first_at__lt": end}
     return Block.objects.filter(grid=grid, **{lookup: time for lookup, time in bounds.items() if time})
 

@@ -4,9 +4,11 @@ import random
 from dataclasses import replace
 from datetime import datetime
 from itertools import compress
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.genes.models import Version
@@ -19,6 +21,7 @@ from apps.monitoring.models import Monitor
 from apps.monitoring.services import notices, warnings
 from apps.monitoring.services.readiness import Ready, ready_samples
 from apps.monitoring.services.session import Session
+from apps.tenants.prepared import Update, prepared, prepared_update
 from gridgene.warning.runs import dead_meters
 
 STRIP_LETTERS = 96
@@ -28,10 +31,7 @@ _sessions: dict[UUID, Session] = {}
 
 def match(run: Run) -> None:
     grid = run.grid
-    monitor = (f"grid__monitor__{name}" for name in ("cursor", "letters", "settles_at", "version"))
-    standing = next(
-        iter(Version.objects.filter(grid=grid, is_live=True).values_list("pk", "model", *monitor)), None
-    )
+    standing = next(iter(_standing(grid.pk)), None)
     if standing is None:
         return
     version_id, model_id, cursor, letters, settles_at, last_version_id = standing
@@ -63,6 +63,22 @@ def match(run: Run) -> None:
         _sessions.pop(random.choice(list(_sessions)), None)
 
 
+@prepared
+def _standing(grid_id: UUID) -> QuerySet[Version, tuple[Any, ...]]:
+    monitor = (f"grid__monitor__{name}" for name in ("cursor", "letters", "settles_at", "version"))
+    return Version.objects.filter(grid=grid_id, is_live=True).values_list("pk", "model", *monitor)
+
+
+@prepared_update
+def _move_on(grid_id: UUID, **values: Any) -> Update:
+    return Monitor.objects.filter(grid=grid_id), values
+
+
+def _save_monitor(grid: Grid, **values: Any) -> None:
+    if not _move_on(grid.pk, **values):
+        Monitor.objects.create(grid=grid, **values)
+
+
 def _step(run: Run, session: Session, letters: str) -> None:
     grid, now = run.grid, timezone.now()
     ready = _next_samples(grid, session, now)
@@ -71,8 +87,8 @@ def _step(run: Run, session: Session, letters: str) -> None:
         run.again_at = ready.look_again_at
         unconfirmed = warnings.record_step(grid, session, step) + notices.record_step(grid, session, step)
         if step.letters:
-            Monitor(
-                grid=grid,
+            _save_monitor(
+                grid,
                 cursor=session.standing.position,
                 version_id=session.version_id,
                 letters=(letters + step.letters)[-STRIP_LETTERS:],
@@ -80,7 +96,7 @@ def _step(run: Run, session: Session, letters: str) -> None:
                 settles_at=session.settled_at if unconfirmed else None,
                 matched_at=now,
                 latency_seconds=(timezone.now() - ready.arrived_at).total_seconds(),
-            ).save()
+            )
         session.checkpoint_if_due(grid)
 
 

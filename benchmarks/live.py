@@ -34,7 +34,7 @@ class Fleet:
 
 def run(scale: float) -> Result:
     with deployed() as deployment:
-        fleet = _set_up(deployment, round(GRIDS * scale))
+        fleet = _set_up(deployment, max(1, round(GRIDS * scale)))
         deployment.wait_until_idle(within_seconds=5)
         _post(deployment, fleet, range(WARM_UP_SECONDS))
         _wait_until_matched(deployment, fleet.instants[WARM_UP_SECONDS - 1])

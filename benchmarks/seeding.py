@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
-from django.db import connection, models
+from django.db import connection, models, transaction
 from django.utils import timezone
 
 from apps.cases.models import Case, Entry
@@ -56,6 +56,18 @@ def monitored_grids(count: int, history: Samples) -> list[Grid]:
         grids.append(grid)
     store(grids[0], history.to_readings())
     return grids
+
+
+@transaction.atomic
+def add_backlog(grids: list[Grid], samples: Samples) -> None:
+    """The workers hear of it all at once, as this returns."""
+    Grid.objects.filter(pk__in=[grid.pk for grid in grids]).update(grace_seconds=0)
+    blocks = encode(samples.to_readings())
+    for grid in grids:
+        for block in blocks:
+            block.pk, block.grid, block.received_at = None, grid, timezone.now()
+            block.save()
+        jobs.wake("match", utility_id=grid.utility_id, grid_id=grid.pk)
 
 
 def small_world() -> World:

@@ -11,6 +11,7 @@ from harness.waiting import wait_for
 
 
 def run(scale: float) -> Result:
+    """Neither the command nor the demo has a size, so the scale changes nothing."""
     with tempfile.TemporaryDirectory() as home:
         environment = bare_environment(Path(home))
         help_seconds = best_seconds(lambda: processes.run("--help", environment))

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from benchmarks import feeder
 from benchmarks.result import Result
@@ -11,26 +12,33 @@ from harness.deployment import Deployment, deployed
 from harness.processes import Process
 from harness.waiting import wait_for
 
-GRIDS = 16
-HISTORY_SECONDS, BACKLOG_SECONDS = 7200, 15_000
+if TYPE_CHECKING:
+    from apps.grids.models import Grid
+
+GRIDS = 40
+HISTORY_SECONDS, BACKLOG_SECONDS = 7200, 6000
+SECONDS_TO_A_FAILURE = 2000
 TARGET_RATIO = 1.2
 
 
 def run(scale: float) -> Result:
-    count, start = max(2, round(GRIDS * scale)), feeder.START + HISTORY_SECONDS * feeder.SECOND
+    """The scale lengthens each grid's backlog."""
+    start, seconds = feeder.START + HISTORY_SECONDS * feeder.SECOND, round(BACKLOG_SECONDS * scale)
+    count = max(1, seconds // SECONDS_TO_A_FAILURE)
     failures = random_failures(
-        feeder.CASE, start, start + BACKLOG_SECONDS * feeder.SECOND, feeder.SECOND, count=8
+        feeder.CASE, start, start + seconds * feeder.SECOND, feeder.SECOND, count=count
     )
-    samples = feeder.simulate(HISTORY_SECONDS + BACKLOG_SECONDS, failures).samples
+    samples = feeder.simulate(HISTORY_SECONDS + seconds, failures).samples
     with deployed(workers=["worker quick", "beat"]) as deployment:
         deployment.set_up_django()
         from benchmarks import seeding
 
-        grids = [str(grid.pk) for grid in seeding.monitored_grids(2 * count, samples[:HISTORY_SECONDS])]
-        alone, expected = _drain(deployment, grids[:count], samples[HISTORY_SECONDS:], workers=1)
-        together, raised = _drain(deployment, grids[count:], samples[HISTORY_SECONDS:], workers=2)
+        grids = seeding.monitored_grids(2 * GRIDS, samples[:HISTORY_SECONDS])
+        alone, expected = _drain(deployment, grids[:GRIDS], samples[HISTORY_SECONDS:], workers=1)
+        together, raised = _drain(deployment, grids[GRIDS:], samples[HISTORY_SECONDS:], workers=2)
     same = bool(raised) and raised == expected
     figures = {
+        "readings": GRIDS * seconds * feeder.BUSES,
         "warnings": len(raised),
         "one_worker_s": alone,
         "two_workers_s": together,
@@ -43,20 +51,21 @@ def run(scale: float) -> Result:
 
 
 def _drain(
-    deployment: Deployment, grids: list[str], backlog: Samples, workers: int
+    deployment: Deployment, grids: list["Grid"], backlog: Samples, workers: int
 ) -> tuple[float, list[object]]:
-    """The seconds from starting the workers until all is matched, and when each warning was raised."""
-    body = feeder.as_table(backlog.to_readings()).write_csv().encode()
-    for grid in grids:
-        deployment.api("PATCH", f"grids/{grid}/", json={"grace_seconds": 0})
-        deployment.api("POST", f"grids/{grid}/readings/", "text/csv", body=body)
-    matched = "SELECT grid_id FROM monitoring_monitor WHERE grid_id = ANY(%s::uuid[]) AND cursor = %s"
-    end = to_datetime(backlog.times[-1])
+    """The seconds that running workers take to match it all, and when each warning was raised."""
+    from benchmarks import seeding
+
+    matched = "SELECT grid_id FROM monitoring_monitor WHERE grid_id = ANY(%s) AND cursor = %s"
+    ids, end = [grid.pk for grid in grids], to_datetime(backlog.times[-1])
     with deployment.connect(autocommit=True) as database, ExitStack() as stack:
-        start = time.perf_counter()
         for _ in range(workers):
             stack.enter_context(Process("worker live", deployment.environment))
-        wait_for(lambda: database.execute(matched, [grids, end]).rowcount == len(grids), 600)
+        deployment.wait_for_roster(workers)
+        deployment.wait_until_idle(within_seconds=5)
+        seeding.add_backlog(grids, backlog)
+        start = time.perf_counter()
+        wait_for(lambda: database.execute(matched, [ids, end]).rowcount == len(grids), 3600, every=0.02)
         seconds = time.perf_counter() - start
-        raised = "SELECT raised_at FROM cases_case WHERE grid_id = ANY(%s::uuid[]) ORDER BY raised_at"
-        return seconds, list(database.execute(raised, [grids]))
+        raised = "SELECT raised_at FROM cases_case WHERE grid_id = ANY(%s) ORDER BY raised_at"
+        return seconds, list(database.execute(raised, [ids]))

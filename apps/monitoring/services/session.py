@@ -11,6 +11,7 @@ from apps.grids.services.equipment import equipment, load_network
 from apps.history.services.backlog import last_undo, stretch
 from apps.monitoring.models import Checkpoint
 from gridgene import archive
+from gridgene.errors import InputError
 from gridgene.readings import Readings, Samples, to_datetime
 from gridgene.warning.explanation import Explainer
 from gridgene.warning.feeding import Circumstances, Driver, MeterChange
@@ -66,15 +67,20 @@ class Session:
         row = Checkpoint.objects.filter(grid=grid, version=version_id).first()
         self.basis = model.basis
         self._revision, self._premises = grid.revision, Premises.of(grid, model.basis.trained_until)
-        saved = archive.unpack(bytes(row.data), Saved) if row else None
-        if saved is None or self._has_lapsed(saved.premises, saved.standing.position):
-            saved = Saved(Standing(model.basis.trained_until), self._premises)
+        afresh = Saved(Standing(model.basis.trained_until), self._premises)
+        saved = archive.unpack(bytes(row.data), Saved) if row else afresh
+        if self._has_lapsed(saved.premises, saved.standing.position):
+            saved = afresh
+        try:
+            matcher = model.start(genes, saved.matcher)
+        except InputError:  # The checkpoint is from a release whose matcher held other things.
+            saved, matcher = afresh, model.start(genes, None)
         self.version_id = version_id
         self.explainer = Explainer(genes, model.basis.settings)
         self.standing = saved.standing
         self.before = saved.standing  # the last step
         self._unsettle()
-        self._driver = Driver(model.start(genes, saved.matcher), saved.relearnt)
+        self._driver = Driver(matcher, saved.relearnt)
         self._circumstances: tuple[UUID, Circumstances] | None = None
         self._unsaved_samples = 0
         self._fed_at = monotonic()

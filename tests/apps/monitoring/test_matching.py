@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from apps.events.models import Event
 from apps.genes.services import versions
+from apps.genes.services.storage import load_model
 from apps.history.models import Block
 from apps.history.services import backlog
 from apps.history.services.assembly import load_history
@@ -15,6 +16,7 @@ from apps.history.services.readings import store
 from apps.jobs.models import Job
 from apps.monitoring.models import Checkpoint, EarlyWarning, Monitor
 from apps.monitoring.services import matching, notices, session
+from gridgene.errors import InputError
 from gridgene.readings import Readings, to_datetime
 from gridgene.warning import methods
 from tests.support.grids import draft, records
@@ -94,6 +96,27 @@ def test_a_restarted_worker_goes_on_as_before(
         run_jobs()
     assert stored() == expected
     assert Checkpoint.objects.exists() == (checkpoint_samples == 100)
+
+
+def test_a_checkpoint_that_no_longer_fits_is_replaced_by_a_replay(
+    version, feeder, expected, run_jobs, monkeypatch
+):
+    store(version.grid, feeder.live[:400].to_readings())
+    run_jobs()
+    kind, refused = type(load_model(version.model_id)), []
+    start = kind.start
+
+    def start_only_afresh(model, genes, checkpoint=None):
+        if checkpoint:
+            refused.append(checkpoint)
+            raise InputError("the checkpoint does not fit")
+        return start(model, genes)
+
+    monkeypatch.setattr(kind, "start", start_only_afresh)
+    matching._sessions.clear()
+    store(version.grid, feeder.live[400:].to_readings())
+    run_jobs()
+    assert (len(refused), stored()) == (1, expected)
 
 
 def test_publishing_under_an_open_warning_duplicates_nothing(

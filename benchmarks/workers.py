@@ -62,10 +62,9 @@ def _drain(
         for _ in range(workers):
             stack.enter_context(Process("worker live", deployment.environment))
         deployment.wait_for_roster(workers)
-        deployment.wait_until_idle(within_seconds=5)
         seeding.add_backlog(grids, backlog)
         start = time.perf_counter()
-        wait_for(lambda: database.execute(matched, [ids, end]).rowcount == len(grids), 3600, every=0.02)
+        wait_for(lambda: database.execute(matched, [ids, end]).rowcount == len(grids), 3600, every=0.05)
         seconds = time.perf_counter() - start
         raised = "SELECT raised_at FROM cases_case WHERE grid_id = ANY(%s) ORDER BY raised_at"
         return seconds, list(database.execute(raised, [ids]))

@@ -1,5 +1,8 @@
 """The part that a warning and a diagnosis have in common."""
 
+from functools import cache
+from uuid import UUID
+
 from django.core.validators import URLValidator
 from django.db import models
 from django.urls import reverse
@@ -10,6 +13,13 @@ from apps.tenants.models import Membership, Team
 from apps.tenants.scoping import Scoped
 
 TEXT_LENGTH = 4000
+
+
+@cache
+def _address(kind: str) -> str:
+    """With `{}` for the id. Reversing it for each row is a tenth of a long list's time."""
+    name, blank = {"warning": "monitoring:warning", "diagnosis": "diagnoses:diagnosis"}[kind], UUID(int=0)
+    return reverse(name, args=[blank]).replace(str(blank), "{}")
 
 
 class State(models.TextChoices):
@@ -96,9 +106,7 @@ class Case(Scoped):
         return f"{self.kind} for {self.component or 'an unnamed component'}"
 
     def get_absolute_url(self) -> str:
-        return reverse(
-            {"warning": "monitoring:warning", "diagnosis": "diagnoses:diagnosis"}[self.kind], args=[self.pk]
-        )
+        return _address(self.kind).format(self.pk)
 
     @property
     def owner(self) -> Membership | Team | None:

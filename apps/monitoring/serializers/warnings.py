@@ -10,14 +10,20 @@ from apps.monitoring.models import EarlyWarning, Notice
 from apps.tenants.rest.bases import ScopedSerializer
 
 
-class CandidateSerializer(serializers.Serializer[Any]):
+class StoredSerializer(serializers.Serializer[Any]):
+    def to_representation(self, instance: dict[str, Any]) -> dict[str, Any]:
+        """Evidence is stored as JSON already, and a page of warnings holds ten thousand pieces of it."""
+        return {name: instance[name] for name in self._declared_fields}
+
+
+class CandidateSerializer(StoredSerializer):
     component = NamedComponentSerializer()
     score = serializers.FloatField()
     confidence = serializers.FloatField(allow_null=True)
     gene_key = serializers.CharField()
 
 
-class DeviationSerializer(serializers.Serializer[Any]):
+class DeviationSerializer(StoredSerializer):
     meter = serializers.CharField()
     quantity = serializers.CharField()
     size = serializers.FloatField(help_text="From normal, in the channel's own spreads.")

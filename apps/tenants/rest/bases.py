@@ -1,10 +1,12 @@
 """The viewset, serializer and relation field that keep the API within the key's scope."""
 
+from datetime import UTC
 from functools import partial
 from typing import Any, ClassVar, cast
 
 from django.conf import settings
 from django.db.models import QuerySet
+from django.utils.functional import cached_property
 from django.utils.module_loading import import_string
 from rest_framework import serializers
 from rest_framework.generics import get_object_or_404
@@ -80,6 +82,16 @@ class ScopedSerializer(serializers.ModelSerializer[Any]):
     """Reads and describes; services write, and check uniqueness within the utility."""
 
     serializer_related_field = ScopedRelatedField
+
+    @cached_property
+    def _readable_fields(self) -> list[Any]:
+        """DRF works them out again for each row of a list."""
+        return list(super()._readable_fields)
+
+    def build_standard_field(self, field_name: str, model_field: Any) -> Any:
+        """Times are in UTC, so the zone need not be looked up for each."""
+        kind, options = super().build_standard_field(field_name, model_field)
+        return kind, {**options, **({"default_timezone": UTC} if kind is serializers.DateTimeField else {})}
 
     def get_validators(self) -> list[Any]:
         return []

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from benchmarks import feeder
 from benchmarks.result import Result
+from gridgene.network.model import Component, Kind
 from gridgene.readings import Samples, to_datetime
-from gridgene.simulation.failures import random_failures
+from gridgene.simulation.failures import Failure
 from harness.deployment import Deployment, deployed
 from harness.processes import Process
 from harness.waiting import wait_for
@@ -18,16 +19,20 @@ if TYPE_CHECKING:
 GRIDS = 40
 HISTORY_SECONDS, BACKLOG_SECONDS = 7200, 6000
 SECONDS_TO_A_FAILURE = 2000
+WARM_UP_SECONDS = 10  # of the backlog, matched first and not timed, so that each grid has its matcher
 TARGET_RATIO = 1.2
 
 
 def run(scale: float) -> Result:
     """The scale lengthens each grid's backlog."""
     start, seconds = feeder.START + HISTORY_SECONDS * feeder.SECOND, round(BACKLOG_SECONDS * scale)
-    count = max(1, seconds // SECONDS_TO_A_FAILURE)
-    failures = random_failures(
-        feeder.CASE, start, start + seconds * feeder.SECOND, feeder.SECOND, count=count
+    onsets = (
+        start + second * feeder.SECOND for second in range(2 * WARM_UP_SECONDS, seconds, SECONDS_TO_A_FAILURE)
     )
+    failures = [
+        Failure(Component(Kind.BUS, "9"), onset, onset + 20 * feeder.SECOND, onset + 22 * feeder.SECOND, 2)
+        for onset in onsets
+    ]
     samples = feeder.simulate(HISTORY_SECONDS + seconds, failures).samples
     with deployed(workers=["worker quick", "beat"]) as deployment:
         deployment.set_up_django()
@@ -57,14 +62,19 @@ def _drain(
     from benchmarks import seeding
 
     matched = "SELECT grid_id FROM monitoring_monitor WHERE grid_id = ANY(%s) AND cursor = %s"
-    ids, end = [grid.pk for grid in grids], to_datetime(backlog.times[-1])
+    ids = [grid.pk for grid in grids]
     with deployment.connect(autocommit=True) as database, ExitStack() as stack:
         for _ in range(workers):
             stack.enter_context(Process("worker live", deployment.environment))
         deployment.wait_for_roster(workers)
-        seeding.add_backlog(grids, backlog)
-        start = time.perf_counter()
-        wait_for(lambda: database.execute(matched, [ids, end]).rowcount == len(grids), 3600, every=0.05)
-        seconds = time.perf_counter() - start
+
+        def match(samples: Samples) -> float:
+            seeding.add_backlog(grids, samples)
+            start, end = time.perf_counter(), to_datetime(samples.times[-1])
+            wait_for(lambda: database.execute(matched, [ids, end]).rowcount == len(grids), 3600, every=0.02)
+            return time.perf_counter() - start
+
+        match(backlog[:WARM_UP_SECONDS])
+        seconds = match(backlog[WARM_UP_SECONDS:])
         raised = "SELECT raised_at FROM cases_case WHERE grid_id = ANY(%s) ORDER BY raised_at"
         return seconds, list(database.execute(raised, [ids]))

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
-from gridgene.network.model import Network
+from gridgene.network.model import Branch, Bus, Network
 from gridgene.network.zbus import Model, elimination, iterate
 
 SMALLEST_IMPEDANCE_PU = 1e-6  # Stands in for an ideal switch, whose admittance would be infinite.
@@ -104,3 +104,9 @@ class PowerFlow:
         ends = self.incidence.T.toarray()
         across = (ends * self.respond(ends)).sum(axis=0)
         return self.series_admittances * (1 - self.series_admittances * across)
+
+
+def prepare() -> None:
+    """Compile the iteration, unless its machine code is already on disk."""
+    network = Network((Bus("a", 1), Bus("b", 1)), (Branch("ab", "a", "b", 1, 1),))
+    PowerFlow(network).solve(np.zeros((1, 2)))

@@ -25,12 +25,13 @@ from gridgene.simulation.ieee33 import feeder_model
 TARGET_RATIO = 20
 FEATURES_CHOSEN = 3
 FAULTS_PER_SECTION, TEST_FAULTS = 21, 4000
+FEWEST_PER_SECTION = 4  # With fewer, a fold of the peer's has one fault to a class.
 
 
 def run(scale: float) -> Result:
     network = feeder_model()
     feeder = Feeder(network, [*network.default_meters, Meter("DG1", "18")])
-    count = max(round(FAULTS_PER_SECTION * scale), 2) * len(feeder.sections.names)
+    count = max(round(FAULTS_PER_SECTION * scale), FEWEST_PER_SECTION) * len(feeder.sections.names)
     names, features, labels = _faults(feeder, count, seed=0)
     _, test_features, test_labels = _faults(feeder, TEST_FAULTS, seed=1)
     svm, chosen = make_pipeline(StandardScaler(), SVC(C=PENALTY)), {}

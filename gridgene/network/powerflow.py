@@ -32,44 +32,42 @@ class PowerFlow:
 
     def __init__(self, network: Network) -> None:
         branches, size = network.branches, len(network.buses)
-        self.from_index = np.array([network.bus_index[branch.from_bus] for branch in branches], np.intp)
-        self.to_index = np.array([network.bus_index[branch.to_bus] for branch in branches], np.intp)
+        from_index = np.array([network.bus_index[branch.from_bus] for branch in branches], np.intp)
+        to_index = np.array([network.bus_index[branch.to_bus] for branch in branches], np.intp)
         closed = np.array([branch.closed for branch in branches], bool)
         links = sparse.coo_array(
-            (np.ones(closed.sum()), (self.from_index[closed], self.to_index[closed])), (size, size)
+            (np.ones(closed.sum()), (from_index[closed], to_index[closed])), (size, size)
         )
         islands = connected_components(links, directed=False)[1]
         self.energised: np.ndarray = islands == islands[0]  # (buses,)
 
         impedances = np.array([complex(branch.r_pu, branch.x_pu) for branch in branches], complex)
-        self.impedances = np.where(abs(impedances) < SMALLEST_IMPEDANCE_PU, SMALLEST_IMPEDANCE_PU, impedances)
-        self.series_admittances = np.where(closed, 1 / self.impedances, 0)
+        impedances = np.where(abs(impedances) < SMALLEST_IMPEDANCE_PU, SMALLEST_IMPEDANCE_PU, impedances)
+        self.series_admittances = np.where(closed, 1 / impedances, 0)
         taps = np.array([branch.tap for branch in branches], float)
         identity = sparse.eye_array(size, format="csr")
         # (branches, buses): turns bus voltages into the voltage across each series impedance.
-        self.incidence = sparse.diags_array(1 / taps) @ identity[self.from_index] - identity[self.to_index]
+        self.incidence = sparse.diags_array(1 / taps) @ identity[from_index] - identity[to_index]
         charging = np.array([branch.b_pu for branch in branches], float) * closed / 2
-        self.shunt_susceptances = (
+        shunt_susceptances = (
             np.array([bus.shunt_b_pu for bus in network.buses], float)
-            + np.bincount(self.from_index, charging / taps**2, size)
-            + np.bincount(self.to_index, charging, size)
+            + np.bincount(from_index, charging / taps**2, size)
+            + np.bincount(to_index, charging, size)
         )
         self.admittance = sparse.csr_array(
             self.incidence.T @ sparse.diags_array(self.series_admittances) @ self.incidence
-            + sparse.diags_array(1j * self.shunt_susceptances)
+            + sparse.diags_array(1j * shunt_susceptances)
         )
         self._fed = np.flatnonzero(self.energised)[1:]
         self._factors = splu(sparse.csc_array(self.admittance[self._fed][:, self._fed]))
-        self.no_load_voltages = (
-            identity[[0]].toarray()[0] - self.respond(self.admittance[:, [0]].toarray())[:, 0]
-        )
+        no_load_voltages = identity[[0]].toarray()[0] - self.respond(self.admittance[:, [0]].toarray())[:, 0]
         self._model = Model(
-            self.no_load_voltages,
-            self.from_index,
-            self.to_index,
+            no_load_voltages,
+            from_index,
+            to_index,
             1 / taps,
             self.series_admittances,
-            self.shunt_susceptances[0],
+            shunt_susceptances[0],
             self._fed,
             **elimination(self._factors, self._fed),
         )

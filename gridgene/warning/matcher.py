@@ -46,6 +46,11 @@ class Gene:
     signature: np.ndarray | None = None  # float32; the model that encoded it knows its meaning
     fault_times: tuple[datetime, ...] = ()
 
+    @property
+    def weight(self) -> int:
+        """A gene counts as often as it has faults."""
+        return max(len(self.fault_times), 1)
+
 
 def gene_key(
     origin: Origin, component: Component, fault_times: Sequence[datetime] = (), sources: Sequence[str] = ()

@@ -111,7 +111,10 @@ class Scorecard:
 
     @property
     def false_per_week(self) -> float | None:
-        return len(self.false_warnings) * (WEEK / self.healthy_time) if self.healthy_time else None
+        return self.per_healthy_week(len(self.false_warnings))
+
+    def per_healthy_week(self, count: int) -> float | None:
+        return count * (WEEK / self.healthy_time) if self.healthy_time else None
 
     @property
     def by_kind(self) -> dict[Kind, Tally]:

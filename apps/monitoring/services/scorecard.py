@@ -76,7 +76,7 @@ class Report:
 
     @property
     def false_per_week(self) -> float | None:
-        return self.false_count * (WEEK / self.card.healthy_time) if self.card.healthy_time else None
+        return self.card.per_healthy_week(self.false_count)
 
 
 def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:

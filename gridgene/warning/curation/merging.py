@@ -32,7 +32,7 @@ def merge(model: Model, genes: Sequence[Gene]) -> Gene:
 def consensus(genes: Sequence[Gene], settings: Settings) -> Gene:
     """`merge` without its checks."""
     times = tuple(sorted({time for gene in genes for time in gene.fault_times}))
-    signed = [(gene.signature, weight(gene)) for gene in genes if gene.signature is not None]
+    signed = [(gene.signature, gene.weight) for gene in genes if gene.signature is not None]
     signature = None
     if signed:
         signatures, weights = zip(*signed, strict=True)
@@ -54,18 +54,13 @@ def reencode(model: Model, samples: Samples, gene: Gene) -> Gene | None:
     return replace(gene, letters=made.letters, signature=made.signature)
 
 
-def weight(gene: Gene) -> int:
-    """A gene counts as often as it has faults."""
-    return max(len(gene.fault_times), 1)
-
-
 def _consensus_letters(genes: Sequence[Gene], settings: Settings) -> str:
     """Align each sequence with the most central one, and take the majority at each of its places."""
     voters = sorted((gene for gene in genes if gene.letters), key=lambda gene: gene.key)[:_VOTERS]
     if not voters:
         return ""
     aligner = Aligner([gene.letters for gene in voters], settings.gap, settings.importances)
-    weights = np.array([weight(gene) for gene in voters]) / aligner.self_scores.clip(1)
+    weights = np.array([gene.weight for gene in voters]) / aligner.self_scores.clip(1)
     centre = max((gene.letters for gene in voters), key=lambda letters: aligner.scores(letters) @ weights)
     votes = [Counter({letter: 0}) for letter in centre]  # A tie goes to the centre's letter.
     for gene in voters:
@@ -73,5 +68,5 @@ def _consensus_letters(genes: Sequence[Gene], settings: Settings) -> str:
         paired = (letter for letter, own in zip(found.live, found.gene, strict=True) if own != GAP)
         for place, letter in enumerate(paired, found.gene_start):
             if letter not in (GAP, NO_LETTER):
-                votes[place][letter] += weight(gene)
+                votes[place][letter] += gene.weight
     return "".join(place.most_common(1)[0][0] for place in votes)

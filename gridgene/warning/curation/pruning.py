@@ -13,7 +13,7 @@ import numpy as np
 from gridgene.network.model import Component
 from gridgene.progress import Progress, silent
 from gridgene.warning.curation.folds import cross_validate
-from gridgene.warning.curation.merging import consensus, weight
+from gridgene.warning.curation.merging import consensus
 from gridgene.warning.curation.redundancy import Group
 from gridgene.warning.matcher import Gene, History, Model, Origin
 from gridgene.warning.scoring import Scorecard
@@ -103,7 +103,7 @@ def rank_genes(model: Model, table: Sequence[Gene]) -> list[Gene]:
 def _cover(model: Model, genes: Sequence[Gene]) -> Iterator[tuple[float, Gene]]:
     """Greedy facility location: each gene in turn, with how much better it covers the others."""
     likeness = model.likeness(genes, genes).clip(0)
-    weights = np.array([weight(gene) for gene in genes], np.float32)
+    weights = np.array([gene.weight for gene in genes], np.float32)
     covered = np.zeros(len(genes), np.float32)
     gains = likeness @ weights  # Gains only fall, so an old one bounds the new and most need no update.
     for turn in range(len(genes)):

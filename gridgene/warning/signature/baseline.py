@@ -8,7 +8,7 @@ import numpy as np
 from gridgene.network.model import Network
 from gridgene.warning.signature.channels import Channels
 from gridgene.warning.signature.modelled import Defect, model_defects
-from gridgene.warning.signature.physics import MeteredNetwork, Physics, meter_network
+from gridgene.warning.signature.physics import MeteredNetwork, Physics
 from gridgene.warning.signature.projection import Projection
 from gridgene.warning.signature.residual import Curvature, Normal
 from gridgene.warning.signature.screening import Screen
@@ -55,9 +55,7 @@ class Baseline:
         return np.sqrt(Spreads.along(self.healthy_views).variances)
 
     def metered(self, network: Network | None) -> MeteredNetwork | None:
-        if not (network and self.physics):
-            return None
-        return meter_network(network, self.channels, self.physics.shunts_metered)
+        return self.physics.metered(network, self.channels) if network and self.physics else None
 
     def defects(self, network: Network | None) -> list[Defect]:
         metered = self.metered(network)

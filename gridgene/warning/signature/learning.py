@@ -13,7 +13,7 @@ from gridgene.warning.signature.channels import Channels
 from gridgene.warning.signature.fitting import DynamicsFit, fit_calm_loads, fit_curvature
 from gridgene.warning.signature.kernels import hold
 from gridgene.warning.signature.moments import take_moments
-from gridgene.warning.signature.physics import Physics, check_physics, meter_network, stretches
+from gridgene.warning.signature.physics import Physics, check_physics, stretches
 from gridgene.warning.signature.residual import Normal
 
 FEWEST_HEALTHY = 48  # instants
@@ -53,8 +53,7 @@ class Learner:
         self.physics = physics = physics and check_physics(physics, channels, exact[-_CHECKED_ROWS:])
         slopes = None
         if physics and physics.is_confirmed:
-            metered = meter_network(physics.reference, channels, physics.shunts_metered)
-            slopes = metered.slopes(exact.mean(axis=0, dtype=float))
+            slopes = physics.metered(physics.reference, channels).slopes(exact.mean(axis=0, dtype=float))
         self._curvature = fit_curvature(exact, channels.drivers, slopes)
         self._straight = self._straighten(samples, excerpt, held)
         # One step of expectation-maximisation: held values start a fit, whose own guesses then replace them.
@@ -81,11 +80,7 @@ class Learner:
     def _straighten(self, samples: Samples, excerpt: Excerpt, held: np.ndarray) -> np.ndarray:
         straight, physics = np.empty_like(held), self.physics
         for rows, network in stretches(samples, physics):
-            metered = (
-                meter_network(network, self._channels, physics.shunts_metered)
-                if network and physics
-                else None
-            )
+            metered = physics.metered(network, self._channels) if network and physics else None
             first, last = np.searchsorted(excerpt.rows, [rows.start, rows.stop])
             for start in range(first, last, _PIECE):
                 piece = slice(start, min(start + _PIECE, last))

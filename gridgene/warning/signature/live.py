@@ -84,10 +84,8 @@ class Matcher:
             if warning and turn is Turn.STANDS and not self._is_outdated(warning, block, place):
                 continue
             at, score = to_datetime(block.samples.times[row]), block.scores.item(row)
-            score, run = (
-                0.0 if np.isnan(score) else round(score, 2),
-                self._latest_letters(block, letters[: row + 1]),
-            )
+            score = 0.0 if np.isnan(score) else round(score, 2)
+            run = self._latest_letters(block, letters[: row + 1])
             if warning and turn is Turn.CLEARED:
                 state.warning = None
                 yield replace(warning, at=at, score=score, letters=run, cleared=True)

@@ -43,7 +43,7 @@ def find_patterns(baseline: Baseline, genes: Sequence[Gene], network: Network | 
     )
     for place, gene in enumerate(of_faults):
         logged[gene.component].append(place)
-    counts = np.array([max(1, len(gene.fault_times)) for gene in of_faults])
+    counts = np.array([gene.weight for gene in of_faults])
     all_views = baseline.responses(signatures_of(baseline, of_faults))
     paired = [place for component in logged for place in twins[component]]
     signatures = np.array([modelled[place].signature for place in paired]).reshape(-1, len(baseline.channels))

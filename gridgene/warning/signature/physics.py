@@ -144,7 +144,7 @@ class MeteredNetwork:
 
 
 @lru_cache(maxsize=4)
-def meter_network(network: Network, channels: Channels, shunts_metered: bool) -> MeteredNetwork:
+def _meter_network(network: Network, channels: Channels, shunts_metered: bool) -> MeteredNetwork:
     """The latest few are kept, since each is factorised."""
     return MeteredNetwork(network, channels, shunts_metered)
 
@@ -191,11 +191,14 @@ class Physics:
     def is_confirmed(self) -> bool:
         return self.misfit is not None and not self.is_refuted
 
+    def metered(self, network: Network, channels: Channels) -> MeteredNetwork:
+        return _meter_network(network, channels, self.shunts_metered)
+
 
 def check_physics(physics: Physics, channels: Channels, values: np.ndarray) -> Physics:
     """With its misfit on healthy `values`, and the reading of the shunts that fits them better."""
     readings = (False, True) if any(bus.shunt_b_pu for bus in physics.reference.buses) else (False,)
-    variants = [meter_network(physics.reference, channels, metered) for metered in readings]
+    variants = [_meter_network(physics.reference, channels, metered) for metered in readings]
     if not variants[0].is_complete or channels.drivers == len(channels):
         return physics
     misfits = [variant.misfit(values) for variant in variants]

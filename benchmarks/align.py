@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.result import Result, best_seconds
 from gridgene import Aligner
+from gridgene.genes import LETTERS
 from gridgene.warning.alignment import substitution_matrix
-from gridgene.warning.matcher import LETTERS
 from gridgene.warning.settings import Settings
 
 TARGET_RATIO = 3

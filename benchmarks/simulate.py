@@ -7,9 +7,9 @@ from benchmarks.opendss_peer import OpenDSSPeer
 from benchmarks.result import Result, best_seconds
 from gridgene.formats.opendss import load_opendss
 from gridgene.network.circuit import EARTH
+from gridgene.network.solver import Operation, Shunts, Solver
 from gridgene.simulation.disturbances import Feeder
 from gridgene.simulation.faults import GROUNDED, fault_admittance
-from gridgene.simulation.solver import Operation, Shunts, Solver
 
 TARGET_RATIO = 20
 MASTER = "feeders/IEEETestCases/123Bus/IEEE123Master.dss"

@@ -5,7 +5,7 @@ from importlib import import_module
 from django.conf import settings
 from django.urls import include, path
 
-from apps.tenants.rest import reference
+from apps.core.rest import reference
 
 modules = [import_module(f"{app}.urls") for app in settings.GRIDGENE_APPS]
 endpoints = [

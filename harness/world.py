@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from apps.cases.models import Case
 from apps.cases.services import review
+from apps.core.access import Actor, Permission
 from apps.diagnoses.services import intake, labelled, placement, training
 from apps.genes.models import Offer, Study
 from apps.genes.services import editing, sharing, studies, versions
@@ -23,7 +24,6 @@ from apps.integrations.models import Sending
 from apps.integrations.services import webhooks
 from apps.jobs import services as jobs
 from apps.monitoring.models import EarlyWarning, Notice
-from apps.tenants.access import Actor, Permission
 from apps.tenants.services import invitations, keys, people
 from gridgene.faults import Fault
 from gridgene.formats.comtrade import write_record

@@ -11,9 +11,9 @@ from rest_framework.response import Response
 
 from apps.cases import serializers
 from apps.cases.services import review
-from apps.tenants.access import Permission
-from apps.tenants.rest.bases import ScopedViewSet
-from apps.tenants.rest.paging import whole, whole_list
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedViewSet
+from apps.core.rest.paging import whole, whole_list
 from gridgene.errors import InputError
 
 BODIES = {  # of the actions that take more than a remark

@@ -9,8 +9,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.cases.models import OPEN, UNSEEN, State, Verdict
+from apps.core.access import Actor
 from apps.grids.models import Asset, Component, Grid
-from apps.tenants.access import Actor
 
 SHOWN = {
     "open": "Open",

@@ -8,9 +8,9 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from apps.core.scoping import Scoped
 from apps.grids.models import Component, Grid
 from apps.tenants.models import Membership, Team
-from apps.tenants.scoping import Scoped
 
 TEXT_LENGTH = 4000
 

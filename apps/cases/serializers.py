@@ -6,10 +6,10 @@ from django.core.validators import URLValidator
 from rest_framework import serializers
 
 from apps.cases.models import TEXT_LENGTH, Case, Entry, Verdict
+from apps.core.links import site_link
+from apps.core.rest.bases import ScopedRelatedField, ScopedSerializer
 from apps.grids.serializers import ComponentSerializer, PlainComponentSerializer
-from apps.tenants.links import site_link
 from apps.tenants.models import Membership, Team
-from apps.tenants.rest.bases import ScopedRelatedField, ScopedSerializer
 
 BULK_LIMIT = 200
 CASE_FIELDS = [

@@ -10,9 +10,9 @@ from apps.cases import forms
 from apps.cases.models import Case, Verdict
 from apps.cases.serializers import BULK_LIMIT
 from apps.cases.services import review
-from apps.tenants.access import Actor, Permission
+from apps.core.access import Actor, Permission
+from apps.core.pages import Action
 from apps.tenants.models import Membership, Team
-from apps.tenants.pages import Action
 from gridgene.errors import InputError
 
 FORMS: dict[str, type[forms.RemarkForm]] = {  # of the actions that take more than a remark

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from apps.core.charts import Chart
 from apps.diagnoses.models import Recording
 from apps.diagnoses.services.files import choice_of, read_record
-from apps.tenants.charts import Chart
 from gridgene.diagnosis.channels import voltage_sets
-from gridgene.diagnosis.events import PHASES
 from gridgene.diagnosis.waveform import NoWaveform, Waveform, phase_waveform
+from gridgene.phasors import PHASES
 
 PHASE_COLOURS = ("--accent", "--caution", "--text")
 WHOLE_SAMPLES = 6000  # around the onset; the rest of a longer record is drawn by its peaks

@@ -6,9 +6,9 @@ import zipfile
 from django.db.models import QuerySet
 from django.http import FileResponse, StreamingHttpResponse
 
+from apps.core.downloads import csv_download
 from apps.diagnoses.models import Diagnosis, Recording
 from apps.diagnoses.services.files import stored_files
-from apps.tenants.downloads import csv_download
 
 COLUMNS = [
     "id", "grid", "time", "event", "finding", "fault_type", "section", "assets", "position", "confidence",

@@ -5,13 +5,13 @@ from typing import Any, cast
 from django import forms
 
 from apps.cases.forms import RemarkForm
+from apps.core.fields import FilesField, LocalTime, NameList, Suggesting
 from apps.diagnoses.models import Recording
 from apps.diagnoses.models.events import FAULT_TYPES
 from apps.diagnoses.models.training import METHODS, MOST_PLACED
 from apps.diagnoses.services.files import choice_of
 from apps.grids.models import NAME_LENGTH, Grid
 from apps.grids.services.equipment import equipment
-from apps.tenants.forms.fields import FilesField, LocalTime, NameList, Suggesting
 from gridgene import archive
 from gridgene.diagnosis.channels import VoltageChoice
 from gridgene.diagnosis.settings import Settings

@@ -11,10 +11,9 @@ from apps.diagnoses.models import Diagnosis
 from apps.grids import diagram
 from apps.grids.models import Component as ComponentRow
 from apps.grids.services.equipment import equipment, load_network
-from gridgene.diagnosis.events import PHASES, Measurements
-from gridgene.diagnosis.phasors import BALANCED
 from gridgene.network.model import Branch, Component, Kind, Network
-from gridgene.network.tracing import Tree
+from gridgene.network.topology import Tree
+from gridgene.phasors import BALANCED, PHASES, Measurements
 
 CLOSE_UP_BUSES, CLOSE_UP_SECTIONS, CLOSE_UP_REACH = 60, 5, 2
 LONGEST_ARROW_PU = 1.8  # A healthy phase rises to √3 on an isolated network.

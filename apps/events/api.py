@@ -7,10 +7,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
+from apps.core.rest.bases import ScopedViewSet
+from apps.core.scoping import narrow
 from apps.events import services
 from apps.events.serializers import FeedQuerySerializer, FeedSerializer
-from apps.tenants.rest.bases import ScopedViewSet
-from apps.tenants.scoping import narrow
 from gridgene.errors import InputError
 
 

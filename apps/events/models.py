@@ -3,8 +3,8 @@
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 
+from apps.core.scoping import UtilityOrGridScoped
 from apps.tenants.models import Utility
-from apps.tenants.scoping import UtilityOrGridScoped
 
 
 class Event(UtilityOrGridScoped):

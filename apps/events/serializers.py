@@ -5,10 +5,10 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_serializer
 from rest_framework import serializers
 
+from apps.core.rest.bases import ScopedSerializer
+from apps.core.rest.paging import Paging
 from apps.events.models import Event
 from apps.events.types import PATTERNS
-from apps.tenants.rest.bases import ScopedSerializer
-from apps.tenants.rest.paging import Paging
 
 
 class EventSerializer(ScopedSerializer):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from apps.tenants.charts import AXIS_TITLES, Chart, label, time_axis, time_unit
+from apps.core.charts import AXIS_TITLES, Chart, label, time_axis, time_unit
 from gridgene.readings import QUANTITIES, Samples
 from gridgene.warning.matcher import Deviation
 

@@ -3,10 +3,10 @@
 from django.http import HttpResponse
 from django.utils.text import slugify
 
+from apps.core.access import Actor
+from apps.core.downloads import saved_as
 from apps.genes.models import Version
 from apps.genes.services import exchange
-from apps.tenants.access import Actor
-from apps.tenants.downloads import saved_as
 
 CONTENT_TYPES = {"json": "application/json", "fasta": "text/x-fasta"}
 

@@ -4,11 +4,11 @@ from uuid import UUID
 
 from django import forms
 
+from apps.core.fields import LocalTime
 from apps.genes.models import Edit, Share, Study, Version
 from apps.genes.models.tables import REASON_LENGTH
 from apps.grids.models import Component, Grid
 from apps.history.models import Fault
-from apps.tenants.forms.fields import LocalTime
 from gridgene.errors import InputError
 from gridgene.warning.settings import parse_budget
 

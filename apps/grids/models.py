@@ -10,9 +10,9 @@ from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
 
-from apps.tenants.access import Actor
+from apps.core.access import Actor
+from apps.core.scoping import Scoped
 from apps.tenants.models import ApiKey, Team, Utility, time_zones
-from apps.tenants.scoping import Scoped
 from gridgene import archive
 from gridgene.network import model as network
 from gridgene.warning.settings import Settings

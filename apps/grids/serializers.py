@@ -4,8 +4,8 @@ from typing import Any
 
 from rest_framework import serializers
 
+from apps.core.rest.bases import ScopedSerializer
 from apps.grids.models import KINDS, NAME_LENGTH, Component, Grid, Meter, MeterChange, NetworkChange, Period
-from apps.tenants.rest.bases import ScopedSerializer
 from gridgene.formats import limits
 from gridgene.network import model
 from gridgene.warning.settings import Method

@@ -10,10 +10,10 @@ from itertools import chain
 from django.http import StreamingHttpResponse
 from django.utils.text import slugify
 
+from apps.core.downloads import saved_as, text_download
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.history.services import faults, readings
-from apps.tenants.downloads import saved_as, text_download
 from gridgene.formats import export
 from gridgene.readings import Readings
 

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
-from apps.tenants.rest.problems import MEDIA_TYPE, problem
+from apps.core.rest.problems import MEDIA_TYPE, problem
 from gridgene.formats import limits
 
 

@@ -6,11 +6,11 @@ from uuid import UUID
 from django.db import models
 from django.urls import reverse
 
+from apps.core.access import Actor
+from apps.core.scoping import Scoped, UtilityOrGridScoped
 from apps.grids.models import NAME_LENGTH, Component, Grid, NetworkChange
 from apps.jobs.models import Job, State
-from apps.tenants.access import Actor
 from apps.tenants.models import Utility
-from apps.tenants.scoping import Scoped, UtilityOrGridScoped
 from gridgene import faults
 
 ONSETS = [(onset.value, onset.value) for onset in faults.Onset]

@@ -7,8 +7,8 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 
+from apps.core.downloads import csv_download
 from apps.integrations.services import risk
-from apps.tenants.downloads import csv_download
 
 COLUMNS = [
     "grid", "asset_id", "mrid", "name", "component_kind", "component", "risk", "reason", "open_warnings",

@@ -14,8 +14,8 @@ from django.utils.crypto import salted_hmac
 from rest_framework.exceptions import APIException
 from rest_framework.response import Response
 
+from apps.core.rest.bases import IDEMPOTENCY_HEADER, IDEMPOTENCY_LENGTH, ScopedViewSet
 from apps.integrations.models import Receipt
-from apps.tenants.rest.bases import IDEMPOTENCY_HEADER, IDEMPOTENCY_LENGTH, ScopedViewSet
 from gridgene.errors import InputError
 
 KEPT_FOR = timedelta(days=1)

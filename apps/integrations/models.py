@@ -10,11 +10,11 @@ from django.urls import reverse
 from django.utils import timezone
 from rest_framework.utils.encoders import JSONEncoder
 
+from apps.core.access import Role
+from apps.core.scoping import Scoped
 from apps.events.models import Event
 from apps.grids.models import Grid
-from apps.tenants.access import Role
 from apps.tenants.models import ApiKey, Membership, Utility
-from apps.tenants.scoping import Scoped
 
 TEST_TYPE = "webhook.test"
 

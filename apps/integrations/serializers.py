@@ -5,6 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from apps.cases.serializers import CaseSerializer
+from apps.core.rest.bases import ScopedRelatedField, ScopedSerializer
 from apps.events.serializers import EventSerializer
 from apps.events.types import PATTERNS
 from apps.grids.models import NAME_LENGTH, Asset, Grid
@@ -13,7 +14,6 @@ from apps.history.serializers.faults import FaultSerializer
 from apps.integrations.models import Delivery, Subscription, Topic, Webhook
 from apps.integrations.services.risk import Risk
 from apps.tenants.models import Membership
-from apps.tenants.rest.bases import ScopedRelatedField, ScopedSerializer
 
 MOST_ASSETS = 10_000  # to a request
 

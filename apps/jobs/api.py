@@ -9,10 +9,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.reverse import reverse
 
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedSerializer, ScopedViewSet
 from apps.jobs import services
 from apps.jobs.models import NOTEWORTHY, Job
-from apps.tenants.access import Permission
-from apps.tenants.rest.bases import ScopedSerializer, ScopedViewSet
 
 
 class JobSerializer(ScopedSerializer):

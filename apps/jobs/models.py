@@ -3,9 +3,9 @@
 from django.db import models
 from django.urls import reverse
 
+from apps.core.access import Actor
+from apps.core.scoping import UtilityOrGridScoped
 from apps.jobs.kinds import KINDS
-from apps.tenants.access import Actor
-from apps.tenants.scoping import UtilityOrGridScoped
 
 
 class State(models.TextChoices):

@@ -15,10 +15,10 @@ from django.db import Error, connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from apps.core.errors import describe
 from apps.jobs.kinds import KINDS, Queue
 from apps.jobs.models import UNFINISHED, Job, State
 from apps.jobs.services import announce
-from apps.tenants.errors import describe
 from apps.tenants.prepared import Update, prepared, prepared_update
 from gridgene.errors import InputError
 

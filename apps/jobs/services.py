@@ -11,11 +11,11 @@ from django.db.models import Case, F, Q, When
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.jobs import roster
 from apps.jobs.kinds import KINDS, Queue
 from apps.jobs.models import UNFINISHED, Job, State
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.prepared import Update, prepared_update
 from apps.tenants.services.audit import audit
 

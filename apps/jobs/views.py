@@ -2,10 +2,10 @@
 
 from django.db.models import QuerySet
 
+from apps.core.access import Permission
+from apps.core.pages import Action, ListPage, Page
 from apps.jobs import services
 from apps.jobs.models import NOTEWORTHY, Job
-from apps.tenants.access import Permission
-from apps.tenants.pages import Action, ListPage, Page
 
 
 class JobList(ListPage):

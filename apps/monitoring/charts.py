@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from apps.core.charts import AXIS_TITLES, Chart, label, time_axis, time_unit
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.monitoring.forms import Stretch
@@ -13,7 +14,6 @@ from apps.monitoring.models import EarlyWarning
 from apps.monitoring.services.envelopes import Envelope, envelopes
 from apps.monitoring.services.scorecard import Report
 from apps.monitoring.services.status import Status
-from apps.tenants.charts import AXIS_TITLES, Chart, label, time_axis, time_unit
 from gridgene import archive
 from gridgene.readings import QUANTITIES, Sampling, to_datetime
 from gridgene.warning.matcher import Deviation

@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 
 from apps.cases.models import Case
-from apps.tenants.downloads import csv_download
+from apps.core.downloads import csv_download
 
 COLUMNS = [
     "id", "grid", "raised_at", "cleared_at", "component_kind", "component", "assets", "score", "threshold",

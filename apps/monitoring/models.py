@@ -5,9 +5,9 @@ from django.db import models
 from django.urls import reverse
 
 from apps.cases.models import Case
+from apps.core.scoping import Scoped
 from apps.genes.models import Version
 from apps.grids.models import Component, Grid
-from apps.tenants.scoping import Scoped
 from gridgene import archive
 from gridgene.network import model as network
 from gridgene.warning.matcher import NoticeKind

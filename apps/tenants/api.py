@@ -7,11 +7,11 @@ from rest_framework import mixins
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedViewSet
 from apps.tenants import serializers
-from apps.tenants.access import Permission
 from apps.tenants.filters import AuditFilters
 from apps.tenants.models import ApiKey, AuditEntry, Invitation, Membership, Team, Utility
-from apps.tenants.rest.bases import ScopedViewSet
 from apps.tenants.services import invitations, keys, people
 
 

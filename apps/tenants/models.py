@@ -11,9 +11,9 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.utils import timezone
 
-from apps.tenants.access import ROLE_PERMISSIONS, Actor, Permission, Role
-from apps.tenants.errors import Conflict
-from apps.tenants.scoping import Scoped
+from apps.core.access import ROLE_PERMISSIONS, Actor, Permission, Role
+from apps.core.errors import Conflict
+from apps.core.scoping import Scoped
 
 UNCHANGEABLE = "The audit log cannot be changed."
 

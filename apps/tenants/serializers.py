@@ -4,10 +4,10 @@ from typing import Any
 
 from rest_framework import serializers
 
-from apps.tenants.access import Permission
-from apps.tenants.forms.people import all_grids
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedRelatedField, ScopedSerializer
+from apps.tenants.forms import all_grids
 from apps.tenants.models import ApiKey, AuditEntry, Invitation, Membership, Team, Utility
-from apps.tenants.rest.bases import ScopedRelatedField, ScopedSerializer
 
 
 class UtilitySerializer(ScopedSerializer):

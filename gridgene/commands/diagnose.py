@@ -16,7 +16,6 @@ from gridgene import archive
 from gridgene.commands.console import progress_bar
 from gridgene.commands.inputs import EXISTING, check_output
 from gridgene.commands.reading import read_options
-from gridgene.diagnosis.events import Measurements
 from gridgene.diagnosis.inputs import label_events, read_events
 from gridgene.diagnosis.model import Model, diagnose
 from gridgene.diagnosis.results import Diagnosis, Verdict
@@ -29,6 +28,7 @@ from gridgene.formats.networks import load_network
 from gridgene.formats.options import ReadOptions
 from gridgene.formats.source import Source
 from gridgene.network.model import Network
+from gridgene.phasors import Measurements
 from gridgene.progress import part
 
 COLUMNS = ("event", "fault_type", "section", "position", "confidence", "candidates")

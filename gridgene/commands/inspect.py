@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from gridgene.commands.inputs import EXISTING
+from gridgene.commands.inspection import Facts, FileKind, inspect_path
 from gridgene.commands.reading import read_options
-from gridgene.formats.inspection import Facts, FileKind, inspect_path
 from gridgene.formats.networks import load_network
 from gridgene.formats.options import ReadOptions
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridgene.diagnosis.events import PHASES
 from gridgene.errors import InputError
 from gridgene.formats.comtrade import AnalogChannel, Record
+from gridgene.phasors import PHASES
 
 # What a channel may measure, as weights on the phase-to-earth voltages.
 TERMINALS: dict[str, tuple[float, ...]] = {

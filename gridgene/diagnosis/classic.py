@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gridgene.backpropagation import BPNetwork
-from gridgene.diagnosis.events import HARMONIC_ORDERS, PHASES
-from gridgene.diagnosis.examples import NO_SECTION, ROTATION, Examples
+from gridgene.diagnosis.examples import NO_SECTION, Examples
 from gridgene.diagnosis.selection import Selection, select_features
 from gridgene.diagnosis.svm import Machine
 from gridgene.errors import InputError
+from gridgene.phasors import BALANCED, HARMONIC_ORDERS, PHASES
 from gridgene.progress import Progress, silent
 from gridgene.simulation.faults import TYPES
 
@@ -42,7 +42,7 @@ def amplitudes(examples: Examples, meters: Sequence[str], phases: Sequence[int] 
 
 def differences(examples: Examples, meters: Sequence[str]) -> Features:
     """Ua − Ub, Ub − Uc, Uc − Ua and the zero-sequence voltage at each meter."""
-    phasors = examples.ratios * ROTATION
+    phasors = examples.ratios * BALANCED
     between = abs(phasors - np.roll(phasors, -1, axis=2)) / 3**0.5
     values = np.dstack([between, np.where(examples.line_to_line, np.nan, abs(phasors.mean(axis=2)))])
     names = [f"{meter} {part}" for meter in meters for part in ("Ua−Ub", "Ub−Uc", "Uc−Ua", "U0")]

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gridgene.diagnosis.events import FaultType, Measurements
 from gridgene.errors import InputError
 from gridgene.formats.names import Names, quoted
+from gridgene.phasors import BALANCED, FaultType, Measurements
 from gridgene.simulation.disturbances import Cause, Events
 from gridgene.simulation.faults import TYPES
 
 NO_SECTION = -1
-ROTATION = np.exp(-2j * np.pi / 3 * np.arange(3))
 _DEAD = 0.1  # in per unit, kilovolts or volts alike, and as a share of the meter's highest phase
 
 
@@ -70,7 +69,7 @@ def _ratios(before: np.ndarray, during: np.ndarray) -> np.ndarray:
 def align(measurements: Measurements, meters: Names) -> tuple[Examples, list[str]]:
     """One event on the order of `meters`, as if no fault, with a note on each meter that is left out."""
     before, ratios = measurements.before, _ratios(measurements.before, measurements.during)
-    backward = abs(before @ ROTATION) > 2 * abs(before @ ROTATION.conj())
+    backward = abs(before @ BALANCED) > 2 * abs(before @ BALANCED.conj())
     rows, notes = dict.fromkeys(meters.known, -1), []
     for row, given in enumerate(measurements.meters):
         if (name := meters.find(given)) is None:

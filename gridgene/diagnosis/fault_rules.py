@@ -6,7 +6,7 @@ Voltages are in per unit of the healthy ones, with the healthy phase A at angle 
 import cmath
 import math
 
-from gridgene.diagnosis.events import FaultType
+from gridgene.phasors import FaultType
 
 UNBALANCE_PU = 0.02  # Supply standards allow 2% of negative sequence; a sudden 2% more is not load.
 BRIEF_UNBALANCE_PU = 0.05

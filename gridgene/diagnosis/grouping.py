@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from gridgene.diagnosis.events import FaultType
+from gridgene.phasors import FaultType
 
 CLOCK_TOLERANCE = timedelta(seconds=15)  # Recorders without a time source drift seconds apart.
 SAME_INSTANT = timedelta(milliseconds=50)

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
-from gridgene.diagnosis.events import FaultType, Measurements
 from gridgene.diagnosis.examples import Labelled
 from gridgene.diagnosis.measuring import measure_event
 from gridgene.errors import InputError
@@ -15,6 +14,7 @@ from gridgene.formats.names import Names, quoted
 from gridgene.formats.options import DEFAULTS, ReadOptions
 from gridgene.formats.phasors import read_phasors
 from gridgene.formats.source import Source, sources_at
+from gridgene.phasors import FaultType, Measurements
 from gridgene.progress import Progress, silent
 
 _LABELS = {"event": "event id, id, case", "fault_type": "type", "section": "line"}

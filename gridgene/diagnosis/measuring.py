@@ -8,13 +8,13 @@ from statistics import median
 import numpy as np
 
 from gridgene.diagnosis.channels import VoltageChoice
-from gridgene.diagnosis.events import Measurements
-from gridgene.diagnosis.phasors import BALANCED, Spectrum, fit_frequency, fit_spectrum
 from gridgene.diagnosis.recordings import Recording, analyse_recording, first_fault
+from gridgene.diagnosis.spectrum import Spectrum, fit_frequency, fit_spectrum
 from gridgene.diagnosis.waveform import NoWaveform
 from gridgene.diagnosis.windows import GUARD_CYCLES, Disturbance, Windows, place_windows
 from gridgene.errors import InputError
 from gridgene.formats.comtrade import Record
+from gridgene.phasors import BALANCED, Measurements
 
 CLEAR_STEP = 0.3  # A meter that sees this share of the largest step can time the event by itself.
 INTERRUPTION_STEP = 0.8

@@ -11,7 +11,6 @@ from threadpoolctl import ThreadpoolController
 
 from gridgene.diagnosis.classic import Classic, amplitudes
 from gridgene.diagnosis.detection import Detector
-from gridgene.diagnosis.events import FaultType, Measurements
 from gridgene.diagnosis.examples import Examples, align
 from gridgene.diagnosis.fit.locator import Location, Locator
 from gridgene.diagnosis.report import Report
@@ -22,7 +21,8 @@ from gridgene.diagnosis.svm import Machine
 from gridgene.errors import InputError
 from gridgene.formats.names import Names
 from gridgene.network.model import Meter, Network
-from gridgene.network.tracing import Tree
+from gridgene.network.topology import Tree
+from gridgene.phasors import FaultType, Measurements
 from gridgene.simulation.disturbances import Feeder
 from gridgene.simulation.faults import TYPES
 

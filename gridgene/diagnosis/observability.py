@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from gridgene.network.circuit import EARTH
-from gridgene.network.tracing import Tree, other_end
+from gridgene.network.topology import Tree, other_end
 from gridgene.simulation.disturbances import Feeder
 
 _OVERLAP = 0.25  # of the shorter section's reactance

@@ -16,12 +16,12 @@ from gridgene.diagnosis.settings import Settings
 from gridgene.diagnosis.training import DEFAULTS, train
 from gridgene.errors import InputError
 from gridgene.network.model import Network
-from gridgene.network.tracing import Tree, other_end
+from gridgene.network.solver import Operation, Solver, end_shares, thevenin
+from gridgene.network.topology import Tree, other_end
 from gridgene.progress import Progress, part, silent
 from gridgene.simulation.deviations import log_uniform
 from gridgene.simulation.disturbances import RESISTANCE_OHM, Feeder
 from gridgene.simulation.faults import FAULTED, GROUNDED, find_sections
-from gridgene.simulation.solver import Operation, Solver, end_shares, thevenin
 
 MOST_COUNT = 30
 MOST_SITES = 150

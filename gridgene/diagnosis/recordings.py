@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from gridgene.diagnosis.channels import VoltageChoice, channel_labels, voltage_sets
-from gridgene.diagnosis.events import FaultType
 from gridgene.diagnosis.stages import Condition, Stage, find_stages
 from gridgene.diagnosis.tracking import track_voltages
 from gridgene.diagnosis.waveform import DeadVoltage, NoWaveform, Waveform, phase_waveform
 from gridgene.diagnosis.windows import Disturbance, find_disturbance
 from gridgene.formats.comtrade import Record
+from gridgene.phasors import FaultType
 
 
 @dataclass(frozen=True, eq=False)

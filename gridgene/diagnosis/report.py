@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean
 
-from gridgene.diagnosis.events import FaultType
 from gridgene.diagnosis.results import Diagnosis
 from gridgene.diagnosis.selection import Selection
+from gridgene.phasors import FaultType
 
 _BAND_EDGES_OHM = (0, 0.1, 1, 5, 20, 100, 1000)
 

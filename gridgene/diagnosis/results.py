@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from gridgene.diagnosis.events import FaultType
-from gridgene.network.tracing import Place
+from gridgene.network.topology import Place
+from gridgene.phasors import FaultType
 
 COVERAGE = 0.95
 

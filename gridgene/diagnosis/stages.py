@@ -9,9 +9,8 @@ from itertools import groupby
 import numpy as np
 
 from gridgene.diagnosis import fault_rules
-from gridgene.diagnosis.events import FaultType
-from gridgene.diagnosis.phasors import BALANCED, TO_SEQUENCES
 from gridgene.diagnosis.tracking import Track
+from gridgene.phasors import BALANCED, TO_SEQUENCES, FaultType
 
 DEAD_PU = 0.05
 SAG_PU = 0.95

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gridgene.diagnosis.events import FaultType
 from gridgene.diagnosis.examples import NO_SECTION, Examples
 from gridgene.diagnosis.model import Model, diagnose_example
 from gridgene.diagnosis.report import Outcome
 from gridgene.diagnosis.settings import Settings
 from gridgene.errors import InputError
+from gridgene.phasors import FaultType
 from gridgene.progress import Progress, silent
 from gridgene.simulation.disturbances import RESISTANCE_OHM, Feeder
 from gridgene.simulation.faults import TYPES

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridgene.diagnosis.events import PHASES
 from gridgene.diagnosis.fault_rules import RESIDUAL_PU
-from gridgene.diagnosis.phasors import BALANCED, TO_SEQUENCES, Window, fit_spectrum
+from gridgene.diagnosis.spectrum import Window, fit_spectrum
 from gridgene.diagnosis.waveform import Waveform, cycle_phasors
+from gridgene.phasors import BALANCED, PHASES, TO_SEQUENCES
 
 EQUAL_PHASES = 0.85  # The lowest phase over the highest, on a healthy network with true ratios.
 DEAD_PHASE = 0.05

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridgene.diagnosis.phasors import Window
+from gridgene.diagnosis.spectrum import Window
 from gridgene.diagnosis.waveform import Waveform, cycle_phasors
 
 # Lengths are in cycles.

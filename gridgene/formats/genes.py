@@ -20,9 +20,8 @@ import numpy as np
 from gridgene.errors import InputError
 from gridgene.formats.limits import MEGABYTE
 from gridgene.formats.source import Source, check_size
+from gridgene.genes import LETTERS, MAX_GENE_LENGTH, MAX_KEY_LENGTH, NO_LETTER, Gene, Origin
 from gridgene.network.model import Component, Kind
-from gridgene.warning.matcher import LETTERS, MAX_KEY_LENGTH, NO_LETTER, Gene, Origin
-from gridgene.warning.settings import MAX_GENE_LENGTH
 
 FORMAT = "gridgene-genes"
 VERSION = 1

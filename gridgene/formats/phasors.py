@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from gridgene.diagnosis.events import Measurements
 from gridgene.errors import InputError
 from gridgene.formats.export import csv_lines
 from gridgene.formats.fields import Fields, read_fields
 from gridgene.formats.names import folded, quoted
 from gridgene.formats.options import DEFAULTS, ReadOptions
 from gridgene.formats.source import Source
+from gridgene.phasors import Measurements
 
 _PHASORS = tuple(f"{window}v{phase}" for window in ("pre_", "") for phase in "abc")
 COLUMNS = ("event", "bus", *(f"{phasor}_{part}" for phasor in _PHASORS for part in ("mag", "ang")))

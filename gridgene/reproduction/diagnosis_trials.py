@@ -8,7 +8,6 @@ from itertools import product
 import numpy as np
 
 from gridgene.diagnosis.classic import Classic, amplitudes
-from gridgene.diagnosis.events import FaultType
 from gridgene.diagnosis.examples import Examples
 from gridgene.diagnosis.model import Model
 from gridgene.diagnosis.report import Outcome, Scores, score
@@ -16,6 +15,7 @@ from gridgene.diagnosis.results import Candidate, Diagnosis, Verdict
 from gridgene.diagnosis.settings import Settings
 from gridgene.diagnosis.testing import outcomes_of
 from gridgene.diagnosis.training import train
+from gridgene.phasors import FaultType
 from gridgene.progress import Progress, part
 from gridgene.simulation import ieee33
 from gridgene.simulation.deviations import EXACT, WIDE

@@ -8,12 +8,13 @@ from datetime import datetime
 import numpy as np
 
 from gridgene.errors import InputError
+from gridgene.genes import Gene
 from gridgene.progress import Progress, part
 from gridgene.readings import Samples
 from gridgene.simulation.episodes import BUDGET
 from gridgene.warning import classic, methods
 from gridgene.warning.backtest import divide
-from gridgene.warning.matcher import Gene, History, Model, Training
+from gridgene.warning.matcher import History, Model, Training
 from gridgene.warning.runs import watched_periods
 from gridgene.warning.scoring import Outcome, Raised, Tally, from_alerts, from_trace
 from gridgene.warning.settings import Method, Settings, parse_budget

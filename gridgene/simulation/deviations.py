@@ -6,7 +6,7 @@ import numpy as np
 
 from gridgene.network.circuit import Circuit, Lines
 from gridgene.network.model import Network
-from gridgene.simulation.solver import Operation, circuit_of
+from gridgene.network.solver import Operation, circuit_of
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ from enum import IntEnum
 
 import numpy as np
 
-from gridgene.diagnosis.events import PHASES, Measurements
 from gridgene.errors import InputError
 from gridgene.formats.names import Names
 from gridgene.network.circuit import EARTH
 from gridgene.network.model import Meter, Network
+from gridgene.network.solver import Operation, Shunts, Solver, circuit_of
+from gridgene.phasors import BALANCED, PHASES, Measurements
 from gridgene.progress import Progress, silent
 from gridgene.simulation.deviations import (
     WIDE,
@@ -22,7 +23,6 @@ from gridgene.simulation.deviations import (
     vary_network,
 )
 from gridgene.simulation.faults import FAULTED, GROUNDED, fault_admittance, find_sections
-from gridgene.simulation.solver import Operation, Shunts, Solver, circuit_of
 
 RESISTANCE_OHM = (0.01, 50.0)
 _EVENTS_PER_VARIANT = 25
@@ -238,8 +238,7 @@ class Feeder:
 
 def _upstream_sags(types: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Each phase of the source during a fault behind it, as a multiple of what it was."""
-    healthy = np.exp(-2j * np.pi / 3 * np.arange(3))
     events, faulted = len(types), FAULTED[types]
     left = random.uniform(0.1, 0.88, (events, 1)) * np.exp(1j * random.normal(0, 0.1, (events, 1)))
-    star = (faulted @ healthy / np.maximum(faulted.sum(axis=1), 1) * ~GROUNDED[types])[:, None]
-    return np.where(faulted, (star + left * (healthy - star)) / healthy, 1)
+    star = (faulted @ BALANCED / np.maximum(faulted.sum(axis=1), 1) * ~GROUNDED[types])[:, None]
+    return np.where(faulted, (star + left * (BALANCED - star)) / BALANCED, 1)

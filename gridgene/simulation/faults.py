@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridgene.diagnosis.events import FaultType
 from gridgene.errors import InputError
 from gridgene.network.model import Network
-from gridgene.simulation.solver import Solver
+from gridgene.network.solver import Solver
+from gridgene.phasors import FaultType
 
 TYPES = tuple(FaultType)
 """Arrays hold a fault type as its place here, so 0 is no fault."""

@@ -9,15 +9,15 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from gridgene.diagnosis.events import PHASES, FaultType
 from gridgene.errors import InputError
 from gridgene.formats.comtrade import AnalogChannel, Record
 from gridgene.formats.names import Names
 from gridgene.network.circuit import EARTH
 from gridgene.network.model import Meter, Network
+from gridgene.network.solver import Solver
+from gridgene.phasors import PHASES, FaultType
 from gridgene.simulation.disturbances import Cause, Events, Feeder, Plan
 from gridgene.simulation.faults import TYPES
-from gridgene.simulation.solver import Solver
 
 _SAMPLES_PER_CYCLE = 64
 _CYCLES_BEFORE, _CYCLES = 8, 20

@@ -8,7 +8,7 @@ import numpy as np
 
 from gridgene.compiling import kernel, subroutine
 from gridgene.errors import InputError
-from gridgene.warning.matcher import LETTERS, NO_LETTER
+from gridgene.genes import LETTERS, NO_LETTER
 from gridgene.warning.settings import MAX_IMPORTANCE, Settings
 
 GAP = "-"

@@ -8,13 +8,14 @@ from itertools import compress
 import numpy as np
 
 from gridgene.errors import InputError
+from gridgene.genes import Origin
 from gridgene.progress import Progress, part, silent
 from gridgene.readings import to_datetime
 from gridgene.warning import methods
 from gridgene.warning.curation.pruning import Pruning, apply_pruning, prune
 from gridgene.warning.feeding import Circumstances, Driver
 from gridgene.warning.limits import LimitAlarm
-from gridgene.warning.matcher import Fact, History, Matcher, Notice, Origin, Step, Trace, Training
+from gridgene.warning.matcher import Fact, History, Matcher, Notice, Step, Trace, Training
 from gridgene.warning.runs import watched_periods
 from gridgene.warning.scoring import (
     Raised,

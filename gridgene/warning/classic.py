@@ -9,26 +9,23 @@ import numpy as np
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.faults import Fault
+from gridgene.genes import NO_LETTER, Gene, Origin, gene_key
 from gridgene.network.model import Network
 from gridgene.progress import Progress, part
 from gridgene.readings import Samples, to_datetime, to_instant
 from gridgene.warning.alignment import Aligner
 from gridgene.warning.matcher import (
     CANDIDATES,
-    NO_LETTER,
     UNFORESEEABLE,
     Alert,
     Basis,
     Candidate,
     Deviation,
     Fact,
-    Gene,
     History,
-    Origin,
     Step,
     Trace,
     Training,
-    gene_key,
 )
 from gridgene.warning.runs import RELEARNING_SAMPLES, after_gap, dead_meters
 from gridgene.warning.settings import SHORTEST_GENE, Settings

@@ -6,9 +6,10 @@ from datetime import datetime
 
 import numpy as np
 
+from gridgene.genes import Gene
 from gridgene.network.model import Component
 from gridgene.warning.alignment import Aligner, Alignment, align
-from gridgene.warning.matcher import Alert, Candidate, Deviation, Gene
+from gridgene.warning.matcher import Alert, Candidate, Deviation
 from gridgene.warning.settings import Method, Settings
 
 SIMILAR_FAULTS = 3

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from gridgene.errors import InputError
+from gridgene.genes import MAX_GENE_LENGTH
 
 SHORTEST_GENE = 8  # Fewer letters turn up in any history.
-MAX_GENE_LENGTH = 1000
 MAX_IMPORTANCE = 100
 
 

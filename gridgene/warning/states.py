@@ -8,10 +8,11 @@ import numpy as np
 
 from gridgene.backpropagation import LEARNING_RATE, BPNetwork
 from gridgene.errors import InputError
+from gridgene.genes import LETTERS, NO_LETTER
 from gridgene.progress import Progress, part, silent
 from gridgene.readings import Samples, to_datetime
 from gridgene.warning.goals import GoalScale
-from gridgene.warning.matcher import LETTERS, NO_LETTER, History
+from gridgene.warning.matcher import History
 from gridgene.warning.runs import after_gap, dead_meters
 from gridgene.warning.settings import Method, Settings
 

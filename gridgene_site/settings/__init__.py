@@ -71,7 +71,7 @@ INSTALLED_APPS = [
     "rest_framework",
 ]
 MIDDLEWARE = [
-    "apps.tenants.rest.problems.ProblemMiddleware",
+    "apps.core.rest.problems.ProblemMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "gridgene_site.middleware.content_security_policy",
     "apps.history.middleware.body_limit",
@@ -165,7 +165,7 @@ TEMPLATES = [
         "DIRS": [Path(__file__).parents[2] / "templates"],  # In a wheel they lie in `gridgene_site`.
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["apps.tenants.tags", "django.contrib.humanize.templatetags.humanize"],
+            "builtins": ["apps.core.tags", "django.contrib.humanize.templatetags.humanize"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

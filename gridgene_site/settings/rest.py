@@ -14,19 +14,19 @@ API_IDEMPOTENCY = "apps.integrations.idempotency.once"  # By name, since the bas
 WEBHOOK_NETWORKS = [ip_network(text.strip()) for text in _env.list("GRIDGENE_WEBHOOK_NETWORKS", default=[])]
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["apps.tenants.rest.authentication.KeyAuthentication"],
-    "DEFAULT_PERMISSION_CLASSES": ["apps.tenants.rest.authentication.HasPermission"],
-    "DEFAULT_THROTTLE_CLASSES": ["apps.tenants.rest.throttling.KeyThrottle"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["apps.core.rest.authentication.KeyAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["apps.core.rest.authentication.HasPermission"],
+    "DEFAULT_THROTTLE_CLASSES": ["apps.core.rest.throttling.KeyThrottle"],
     "DEFAULT_PARSER_CLASSES": [
-        "apps.tenants.rest.parsing.JsonParser",
+        "apps.core.rest.parsing.JsonParser",
         "rest_framework.parsers.MultiPartParser",
     ],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PAGINATION_CLASS": "apps.tenants.rest.paging.Paging",
-    "DEFAULT_FILTER_BACKENDS": ["apps.tenants.rest.filtering.ScopedFilterBackend"],
-    "DEFAULT_SCHEMA_CLASS": "apps.tenants.rest.schema.AutoSchema",
+    "DEFAULT_PAGINATION_CLASS": "apps.core.rest.paging.Paging",
+    "DEFAULT_FILTER_BACKENDS": ["apps.core.rest.filtering.ScopedFilterBackend"],
+    "DEFAULT_SCHEMA_CLASS": "apps.core.rest.schema.AutoSchema",
     "DEFAULT_METADATA_CLASS": None,  # The schema describes the routes, so OPTIONS need not.
-    "EXCEPTION_HANDLER": "apps.tenants.rest.problems.handle",
+    "EXCEPTION_HANDLER": "apps.core.rest.problems.handle",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "GridGene",

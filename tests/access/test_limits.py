@@ -6,10 +6,10 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from apps.cases.services import review
+from apps.core.access import Role
 from apps.grids.services.grids import create_grid
 from apps.history.models import Import
 from apps.monitoring.services.watch import keep_watch
-from apps.tenants.access import Role
 from apps.tenants.services import people
 from apps.tenants.services.keys import find_key, issue_key
 from tests.support.people import Person

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from playwright.sync_api import expect
 
+from apps.core.access import Role
 from apps.genes.services.storage import load_genes
 from apps.genes.services.versions import live_version
 from apps.history.services.faults import log_fault
 from apps.history.services.readings import store
-from apps.tenants.access import Role
 from apps.tenants.models import Utility
 from gridgene.network.model import Component, Kind
 from tests.support.people import Person

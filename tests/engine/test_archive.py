@@ -7,9 +7,10 @@ import pytest
 
 from gridgene import archive
 from gridgene.errors import InputError
+from gridgene.genes import Gene, Origin
 from gridgene.network.model import Component, Kind
 from gridgene.readings import Sampling
-from gridgene.warning.matcher import Basis, Gene, Origin
+from gridgene.warning.matcher import Basis
 from gridgene.warning.settings import Settings
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)

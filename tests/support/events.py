@@ -11,9 +11,9 @@ from apps.diagnoses.models import Diagnosis
 from apps.diagnoses.services import intake, phasors, training
 from apps.grids.services.meters import choose_buses
 from apps.grids.services.networks import set_network
-from gridgene.diagnosis.events import FaultType
 from gridgene.formats.comtrade import write_record
 from gridgene.formats.source import Source
+from gridgene.phasors import FaultType
 from gridgene.simulation import ieee33
 from gridgene.simulation.deviations import EXACT
 from gridgene.simulation.disturbances import Cause, Feeder, Plan

@@ -7,7 +7,7 @@ from django.core.cache import cache
 from django.test import Client
 from rest_framework.test import APIClient
 
-from apps.tenants.access import ROLE_PERMISSIONS, Role
+from apps.core.access import ROLE_PERMISSIONS, Role
 from apps.tenants.models import Membership, Team, User, Utility
 from apps.tenants.services.keys import issue_key
 

@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from apps.cases.models import OPEN, UNSEEN, Case, State
 from apps.cases.services.record import change, hold, note, report
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.grids.models import Period
 from apps.grids.services.equipment import equipment
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from gridgene.errors import InputError
 
 LONGEST_SHELF = timedelta(days=30)  # Nothing is hidden for good by a slip of the hand.

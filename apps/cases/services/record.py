@@ -6,12 +6,12 @@ from django.utils import timezone
 
 from apps.cases.models import TEXT_LENGTH, Case, Entry
 from apps.cases.serializers import CaseSerializer
+from apps.core.access import Actor
+from apps.core.rows import as_input_error
 from apps.grids.models import Grid, Period
 from apps.grids.services import grids
 from apps.grids.services.equipment import equipment
-from apps.tenants.access import Actor
 from apps.tenants.services.audit import audit
-from apps.tenants.services.rows import as_input_error
 from gridgene.errors import InputError
 
 

@@ -11,10 +11,10 @@ from django.db.models import F, Q, QuerySet
 from apps.cases.models import OPEN, Case, Entry, Verdict
 from apps.cases.services import life
 from apps.cases.services.record import change, hold, report
+from apps.core.access import Actor, Role
+from apps.core.errors import Conflict
 from apps.grids.models import Component, Grid
 from apps.grids.services.equipment import component_rows, equipment
-from apps.tenants.access import Actor, Role
-from apps.tenants.errors import Conflict
 from apps.tenants.models import Membership, Team
 from gridgene.errors import InputError
 from gridgene.network import model as network

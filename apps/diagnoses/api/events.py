@@ -14,15 +14,15 @@ from rest_framework.reverse import reverse
 
 from apps.cases.api import CASE_FILTERS, CaseViewSet
 from apps.cases.serializers import CASE_RELATIONS
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedViewSet
+from apps.core.rest.paging import whole, whole_list
 from apps.diagnoses import downloads
 from apps.diagnoses.models import Diagnosis, Recording
 from apps.diagnoses.serializers import events as serializers
 from apps.diagnoses.services import intake, phasors, queue, recordings, review
 from apps.diagnoses.services.files import sources_of
 from apps.grids.api.bases import GridPartViewSet
-from apps.tenants.access import Permission
-from apps.tenants.rest.bases import ScopedViewSet
-from apps.tenants.rest.paging import whole, whole_list
 
 
 def _received(receipt: intake.Receipt, request: Request) -> Response:

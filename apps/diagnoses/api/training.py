@@ -9,13 +9,13 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.access import Permission
 from apps.diagnoses.models import DiagnosisModel, LabelledSet, Placement
 from apps.diagnoses.serializers import training as serializers
 from apps.diagnoses.services import labelled, placement, training, versions
 from apps.diagnoses.services.files import sources_of
 from apps.grids.api.bases import GridPartViewSet
 from apps.jobs.api import JobSerializer, accepted
-from apps.tenants.access import Permission
 
 
 class DiagnosisModels(mixins.ListModelMixin, mixins.RetrieveModelMixin, GridPartViewSet):

@@ -6,12 +6,12 @@ from django.db import models
 from django.urls import reverse
 
 from apps.cases.models import Case
+from apps.core.scoping import Scoped
 from apps.diagnoses.models.training import DiagnosisModel
 from apps.grids.models import NAME_LENGTH, Grid, NetworkModel
 from apps.history.models import Fault
 from apps.monitoring.models import EarlyWarning
-from apps.tenants.scoping import Scoped
-from gridgene.diagnosis.events import FaultType
+from gridgene.phasors import FaultType
 
 FAULT_TYPES = [(kind.value, kind.value) for kind in FaultType]
 

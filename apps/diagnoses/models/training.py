@@ -3,9 +3,9 @@
 from django.db import models
 from django.urls import reverse
 
+from apps.core.scoping import Scoped
 from apps.grids.models import Grid, NetworkModel
 from apps.jobs.models import Job
-from apps.tenants.scoping import Scoped
 
 METHODS = [("fitted", "Fitted"), ("classic", "Classic")]
 MOST_PLACED = 30  # The engine's own limit, whose module is slow to import.

@@ -5,10 +5,10 @@ from typing import Any
 from rest_framework import serializers
 
 from apps.cases.serializers import CASE_FIELDS, CaseSerializer, RemarkSerializer
+from apps.core.rest.bases import ScopedRelatedField, ScopedSerializer
 from apps.diagnoses.models import Diagnosis, Recording
 from apps.diagnoses.models.events import FAULT_TYPES
 from apps.grids.models import NAME_LENGTH, Grid
-from apps.tenants.rest.bases import ScopedRelatedField, ScopedSerializer
 from gridgene.diagnosis.channels import TERMINALS, VoltageChoice
 from gridgene.diagnosis.settings import MOST_METERS
 from gridgene.formats.phasors import COLUMNS

@@ -4,10 +4,10 @@ from typing import Any
 
 from rest_framework import serializers
 
+from apps.core.rest.bases import ScopedSerializer
 from apps.diagnoses.models import DiagnosisModel, LabelledSet, Placement
 from apps.diagnoses.models.training import METHODS, MOST_PLACED
 from apps.grids.models import NAME_LENGTH
-from apps.tenants.rest.bases import ScopedSerializer
 from gridgene.diagnosis.settings import MOST_METERS
 from gridgene.formats import limits
 

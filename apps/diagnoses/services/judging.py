@@ -10,11 +10,11 @@ from apps.diagnoses.services.phasors import measurements_of
 from apps.diagnoses.services.versions import InUse, load_model
 from gridgene import archive
 from gridgene.diagnosis import results
-from gridgene.diagnosis.events import FaultType, Measurements
 from gridgene.diagnosis.measuring import measure_event
 from gridgene.diagnosis.model import diagnose
 from gridgene.errors import InputError
 from gridgene.formats.names import quoted
+from gridgene.phasors import FaultType, Measurements
 
 NO_MODEL = "the grid has no diagnosis model; upload its OpenDSS model or labelled events, and train one"
 

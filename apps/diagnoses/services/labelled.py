@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.db.models import QuerySet
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.diagnoses.models import Diagnosis, LabelledFile, LabelledSet
 from apps.diagnoses.services import queue
 from apps.diagnoses.services.files import Recorders, folder_of, holds_records, storable, unpacked
@@ -14,11 +16,8 @@ from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment, load_network
 from apps.jobs import services as jobs
 from apps.jobs.runner import Run
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
 from gridgene import archive
-from gridgene.diagnosis.events import FaultType, Measurements
 from gridgene.diagnosis.examples import Labelled
 from gridgene.diagnosis.inputs import label_events
 from gridgene.diagnosis.measuring import measure_event
@@ -28,6 +27,7 @@ from gridgene.formats.names import Names, quoted
 from gridgene.formats.phasors import read_phasors
 from gridgene.formats.source import Source
 from gridgene.network.model import Kind, Network
+from gridgene.phasors import FaultType, Measurements
 from gridgene.progress import Progress
 
 MOST_NOTES = 20

@@ -17,7 +17,6 @@ from apps.grids.services.dating import happened
 from apps.grids.services.equipment import check_names
 from apps.grids.services.grids import lock
 from gridgene import archive
-from gridgene.diagnosis.events import Measurements
 from gridgene.diagnosis.grouping import CLOCK_TOLERANCE
 from gridgene.errors import InputError
 from gridgene.formats.export import csv_lines
@@ -25,6 +24,7 @@ from gridgene.formats.fields import read_fields
 from gridgene.formats.options import ReadOptions
 from gridgene.formats.phasors import COLUMNS, phasor_lines, read_phasors
 from gridgene.formats.source import Source
+from gridgene.phasors import Measurements
 
 MOST_EVENTS = 2000
 VALUES = COLUMNS[2:]

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from django.db import transaction
 from django.utils import timezone
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.diagnoses.models import Placement
 from apps.diagnoses.services.versions import InUse
 from apps.grids.models import Grid
@@ -12,8 +14,6 @@ from apps.grids.services.equipment import load_network
 from apps.grids.services.grids import lock
 from apps.jobs import services as jobs
 from apps.jobs.runner import Run
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
 from gridgene import archive
 from gridgene.diagnosis.settings import Settings

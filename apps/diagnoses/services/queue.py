@@ -8,12 +8,12 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.cases.models import OPEN, Case, State
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.diagnoses.models import Diagnosis, Finding
 from apps.grids.models import Grid
 from apps.grids.services.grids import lock
 from apps.jobs import services as jobs
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
 
 REVISABLE_FOR = timedelta(days=7)  # A later correction does not bring an old, closed event back.

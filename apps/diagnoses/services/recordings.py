@@ -12,13 +12,13 @@ from zoneinfo import ZoneInfo
 
 from django.db import transaction
 
+from apps.core.access import Actor
 from apps.diagnoses.models import Channels, Diagnosis, RecordFiles, Recording, Station
 from apps.diagnoses.services import queue
 from apps.diagnoses.services.files import Recorders, choice_of, folder_of, read_record, storable
 from apps.grids.models import NAME_LENGTH, Grid
 from apps.grids.services.dating import happened
 from apps.grids.services.grids import lock
-from apps.tenants.access import Actor
 from apps.tenants.services.audit import audit
 from gridgene import archive
 from gridgene.diagnosis.channels import VoltageChoice, channel_columns

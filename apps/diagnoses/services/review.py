@@ -5,16 +5,16 @@ from django.db import transaction
 from apps.cases.models import Verdict
 from apps.cases.services import record
 from apps.cases.services.review import judge
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.diagnoses.models import Diagnosis, Finding
 from apps.diagnoses.services.verdicts import follow_verdict
 from apps.grids.services.equipment import equipment
 from apps.grids.services.grids import lock
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
-from gridgene.diagnosis.events import FaultType
 from gridgene.errors import InputError
 from gridgene.formats.names import Names
 from gridgene.network.model import Component, Kind
+from gridgene.phasors import FaultType
 
 
 @transaction.atomic

@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
+from apps.core.access import Actor
 from apps.diagnoses.models import DiagnosisModel, ModelData
 from apps.diagnoses.serializers.training import DiagnosisModelSerializer
 from apps.diagnoses.services import labelled, queue
@@ -18,7 +19,6 @@ from apps.grids.services.grids import announce, lock
 from apps.jobs import services as jobs
 from apps.jobs.models import Job
 from apps.jobs.runner import Run
-from apps.tenants.access import Actor
 from apps.tenants.services.audit import audit
 from gridgene import archive
 from gridgene.diagnosis.settings import Method, Settings

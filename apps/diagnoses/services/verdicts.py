@@ -14,7 +14,7 @@ from apps.history.models import Fault
 from apps.history.services import faults
 from apps.monitoring.models import EarlyWarning
 from gridgene import faults as engine
-from gridgene.diagnosis.events import FaultType
+from gridgene.phasors import FaultType
 from gridgene.readings import EPOCH
 from gridgene.warning.scoring import Raised, default_window, score_warnings
 

@@ -11,12 +11,12 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from apps.core.access import Actor
 from apps.diagnoses.models import Diagnosis, DiagnosisModel, Finding, ModelData
 from apps.diagnoses.services import queue
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment, load_network
 from apps.grids.services.grids import lock
-from apps.tenants.access import Actor
 from apps.tenants.services.audit import audit
 from gridgene import archive
 from gridgene.network.model import Meter, Network

@@ -11,6 +11,8 @@ from django.urls import reverse
 
 from apps.cases.filters import SHOWN, shown
 from apps.cases.views import CaseAction, bulk_context, review_context
+from apps.core.access import Permission
+from apps.core.pages import Action, FormPage, ListDownload, ListPage, Page, ScopedView
 from apps.diagnoses import charts, downloads, forms, pictures
 from apps.diagnoses.filters import DiagnosisFilters
 from apps.diagnoses.models import Diagnosis, Finding, Recording
@@ -18,8 +20,6 @@ from apps.diagnoses.models.events import FAULT_TYPES, FAULTS
 from apps.diagnoses.services import intake, phasors, queue, recordings, review
 from apps.diagnoses.services.files import Recorders, sources_of
 from apps.grids.models import Grid
-from apps.tenants.access import Permission
-from apps.tenants.pages import Action, FormPage, ListDownload, ListPage, Page, ScopedView
 
 PHASORS_DRAWN = 6
 RECLOSING_TIME = timedelta(minutes=2)  # A recloser has locked out by then.

@@ -7,6 +7,8 @@ from django.contrib import messages
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from apps.core.access import Permission
+from apps.core.pages import Action, FormPage, ListPage, Page
 from apps.diagnoses import charts, forms
 from apps.diagnoses.models import DiagnosisModel, LabelledSet, Placement
 from apps.diagnoses.services import labelled, placement, training, versions
@@ -16,8 +18,6 @@ from apps.grids import diagram
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment, load_network
 from apps.jobs.models import UNFINISHED, State
-from apps.tenants.access import Permission
-from apps.tenants.pages import Action, FormPage, ListPage, Page
 from gridgene.network.model import Component, Kind, Network
 
 TAB = "diagnoses:models"

@@ -8,13 +8,13 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedViewSet
 from apps.genes.models import Proposal, Study
 from apps.genes.serializers import advice as serializers
 from apps.genes.services import proposals, studies
 from apps.grids.api.bases import GridPartViewSet
 from apps.jobs.api import JobSerializer, accepted
-from apps.tenants.access import Permission
-from apps.tenants.rest.bases import ScopedViewSet
 
 
 class Studies(mixins.ListModelMixin, ScopedViewSet):

@@ -8,13 +8,13 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedViewSet
 from apps.genes.api.tables import created
 from apps.genes.models import Offer, Share
 from apps.genes.serializers import sharing as serializers
 from apps.genes.serializers.tables import VersionSerializer
 from apps.genes.services import sharing
-from apps.tenants.access import Permission
-from apps.tenants.rest.bases import ScopedViewSet
 
 
 class Shares(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):

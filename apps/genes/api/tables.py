@@ -12,6 +12,8 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedViewSet
 from apps.genes.downloads import CONTENT_TYPES, version_download
 from apps.genes.filters import GeneEndpointFilters
 from apps.genes.models import Edit, Gene, Version
@@ -24,8 +26,6 @@ from apps.genes.services.readiness import readiness
 from apps.genes.services.records import attach_records
 from apps.grids.api.bases import GridPartViewSet
 from apps.jobs.api import JobSerializer, accepted
-from apps.tenants.access import Permission
-from apps.tenants.rest.bases import ScopedViewSet
 from gridgene.errors import InputError
 
 

@@ -3,12 +3,12 @@
 from django.db import models
 from django.urls import reverse
 
+from apps.core.scoping import Scoped
 from apps.genes.models.tables import Version
 from apps.grids.models import Component, Grid
 from apps.history.models import Fault
 from apps.jobs.models import Job
-from apps.tenants.scoping import Scoped
-from gridgene.warning.matcher import MAX_KEY_LENGTH
+from gridgene.genes import MAX_KEY_LENGTH
 
 
 class Sighting(models.Model):

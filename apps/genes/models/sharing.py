@@ -3,9 +3,9 @@
 from django.db import models
 from django.urls import reverse
 
+from apps.core.scoping import Scoped
 from apps.genes.models.tables import Version
 from apps.tenants.models import Utility
-from apps.tenants.scoping import Scoped
 
 
 class Share(Scoped):

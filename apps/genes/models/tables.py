@@ -11,11 +11,12 @@ from django.db.models.signals import m2m_changed
 from django.dispatch import receiver
 from django.urls import reverse
 
+from apps.core.errors import Conflict
+from apps.core.scoping import Scoped
 from apps.grids.models import KINDS, Component, Grid
-from apps.tenants.errors import Conflict
 from apps.tenants.models import User
-from apps.tenants.scoping import Scoped
 from gridgene import archive
+from gridgene import genes as engine_genes
 from gridgene.formats.genes import MAX_SOURCE_LENGTH, Standing
 from gridgene.network import model as network
 from gridgene.warning import matcher
@@ -23,7 +24,7 @@ from gridgene.warning import matcher
 FLAGGED_AFTER = 3  # false warnings, if they also outnumber the hits
 REASON_LENGTH = 1000
 STANDINGS = [(standing.value, standing.capitalize()) for standing in Standing]
-ORIGINS = [(origin.value, origin.capitalize()) for origin in matcher.Origin]
+ORIGINS = [(origin.value, origin.capitalize()) for origin in engine_genes.Origin]
 
 
 class Immutable(Scoped):
@@ -85,7 +86,7 @@ class Gene(Immutable):
     belongs_to = "grid"
 
     grid = models.ForeignKey(Grid, models.CASCADE, related_name="genes")
-    key = models.CharField(max_length=matcher.MAX_KEY_LENGTH)
+    key = models.CharField(max_length=engine_genes.MAX_KEY_LENGTH)
     kind = models.CharField(max_length=10, choices=KINDS)
     component = models.ForeignKey(Component, models.RESTRICT, null=True, related_name="genes")
     origin = models.CharField(max_length=10, choices=ORIGINS)
@@ -126,13 +127,13 @@ class Gene(Immutable):
         return tuple(map(datetime.fromisoformat, self.fault_times))
 
     @property
-    def plain(self) -> matcher.Gene:
+    def plain(self) -> engine_genes.Gene:
         signature = (
             None if self.signature is None else np.load(io.BytesIO(self.signature), allow_pickle=False)
         )
         component = self.component.plain if self.component else network.Component(network.Kind(self.kind), "")
-        origin = matcher.Origin(self.origin)
-        return matcher.Gene(self.key, component, origin, self.letters, signature, self.times)
+        origin = engine_genes.Origin(self.origin)
+        return engine_genes.Gene(self.key, component, origin, self.letters, signature, self.times)
 
 
 class Version(Scoped):
@@ -220,7 +221,7 @@ class Edit(Scoped):
     version = models.ForeignKey(Version, models.CASCADE, related_name="edits")
     revision = models.PositiveIntegerField()
     action = models.CharField(max_length=10, choices=Action)
-    key = models.CharField(max_length=matcher.MAX_KEY_LENGTH, blank=True, db_index=True)
+    key = models.CharField(max_length=engine_genes.MAX_KEY_LENGTH, blank=True, db_index=True)
     summary = models.TextField()
     reason = models.TextField()
     created_by = models.CharField(max_length=254)

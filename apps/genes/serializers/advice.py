@@ -4,10 +4,10 @@ from typing import Any
 
 from rest_framework import serializers
 
+from apps.core.rest.bases import ScopedRelatedField, ScopedSerializer
 from apps.genes.models import Proposal, Study, Version
 from apps.genes.serializers.tables import MOST_EDITED, ReasonSerializer
 from apps.grids.serializers import ComponentSerializer
-from apps.tenants.rest.bases import ScopedRelatedField, ScopedSerializer
 
 
 class StudySerializer(ScopedSerializer):

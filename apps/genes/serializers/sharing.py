@@ -4,9 +4,9 @@ from typing import Any
 
 from rest_framework import serializers
 
+from apps.core.rest.bases import ScopedRelatedField, ScopedSerializer
 from apps.genes.models import Offer, Share
 from apps.grids.models import KINDS, Grid
-from apps.tenants.rest.bases import ScopedRelatedField, ScopedSerializer
 
 
 class SharedGeneSerializer(serializers.Serializer[Any]):

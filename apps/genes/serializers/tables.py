@@ -4,14 +4,14 @@ from typing import Any
 
 from rest_framework import serializers
 
+from apps.core.rest.bases import ScopedRelatedField, ScopedSerializer
 from apps.genes.models import Edit, Gene, Version
 from apps.genes.models.tables import REASON_LENGTH
 from apps.genes.services.comparison import CHANGES
 from apps.grids.models import Component
 from apps.grids.serializers import ComponentSerializer
 from apps.history.models import Fault
-from apps.tenants.rest.bases import ScopedRelatedField, ScopedSerializer
-from gridgene.warning.settings import MAX_GENE_LENGTH
+from gridgene.genes import MAX_GENE_LENGTH
 
 MOST_EDITED = 1000  # genes in one request
 

@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from apps.genes.models import Gene, Standing, Version
 from apps.genes.services import storage
 from apps.genes.services.records import attach_records
+from gridgene import genes as engine_genes
 from gridgene.network.model import Component, Kind
 from gridgene.warning import matcher
 
@@ -39,7 +40,7 @@ def search(version: Version, rows: QuerySet[Gene], letters: str, count: int = HI
 
     nowhere = Component(Kind.BUS, "")  # Alignment reads only the letters.
     table = [
-        matcher.Gene(key, nowhere, matcher.Origin.OBSERVED, own)
+        engine_genes.Gene(key, nowhere, engine_genes.Origin.OBSERVED, own)
         for key, own in rows.exclude(letters="").order_by("key").values_list("key", "letters")
     ]
     hits = search_letters(letters, table, version.model.plain_basis.settings, count)
@@ -70,7 +71,7 @@ def deviations(version: Version, gene: Gene) -> tuple[matcher.Deviation, ...]:
 
 
 @lru_cache(maxsize=4)
-def _active_genes(version_id: UUID, revision: int) -> list[matcher.Gene]:
+def _active_genes(version_id: UUID, revision: int) -> list[engine_genes.Gene]:
     return storage.load_genes(version_id)
 
 

@@ -12,9 +12,10 @@ from apps.genes.models import Gene, Proposal, Standing, Version
 from apps.genes.services import storage
 from apps.genes.services.encoding import key_of
 from apps.grids.models import Grid
+from gridgene import genes as engine_genes
 from gridgene.faults import Fault
-from gridgene.warning import matcher
-from gridgene.warning.matcher import UNFORESEEABLE, Fact, History, Origin, Training
+from gridgene.genes import Origin
+from gridgene.warning.matcher import UNFORESEEABLE, Fact, History, Training
 from gridgene.warning.settings import SHORTEST_GENE
 
 
@@ -74,13 +75,13 @@ def _is_of(row: Gene, fault: Fault, removed: set[str]) -> bool:
     return key_of(fault) == row.key
 
 
-def _reencoded(training: Training, history: History, gene: matcher.Gene) -> matcher.Gene | None:
+def _reencoded(training: Training, history: History, gene: engine_genes.Gene) -> engine_genes.Gene | None:
     from gridgene.warning.curation.merging import reencode
 
     return reencode(training.model, history.samples, gene)
 
 
-def _renewed(grid: Grid, row: Gene, old: matcher.Gene, new: matcher.Gene | None) -> Gene:
+def _renewed(grid: Grid, row: Gene, old: engine_genes.Gene, new: engine_genes.Gene | None) -> Gene:
     gene = new or replace(old, letters="", signature=None)
     letters = gene.letters[row.trimmed_start : max(0, len(gene.letters) - row.trimmed_end)]
     usable = Standing.ACTIVE if new else Standing.LAPSED

@@ -11,17 +11,17 @@ from uuid import UUID
 
 from django.db import transaction
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.genes.models import Edit, Gene, Standing, Version
 from apps.genes.models.tables import REASON_LENGTH
 from apps.genes.services import storage, versions
 from apps.genes.services.encoding import encode_fault, key_of
 from apps.grids.models import Component
 from apps.history.models import Fault
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
 from gridgene.errors import InputError
-from gridgene.warning.matcher import Origin
+from gridgene.genes import Origin
 from gridgene.warning.settings import SHORTEST_GENE
 
 Action = Edit.Action

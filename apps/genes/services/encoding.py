@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from apps.grids.models import Grid
 from apps.history.services.readings import read
 from gridgene.faults import Fault
+from gridgene.genes import MAX_GENE_LENGTH, Gene, Origin, gene_key
 from gridgene.readings import Samples
-from gridgene.warning.matcher import Basis, Gene, Model, Origin, gene_key
-from gridgene.warning.settings import MAX_GENE_LENGTH
+from gridgene.warning.matcher import Basis, Model
 
 RUN_UP = 2048 + MAX_GENE_LENGTH  # Intervals: more than twice the longest horizon, or the longest gene.
 

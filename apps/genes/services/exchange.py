@@ -9,17 +9,17 @@ from django.core.files.uploadedfile import UploadedFile
 from django.core.validators import slug_re
 from django.db import transaction
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.genes.models import Gene, Standing, TrainedModel, Version
 from apps.genes.services import storage, versions
 from apps.genes.services.editing import editing
 from apps.grids.models import Grid
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
+from gridgene import genes as engine_genes
 from gridgene.errors import InputError
 from gridgene.formats import genes as files
 from gridgene.formats.source import Source
-from gridgene.warning import matcher
 
 
 def export_version(version: Version, file_type: str, *, actor: Actor) -> str:
@@ -61,7 +61,7 @@ def import_version(grid: Grid, file: UploadedFile, *, actor: Actor) -> Version:
 
 
 @transaction.atomic
-def adopt(grid: Grid, genes: Iterable[matcher.Gene], source: str, *, actor: Actor) -> Version:
+def adopt(grid: Grid, genes: Iterable[engine_genes.Gene], source: str, *, actor: Actor) -> Version:
     """A draft of the current table, with the kinds and letters of these genes beside its own."""
     parent = versions.current_version(grid)
     if parent is None:

@@ -8,12 +8,13 @@ from typing import Any
 
 from django.db.models import Q
 
+from apps.core.errors import Conflict
 from apps.genes.models import Gene, Offer, Proposal, Standing, Study, Version
 from apps.genes.services import storage, versions
 from apps.history.services.assembly import load_history
 from apps.jobs.runner import Run
-from apps.tenants.errors import Conflict
 from gridgene import archive
+from gridgene import genes as engine_genes
 from gridgene.network.model import Component, Kind
 from gridgene.warning import matcher
 from gridgene.warning.backtest import backtest
@@ -58,7 +59,7 @@ class Motifs:
     motifs: tuple[Motif, ...]
 
 
-def _table(version: Version | None) -> tuple[matcher.Model, list[matcher.Gene]]:
+def _table(version: Version | None) -> tuple[matcher.Model, list[engine_genes.Gene]]:
     genes = storage.load_genes(version.pk) if version else []
     if version is None or not genes:
         raise Conflict("This version has no active gene.")
@@ -66,7 +67,7 @@ def _table(version: Version | None) -> tuple[matcher.Model, list[matcher.Gene]]:
 
 
 def _proposals(
-    study: Study, genes: Sequence[matcher.Gene], groups: Sequence[Group], removals: Sequence[str] = ()
+    study: Study, genes: Sequence[engine_genes.Gene], groups: Sequence[Group], removals: Sequence[str] = ()
 ) -> list[Proposal]:
     components = {row.plain: row for row in study.grid.components.all()}
     by_key = {gene.key: gene for gene in genes}

@@ -9,16 +9,16 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.genes.models import Gene, Proposal, Study, Version
 from apps.genes.services import versions
 from apps.genes.services.editing import Editor, editing
 from apps.grids.models import Grid
 from apps.grids.services.grids import lock
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
 from gridgene.errors import InputError
-from gridgene.warning.matcher import Origin
+from gridgene.genes import Origin
 
 Kind, State = Proposal.Kind, Proposal.State
 

@@ -3,19 +3,19 @@
 from django.db import transaction
 from django.utils import timezone
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
+from apps.core.rows import save
 from apps.genes.models import Offer, Share, Standing, Version
 from apps.genes.services import exchange
 from apps.grids.models import Grid
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.models import Utility
 from apps.tenants.services.audit import audit
-from apps.tenants.services.rows import save
 from gridgene.errors import InputError
 from gridgene.formats.genes import for_sharing
 from gridgene.formats.names import folded
+from gridgene.genes import Gene, Origin
 from gridgene.network.model import Component, Kind
-from gridgene.warning.matcher import Gene, Origin
 
 
 def shared_genes(version: Version) -> list[dict[str, str]]:

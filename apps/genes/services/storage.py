@@ -13,6 +13,7 @@ from apps.genes.models import Gene, ModelData, Standing, TrainedModel, Version
 from apps.grids.models import Component, Grid
 from apps.grids.services.equipment import component_rows
 from gridgene import archive
+from gridgene import genes as engine_genes
 from gridgene.warning import matcher, methods
 
 
@@ -34,16 +35,16 @@ def load_model(model_id: UUID) -> matcher.Model:
     return methods.load_model(method, bytes(data))
 
 
-def store_genes(grid: Grid, genes: Sequence[matcher.Gene]) -> list[Gene]:
+def store_genes(grid: Grid, genes: Sequence[engine_genes.Gene]) -> list[Gene]:
     return save_rows(new_rows(grid, genes))
 
 
-def new_rows(grid: Grid, genes: Sequence[matcher.Gene]) -> list[Gene]:
+def new_rows(grid: Grid, genes: Sequence[engine_genes.Gene]) -> list[Gene]:
     components = component_rows(grid, (gene.component for gene in genes))
     return [new_row(grid, gene, components[gene.component]) for gene in genes]
 
 
-def new_row(grid: Grid, gene: matcher.Gene, component: Component | None, **values: Any) -> Gene:
+def new_row(grid: Grid, gene: engine_genes.Gene, component: Component | None, **values: Any) -> Gene:
     """Not yet saved."""
     return Gene(
         grid=grid,
@@ -73,7 +74,7 @@ def rows_of(version: Version | UUID) -> QuerySet[Gene]:
     return Gene.objects.filter(versions=version).select_related("component")
 
 
-def load_genes(version_id: UUID) -> list[matcher.Gene]:
+def load_genes(version_id: UUID) -> list[engine_genes.Gene]:
     """Those that may raise a warning, in the same order on every database."""
     rows = rows_of(version_id).filter(standing=Standing.ACTIVE)
     return sorted((row.plain for row in rows), key=lambda gene: (gene.fault_times, gene.key))

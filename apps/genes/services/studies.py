@@ -6,14 +6,14 @@ from typing import Any
 
 from django.db import transaction
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.genes.models import Proposal, Study, Version
 from apps.genes.services import versions
 from apps.grids.models import Grid
 from apps.grids.services.grids import lock
 from apps.jobs import services as jobs
 from apps.jobs.runner import Run
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
 from gridgene import archive
 from gridgene.errors import InputError

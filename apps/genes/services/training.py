@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from django.db import transaction
 
+from apps.core.access import Actor
 from apps.genes.models import Version
 from apps.genes.services import storage, versions
 from apps.genes.services.decisions import carry_over
@@ -12,7 +13,6 @@ from apps.history.services.assembly import load_history
 from apps.jobs import services as jobs
 from apps.jobs.models import Job
 from apps.jobs.runner import Run
-from apps.tenants.access import Actor
 from apps.tenants.services.audit import audit
 from gridgene.progress import part
 from gridgene.warning import methods

@@ -8,13 +8,13 @@ from django.db import connection, transaction
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.genes.models import Approval, Gene, Proposal, Standing, TrainedModel, Version
 from apps.genes.serializers.tables import VersionSerializer
 from apps.grids.models import Grid
 from apps.grids.services.grids import announce, lock
 from apps.jobs import services as jobs
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.models import User
 from apps.tenants.services.audit import audit
 

@@ -9,13 +9,13 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.text import capfirst
 
+from apps.core.access import Permission
+from apps.core.pages import Action, FormPage, ListPage
 from apps.genes import forms
 from apps.genes.models import Proposal, Study, Version
 from apps.genes.services import proposals, studies, versions
 from apps.genes.views.versions import VersionAction, open_proposals
 from apps.grids.models import Grid
-from apps.tenants.access import Permission
-from apps.tenants.pages import Action, FormPage, ListPage
 from gridgene.errors import InputError
 
 SKIPS_SHOWN = 3

@@ -12,6 +12,9 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.utils.text import capfirst
 
+from apps.core.access import Permission
+from apps.core.charts import Chart
+from apps.core.pages import ListPage, Page
 from apps.genes import charts, forms
 from apps.genes.filters import GenePageFilters
 from apps.genes.models import Edit, Gene, Standing, Version
@@ -23,13 +26,11 @@ from apps.genes.views.versions import VersionAction, gene_url
 from apps.grids import diagram
 from apps.grids.services.equipment import equipment
 from apps.history.models import Fault
-from apps.tenants.access import Permission
-from apps.tenants.charts import Chart
-from apps.tenants.pages import ListPage, Page
 from gridgene.errors import InputError
+from gridgene.genes import Origin
 from gridgene.network.model import Component, Kind
 from gridgene.readings import QUANTITIES, to_datetime
-from gridgene.warning.matcher import UNFORESEEABLE, Deviation, Origin
+from gridgene.warning.matcher import UNFORESEEABLE, Deviation
 
 CHANNELS_DRAWN = 3
 RUN_UP_LENGTHS = 5  # Of the gene, drawn before its fault: by default at 15 minutes, two daily cycles.

@@ -5,13 +5,13 @@ from typing import Any
 from django.contrib import messages
 from django.db.models import QuerySet
 
+from apps.core.access import Permission
+from apps.core.pages import Action, FormPage, ListPage, Page
 from apps.genes import forms
 from apps.genes.models import Offer, Share, Version
 from apps.genes.services import sharing, versions
 from apps.genes.views.versions import open_proposals
 from apps.grids.models import Grid
-from apps.tenants.access import Permission
-from apps.tenants.pages import Action, FormPage, ListPage, Page
 
 
 class ShareList(ListPage):

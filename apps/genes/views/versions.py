@@ -8,6 +8,8 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
+from apps.core.access import Permission
+from apps.core.pages import Action, FormPage, ListPage, ScopedView
 from apps.genes import forms
 from apps.genes.downloads import version_download
 from apps.genes.models import Edit, Gene, Proposal, Version
@@ -15,8 +17,6 @@ from apps.genes.services import exchange, training, versions
 from apps.genes.services.comparison import Comparison
 from apps.grids.models import Grid
 from apps.jobs.models import UNFINISHED
-from apps.tenants.access import Permission
-from apps.tenants.pages import Action, FormPage, ListPage, ScopedView
 
 
 def open_proposals(grid: Grid) -> int:

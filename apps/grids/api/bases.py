@@ -5,8 +5,8 @@ from typing import Any, cast
 from django.db.models import QuerySet
 from django.utils.functional import cached_property
 
+from apps.core.rest.bases import ScopedViewSet
 from apps.grids.models import Grid
-from apps.tenants.rest.bases import ScopedViewSet
 
 
 class GridPartViewSet(ScopedViewSet):

@@ -9,12 +9,12 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedViewSet
 from apps.grids.models import Grid
 from apps.grids.serializers import GridSerializer, MomentSerializer, NetworkSerializer, SettingsSerializer
 from apps.grids.services import grids
 from apps.grids.services.equipment import FOREVER, equipment
-from apps.tenants.access import Permission
-from apps.tenants.rest.bases import ScopedViewSet
 
 
 class Grids(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):

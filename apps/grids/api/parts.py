@@ -8,11 +8,11 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.access import Permission
 from apps.grids import serializers
 from apps.grids.api.bases import GridPartViewSet
 from apps.grids.models import Component, Meter, MeterChange, NetworkChange, Period
 from apps.grids.services import meters, networks, periods
-from apps.tenants.access import Permission
 
 
 class RowsViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, GridPartViewSet):

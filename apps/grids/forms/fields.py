@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from apps.tenants.forms.fields import Suggesting
+from apps.core.fields import Suggesting
 from gridgene.formats.names import Names
 from gridgene.network.model import Component, Kind, Network
 

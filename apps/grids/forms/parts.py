@@ -2,8 +2,8 @@
 
 from django import forms
 
+from apps.core.fields import LocalTime, NameList
 from apps.grids.models import Meter, MeterChange, Period
-from apps.tenants.forms.fields import LocalTime, NameList
 
 _NOW = "Left empty, now."
 

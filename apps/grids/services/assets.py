@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from django.db import transaction
 
+from apps.core.access import Actor
 from apps.grids.models import Asset, Component, Grid
 from apps.grids.services.equipment import check_names, component_rows, equipment
 from apps.grids.services.grids import lock
-from apps.tenants.access import Actor
 from apps.tenants.services.audit import audit
 from gridgene.errors import InputError
 

@@ -7,13 +7,13 @@ from uuid import uuid4
 
 from django.db import transaction
 
+from apps.core.access import Actor
+from apps.core.rows import save
 from apps.events import services as events
 from apps.grids.models import Grid
 from apps.jobs.models import Job
-from apps.tenants.access import Actor
 from apps.tenants.models import Team
 from apps.tenants.services.audit import audit
-from apps.tenants.services.rows import save
 from gridgene import archive
 from gridgene.warning.settings import Settings
 

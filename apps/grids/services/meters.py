@@ -7,15 +7,15 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Max
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
+from apps.core.rows import save
 from apps.grids.models import Grid, Meter, MeterChange
 from apps.grids.serializers import MeterChangeSerializer
 from apps.grids.services.dating import happened
 from apps.grids.services.equipment import NO_NETWORK, check_names, equipment
 from apps.grids.services.grids import announce, lock, revise
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
-from apps.tenants.services.rows import save
 from gridgene.errors import InputError
 from gridgene.formats import limits
 from gridgene.formats.history.meters import Scale, Scales

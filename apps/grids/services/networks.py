@@ -9,16 +9,16 @@ from uuid import UUID, uuid5
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 
+from apps.core.access import Actor, Permission
+from apps.core.errors import Conflict
+from apps.core.rows import save
 from apps.grids.models import ALWAYS, Grid, NetworkChange, NetworkModel
 from apps.grids.serializers import NetworkChangeSerializer
 from apps.grids.services import meters
 from apps.grids.services.dating import happened
 from apps.grids.services.equipment import NO_NETWORK, Equipment, component_rows, equipment, load_network
 from apps.grids.services.grids import announce, lock, revise
-from apps.tenants.access import Actor, Permission
-from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
-from apps.tenants.services.rows import save
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.formats.names import Names

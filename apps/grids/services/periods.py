@@ -7,15 +7,15 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
+from apps.core.rows import save
 from apps.grids.models import Grid, Period
 from apps.grids.serializers import PeriodSerializer
 from apps.grids.services.dating import check_times
 from apps.grids.services.grids import announce, lock, revise
 from apps.jobs import services as jobs
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
-from apps.tenants.services.rows import save
 
 
 def in_force(time: datetime | None = None) -> QuerySet[Period]:

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 from django.contrib import messages
 from django.urls import reverse
 
+from apps.core.access import Permission
+from apps.core.fields import Suggesting
+from apps.core.pages import FormPage, ListPage
 from apps.grids.models import Grid
-from apps.tenants.access import Permission
-from apps.tenants.forms.fields import Suggesting
-from apps.tenants.pages import FormPage, ListPage
 
 
 class PartList(ListPage):

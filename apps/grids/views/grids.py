@@ -7,11 +7,11 @@ from django.contrib import messages
 from django.forms import model_to_dict
 from django.urls import reverse
 
+from apps.core.access import Permission
+from apps.core.pages import FormPage
 from apps.grids.forms.grids import DeleteGridForm, GridForm, NewGridForm, WarningSettingsForm
 from apps.grids.models import Grid
 from apps.grids.services import grids
-from apps.tenants.access import Permission
-from apps.tenants.pages import FormPage
 from gridgene.errors import InputError
 
 

@@ -5,13 +5,13 @@ from typing import Any
 from django.db.models import QuerySet
 from django.forms import model_to_dict
 
+from apps.core.access import Permission
+from apps.core.pages import Action
 from apps.grids.forms import parts as forms
 from apps.grids.models import Meter, MeterChange
 from apps.grids.services import meters
 from apps.grids.services.equipment import equipment
 from apps.grids.views.bases import PartForm, PartList
-from apps.tenants.access import Permission
-from apps.tenants.pages import Action
 
 CHANGES_SHOWN = 20
 

@@ -5,14 +5,14 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from apps.core.access import Permission
+from apps.core.pages import Action, Page
 from apps.grids import diagram
 from apps.grids.forms import parts as forms
 from apps.grids.models import Grid, NetworkChange, NetworkModel
 from apps.grids.services import networks
 from apps.grids.services.equipment import equipment
 from apps.grids.views.bases import PartForm, PartList
-from apps.tenants.access import Permission
-from apps.tenants.pages import Action, Page
 from gridgene.errors import InputError
 from gridgene.network.model import Component, Kind
 

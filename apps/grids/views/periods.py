@@ -7,13 +7,13 @@ from django.forms import model_to_dict
 from django.urls import reverse
 from django.utils import timezone
 
+from apps.core.access import Permission
+from apps.core.pages import Action
 from apps.grids.forms import parts as forms
 from apps.grids.models import Grid, Period
 from apps.grids.services import periods
 from apps.grids.services.equipment import equipment
 from apps.grids.views.bases import PartForm, PartList
-from apps.tenants.access import Permission
-from apps.tenants.pages import Action
 
 
 class PeriodList(PartList):

@@ -6,10 +6,10 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.rest.paging import whole, whole_list
 from apps.grids.api.bases import GridPartViewSet
 from apps.history.serializers.coverage import SightSerializer
 from apps.history.services import coverage
-from apps.tenants.rest.paging import whole, whole_list
 
 RETRY_SECONDS = 2
 

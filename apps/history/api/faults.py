@@ -10,14 +10,14 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedViewSet
+from apps.core.rest.paging import whole, whole_list
 from apps.grids.api.bases import GridPartViewSet
 from apps.history import downloads
 from apps.history.models import Fault
 from apps.history.serializers import faults as serializers
 from apps.history.services import causes, faults, proposals
-from apps.tenants.access import Permission
-from apps.tenants.rest.bases import ScopedViewSet
-from apps.tenants.rest.paging import whole, whole_list
 from gridgene import faults as engine
 
 

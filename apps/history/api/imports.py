@@ -10,13 +10,13 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedViewSet
 from apps.grids.api.bases import GridPartViewSet
 from apps.history.models import Import
 from apps.history.serializers import imports as serializers
 from apps.history.services import imports
 from apps.jobs.api import JobSerializer, accepted
-from apps.tenants.access import Permission
-from apps.tenants.rest.bases import ScopedViewSet
 
 
 class ImportViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):

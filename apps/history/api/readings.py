@@ -14,6 +14,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
+from apps.core.access import Permission
+from apps.core.rest.paging import whole_list
+from apps.core.rest.parsing import JsonParser
 from apps.grids.api.bases import GridPartViewSet
 from apps.grids.services.dating import latest_allowed
 from apps.grids.services.equipment import equipment
@@ -22,9 +25,6 @@ from apps.history import downloads
 from apps.history.intake.batch import read_options
 from apps.history.serializers import readings as serializers
 from apps.history.services import readings
-from apps.tenants.access import Permission
-from apps.tenants.rest.paging import whole_list
-from apps.tenants.rest.parsing import JsonParser
 from gridgene.formats import histories
 from gridgene.formats.names import Names
 from gridgene.formats.options import ReadOptions

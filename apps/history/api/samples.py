@@ -6,9 +6,9 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
 
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedViewSet
 from apps.history import downloads
-from apps.tenants.access import Permission
-from apps.tenants.rest.bases import ScopedViewSet
 
 
 class Samples(ScopedViewSet):

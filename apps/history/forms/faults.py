@@ -2,9 +2,9 @@
 
 from django import forms
 
+from apps.core.fields import LocalTime
 from apps.grids.forms.fields import ComponentField
 from apps.history.serializers.faults import TEXT_LENGTH
-from apps.tenants.forms.fields import LocalTime
 from gridgene.faults import Onset
 
 ONSET_LABELS = [

@@ -8,10 +8,10 @@ from typing import Any
 from django import forms
 from django.conf import settings
 
+from apps.core.fields import FilesField, FilesInput, LocalTime
 from apps.history.models import Import
 from apps.history.serializers.readings import POWER_UNITS, VOLTAGE_UNITS
 from apps.history.vocabularies import ROLES
-from apps.tenants.forms.fields import FilesField, FilesInput, LocalTime
 from gridgene.formats import limits
 from gridgene.formats.options import Layout, Role
 

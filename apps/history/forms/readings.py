@@ -2,7 +2,7 @@
 
 from django import forms
 
-from apps.tenants.forms.fields import LocalTime
+from apps.core.fields import LocalTime
 
 
 class SpanForm(forms.Form):

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from apps.core.errors import describe
 from apps.grids.services.equipment import equipment
 from apps.grids.services.meters import expected_meters, voltage_scales
 from apps.history.intake.batch import Batch, Contents
 from apps.history.intake.readers import FILES_SHOWN, READERS, is_opendss
 from apps.history.models import Import
 from apps.history.vocabularies import FIELDS
-from apps.tenants.errors import describe
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.formats import histories, networks

@@ -4,9 +4,9 @@ from typing import Any
 
 from rest_framework import serializers
 
+from apps.core.rest.bases import ScopedSerializer
 from apps.grids.serializers import ComponentSerializer, NamedComponentSerializer, PlainComponentSerializer
 from apps.history.models import ONSETS, Fault
-from apps.tenants.rest.bases import ScopedSerializer
 from gridgene.faults import Onset
 
 TEXT_LENGTH = 2000

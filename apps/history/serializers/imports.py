@@ -8,10 +8,10 @@ from rest_framework.exceptions import ParseError
 from rest_framework.fields import empty
 from rest_framework.utils import html
 
+from apps.core.rest.bases import ScopedSerializer
+from apps.core.rest.parsing import JsonParser
 from apps.history.models import Import
 from apps.history.serializers.readings import ReadingOptionsSerializer
-from apps.tenants.rest.bases import ScopedSerializer
-from apps.tenants.rest.parsing import JsonParser
 
 
 class ColumnSerializer(serializers.Serializer[Any]):

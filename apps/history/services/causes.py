@@ -9,12 +9,12 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Count, QuerySet
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.grids.models import Grid
 from apps.grids.services.grids import lock
 from apps.history.models import Cause, Fault
 from apps.history.services.entries import announce_many, cause_key
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
 from gridgene.errors import InputError
 from gridgene.faults import Onset

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from django.utils import timezone
 
+from apps.core.errors import Conflict
 from apps.grids.models import Grid
 from apps.grids.services.equipment import NO_NETWORK, equipment
 from apps.history import blocks
 from apps.history.models import Coverage, Import
 from apps.jobs import services as jobs
 from apps.jobs.runner import Run
-from apps.tenants.errors import Conflict
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.readings import QUANTITIES

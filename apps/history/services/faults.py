@@ -5,6 +5,8 @@ from typing import Any
 
 from django.db import transaction
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.grids.models import Grid
 from apps.grids.services.dating import check_times, happened
 from apps.grids.services.equipment import equipment
@@ -12,8 +14,6 @@ from apps.grids.services.grids import announce, lock
 from apps.history.models import Fault
 from apps.history.serializers.faults import FaultSerializer
 from apps.history.services import entries
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
 from gridgene import archive, faults
 from gridgene.errors import InputError

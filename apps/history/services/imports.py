@@ -8,6 +8,8 @@ from django.core.files import File
 from django.db import transaction
 from django.utils import timezone
 
+from apps.core.access import Actor, Permission
+from apps.core.errors import Conflict
 from apps.grids.models import Grid
 from apps.grids.services import meters, networks
 from apps.grids.services.grids import lock
@@ -15,8 +17,6 @@ from apps.history.models import Import, id_of
 from apps.history.services import entries, readings, reversal, summaries, uploads
 from apps.jobs import services as jobs
 from apps.jobs.models import Job
-from apps.tenants.access import Actor, Permission
-from apps.tenants.errors import Conflict
 from apps.tenants.services.audit import audit
 from gridgene.errors import InputError
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.db.models import Count
 
+from apps.core.access import Actor
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.grids.services.grids import lock
 from apps.history.services import entries
-from apps.tenants.access import Actor
 from apps.tenants.services.audit import audit
 from gridgene import archive
 from gridgene.errors import InputError

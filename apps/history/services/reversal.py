@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from apps.core.errors import Conflict
 from apps.grids.models import Grid
 from apps.grids.services import assets, meters
 from apps.grids.services.grids import lock
 from apps.history.models import Import
-from apps.tenants.errors import Conflict
 
 
 @contextmanager

@@ -14,9 +14,9 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from apps.core.errors import Conflict
 from apps.history.models import Import, Upload, upload_folder
 from apps.jobs.models import UNFINISHED
-from apps.tenants.errors import Conflict
 from gridgene.formats.source import Source
 
 KEPT_FOR = timedelta(days=7)

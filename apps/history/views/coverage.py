@@ -3,12 +3,12 @@
 from collections import Counter
 from typing import Any
 
+from apps.core.errors import Conflict
+from apps.core.pages import Page
 from apps.grids import diagram
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.history.services import coverage
-from apps.tenants.errors import Conflict
-from apps.tenants.pages import Page
 from gridgene import archive
 from gridgene.network.model import Component
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from django.http import HttpRequest, StreamingHttpResponse
 
+from apps.core.access import Permission
+from apps.core.pages import FormPage, ScopedView
 from apps.grids.models import Grid
 from apps.history import downloads
 from apps.history.forms.readings import SpanForm
-from apps.tenants.access import Permission
-from apps.tenants.pages import FormPage, ScopedView
 
 
 class DownloadHistory(FormPage):

@@ -9,6 +9,8 @@ from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest, StreamingHttpResponse
 from django.urls import reverse
 
+from apps.core.access import Permission
+from apps.core.pages import Action, FormPage, ListPage, Page, ScopedView
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.history import downloads
@@ -16,8 +18,6 @@ from apps.history.filters import FaultFilters
 from apps.history.forms.faults import ONSET_LABELS, FaultForm
 from apps.history.models import Fault
 from apps.history.services import causes, faults, proposals
-from apps.tenants.access import Permission
-from apps.tenants.pages import Action, FormPage, ListPage, Page, ScopedView
 from gridgene import faults as engine
 from gridgene.errors import InputError
 

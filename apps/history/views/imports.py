@@ -10,14 +10,14 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
+from apps.core.access import Permission
+from apps.core.pages import Action, FormPage, ListPage
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.history.forms.imports import FilesForm, LaterNetworkForm, OptionsForm, plain_options
 from apps.history.models import FaultEntry, Import
 from apps.history.services import imports, readings
 from apps.history.views.previews import for_page
-from apps.tenants.access import Permission
-from apps.tenants.pages import Action, FormPage, ListPage
 from gridgene import archive
 from gridgene.faults import Fault
 

@@ -7,13 +7,13 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedViewSet
 from apps.grids.models import Asset
 from apps.grids.services.assets import remove_asset, upsert_assets
 from apps.integrations import serializers
 from apps.integrations.filters import ExactAssetFilters
 from apps.integrations.services import risk
-from apps.tenants.access import Permission
-from apps.tenants.rest.bases import ScopedViewSet
 from gridgene.formats import registers
 
 

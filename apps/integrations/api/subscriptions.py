@@ -6,11 +6,11 @@ from rest_framework import mixins
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedViewSet
 from apps.integrations.serializers import SubscriptionSerializer
 from apps.integrations.services.audience import subscribe
-from apps.tenants.access import Permission
 from apps.tenants.models import Membership
-from apps.tenants.rest.bases import ScopedViewSet
 
 
 class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):

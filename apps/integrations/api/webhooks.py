@@ -9,12 +9,12 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.access import Permission
+from apps.core.rest.bases import ScopedViewSet
 from apps.integrations import serializers
 from apps.integrations.filters import DeliveryFilters
 from apps.integrations.models import Delivery, Webhook
 from apps.integrations.services import webhooks
-from apps.tenants.access import Permission
-from apps.tenants.rest.bases import ScopedViewSet
 
 
 class Webhooks(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):

@@ -11,12 +11,12 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
+from apps.core.access import Actor
 from apps.events.models import Event
 from apps.grids.models import Grid, Period
 from apps.integrations.models import Notification, Sending, Subscription, Topic
 from apps.jobs import services as jobs
 from apps.monitoring.models import MATCHING_STALLED, TELEMETRY_SILENT
-from apps.tenants.access import Actor
 from apps.tenants.models import Membership
 from apps.tenants.services.audit import audit
 

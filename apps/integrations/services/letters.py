@@ -13,12 +13,12 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.text import Truncator
 
+from apps.core.links import site_link
 from apps.events.models import Event
 from apps.grids.models import Grid
 from apps.integrations.models import Notification
 from apps.monitoring.services.outages import DARK, outages
 from apps.monitoring.services.status import Status, statuses
-from apps.tenants.links import site_link
 from apps.tenants.models import Membership
 
 MOST_ITEMS = 40  # for each grid

@@ -12,6 +12,8 @@ from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery, Value,
 from django.db.models.functions import Coalesce
 
 from apps.cases.models import OPEN, Case, Verdict
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.genes.models import Version
 from apps.grids.models import ALWAYS, Asset, Component, Grid
 from apps.grids.services.equipment import equipment
@@ -19,8 +21,6 @@ from apps.history.models import Coverage, Fault
 from apps.history.services import coverage
 from apps.monitoring.models import EarlyWarning
 from apps.monitoring.services.status import Status, statuses
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from gridgene import archive
 from gridgene.network import model as network
 from gridgene.warning.matcher import NoticeKind

@@ -14,16 +14,16 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
+from apps.core.rows import save
 from apps.events.types import check_patterns
 from apps.grids.models import Grid
 from apps.integrations import outbound
 from apps.integrations.models import Delivery, Sending, Webhook
 from apps.integrations.services.dispatch import wake_dispatch
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
 from apps.tenants.models import Utility
 from apps.tenants.services.audit import audit
-from apps.tenants.services.rows import save
 from gridgene.errors import InputError
 
 MOST_WEBHOOKS = 20  # to a utility; each may hold a thread

@@ -8,13 +8,13 @@ from django.forms import BaseForm
 from django.http import HttpResponseBase
 from django.urls import reverse
 
+from apps.core.access import Permission
+from apps.core.pages import Action, ListDownload, ListPage, Page
 from apps.grids.models import Asset, Grid
 from apps.grids.services.assets import remove_asset
 from apps.integrations import downloads
 from apps.integrations.filters import AssetFilters
 from apps.integrations.services import risk
-from apps.tenants.access import Permission
-from apps.tenants.pages import Action, ListDownload, ListPage, Page
 
 
 class AssetList(ListPage):

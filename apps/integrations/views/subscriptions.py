@@ -5,12 +5,12 @@ from typing import Any
 from django.contrib import messages
 from django.urls import reverse
 
+from apps.core.access import Permission
+from apps.core.pages import FormPage
 from apps.integrations.forms import SubscriptionForm
 from apps.integrations.models import Subscription
 from apps.integrations.services import audience, mail
-from apps.tenants.access import Permission
 from apps.tenants.models import Membership
-from apps.tenants.pages import FormPage
 
 
 class SubscriptionPage(FormPage):

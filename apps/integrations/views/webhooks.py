@@ -10,12 +10,12 @@ from django.forms import model_to_dict
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
+from apps.core.access import Permission
+from apps.core.pages import Action, Page
 from apps.integrations.filters import DeliveryFilters
 from apps.integrations.forms import WebhookForm
 from apps.integrations.models import Delivery, Sending, Webhook
 from apps.integrations.services import senders, webhooks
-from apps.tenants.access import Permission
-from apps.tenants.pages import Action, Page
 from apps.tenants.views.bases import AdminForm, AdminList
 
 SECTION = "integrations:webhooks"

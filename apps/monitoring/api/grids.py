@@ -7,6 +7,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.access import Permission
+from apps.core.errors import Conflict
+from apps.core.rest.bases import ScopedViewSet
+from apps.core.rest.paging import whole, whole_list
 from apps.grids.models import Grid
 from apps.monitoring.models import Policy
 from apps.monitoring.serializers import grids as serializers
@@ -15,10 +19,6 @@ from apps.monitoring.services.outages import outages
 from apps.monitoring.services.scorecard import scorecard
 from apps.monitoring.services.status import status_of, statuses
 from apps.monitoring.services.watch import set_policy
-from apps.tenants.access import Permission
-from apps.tenants.errors import Conflict
-from apps.tenants.rest.bases import ScopedViewSet
-from apps.tenants.rest.paging import whole, whole_list
 
 
 class Statuses(ScopedViewSet):

@@ -4,9 +4,9 @@ from rest_framework import mixins
 
 from apps.cases.api import CASE_FILTERS, CaseViewSet
 from apps.cases.serializers import CASE_RELATIONS
+from apps.core.rest.bases import ScopedViewSet
 from apps.monitoring.models import EarlyWarning, Notice
 from apps.monitoring.serializers.warnings import NoticeSerializer, WarningSerializer
-from apps.tenants.rest.bases import ScopedViewSet
 
 
 class Warnings(CaseViewSet):

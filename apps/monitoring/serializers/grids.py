@@ -7,12 +7,12 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from apps.cases.models import Verdict
+from apps.core.rest.bases import ScopedSerializer
 from apps.grids.serializers import NamedComponentSerializer
 from apps.monitoring.models import Policy
 from apps.monitoring.serializers.warnings import NoticeSerializer
 from apps.monitoring.services import meters, scorecard
 from apps.monitoring.services.status import Watch
-from apps.tenants.rest.bases import ScopedSerializer
 from gridgene.warning.scoring import Raised
 
 

@@ -5,9 +5,9 @@ from typing import Any
 from rest_framework import serializers
 
 from apps.cases.serializers import CASE_FIELDS, CaseSerializer
+from apps.core.rest.bases import ScopedSerializer
 from apps.grids.serializers import NamedComponentSerializer
 from apps.monitoring.models import EarlyWarning, Notice
-from apps.tenants.rest.bases import ScopedSerializer
 
 
 class StoredSerializer(serializers.Serializer[Any]):

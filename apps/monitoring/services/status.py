@@ -20,8 +20,9 @@ from apps.jobs.models import Job
 from apps.monitoring.models import MATCHING_STALLED, TELEMETRY_SILENT, Monitor, Notice, Policy
 from apps.monitoring.services.matching import STRIP_LETTERS
 from gridgene import archive
+from gridgene.genes import NO_LETTER
 from gridgene.readings import Sampling
-from gridgene.warning.matcher import NO_LETTER, NoticeKind
+from gridgene.warning.matcher import NoticeKind
 
 LEAST_SILENCE = timedelta(minutes=1)
 MATCHING_TIME = timedelta(seconds=30)  # Beyond the grace period, a worker has this long to match a reading.

@@ -9,14 +9,14 @@ from django.db.models import Q
 
 from apps.cases.models import Case, State
 from apps.cases.services import life, review
+from apps.core.access import Actor
+from apps.core.rows import save
 from apps.grids.models import Grid
 from apps.history.services.readings import blocks_between
 from apps.monitoring.models import MATCHING_STALLED, TELEMETRY_SILENT, Policy
 from apps.monitoring.services import notices
 from apps.monitoring.services.status import Status, Watch, statuses
-from apps.tenants.access import Actor
 from apps.tenants.services.audit import audit
-from apps.tenants.services.rows import save
 
 STALLED_AFTER = timedelta(minutes=2)  # A restart of the workers is no reason to call anyone.
 ESCALATIONS_A_ROUND = 100  # for each grid, so that a round stays short

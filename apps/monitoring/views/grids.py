@@ -7,6 +7,8 @@ from django.contrib import messages
 from django.forms import model_to_dict
 
 from apps.cases.models import OPEN, Case
+from apps.core.access import Permission
+from apps.core.pages import FormPage, Page
 from apps.grids import diagram
 from apps.grids.models import Grid, Period
 from apps.grids.services.equipment import equipment
@@ -17,8 +19,6 @@ from apps.monitoring.services import scorecard, watch
 from apps.monitoring.services.meters import MeterHealth, meter_health
 from apps.monitoring.services.outages import outages
 from apps.monitoring.services.status import Status, status_of
-from apps.tenants.access import Permission
-from apps.tenants.pages import FormPage, Page
 from gridgene.network.model import Component, Kind
 
 CASES_SHOWN = 10

@@ -6,10 +6,10 @@ from django.db.models import F
 
 from apps.cases.filters import assigned_to
 from apps.cases.models import OPEN, UNSEEN, Case, State
+from apps.core.pages import Page
 from apps.grids.models import Grid
 from apps.monitoring.services.first_run import checklist
 from apps.monitoring.services.status import statuses
-from apps.tenants.pages import Page
 
 GRIDS_A_PAGE = 48
 CASES_SHOWN = 8

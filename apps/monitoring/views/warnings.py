@@ -8,12 +8,12 @@ from django.http import HttpResponseBase
 from apps.cases.filters import SHOWN, CaseFilters, shown
 from apps.cases.models import Case
 from apps.cases.views import bulk_context, review_context
+from apps.core.pages import ListDownload, ListPage, Page
 from apps.grids import diagram
 from apps.grids.services.equipment import equipment
 from apps.monitoring import charts, downloads
 from apps.monitoring.models import EarlyWarning
 from apps.monitoring.services.scorecard import fault_after
-from apps.tenants.pages import ListDownload, ListPage, Page
 from gridgene import archive
 from gridgene.network.model import Component, Kind
 from gridgene.warning.explanation import Evidence

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from apps.core.access import Actor, Permission, Role
 from apps.diagnoses.services import training as diagnosis_training
 from apps.grids.services.assets import upsert_assets
 from apps.grids.services.grids import create_grid
 from apps.grids.services.networks import set_network
 from apps.operations.demo.streams import Scenario, Stream
-from apps.tenants.access import Actor, Permission, Role
 from apps.tenants.models import Membership, Team
 from apps.tenants.services import keys, people
 from gridgene.formats.registers import Asset

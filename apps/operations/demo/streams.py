@@ -7,17 +7,17 @@ from itertools import count, cycle, takewhile
 
 from django.utils import timezone
 
+from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.diagnoses.services.intake import submit_files
 from apps.genes.services import studies, training, versions
 from apps.grids.models import Grid
 from apps.history.services import entries, faults, readings
-from apps.tenants.access import Actor
-from apps.tenants.errors import Conflict
-from gridgene.diagnosis.events import FaultType
 from gridgene.faults import Fault
 from gridgene.formats.comtrade import write_record
 from gridgene.formats.source import Source
 from gridgene.network.model import Component, Kind
+from gridgene.phasors import FaultType
 from gridgene.readings import Sampling
 from gridgene.simulation import ieee33
 from gridgene.simulation.case import Case

@@ -1,6 +1,6 @@
 """The audit log, which other apps' services write in the transaction of each change."""
 
-from apps.tenants.access import Actor
+from apps.core.access import Actor
 from apps.tenants.models import AuditEntry
 
 

@@ -14,13 +14,13 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
 
-from apps.tenants.access import Actor, Role
-from apps.tenants.errors import Conflict
-from apps.tenants.links import site_link
+from apps.core.access import Actor, Role
+from apps.core.errors import Conflict
+from apps.core.links import site_link
+from apps.core.rows import save
 from apps.tenants.models import Invitation, Membership, Team, User
 from apps.tenants.services.audit import audit
 from apps.tenants.services.people import create_account
-from apps.tenants.services.rows import save
 
 VALID_FOR = timedelta(days=7)
 SALT = "gridgene.invitation"

@@ -10,11 +10,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.tenants.access import Actor, Permission
+from apps.core.access import Actor, Permission
+from apps.core.rows import save
 from apps.tenants.models import ApiKey
 from apps.tenants.prepared import prepared
 from apps.tenants.services.audit import audit
-from apps.tenants.services.rows import save
 from gridgene.errors import InputError
 
 

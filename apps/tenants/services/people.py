@@ -6,12 +6,12 @@ from typing import Any
 
 from django.db import transaction
 
-from apps.tenants.access import Actor, Permission, Role
-from apps.tenants.errors import Conflict
+from apps.core.access import Actor, Permission, Role
+from apps.core.errors import Conflict
+from apps.core.rows import save
 from apps.tenants.models import Membership, Team, User, Utility
 from apps.tenants.services.audit import audit
 from apps.tenants.services.keys import revoke_key
-from apps.tenants.services.rows import save
 
 
 @transaction.atomic

@@ -3,10 +3,10 @@
 from django.db.models import QuerySet
 from django.http import HttpResponseBase
 
+from apps.core.pages import ListDownload
 from apps.tenants import downloads
 from apps.tenants.filters import AuditFilters
 from apps.tenants.models import AuditEntry
-from apps.tenants.pages import ListDownload
 from apps.tenants.views.bases import AdminList
 
 

@@ -3,8 +3,8 @@
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from apps.tenants.access import Permission
-from apps.tenants.pages import FormPage, ListPage
+from apps.core.access import Permission
+from apps.core.pages import FormPage, ListPage
 
 
 class AdminList(ListPage):

@@ -10,9 +10,9 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils.decorators import method_decorator
 
-from apps.tenants.forms.people import AccountForm, SetupForm
+from apps.core.pages import ServiceForm
+from apps.tenants.forms import AccountForm, SetupForm
 from apps.tenants.models import User
-from apps.tenants.pages import ServiceForm
 from apps.tenants.services import first_run, invitations
 
 

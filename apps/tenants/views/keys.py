@@ -8,10 +8,10 @@ from django.http import HttpResponse
 from django.urls import reverse
 from django.utils import timezone
 
-from apps.tenants.access import Permission
-from apps.tenants.forms.people import KeyForm
+from apps.core.access import Permission
+from apps.core.pages import Action
+from apps.tenants.forms import KeyForm
 from apps.tenants.models import ApiKey
-from apps.tenants.pages import Action
 from apps.tenants.services import keys
 from apps.tenants.views.bases import AdminForm, AdminList
 

@@ -7,12 +7,12 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.urls import reverse
 
-from apps.tenants.access import Permission
-from apps.tenants.forms import people as forms
+from apps.core.access import Permission
+from apps.core.pages import Action, FormPage
+from apps.core.rows import save
+from apps.tenants import forms
 from apps.tenants.models import Invitation, Membership, Team
-from apps.tenants.pages import Action, FormPage
 from apps.tenants.services import invitations, people
-from apps.tenants.services.rows import save
 from apps.tenants.views.bases import AdminForm, AdminList
 
 

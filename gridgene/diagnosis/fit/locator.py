@@ -17,10 +17,10 @@ from gridgene.diagnosis.fit.search import Guess, Impedances, Search
 from gridgene.diagnosis.fit.sensitivity import Background, Replay, Sensitivity
 from gridgene.diagnosis.fit.uncertainty import OF_THE_FAULT, Uncertainty, whitening_of
 from gridgene.network.circuit import EARTH
-from gridgene.network.tracing import Tree
+from gridgene.network.solver import Operation, Shunts, end_shares
+from gridgene.network.topology import Tree
 from gridgene.simulation.disturbances import Feeder
 from gridgene.simulation.faults import FAULTED, GROUNDED
-from gridgene.simulation.solver import Operation, Shunts, end_shares
 
 # How often each type occurs on a three-phase line: most faults are of one phase to earth.
 _TYPE_SHARES = np.array([0, *[0.23] * 3, *[0.05] * 3, *[0.04] * 3, 0.04])

@@ -6,7 +6,7 @@ import numpy as np
 
 from gridgene.diagnosis.fit.sensitivity import Background, Sensitivity
 from gridgene.diagnosis.fit.uncertainty import PRIORS, whitening_of
-from gridgene.simulation.solver import Operation, Solver
+from gridgene.network.solver import Operation, Solver
 
 # What is assumed when the magnitudes say nothing, and how far off it may be: shares of the ratings.
 _LOAD_LEVEL, _LOAD_SPREAD = 0.75, 0.3

@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from gridgene.simulation.solver import thevenin
+from gridgene.network.solver import thevenin
 
 LEAST_OHM = 0.01  # Above this every decade of resistance is taken to be as likely as another.
 MOST_OHM = 2000.0

@@ -7,8 +7,8 @@ import numpy as np
 
 from gridgene.diagnosis.fit.observation import Observation
 from gridgene.diagnosis.fit.scan import Scan, Stretches, scan
+from gridgene.network.solver import thevenin
 from gridgene.simulation.faults import FAULTED, GROUNDED, fault_admittance
-from gridgene.simulation.solver import thevenin
 
 _COARSE = np.linspace(0, 1, 3)
 _SHORTLIST_MISFIT = 40  # χ² above the best, within which a section is scanned finely

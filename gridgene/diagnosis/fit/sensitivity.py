@@ -11,8 +11,8 @@ from scipy import sparse
 
 from gridgene.diagnosis.fit.observation import Observation
 from gridgene.network.model import BASE_MVA
+from gridgene.network.solver import Operation, Shunts, Solver, end_shares, thevenin
 from gridgene.simulation.deviations import earth_return
-from gridgene.simulation.solver import Operation, Shunts, Solver, end_shares, thevenin
 
 _ZERO_SEQUENCE = np.full((3, 3), 1 / 3)
 # An inverter with almost no voltage to follow may inject at any angle, or stop.

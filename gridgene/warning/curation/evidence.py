@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gridgene.errors import InputError
+from gridgene.genes import Gene
 from gridgene.progress import Progress, part, silent
 from gridgene.warning.curation.folds import cross_validate
-from gridgene.warning.matcher import Gene, History, Model
+from gridgene.warning.matcher import History, Model
 from gridgene.warning.scoring import Outcome, Scorecard
 
 

@@ -6,10 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from gridgene.genes import Gene
 from gridgene.progress import Progress
 from gridgene.readings import MICROSECOND, Samples
 from gridgene.warning.curation.merging import reencode
-from gridgene.warning.matcher import Gene, History, Model
+from gridgene.warning.matcher import History, Model
 from gridgene.warning.runs import Period, watched_periods
 from gridgene.warning.scoring import Scorecard, default_window, from_alerts, score_warnings
 

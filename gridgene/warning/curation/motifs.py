@@ -9,8 +9,9 @@ import numpy as np
 from scipy.stats import hypergeom
 
 from gridgene.errors import InputError
+from gridgene.genes import LETTERS, NO_LETTER
 from gridgene.network.model import Kind
-from gridgene.warning.matcher import LETTERS, NO_LETTER, History, Model
+from gridgene.warning.matcher import History, Model
 from gridgene.warning.runs import after_gap, dead_meters, within
 
 WORD_LENGTH = 3

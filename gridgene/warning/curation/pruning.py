@@ -10,12 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gridgene.genes import Gene, Origin
 from gridgene.network.model import Component
 from gridgene.progress import Progress, silent
 from gridgene.warning.curation.folds import cross_validate
 from gridgene.warning.curation.merging import consensus
 from gridgene.warning.curation.redundancy import Group
-from gridgene.warning.matcher import Gene, History, Model, Origin
+from gridgene.warning.matcher import History, Model
 from gridgene.warning.scoring import Scorecard
 
 FEWEST_FAULTS = 30  # With fewer, the 95% interval of an accuracy is some 30 points wide.

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gridgene.errors import InputError
+from gridgene.genes import Gene, Origin
 from gridgene.progress import Progress, silent
-from gridgene.warning.matcher import Gene, Model, Origin
+from gridgene.warning.matcher import Model
 
 NEAR_IDENTICAL = 0.95
 _BLOCK = 1000  # Genes compared with the whole table at once.

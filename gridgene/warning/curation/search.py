@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gridgene.errors import InputError
+from gridgene.genes import MAX_GENE_LENGTH, Gene
 from gridgene.warning.alignment import Aligner, Alignment, align
-from gridgene.warning.matcher import Gene, Model
-from gridgene.warning.settings import MAX_GENE_LENGTH, Settings
+from gridgene.warning.matcher import Model
+from gridgene.warning.settings import Settings
 
 
 @dataclass(frozen=True)

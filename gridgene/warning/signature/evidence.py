@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gridgene.compiling import finite_kernel, kernel
+from gridgene.genes import Gene
 from gridgene.network.model import Kind, Network
-from gridgene.warning.matcher import Gene
 from gridgene.warning.signature.baseline import Baseline, unit
 from gridgene.warning.signature.kernels import fade
 from gridgene.warning.signature.odds import Odds

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from gridgene import archive
+from gridgene.genes import Gene
 from gridgene.network.model import Network
 from gridgene.readings import Samples, to_datetime
-from gridgene.warning.matcher import Alert, Calibration, Gene, Notice, Step, Trace
+from gridgene.warning.matcher import Alert, Calibration, Notice, Step, Trace
 from gridgene.warning.signature.baseline import SIGNATURE_SCALE
 from gridgene.warning.signature.judging import Block, Turn
 from gridgene.warning.signature.naming import is_outdated, rank

@@ -7,8 +7,9 @@ import numpy as np
 
 from gridgene import archive
 from gridgene.faults import Fault
+from gridgene.genes import Gene, Origin, gene_key
 from gridgene.readings import Samples
-from gridgene.warning.matcher import UNFORESEEABLE, Alert, Deviation, Gene, Origin, gene_key
+from gridgene.warning.matcher import UNFORESEEABLE, Alert, Deviation
 from gridgene.warning.signature.baseline import unit
 from gridgene.warning.signature.live import Matcher
 from gridgene.warning.signature.observed import final_views, has_precursor, lead_up, signature_of

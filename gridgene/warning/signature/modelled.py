@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gridgene.genes import Gene, Origin, gene_key
 from gridgene.network.model import Component, Kind
-from gridgene.warning.matcher import Gene, Origin, gene_key
 from gridgene.warning.signature.physics import USUAL_LOAD, MeteredNetwork
 
 # A signature is that of a defect of this size. Matching uses only its direction.

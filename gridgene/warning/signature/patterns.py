@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gridgene.errors import InputError
+from gridgene.genes import Gene, Origin
 from gridgene.network.model import Component, Kind, Network
-from gridgene.warning.matcher import Gene, Origin
 from gridgene.warning.signature.baseline import Baseline, unit
 from gridgene.warning.signature.modelled import Contact
 from gridgene.warning.signature.observed import Family, find_families

@@ -5,7 +5,8 @@ from datetime import timedelta
 
 import numpy as np
 
-from gridgene.warning.matcher import Fact, Gene, History, Origin
+from gridgene.genes import Gene, Origin
+from gridgene.warning.matcher import Fact, History
 from gridgene.warning.signature.budget import NEEDED_WARNINGS
 from gridgene.warning.signature.channels import LEAST_PRESENCE
 from gridgene.warning.signature.confidence import FEWEST_OUTCOMES

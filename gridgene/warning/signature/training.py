@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gridgene.errors import InputError
+from gridgene.genes import Gene
 from gridgene.progress import Progress, part
 from gridgene.readings import Samples, to_datetime
-from gridgene.warning.matcher import Basis, Gene, History, Training
+from gridgene.warning.matcher import Basis, History, Training
 from gridgene.warning.settings import Settings
 from gridgene.warning.signature import report
 from gridgene.warning.signature.baseline import Baseline

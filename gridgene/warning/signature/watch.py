@@ -9,9 +9,10 @@ from itertools import pairwise
 import numpy as np
 
 from gridgene.errors import InputError
+from gridgene.genes import Gene
 from gridgene.network.model import Network
 from gridgene.readings import Samples, to_datetime
-from gridgene.warning.matcher import Calibration, Gene, Notice, NoticeKind
+from gridgene.warning.matcher import Calibration, Notice, NoticeKind
 from gridgene.warning.runs import RELEARNING_SAMPLES
 from gridgene.warning.scoring import WEEK
 from gridgene.warning.signature.budget import Adaptation, Peaks

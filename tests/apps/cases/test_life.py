@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from apps.cases.models import Case
 from apps.cases.services import life, review
+from apps.core.errors import Conflict
 from apps.events.models import Event
-from apps.tenants.errors import Conflict
 from apps.tenants.models import AuditEntry
 from gridgene.errors import InputError
 

@@ -1,8 +1,8 @@
 import pytest
 
+from apps.core.access import Role
 from apps.genes.models import Version
 from apps.genes.services import versions
-from apps.tenants.access import Role
 from tests.support.people import Person
 
 

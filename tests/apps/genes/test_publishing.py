@@ -1,8 +1,8 @@
 import pytest
 from django.core.exceptions import PermissionDenied
 
+from apps.core.errors import Conflict
 from apps.genes.services import editing, versions
-from apps.tenants.errors import Conflict
 
 
 @pytest.fixture

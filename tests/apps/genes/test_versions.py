@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from django.db import transaction
 
+from apps.core.errors import Conflict
 from apps.genes.models import Version
 from apps.grids.services.networks import set_network
 from apps.history.services.entries import add_faults
 from apps.history.services.readings import store
-from apps.tenants.errors import Conflict
 
 pytestmark = pytest.mark.parametrize("method", ["classic"])
 

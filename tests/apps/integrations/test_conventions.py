@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from redis import ConnectionError as RedisDown
 
+from apps.core.rest import parsing, throttling
 from apps.grids.services import grids
 from apps.history.models import Fault
-from apps.tenants.rest import parsing, throttling
 from harness.processes import Api, Server
 
 GRIDS = "/api/v1/grids/"

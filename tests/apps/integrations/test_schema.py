@@ -19,10 +19,10 @@ from jsonschema_rs import Draft4Validator
 from schemathesis import GenerationMode, checks
 from schemathesis.core.failures import FailureGroup
 
+from apps.core.scoping import narrow
 from apps.genes.services import sharing, studies, versions
 from apps.integrations.examples import EXAMPLES
 from apps.monitoring.services import notices
-from apps.tenants.scoping import narrow
 
 CHECKS = [
     checks.not_a_server_error,

@@ -6,7 +6,7 @@ from django.db import IntegrityError, transaction
 from django.test import Client
 from django.utils import timezone
 
-from apps.tenants.errors import Conflict
+from apps.core.errors import Conflict
 from apps.tenants.models import ApiKey, AuditEntry, Invitation, Membership, User, Utility
 from apps.tenants.services.first_run import setup_link
 from tests.support.people import Person

@@ -8,10 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 from gridgene.commands.diagnose import command
-from gridgene.diagnosis.events import FaultType
 from gridgene.errors import InputError
 from gridgene.formats.comtrade import write_record
 from gridgene.formats.phasors import phasor_lines
+from gridgene.phasors import FaultType
 from gridgene.simulation import ieee33
 from gridgene.simulation.disturbances import Cause, Feeder
 from gridgene.simulation.faults import TYPES

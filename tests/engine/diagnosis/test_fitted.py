@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from gridgene import archive
-from gridgene.diagnosis.events import FaultType
 from gridgene.diagnosis.examples import Examples, Labelled
 from gridgene.diagnosis.model import Model, diagnose
 from gridgene.diagnosis.report import score
@@ -17,6 +16,7 @@ from gridgene.diagnosis.testing import outcomes_of
 from gridgene.diagnosis.training import train
 from gridgene.errors import InputError
 from gridgene.formats.opendss import load_opendss
+from gridgene.phasors import FaultType
 from gridgene.simulation.deviations import EXACT, WIDE
 from gridgene.simulation.disturbances import Cause, Feeder, Plan
 from gridgene.simulation.faults import TYPES

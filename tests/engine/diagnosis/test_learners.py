@@ -8,7 +8,6 @@ from sklearn.svm import SVC
 
 from gridgene import archive
 from gridgene.diagnosis.classic import cross_validate
-from gridgene.diagnosis.events import FaultType
 from gridgene.diagnosis.examples import Labelled
 from gridgene.diagnosis.model import Model, diagnose
 from gridgene.diagnosis.observability import indistinguishable
@@ -19,6 +18,7 @@ from gridgene.diagnosis.settings import Method, Settings
 from gridgene.diagnosis.svm import Machine
 from gridgene.diagnosis.training import train
 from gridgene.errors import InputError
+from gridgene.phasors import FaultType
 from gridgene.simulation.disturbances import Cause, Feeder
 from gridgene.simulation.faults import TYPES
 

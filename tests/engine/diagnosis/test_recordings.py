@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from gridgene.archive import from_plain, to_plain
 from gridgene.diagnosis.channels import VoltageChoice
-from gridgene.diagnosis.events import FaultType
 from gridgene.diagnosis.grouping import Arrival, group_arrivals
 from gridgene.diagnosis.recordings import Description, describe_recording
 from gridgene.formats.comtrade import AnalogChannel, Record, read_records
 from gridgene.formats.source import Source, sources_at
+from gridgene.phasors import FaultType
 from tests.engine.diagnosis.synthetic_records import DEAD, EARTHING, HEALTHY, faulted, make_record
 
 FAULTS = [kind for kind in FaultType if kind is not FaultType.NONE]

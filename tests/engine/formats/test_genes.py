@@ -11,8 +11,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from gridgene.errors import InputError
 from gridgene.formats.genes import Mark, Standing, for_sharing, read_genes, write_fasta, write_json
 from gridgene.formats.source import Source
+from gridgene.genes import Gene, Origin
 from gridgene.network.model import Component, Kind
-from gridgene.warning.matcher import Gene, Origin
 
 names = st.text(min_size=1, max_size=12).filter(str.isprintable)
 tables = st.lists(

@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from gridgene.diagnosis.events import FaultType
 from gridgene.diagnosis.measuring import measure_event
 from gridgene.diagnosis.recordings import describe_recording
 from gridgene.errors import InputError
+from gridgene.phasors import FaultType
 from gridgene.simulation import ieee33
 from gridgene.simulation.case import assume_case
 from gridgene.simulation.disturbances import Feeder

@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gridgene.genes import Gene, Origin
 from gridgene.network.model import Component, Kind
 from gridgene.readings import to_datetime
 from gridgene.warning.alignment import align
-from gridgene.warning.matcher import Gene, NoticeKind, Origin
+from gridgene.warning.matcher import NoticeKind
 
 
 def gene(name, letters):

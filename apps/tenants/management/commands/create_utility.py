@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandParser
 from django.db import transaction
 
-from apps.tenants.access import Permission
+from apps.core.access import Permission
 from apps.tenants.services.keys import issue_key
 from apps.tenants.services.people import account_for, create_utility
 

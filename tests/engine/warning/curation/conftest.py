@@ -3,8 +3,8 @@ from itertools import count
 
 import pytest
 
+from gridgene.genes import Gene, Origin
 from gridgene.network.model import Component, Kind
-from gridgene.warning.matcher import Gene, Origin
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from gridgene.errors import InputError
+from gridgene.genes import Origin
 from gridgene.warning.curation.merging import consensus, merge, reencode
-from gridgene.warning.matcher import Origin
 from gridgene.warning.settings import Method, Settings
 
 

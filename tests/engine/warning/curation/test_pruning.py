@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 from scipy.stats import binomtest
 
+from gridgene.genes import Origin
 from gridgene.warning.curation.merging import merge
 from gridgene.warning.curation.pruning import apply_pruning, prune, rank_genes
-from gridgene.warning.matcher import Origin
 
 
 def test_typical_genes_come_first_then_unlike_ones_then_repeats(classic, gene):

@@ -9,9 +9,10 @@ from gridgene.formats.faults import read_faults
 from gridgene.formats.histories import read_histories
 from gridgene.formats.networks import load_network
 from gridgene.formats.source import Source
+from gridgene.genes import Origin
 from gridgene.warning import methods
 from gridgene.warning.backtest import divide
-from gridgene.warning.matcher import History, NoticeKind, Origin
+from gridgene.warning.matcher import History, NoticeKind
 from gridgene.warning.runs import watched_periods
 from gridgene.warning.scoring import default_window, from_alerts, score_warnings
 from gridgene.warning.settings import Settings

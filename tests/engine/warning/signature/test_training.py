@@ -8,10 +8,11 @@ import pytest
 
 from gridgene.errors import InputError
 from gridgene.faults import Fault, Onset
+from gridgene.genes import Origin
 from gridgene.network.model import Kind, Meter
 from gridgene.simulation import ieee14
 from gridgene.simulation.operation import simulate_operation
-from gridgene.warning.matcher import NoticeKind, Origin
+from gridgene.warning.matcher import NoticeKind
 from gridgene.warning.settings import Settings
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from gridgene.errors import InputError
+from gridgene.genes import Origin
 from gridgene.warning.curation.merging import merge
-from gridgene.warning.matcher import Origin
 from gridgene.warning.signature.patterns import find_patterns
 
 

@@ -8,7 +8,7 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
-from apps.tenants.access import Actor, Permission
+from apps.core.access import Actor, Permission
 from apps.tenants.services.keys import find_key
 
 if TYPE_CHECKING:

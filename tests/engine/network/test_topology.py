@@ -1,5 +1,5 @@
 from gridgene.network.model import Branch, Bus, Device, Network
-from gridgene.network.tracing import Place, Tree
+from gridgene.network.topology import Place, Tree
 
 # s ──L1── a ──Sw── b ──L2── c, with L2 drawn backward, L3 off a, and an open tie from c to s.
 NETWORK = Network(

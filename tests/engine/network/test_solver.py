@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from benchmarks.opendss_peer import OpenDSSPeer
-from gridgene.diagnosis.events import FaultType
 from gridgene.formats.opendss import load_opendss, read_opendss
 from gridgene.formats.source import Source
+from gridgene.network.solver import Operation, Shunts, Solver
+from gridgene.phasors import FaultType
 from gridgene.simulation.faults import GROUNDED, TYPES, fault_admittance, find_sections
-from gridgene.simulation.solver import Operation, Shunts, Solver
 
 # Each master's energised buses, and how near its voltages must come. ckt5's loads jump at 0.95 pu, which
 # leaves some faults two solutions.

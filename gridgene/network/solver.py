@@ -17,6 +17,7 @@ from scipy.sparse.linalg import splu
 from gridgene.errors import InputError
 from gridgene.network.circuit import EARTH, Circuit, Legs
 from gridgene.network.model import Network
+from gridgene.phasors import BALANCED
 
 TOLERANCE_PU = 2e-5
 MOST_ROUNDS = 25  # An inverter cut off behind a bolted fault has no voltage to follow, and never settles.
@@ -268,9 +269,8 @@ def _leg_voltages(legs: Legs, size: int) -> sparse.csr_array:
     signs = np.array([1, -1], complex) * (legs.nodes != EARTH)
     places = np.repeat(np.arange(count), 2), legs.nodes.ravel() % size
     across = sparse.csr_array((signs.ravel(), places), (count, size))
-    turn = np.exp(-2j * np.pi / 3 * np.arange(3))
     rows, columns, values = np.broadcast_arrays(
-        legs.balanced[:, :, None], legs.balanced[:, None], np.outer(turn, turn.conj()) / 3 - np.eye(3)
+        legs.balanced[:, :, None], legs.balanced[:, None], np.outer(BALANCED, BALANCED.conj()) / 3 - np.eye(3)
     )
     to_positive = sparse.csr_array((values.ravel(), (rows.ravel(), columns.ravel())), (count, count))
     return across + to_positive @ across

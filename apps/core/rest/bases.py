@@ -13,9 +13,9 @@ from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.viewsets import GenericViewSet
 
-from apps.tenants.access import Actor, Permission
-from apps.tenants.rest.parsing import check_text, gather_chunks
-from apps.tenants.scoping import Scoped, narrow
+from apps.core.access import Actor, Permission
+from apps.core.rest.parsing import check_text, gather_chunks
+from apps.core.scoping import Scoped, narrow
 
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 IDEMPOTENCY_LENGTH = 255

@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django_filters.rest_framework import DjangoFilterBackend
 
-from apps.tenants.scoping import narrow_choices
+from apps.core.scoping import narrow_choices
 
 WIDEST_OFFSET = timedelta(hours=15)
 

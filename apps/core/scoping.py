@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from django.db import models
 from django.forms import BaseForm, ModelChoiceField
 
-from apps.tenants.access import Actor
+from apps.core.access import Actor
 
 
 class Scoped(models.Model):

@@ -1,4 +1,4 @@
-"""What a diagnosis starts from: each meter's phasors before and during an event."""
+"""Phases, symmetrical components, fault types, and each meter's phasors before and during an event."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -7,6 +7,10 @@ import numpy as np
 
 PHASES = "ABC"
 HARMONIC_ORDERS = (2, 3, 4, 5, 6, 7)
+BALANCED = np.exp(-2j * np.pi / 3 * np.arange(3))
+"""A positive-sequence set of unit phasors: 1, a² and a."""
+TO_SEQUENCES = np.array([BALANCED**0, BALANCED.conj(), BALANCED]).T / 3
+"""Phase quantities, times this, give their zero-, positive- and negative-sequence components."""
 
 
 class FaultType(StrEnum):

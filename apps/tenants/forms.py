@@ -6,7 +6,7 @@ from django import forms
 from django.apps import apps
 from django.contrib.auth.password_validation import validate_password
 
-from apps.tenants.access import Permission, Role
+from apps.core.access import Permission, Role
 from apps.tenants.models import Membership, Team, time_zones
 
 ROLES = [

@@ -4,11 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridgene.diagnosis.events import HARMONIC_ORDERS
 from gridgene.diagnosis.waveform import Waveform
-
-BALANCED = np.exp(-2j * np.pi / 3 * np.arange(3))
-TO_SEQUENCES = np.array([BALANCED**0, BALANCED.conj(), BALANCED]).T / 3  # To zero, positive and negative.
+from gridgene.phasors import HARMONIC_ORDERS
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from apps.tenants.errors import Conflict, describe
-from apps.tenants.rest.parsing import TooLarge
+from apps.core.errors import Conflict, describe
+from apps.core.rest.parsing import TooLarge
 from gridgene.errors import InputError
 
 MEDIA_TYPE = "application/problem+json"

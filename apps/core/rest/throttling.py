@@ -16,7 +16,7 @@ from django.core.cache import cache
 from redis import RedisError
 from rest_framework.throttling import BaseThrottle
 
-from apps.tenants.access import Actor
+from apps.core.access import Actor
 
 WINDOW_SECONDS = 60
 POOLING_SECONDS = 1

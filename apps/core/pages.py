@@ -15,9 +15,9 @@ from django.views import View, generic
 from django.views.generic.base import TemplateResponseMixin
 from django_filters import FilterSet
 
-from apps.tenants.access import Actor, Permission
+from apps.core.access import Actor, Permission
+from apps.core.scoping import Scoped, narrow, narrow_choices
 from apps.tenants.models import Membership
-from apps.tenants.scoping import Scoped, narrow, narrow_choices
 from gridgene.errors import InputError
 
 SESSION_UTILITY = "utility"

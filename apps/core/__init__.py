@@ -1,0 +1,1 @@
+"""What every app builds on: the bases of pages and endpoints, scoping, charts and template tags."""

@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from threadpoolctl import threadpool_limits
 
 from benchmarks.result import Result, best_seconds
-from gridgene.readings import Samples
+from gridgene.samples import Samples
 from gridgene.simulation import ieee33
 from gridgene.simulation.operation import simulate_operation
 from gridgene.warning import methods
@@ -39,7 +39,7 @@ def ours(past: History, future: History) -> list[Raised]:
 
 def windows(samples: Samples, healthy: np.ndarray) -> np.ndarray:
     """Whitened readings, averaged over the same four windows as the signature matcher's."""
-    values = np.where(dead_meters(samples)[:, :, None], np.nan, samples.values).reshape(len(samples), -1)
+    values = np.where(dead_meters(samples)[:, :, None], np.nan, samples.totals).reshape(len(samples), -1)
     held = hold(values.astype(float), np.nanmean(values, axis=0, dtype=float))
     scaled = held / held[healthy].std(axis=0)
     whitened = PCA(whiten=True).fit(scaled[healthy]).transform(scaled)

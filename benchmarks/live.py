@@ -12,7 +12,8 @@ import polars as pl
 from benchmarks import feeder
 from benchmarks.result import Result
 from gridgene.network.model import Component, Kind
-from gridgene.readings import Samples, to_datetime
+from gridgene.readings import to_datetime
+from gridgene.samples import Samples
 from gridgene.simulation.failures import Failure
 from harness.deployment import Deployment, deployed
 from harness.waiting import wait_for

@@ -26,7 +26,8 @@ from apps.monitoring.models import EarlyWarning, Monitor
 from apps.tenants.models import Membership
 from benchmarks import feeder
 from gridgene.network.model import Component, Kind
-from gridgene.readings import Samples, to_instant
+from gridgene.readings import to_instant
+from gridgene.samples import Samples
 from gridgene.simulation.failures import Failure
 from gridgene.warning import methods
 from gridgene.warning.matcher import History

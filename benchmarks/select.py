@@ -16,8 +16,8 @@ from benchmarks.result import Result, best_seconds
 from gridgene.diagnosis.classic import PENALTY, amplitudes, cross_validate, differences
 from gridgene.diagnosis.examples import Examples
 from gridgene.diagnosis.selection import select_features
-from gridgene.network.model import Meter
 from gridgene.phasors import FaultType
+from gridgene.readings import Meter
 from gridgene.simulation.disturbances import Feeder
 from gridgene.simulation.faults import TYPES
 from gridgene.simulation.ieee33 import feeder_model

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from benchmarks import feeder
 from benchmarks.result import Result
 from gridgene.network.model import Component, Kind
-from gridgene.readings import Samples, to_datetime
+from gridgene.readings import to_datetime
+from gridgene.samples import Samples
 from gridgene.simulation.failures import Failure
 from harness.deployment import Deployment, deployed
 from harness.processes import Process

@@ -1,4 +1,4 @@
-"""An entry in a fault log."""
+"""An entry in a fault log, and the defects that lead up to one."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,6 +16,21 @@ class Onset(StrEnum):
     PLANNED = "planned"
 
 
+class Defect(StrEnum):
+    """How a component is failing."""
+
+    SHORTED_TURNS = "shorted_turns"
+    SERVICE_CONNECTION = "service_connection"
+    BLOWN_FUSE = "blown_fuse"
+    STUCK_REGULATOR = "stuck_regulator"
+    BAD_CONTACT = "bad_contact"
+    LEAKAGE = "leakage"
+    EXTRA_LOAD = "extra_load"
+    OVER_EXCITATION = "over_excitation"
+    UNDER_EXCITATION = "under_excitation"
+    LEARNT = "learnt"  # known only by what the readings did before this component's logged faults
+
+
 @dataclass(frozen=True)
 class Fault:
     """Times carry their zone. Outage logs often give a device or a feeder and no component."""
@@ -28,3 +43,4 @@ class Fault:
     customers: int | None = None
     device: str = ""
     feeder: str = ""
+    phase: str = ""  # of the component, where the log says

@@ -8,6 +8,7 @@ from enum import StrEnum
 
 import numpy as np
 
+from gridgene.faults import Defect
 from gridgene.network.model import Component
 
 LETTERS = "EGMB"
@@ -32,8 +33,10 @@ class Gene:
     component: Component
     origin: Origin
     letters: str = ""  # none for a modelled gene
-    signature: np.ndarray | None = None  # float32; the model that encoded it knows its meaning
+    signature: np.ndarray | None = None  # float32, as its model means it; a modelled gene needs none
     fault_times: tuple[datetime, ...] = ()
+    phase: str = ""
+    defect: Defect = Defect.LEARNT
 
     @property
     def weight(self) -> int:

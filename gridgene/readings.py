@@ -1,14 +1,12 @@
-"""Readings as meters report them, and samples as matchers take them: snapped to the grid's interval."""
+"""Meters, their channels, and readings as meters report them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from enum import StrEnum
 
 import numpy as np
 
-from gridgene.errors import InputError
-
-QUANTITIES = ("v_pu", "p_mw", "q_mvar")
 TIME = np.dtype("datetime64[us]")
 MICROSECOND = timedelta(microseconds=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -23,138 +21,123 @@ def to_datetime(instant: np.datetime64) -> datetime:
 
 
 @dataclass(frozen=True)
-class Sampling:
-    """The instants of a grid: every `interval`, counted from `offset` after the Unix epoch."""
+class Meter:
+    """What reports readings: at a bus, at the end of a line, or at a customer behind a service transformer.
 
-    interval: timedelta
-    offset: timedelta = timedelta(0)
+    A bus may have several. By default it has one, named after it.
+    """
 
-    def snap(self, times: np.ndarray) -> np.ndarray:
-        """The nearest instant to each time."""
-        step, offset = self.interval // MICROSECOND, self.offset // MICROSECOND
-        return ((times.view(np.int64) - offset + step // 2) // step * step + offset).view(TIME)
-
-    def instant_until(self, time: datetime) -> datetime:
-        """The last instant that is not after `time`."""
-        return time - (time - EPOCH - self.offset) % self.interval
-
-    def boundary_after(self, time: datetime) -> datetime:
-        """The earliest time of a reading that snaps to an instant after `time`."""
-        return self.instant_until(time) + self.interval - self.interval // MICROSECOND // 2 * MICROSECOND
+    name: str
+    bus: str = ""  # empty if only its transformer is known
+    phase: str = ""  # empty for all three; a customer's is the primary phase of its transformer
+    ratio: float = 1.0  # of its voltage transformer
+    line: str = ""  # it measures the flow from its bus into this line
+    transformer: str = ""  # the service transformer that feeds this customer
+    nominal_volts: float | None = None  # what it reads, phase to earth, at 1 per unit
 
 
-@dataclass(frozen=True, eq=False)
-class Samples:
-    """A row per instant that has any reading, in rising order. Instants may be skipped: that is a gap."""
+class Quantity(StrEnum):
+    """At a line end, power and energy are positive into the line.
 
-    times: np.ndarray  # (instants,) datetime64[us], UTC
-    meters: tuple[str, ...]
-    values: np.ndarray  # (instants, meters, QUANTITIES) float32; NaN where missing
-    sampling: Sampling
+    Elsewhere, power is the net injection, so a load's is negative, and energy is positive for consumption.
+    """
 
-    def __len__(self) -> int:
-        return len(self.times)
+    V_PU = "v_pu"
+    P_MW = "p_mw"
+    Q_MVAR = "q_mvar"
+    VOLTS = "volts"
+    AMPS = "amps"
+    KW = "kw"
+    KVAR = "kvar"
+    KWH = "kwh"  # of the interval that starts at the reading's time
+    KVARH = "kvarh"
+    KWH_REGISTER = "kwh_register"  # the running total at the reading's time
+    KVARH_REGISTER = "kvarh_register"
+    TAP = "tap"  # a regulator's position, in steps from neutral
+    SWITCH = "switch"  # 1 if closed, 0 if open
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Samples":
-        return Samples(self.times[rows], self.meters, self.values[rows], self.sampling)
 
-    def count_before(self, time: datetime) -> int:
-        return int(np.searchsorted(self.times, to_instant(time)))
+@dataclass(frozen=True, order=True)
+class Measurand:
+    """A quantity on a phase (A, B or C) or between two (AB, BC or CA).
 
-    def to_readings(self) -> "Readings":
-        rows, meter_index = np.nonzero(~np.isnan(self.values).all(axis=2))
-        return Readings(
-            self.times[rows], meter_index.astype(np.int32), self.values[rows, meter_index], self.meters
-        )
+    With no phase it is the meter's only one, or else the mean of its voltages or the total of its powers.
+    """
+
+    quantity: Quantity
+    phase: str = ""
+
+    def __str__(self) -> str:
+        """Its name as a column or a field, such as `kwh` or `volts_a`."""
+        return f"{self.quantity}_{self.phase.lower()}" if self.phase else str(self.quantity)
+
+
+@dataclass(frozen=True, order=True)
+class Channel:
+    """One series of readings. Its meter says at which bus or line end it is measured."""
+
+    meter: str
+    quantity: Quantity
+    phase: str = ""
+
+    @property
+    def measurand(self) -> Measurand:
+        return Measurand(self.quantity, self.phase)
+
+
+QUANTITIES: tuple[str, ...] = (Quantity.V_PU.value, Quantity.P_MW.value, Quantity.Q_MVAR.value)
+"""A meter's mean voltage and its total powers."""
+TOTALS = tuple(Measurand(Quantity(name)) for name in QUANTITIES)
+REGISTERS = (Quantity.KWH_REGISTER, Quantity.KVARH_REGISTER)
 
 
 @dataclass(frozen=True, eq=False)
 class Readings:
-    """A row per meter and time, in order of arrival. For one meter, time and quantity the later row wins."""
+    """A row per meter and time, in order of arrival. For one channel and time the later row wins."""
 
     times: np.ndarray  # (readings,) datetime64[us], UTC
     meter_index: np.ndarray  # (readings,) int32, into `meters`
-    values: np.ndarray  # (readings, QUANTITIES) float32; NaN where missing
+    values: np.ndarray  # (readings, measurands); NaN where missing. Float32, or float64 to hold a register.
     meters: tuple[str, ...]
+    measurands: tuple[Measurand, ...] = TOTALS
 
     def __len__(self) -> int:
         return len(self.times)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Readings":
-        return Readings(self.times[rows], self.meter_index[rows], self.values[rows], self.meters)
+        return replace(
+            self, times=self.times[rows], meter_index=self.meter_index[rows], values=self.values[rows]
+        )
 
     @classmethod
     def join(cls, parts: Sequence["Readings"]) -> "Readings":
         if not parts:
-            return cls(
-                np.empty(0, TIME), np.empty(0, np.int32), np.empty((0, len(QUANTITIES)), np.float32), ()
-            )
+            return cls(np.empty(0, TIME), np.empty(0, np.int32), np.empty((0, len(TOTALS)), np.float32), ())
         if len(parts) == 1:
             return parts[0]
         meters = tuple(dict.fromkeys(name for part in parts for name in part.meters))
+        measurands = tuple(dict.fromkeys(one for part in parts for one in part.measurands))
         return cls(
             np.concatenate([part.times for part in parts]),
             np.concatenate([part.columns_in(meters) for part in parts]),
-            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.values_of(measurands) for part in parts]),
             meters,
+            measurands,
         )
 
     def columns_in(self, meters: tuple[str, ...]) -> np.ndarray:
-        """The place of each reading's meter in `meters`, or −1."""
+        """The index of each reading's meter in `meters`, or −1."""
         if meters == self.meters:
             return self.meter_index
-        places = {name: place for place, name in enumerate(meters)}
-        return np.array([places.get(name, -1) for name in self.meters], np.int32)[self.meter_index]
+        indices = {name: index for index, name in enumerate(meters)}
+        return np.array([indices.get(name, -1) for name in self.meters], np.int32)[self.meter_index]
 
-    def infer_sampling(self, interval: timedelta | None = None) -> Sampling:
-        """The usual step between one meter's readings, unless it is given, and where in it they fall."""
-        stamps = self.times.view(np.int64)
-        busiest = np.argsort(-np.bincount(self.meter_index), kind="stable")[:_METERS_TO_ASK]
-        series = [np.unique(stamps[self.meter_index == meter]) for meter in busiest]
-        steps = np.concatenate([np.diff(times) for times in series] or [np.empty(0, np.int64)])
-        if not len(steps):
-            raise InputError("too little history: no meter has readings at two different times")
-        median = int(np.quantile(steps, 0.5, method="lower"))
-        usual = _tidy(float(steps[np.abs(steps - median) <= median / 4].mean()))
-        step = interval // MICROSECOND if interval else usual
-        phases = np.concatenate(series) % step
-        turn = np.angle(np.exp(2j * np.pi * phases / step).mean()) / (2 * np.pi)
-        on_the_mark = step != usual or (abs(turn) < _JITTER_SHARE and np.ptp(phases) > 0)
-        offset = 0 if on_the_mark else round(turn * step) % step
-        return Sampling(step * MICROSECOND, offset * MICROSECOND)
-
-    def snap(self, sampling: Sampling, meters: Sequence[str] | None = None) -> Samples:
-        """Samples of `meters` (default: all). Of a meter's readings nearest one instant, the earliest counts.
-
-        The earliest, because that is the one live matching has when the instant is complete.
-        """
-        names = self.meters if meters is None else tuple(meters)
-        columns = self.columns_in(names)
-        known = columns >= 0
-        kept, columns = (self, columns) if known.all() else (self[known], columns[known])
-        instants = sampling.snap(kept.times)
-        times = np.unique(instants)
-        cells = np.searchsorted(times, instants) * len(names) + columns
-        values = np.full((len(times) * len(names), len(QUANTITIES)), np.nan, np.float32)
-        if np.bincount(cells).max(initial=0) <= 1:
-            values[cells] = kept.values
-        else:
-            by_rank = np.lexsort((-np.arange(len(kept)), kept.times))
-            for quantity in range(len(QUANTITIES)):
-                present = by_rank[~np.isnan(kept.values[by_rank, quantity])]
-                filled, first = np.unique(cells[present], return_index=True)
-                values[filled, quantity] = kept.values[present[first], quantity]
-        return Samples(times, names, values.reshape(len(times), len(names), len(QUANTITIES)), sampling)
-
-
-_METERS_TO_ASK = 5  # Enough to outvote one odd meter, without a pass over the readings for each of thousands.
-_JITTER_SHARE = 0.1  # Stamps scattered this close to whole multiples of the step are taken to mean them.
-
-
-def _tidy(step_us: float) -> int:
-    """The round number of minutes, seconds or milliseconds that a measured step stands for, if any."""
-    for unit in (60_000_000, 1_000_000, 100_000, 1_000):
-        rounded = round(step_us / unit) * unit
-        if abs(rounded - step_us) <= 0.002 * step_us:
-            return rounded
-    return max(1, round(step_us))
+    def values_of(self, measurands: tuple[Measurand, ...]) -> np.ndarray:
+        """(readings, measurands), with NaN for those that were not reported."""
+        if measurands == self.measurands:
+            return self.values
+        values = np.full((len(self), len(measurands)), np.nan, self.values.dtype)
+        for column, measurand in enumerate(measurands):
+            if measurand in self.measurands:
+                values[:, column] = self.values[:, self.measurands.index(measurand)]
+        return values

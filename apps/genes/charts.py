@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from apps.core.charts import AXIS_TITLES, Chart, label, time_axis, time_unit
-from gridgene.readings import QUANTITIES, Samples
+from gridgene.readings import QUANTITIES
+from gridgene.samples import Samples
 from gridgene.warning.matcher import Deviation
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def source_readings(
     traces, layout = [], dict[str, Any](showlegend=False, hovermode="x")
     for panel, channel in enumerate(channels):
         axis, height = str(panel + 1).removeprefix("1"), 1 / len(channels)
-        values = samples.values[:, samples.meters.index(channel.meter), QUANTITIES.index(channel.quantity)]
+        values = samples.totals[:, samples.meters.index(channel.meter), QUANTITIES.index(channel.quantity)]
         line = {"mode": "lines", "line": {"color": "--accent", "width": 1.4}, "name": ""}
         traces.append({"x": samples.times, "y": values, "yaxis": f"y{axis}", **line})
         layout[f"yaxis{axis}"] = {

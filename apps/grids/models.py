@@ -13,7 +13,7 @@ from django.utils import timezone
 from apps.core.access import Actor
 from apps.core.scoping import Scoped
 from apps.tenants.models import ApiKey, Team, Utility, time_zones
-from gridgene import archive
+from gridgene import archive, readings
 from gridgene.network import model as network
 from gridgene.warning.settings import Settings
 
@@ -278,8 +278,8 @@ class Meter(Scoped):
         return reverse("grids:meters", args=[self.grid_id])
 
     @property
-    def plain(self) -> network.Meter:
-        return network.Meter(self.name, self.bus, self.phase, self.ratio)
+    def plain(self) -> readings.Meter:
+        return readings.Meter(self.name, self.bus, self.phase, self.ratio)
 
 
 class MeterChange(Scoped):

@@ -15,7 +15,8 @@ from apps.monitoring.services.envelopes import Envelope, envelopes
 from apps.monitoring.services.scorecard import Report
 from apps.monitoring.services.status import Status
 from gridgene import archive
-from gridgene.readings import QUANTITIES, Sampling, to_datetime
+from gridgene.readings import QUANTITIES, to_datetime
+from gridgene.samples import Sampling
 from gridgene.warning.matcher import Deviation
 from gridgene.warning.runs import DEAD_VOLTAGE_PU
 from gridgene.warning.scoring import Scorecard
@@ -49,7 +50,7 @@ def history(status: Status, stretch: Stretch) -> Chart:
 
 def run_up(warning: EarlyWarning, channels: Sequence[Deviation]) -> Chart | None:
     """The readings before and during a warning. None if there are none."""
-    sampling = archive.from_plain(warning.version.model.basis["sampling"], Sampling)
+    sampling = archive.from_plain(warning.version.model.basis["catalogue"]["sampling"], Sampling)
     start, latest = warning.raised_at - RUN_UP * sampling.interval, warning.cleared_at or warning.revised_at
     until = latest + (AFTERMATH if warning.cleared_at else RUN_UP) * sampling.interval
     found = envelopes(warning.grid, start, until, [one.meter for one in channels], sampling)

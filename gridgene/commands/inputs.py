@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from gridgene.cataloguing import find_catalogue
 from gridgene.errors import InputError
 from gridgene.formats.faults import read_faults
 from gridgene.formats.histories import read_histories
@@ -15,6 +16,7 @@ from gridgene.formats.registers import read_meters
 from gridgene.formats.source import Source, sources_at
 from gridgene.formats.tables.clock import find_zone
 from gridgene.progress import Progress
+from gridgene.resampling import resample
 from gridgene.warning.matcher import History
 
 EXISTING = click.Path(exists=True, path_type=Path)
@@ -60,7 +62,7 @@ def read_known(
     for report in reports:
         for reason, count in report.refusals.items():
             click.echo(f"{report.file}: {count:,} rows were left out: {reason}", err=True)
-    samples = readings.snap(readings.infer_sampling())
+    samples = resample([readings], find_catalogue([readings], meters))
     return History(samples, tuple(sorted(faults, key=lambda fault: fault.time)), network, tuple(meters))
 
 

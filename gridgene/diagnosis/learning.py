@@ -16,8 +16,9 @@ from gridgene.diagnosis.svm import Machine
 from gridgene.diagnosis.testing import outcomes_of
 from gridgene.errors import InputError
 from gridgene.formats.names import Names, folded
-from gridgene.network.model import Meter, Network
+from gridgene.network.model import Network
 from gridgene.progress import Progress
+from gridgene.readings import Meter
 from gridgene.simulation.faults import FAULTED, GROUNDED
 
 LEAST_FAULTS = 10

@@ -20,9 +20,10 @@ from gridgene.diagnosis.superimposed import Changes, location_features
 from gridgene.diagnosis.svm import Machine
 from gridgene.errors import InputError
 from gridgene.formats.names import Names
-from gridgene.network.model import Meter, Network
+from gridgene.network.model import Network
 from gridgene.network.topology import Tree
 from gridgene.phasors import FaultType, Measurements
+from gridgene.readings import Meter
 from gridgene.simulation.disturbances import Feeder
 from gridgene.simulation.faults import TYPES
 

@@ -17,8 +17,9 @@ from gridgene.diagnosis.settings import MOST_METERS, Method, Settings
 from gridgene.diagnosis.superimposed import STATE_FEATURES, TYPE_FEATURES
 from gridgene.diagnosis.testing import outcomes_of, simulate_test
 from gridgene.errors import InputError
-from gridgene.network.model import Meter, Network
+from gridgene.network.model import Network
 from gridgene.progress import Progress, part, silent
+from gridgene.readings import Meter
 from gridgene.simulation.disturbances import RESISTANCE_OHM, Feeder
 
 MOST_CLASSIC_SECTIONS = 300  # One-against-one machines grow with the square of this.

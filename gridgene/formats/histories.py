@@ -24,9 +24,9 @@ from gridgene.formats.options import DEFAULTS, Layout, ReadOptions, Role
 from gridgene.formats.source import Source, unzipped
 from gridgene.formats.tables.rows import Rows
 from gridgene.formats.tables.table import PREVIEW_ROWS, Table, choose_table, sheets_of
-from gridgene.network.model import Meter, Network
+from gridgene.network.model import Network
 from gridgene.progress import Progress, part, silent
-from gridgene.readings import QUANTITIES, TIME, Readings, to_datetime
+from gridgene.readings import QUANTITIES, TIME, Meter, Readings, to_datetime
 
 _MOST_TAGS_SHOWN = 1000
 _READING_SHARE = 0.8  # of a file's progress; assembling it takes the rest

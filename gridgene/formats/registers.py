@@ -10,7 +10,8 @@ from gridgene.formats.fields import Fields, read_fields
 from gridgene.formats.names import Names, quoted, squeezed
 from gridgene.formats.options import DEFAULTS, ReadOptions
 from gridgene.formats.source import Source
-from gridgene.network.model import Component, Meter, Network
+from gridgene.network.model import Component, Network
+from gridgene.readings import Meter
 
 METER_FIELDS = {
     "meter": "meter id, meter name, meter number, name, id, serial number",

@@ -9,6 +9,7 @@ import numpy as np
 
 from gridgene.errors import InputError
 from gridgene.network.circuit import Circuit
+from gridgene.readings import Meter
 
 BASE_MVA = 100.0
 
@@ -18,6 +19,10 @@ class Kind(StrEnum):
     GENERATOR = "generator"
     LINE = "line"
     BREAKER = "breaker"
+    TRANSFORMER = "transformer"
+    SERVICE = "service"  # a customer's connection, named as its meter
+    REGULATOR = "regulator"  # each single-phase unit is one, named as its transformer
+    CAPACITOR = "capacitor"
 
 
 @dataclass(frozen=True, order=True)
@@ -58,16 +63,6 @@ class Branch:
     length_km: float | None = None
     is_switch: bool = False
     closed: bool = True
-
-
-@dataclass(frozen=True)
-class Meter:
-    """What reports readings. A bus may have several; by default it has one, named after it."""
-
-    name: str
-    bus: str
-    phase: str = ""
-    ratio: float = 1.0
 
 
 @dataclass(frozen=True)

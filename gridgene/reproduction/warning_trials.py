@@ -10,7 +10,7 @@ import numpy as np
 from gridgene.errors import InputError
 from gridgene.genes import Gene
 from gridgene.progress import Progress, part
-from gridgene.readings import Samples
+from gridgene.samples import Samples
 from gridgene.simulation.episodes import BUDGET
 from gridgene.warning import classic, methods
 from gridgene.warning.backtest import divide

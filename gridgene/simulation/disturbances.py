@@ -9,10 +9,11 @@ import numpy as np
 from gridgene.errors import InputError
 from gridgene.formats.names import Names
 from gridgene.network.circuit import EARTH
-from gridgene.network.model import Meter, Network
+from gridgene.network.model import Network
 from gridgene.network.solver import Operation, Shunts, Solver, circuit_of
 from gridgene.phasors import BALANCED, PHASES, Measurements
 from gridgene.progress import Progress, silent
+from gridgene.readings import Meter
 from gridgene.simulation.deviations import (
     WIDE,
     Spread,

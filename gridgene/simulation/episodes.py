@@ -8,7 +8,8 @@ import numpy as np
 from gridgene.errors import InputError
 from gridgene.network.model import BASE_MVA, Component
 from gridgene.progress import Progress, silent
-from gridgene.readings import Samples, Sampling, to_instant
+from gridgene.readings import to_instant
+from gridgene.samples import Samples, Sampling
 from gridgene.simulation import ieee14
 from gridgene.simulation.dynamics import STEP_S, Controls, Dynamics
 from gridgene.simulation.failures import (
@@ -65,7 +66,7 @@ def simulate_episodes(
         values.append(meters.read(truth))
         spans += true_spans(failures, begin, begin + len(truth) * INTERVAL)
         faults += [failure.logged for failure in failures]
-    samples = Samples(
+    samples = Samples.of_totals(
         np.concatenate(times), tuple(network.bus_index), np.concatenate(values), Sampling(INTERVAL)
     )
     return Simulated(samples, tuple(faults), tuple(spans))

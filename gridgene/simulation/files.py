@@ -15,7 +15,8 @@ from gridgene.formats.export import csv_lines, faults_csv, network_csvs, write_h
 from gridgene.formats.phasors import phasor_lines
 from gridgene.network.model import Network
 from gridgene.progress import Progress
-from gridgene.readings import Readings, Samples
+from gridgene.readings import Readings
+from gridgene.samples import Samples
 from gridgene.simulation.disturbances import Cause, Events, Feeder
 from gridgene.simulation.faults import TYPES
 from gridgene.simulation.operation import Simulated

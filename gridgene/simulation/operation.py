@@ -12,7 +12,8 @@ from gridgene.faults import Fault
 from gridgene.network.model import BASE_MVA, Component, Network
 from gridgene.network.powerflow import PowerFlow
 from gridgene.progress import Progress, silent
-from gridgene.readings import QUANTITIES, Samples, Sampling, to_datetime, to_instant
+from gridgene.readings import QUANTITIES, to_datetime, to_instant
+from gridgene.samples import Samples, Sampling
 from gridgene.simulation.case import Case
 from gridgene.simulation.failures import (
     Defect,
@@ -83,7 +84,7 @@ def simulate_operation(
         instants = times[first : first + block]
         truth = grid.run(instants, profiles.take(instants), failures)
         values[first : first + block] = meters.lose(meters.read(truth))
-    samples = Samples(times, names, values, Sampling(interval))
+    samples = Samples.of_totals(times, names, values, Sampling(interval))
     faults = sorted((f.logged for f in failures if start <= f.time < end), key=lambda fault: fault.time)
     return Simulated(
         samples[np.flatnonzero(~np.isnan(values).all(axis=(1, 2)))],

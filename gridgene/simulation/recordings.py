@@ -13,9 +13,10 @@ from gridgene.errors import InputError
 from gridgene.formats.comtrade import AnalogChannel, Record
 from gridgene.formats.names import Names
 from gridgene.network.circuit import EARTH
-from gridgene.network.model import Meter, Network
+from gridgene.network.model import Network
 from gridgene.network.solver import Solver
 from gridgene.phasors import PHASES, FaultType
+from gridgene.readings import Meter
 from gridgene.simulation.disturbances import Cause, Events, Feeder, Plan
 from gridgene.simulation.faults import TYPES
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import compress
 
 import numpy as np
 
@@ -141,11 +140,10 @@ def divide(history: History, split: datetime) -> tuple[History, History]:
         first, last = (to_datetime(time).isoformat() for time in samples.times[[0, -1]])
         raise InputError(f"{split.isoformat()} is outside the history, {first} to {last}", field="split")
     # Not even the existence of a meter that first reports later may reach the training.
-    known = ~np.isnan(samples.values[:count]).all(axis=(0, 2))
+    reported = ~np.isnan(samples.values[:count]).all(axis=0)
+    known = np.bincount(samples.catalogue.meter_index, reported, len(samples.meters)) > 0
     if not known.all():
-        samples = replace(
-            samples, meters=tuple(compress(samples.meters, known)), values=samples.values[:, known]
-        )
+        samples = samples.of_meters(known)
     earlier = tuple(fault for fault in history.faults if fault.time < split)
     networks = tuple(change for change in history.networks if change[0] < split)
     past = replace(history, samples=samples[:count], faults=earlier, networks=networks, meter_changes=())

@@ -12,7 +12,8 @@ from gridgene.faults import Fault
 from gridgene.genes import NO_LETTER, Gene, Origin, gene_key
 from gridgene.network.model import Network
 from gridgene.progress import Progress, part
-from gridgene.readings import Samples, to_datetime, to_instant
+from gridgene.readings import to_datetime, to_instant
+from gridgene.samples import Samples
 from gridgene.warning.alignment import Aligner
 from gridgene.warning.matcher import (
     CANDIDATES,
@@ -39,7 +40,7 @@ _CHUNK = 256  # Samples aligned at once, which bounds the memory for their score
 
 def train(history: History, settings: Settings, progress: Progress) -> Training:
     samples = history.samples
-    basis = Basis(settings, samples.meters, samples.sampling, to_datetime(samples.times[-1]))
+    basis = Basis(settings, samples.catalogue, to_datetime(samples.times[-1]))
     model = Model(basis, fit_states(history, settings, part(progress, 0, 0.9)))
     progress(0.9, "Building the gene table")
     genes = {gene.key: gene for gene in model.encode(samples, history.learnable_faults) if gene}
@@ -146,7 +147,7 @@ class Matcher:
         state = self._state
         failed, notices = state.streaks.advance(samples)
         samples = self._rebase(
-            replace(samples, values=np.where(failed[:, :, None], np.nan, samples.values)), learn
+            samples.with_totals(np.where(failed[:, :, None], np.nan, samples.totals)), learn
         )
         letters = self._model.letters(samples)
         previous = to_instant(state.last_time) if state.last_time else None
@@ -208,7 +209,7 @@ class Matcher:
 
     def _rebase(self, samples: Samples, learn: bool) -> Samples:
         """Take out the offsets of relearnt meters. A meter counts as missing while its offset is measured."""
-        state, values = self._state, samples.values.copy()
+        state, values = self._state, samples.totals.copy()
         live = ~dead_meters(samples)
         for meter, seen in list(state.relearning.items()):
             column = samples.meters.index(meter)
@@ -221,4 +222,4 @@ class Matcher:
                 errors = np.ma.masked_invalid(seen - self._model.states.scale.mean[column])
                 state.offsets[column] = errors.mean(axis=0).filled(0)
                 del state.relearning[meter]
-        return replace(samples, values=values - state.offsets * live[:, :, None])
+        return samples.with_totals(values - state.offsets * live[:, :, None])

@@ -6,7 +6,8 @@ from datetime import datetime
 from itertools import chain, pairwise
 
 from gridgene.network.model import Network
-from gridgene.readings import Samples, to_datetime
+from gridgene.readings import to_datetime
+from gridgene.samples import Samples
 from gridgene.warning.matcher import Matcher, Step
 
 MeterChange = tuple[datetime, str]

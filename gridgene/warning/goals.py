@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from gridgene.errors import InputError
-from gridgene.readings import QUANTITIES, Samples
+from gridgene.readings import QUANTITIES
+from gridgene.samples import Samples
 from gridgene.warning.ranges import Ranges
 from gridgene.warning.runs import dead_meters
 
@@ -39,7 +40,7 @@ class GoalScale:
 
     def goals(self, samples: Samples) -> np.ndarray:
         """(instants, meters) float32; 0 without voltage; NaN without readings. Weights rescale to fit."""
-        values = samples.values
+        values = samples.totals
         nearness = np.fmax(1 - abs(values - self.mean) / self.span, 0) * self.weights
         total, weight = (
             sum(part[:, :, quantity] for quantity in range(len(QUANTITIES)))

@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 
 from gridgene.network.model import Component, Kind
-from gridgene.readings import Samples
+from gridgene.samples import Samples
 from gridgene.warning.matcher import History, Trace
 from gridgene.warning.runs import after_gap, dead_meters, watched_periods
 from gridgene.warning.scoring import from_trace, score_warnings
@@ -51,4 +51,4 @@ class LimitAlarm:
 
 
 def _live_values(samples: Samples) -> np.ndarray:
-    return np.where(dead_meters(samples)[:, :, None], np.nan, samples.values)
+    return np.where(dead_meters(samples)[:, :, None], np.nan, samples.totals)

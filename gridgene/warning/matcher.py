@@ -12,10 +12,11 @@ from typing import Protocol
 
 import numpy as np
 
-from gridgene.faults import Fault, Onset
+from gridgene.faults import Defect, Fault, Onset
 from gridgene.genes import Gene
-from gridgene.network.model import Component, Meter, Network
-from gridgene.readings import Samples, Sampling
+from gridgene.network.model import Component, Network
+from gridgene.readings import Meter
+from gridgene.samples import Catalogue, Samples, Sampling
 from gridgene.warning.runs import within
 from gridgene.warning.settings import Settings
 from gridgene.warning.trigger import CALM_LEVEL
@@ -64,16 +65,42 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Deviation:
-    """How far one channel is from normal, in its own spreads, signed."""
+    """How far one channel is from normal, in its own standard deviations, signed."""
 
     meter: str
     quantity: str  # one of `QUANTITIES`
     size: float
+    phase: str = ""
+
+
+class Priority(StrEnum):
+    LOW = "low"  # for the morning's list
+    MEDIUM = "medium"
+    HIGH = "high"  # urgent: only these escalate
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What is wrong with a warning's first candidate, in physical terms."""
+
+    defect: Defect
+    summary: str  # such as "Transformer t14: secondary voltage up 1.9%, likely shorted turns, 3 customers"
+    phase: str = ""
+    size: float | None = None
+    unit: str = ""  # of the size: %, ohm, V, A, kW or kvar
+    customers: int | None = None  # who would lose supply, where the meter table tells
+    priority: Priority = Priority.MEDIUM
+    meters: tuple[str, ...] = ()  # a few of those that show it
+    neighbours: tuple[str, ...] = ()  # a few near them that do not, to chart beside them
+    stretch: tuple[Component, ...] = ()  # the named line, and those the meters cannot tell from it
 
 
 @dataclass(frozen=True)
 class Alert:
-    """A warning as it stood at the instant `at`. `raised_at` identifies it: an instant raises at most one."""
+    """A warning as it stood at the instant `at`.
+
+    Several may be open at once. `raised_at` identifies each, since an instant raises at most one.
+    """
 
     raised_at: datetime
     at: datetime
@@ -83,6 +110,7 @@ class Alert:
     letters: str  # the grid's latest states, ending at `at`
     deviations: tuple[Deviation, ...] = ()
     cleared: bool = False
+    finding: Finding | None = None  # the classic method has none
 
 
 class NoticeKind(StrEnum):
@@ -137,7 +165,9 @@ class Matcher(Protocol):
     """Strictly causal, and the same whatever the sizes of the batches that it is fed."""
 
     def feed(self, samples: Samples, learn: bool = True) -> Step:
-        """Take the next samples: of the model's meters, in its order, and later than any before.
+        """Take the next samples: of the model's catalogue, and later than any before.
+
+        Any channels may be missing, even all of a source: that masks only what depends on them.
 
         Without `learn`, as in a storm, it warns but adapts to nothing.
         """
@@ -157,9 +187,16 @@ class Basis:
     """What a model was trained with."""
 
     settings: Settings
-    meters: tuple[str, ...]
-    sampling: Sampling
+    catalogue: Catalogue
     trained_until: datetime  # the last instant of the history
+
+    @property
+    def meters(self) -> tuple[str, ...]:
+        return self.catalogue.names
+
+    @property
+    def sampling(self) -> Sampling:
+        return self.catalogue.sampling
 
 
 class Model(Protocol):
@@ -198,9 +235,22 @@ class Fact:
     value: str
 
 
+@dataclass(frozen=True)
+class Correction:
+    """A meter whose readings belie the meter table. The model goes by the readings."""
+
+    meter: str
+    listed_transformer: str
+    transformer: str
+    listed_phase: str
+    phase: str
+    reason: str  # a whole sentence
+
+
 @dataclass(frozen=True, eq=False)
 class Training:
     model: Model
     genes: tuple[Gene, ...]
     facts: tuple[Fact, ...] = ()
     cautions: tuple[str, ...] = ()  # whole sentences: what the history cannot support, and what would
+    corrections: tuple[Correction, ...] = ()

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gridgene.compiling import kernel
-from gridgene.readings import QUANTITIES, Samples
+from gridgene.readings import QUANTITIES
+from gridgene.samples import Samples
 from gridgene.warning.runs import dead_meters
 
 
@@ -19,7 +20,7 @@ class Ranges:
 
     @classmethod
     def of(cls, samples: Samples) -> "Ranges":
-        values = samples.values.copy()
+        values = samples.totals.copy()
         values[dead_meters(samples)] = np.nan
         shape = len(samples.meters), len(QUANTITIES)
         counts, totals, lowest, highest = _tally(values.reshape(len(values), shape[0] * shape[1]))

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from gridgene.readings import Samples, to_datetime, to_instant
+from gridgene.readings import to_datetime, to_instant
+from gridgene.samples import Samples
 
 DEAD_VOLTAGE_PU = 0.1  # IEEE 1159 calls anything lower an interruption.
 LONGEST_GAP = 64  # Intervals without a sample that a run outlasts.
@@ -19,7 +20,7 @@ Period = tuple[datetime, datetime]
 
 def dead_meters(samples: Samples) -> np.ndarray:
     """(instants, meters) True where a meter reads no voltage."""
-    return samples.values[:, :, 0] < DEAD_VOLTAGE_PU
+    return samples.totals[:, :, 0] < DEAD_VOLTAGE_PU
 
 
 def after_gap(samples: Samples, previous: np.datetime64 | None = None) -> np.ndarray:

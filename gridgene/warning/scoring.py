@@ -11,7 +11,8 @@ import numpy as np
 
 from gridgene.faults import Fault, Onset
 from gridgene.network.model import Component, Kind
-from gridgene.readings import Sampling, to_datetime
+from gridgene.readings import to_datetime
+from gridgene.samples import Sampling
 from gridgene.warning.matcher import UNFORESEEABLE, Alert, Trace
 from gridgene.warning.runs import Period
 from gridgene.warning.settings import Settings

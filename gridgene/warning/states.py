@@ -10,7 +10,8 @@ from gridgene.backpropagation import LEARNING_RATE, BPNetwork
 from gridgene.errors import InputError
 from gridgene.genes import LETTERS, NO_LETTER
 from gridgene.progress import Progress, part, silent
-from gridgene.readings import Samples, to_datetime
+from gridgene.readings import to_datetime
+from gridgene.samples import Samples
 from gridgene.warning.goals import GoalScale
 from gridgene.warning.matcher import History
 from gridgene.warning.runs import after_gap, dead_meters

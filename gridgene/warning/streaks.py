@@ -5,7 +5,8 @@ from datetime import timedelta
 
 import numpy as np
 
-from gridgene.readings import QUANTITIES, Samples, to_datetime
+from gridgene.readings import QUANTITIES, to_datetime
+from gridgene.samples import Samples
 from gridgene.warning.matcher import Notice, NoticeKind
 from gridgene.warning.runs import FAILED_SAMPLES, LONGEST_OUTAGE, dead_meters
 
@@ -29,7 +30,7 @@ class Streaks:
 
     def advance(self, samples: Samples) -> tuple[np.ndarray, tuple[Notice, ...]]:
         """(instants, meters) True where a meter counts as failed, and the notices in order of time."""
-        missing, dead = np.isnan(samples.values), dead_meters(samples)
+        missing, dead = np.isnan(samples.totals), dead_meters(samples)
         silences = _count(missing.all(axis=2), ~missing.all(axis=2), self.silent)
         deaths = _count(dead, ~dead & ~missing[:, :, 0], self.dead)
         self.silent, self.dead = silences[-1], deaths[-1]
@@ -47,11 +48,11 @@ class Streaks:
 
     def _find_frozen(self, samples: Samples) -> np.ndarray:
         """(1 + instants, meters), from the state before. A blank is neither a repeat nor a change."""
-        values = np.concatenate([self.latest[None], samples.values])
+        values = np.concatenate([self.latest[None], samples.totals])
         rows = np.arange(len(values))[:, None, None] * ~np.isnan(values)
         held = np.take_along_axis(values, np.maximum.accumulate(rows), axis=0)
-        reported = ~np.isnan(samples.values)
-        changed = (reported & (samples.values != held[:-1])).any(axis=2) | dead_meters(samples)
+        reported = ~np.isnan(samples.totals)
+        changed = (reported & (samples.totals != held[:-1])).any(axis=2) | dead_meters(samples)
         repeats = _count(reported.any(axis=2) & ~changed, changed, self.repeated)
         self.repeated, self.latest = repeats[-1], held[-1]
         limits = [_samples_in(time, samples) for time in (LONGEST_REPEAT, LONGEST_VOLTAGE_REPEAT)]

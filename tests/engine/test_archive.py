@@ -9,7 +9,7 @@ from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.genes import Gene, Origin
 from gridgene.network.model import Component, Kind
-from gridgene.readings import Sampling
+from gridgene.samples import Catalogue, Sampling
 from gridgene.warning.matcher import Basis
 from gridgene.warning.settings import Settings
 
@@ -17,7 +17,11 @@ NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 
 
 def test_nested_dataclasses_come_back_equal():
-    basis = Basis(Settings(gap=np.int64(3)), ("1", "2"), Sampling(timedelta(microseconds=8333)), NOON)
+    basis = Basis(
+        Settings(gap=np.int64(3)),
+        Catalogue.of_totals(("1", "2"), Sampling(timedelta(microseconds=8333))),
+        NOON,
+    )
     assert archive.unpack(archive.pack(basis), Basis) == basis
 
 

@@ -12,6 +12,7 @@ import urllib3
 from gridgene.formats.histories import read_history
 from gridgene.formats.source import Source
 from gridgene.readings import to_datetime
+from gridgene.resampling import resample
 from harness.waiting import wait_for
 from tests.support.grids import records
 
@@ -65,7 +66,7 @@ class StreamedGrid:
         """The warnings and their events, once every reading is stored and matched and no job is left."""
         wait_for(lambda: self.api("GET", f"grids/{self.id}/status/")["matched_until"] == self._last_instant())
         wait_for(lambda: all(job["finished_at"] for job in self.api.every(f"jobs/?grid={self.id}")))
-        np.testing.assert_array_equal(self._stored(), self.live.values)
+        np.testing.assert_array_equal(self._stored(), self.live.totals)
         warnings = self.api.every(f"warnings/?grid={self.id}")
         events = self.api("GET", f"events/?grid={self.id}&limit=1000")["results"]
         return (
@@ -84,7 +85,7 @@ class StreamedGrid:
         start = to_datetime(self.live.times[0]).strftime("%Y-%m-%dT%H:%M:%SZ")
         text = self.api("GET", f"grids/{self.id}/readings/export/?start={start}")
         readings = read_history(Source.from_bytes("readings.csv", text)).readings
-        return readings.snap(self.live.sampling, self.live.meters).values
+        return resample([readings], self.live.catalogue).totals
 
 
 def _essence(warning):

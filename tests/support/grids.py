@@ -16,7 +16,8 @@ from apps.history.services.readings import store
 from apps.monitoring.models import EarlyWarning
 from gridgene.formats import export
 from gridgene.network.model import Network
-from gridgene.readings import QUANTITIES, Samples, to_datetime
+from gridgene.readings import QUANTITIES, to_datetime
+from gridgene.samples import Samples
 from gridgene.simulation import ieee33
 from gridgene.simulation.failures import random_failures
 from gridgene.simulation.operation import simulate_operation
@@ -65,7 +66,7 @@ def records(samples):
             name: None if np.isnan(value) else float(value)
             for name, value in zip(QUANTITIES, values, strict=True)
         }
-        for time, row in zip(samples.times, samples.values, strict=True)
+        for time, row in zip(samples.times, samples.totals, strict=True)
         for meter, values in zip(samples.meters, row, strict=True)
     ]
 

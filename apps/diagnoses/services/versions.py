@@ -19,7 +19,8 @@ from apps.grids.services.equipment import equipment, load_network
 from apps.grids.services.grids import lock
 from apps.tenants.services.audit import audit
 from gridgene import archive
-from gridgene.network.model import Meter, Network
+from gridgene.network.model import Network
+from gridgene.readings import Meter
 
 if TYPE_CHECKING:
     from gridgene.diagnosis.model import Model

@@ -6,7 +6,8 @@ from apps.grids.models import Grid
 from apps.history.services.readings import read
 from gridgene.faults import Fault
 from gridgene.genes import MAX_GENE_LENGTH, Gene, Origin, gene_key
-from gridgene.readings import Samples
+from gridgene.resampling import resample
+from gridgene.samples import Samples
 from gridgene.warning.matcher import Basis, Model
 
 RUN_UP = 2048 + MAX_GENE_LENGTH  # Intervals: more than twice the longest horizon, or the longest gene.
@@ -18,7 +19,7 @@ def key_of(fault: Fault) -> str:
 
 
 def samples_before(grid: Grid, basis: Basis, time: datetime, length: timedelta) -> Samples:
-    samples = read(grid, time - length, time + basis.sampling.interval).snap(basis.sampling, basis.meters)
+    samples = resample([read(grid, time - length, time + basis.sampling.interval)], basis.catalogue)
     return samples[: samples.count_before(time)]
 
 

@@ -8,7 +8,9 @@ from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.history.services.faults import read_faults
 from apps.history.services.readings import read
+from gridgene.cataloguing import find_catalogue
 from gridgene.errors import InputError
+from gridgene.resampling import resample
 from gridgene.warning.matcher import Basis, History
 
 
@@ -19,12 +21,12 @@ def load_history(grid: Grid, basis: Basis | None = None) -> History:
         raise InputError("too little history: the grid has no readings; upload a history first")
     equipped = equipment(grid)
     if basis:
-        samples = readings.snap(basis.sampling, basis.meters)
+        samples = resample([readings], basis.catalogue)
     else:
         interval = timedelta(seconds=grid.interval_seconds) if grid.interval_seconds else None
-        reporting = {readings.meters[index] for index in np.flatnonzero(np.bincount(readings.meter_index))}
-        names = [meter.name for meter in equipped.meters if meter.name in reporting]
-        samples = readings.snap(readings.infer_sampling(interval), names)
+        samples = resample([readings], find_catalogue([readings], equipped.meters, interval))
+        listed = {meter.name for meter in equipped.meters}
+        samples = samples.of_meters(np.array([name in listed for name in samples.meters]))
     meters = tuple(meter for meter in equipped.meters if meter.name in samples.meters)
     networks = equipped.networks if len(equipped.network_ids) > 1 else ()
     return History(

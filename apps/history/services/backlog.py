@@ -12,7 +12,8 @@ from apps.history import blocks
 from apps.history.models import Import
 from apps.history.services.readings import between, blocks_between, cuts
 from apps.tenants.prepared import prepared
-from gridgene.readings import Readings, Sampling
+from gridgene.readings import Readings
+from gridgene.samples import Sampling
 
 STRETCH_READINGS = 100_000  # One grid's backlog holds up the others for a fraction of a second at most.
 FEW_BLOCKS = 4

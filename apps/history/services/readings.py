@@ -21,8 +21,7 @@ from apps.history.models import Block, Import
 from apps.jobs import services as jobs
 from gridgene.formats.history.merging import merged
 from gridgene.formats.names import folded
-from gridgene.network.model import Meter
-from gridgene.readings import TIME, Readings, to_datetime, to_instant
+from gridgene.readings import TIME, Meter, Readings, to_datetime, to_instant
 
 BLOCK_READINGS = 32_768  # About 360 kB: few rows to a year, and little to decode for a day.
 # A smaller post, such as a live one, waits for the next round of compaction to be summarised.

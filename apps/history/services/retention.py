@@ -14,6 +14,7 @@ from apps.history.models import Block
 from apps.history.services import summaries
 from apps.history.services.holds import HOLDERS
 from apps.history.services.readings import block_fields, read
+from gridgene.cataloguing import find_catalogue
 from gridgene.errors import InputError
 from gridgene.readings import TIME, to_instant
 
@@ -57,7 +58,7 @@ def _interval(grid: Grid) -> timedelta:
         return timedelta(seconds=grid.interval_seconds)
     largest = grid.blocks.order_by("-count").values_list("first_at", "last_at")[0]
     try:
-        return read(grid, largest[0], largest[1] + timedelta(days=2)).infer_sampling().interval
+        return find_catalogue([read(grid, largest[0], largest[1] + timedelta(days=2))]).sampling.interval
     except InputError:
         return timedelta(days=1)
 

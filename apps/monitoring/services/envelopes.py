@@ -10,7 +10,8 @@ from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.history.services.readings import of_meters
 from apps.history.services.summaries import outline
-from gridgene.readings import MICROSECOND, QUANTITIES, TIME, Sampling, to_instant
+from gridgene.readings import MICROSECOND, QUANTITIES, TIME, to_instant
+from gridgene.samples import Sampling
 
 STEPS = 700  # about one to a pixel
 GAP_STEPS = 2.5  # of the usual distance between points; a longer one breaks the line

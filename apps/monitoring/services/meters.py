@@ -8,6 +8,7 @@ from apps.genes.services.storage import load_model
 from apps.grids.services.equipment import equipment
 from apps.history.services.readings import read
 from apps.monitoring.services.status import Status
+from gridgene.resampling import resample
 
 LOW_GOAL = 0.5  # A healthy reading is seldom further from its mean than half its historical range.
 BAD_GOAL = 0.25
@@ -43,9 +44,12 @@ def meter_health(status: Status) -> list[MeterHealth]:
     values, goals = np.full((len(names), 3), np.nan), np.full(len(names), np.nan)
     if status.is_current and (cursor := status.matched_until):
         end = sampling.boundary_after(cursor)
-        samples = read(status.grid, end - sampling.interval, end).snap(sampling, names)
+        samples = resample(
+            [read(status.grid, end - sampling.interval, end)],
+            load_model(status.live.model_id).basis.catalogue,
+        )
         if len(samples):
-            values, goals = samples.values[-1], load_model(status.live.model_id).goals(samples)[-1]
+            values, goals = samples.totals[-1], load_model(status.live.model_id).goals(samples)[-1]
     troubles = dict.fromkeys(status.dark_meters if status.is_current else (), "dead") | {
         notice.meter: notice.kind.removeprefix("meter_") for notice in status.notices if notice.meter
     }

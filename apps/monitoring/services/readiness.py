@@ -6,7 +6,9 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from apps.history.services.backlog import Arrival
-from gridgene.readings import Readings, Samples, to_datetime
+from gridgene.readings import Readings, to_datetime
+from gridgene.resampling import resample
+from gridgene.samples import Samples
 from gridgene.warning.matcher import Basis
 
 
@@ -19,7 +21,7 @@ class Ready:
 
 def ready_samples(arrivals: list[Arrival], basis: Basis, *, grace: timedelta, now: datetime) -> Ready:
     readings = Readings.join([arrival.readings for arrival in arrivals])
-    samples = readings.snap(basis.sampling, basis.meters)
+    samples = resample([readings], basis.catalogue)
     # A meter that reports a blank has reported.
     columns, rows = readings.columns_in(basis.meters), _rows(samples, readings.times)
     reached = np.zeros(len(basis.meters), np.int64)

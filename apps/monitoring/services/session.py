@@ -12,7 +12,9 @@ from apps.history.services.backlog import last_undo, stretch
 from apps.monitoring.models import Checkpoint
 from gridgene import archive
 from gridgene.errors import InputError
-from gridgene.readings import Readings, Samples, to_datetime
+from gridgene.readings import to_datetime
+from gridgene.resampling import resample
+from gridgene.samples import Samples
 from gridgene.warning.explanation import Explainer
 from gridgene.warning.feeding import Circumstances, Driver, MeterChange
 from gridgene.warning.matcher import Alert, Notice, Step
@@ -107,10 +109,7 @@ class Session:
         sampling = self.basis.sampling
         if self.standing.position < until:
             batch = stretch(grid, sampling, after=self.standing.position, until=until)
-            self.feed(
-                grid,
-                Readings.join([one.readings for one in batch.arrivals]).snap(sampling, self.basis.meters),
-            )
+            self.feed(grid, resample([one.readings for one in batch.arrivals], self.basis.catalogue))
             self.standing = replace(self.standing, position=batch.until)
             self._unsettle()
 

@@ -21,7 +21,7 @@ from apps.monitoring.models import MATCHING_STALLED, TELEMETRY_SILENT, Monitor, 
 from apps.monitoring.services.matching import STRIP_LETTERS
 from gridgene import archive
 from gridgene.genes import NO_LETTER
-from gridgene.readings import Sampling
+from gridgene.samples import Sampling
 from gridgene.warning.matcher import NoticeKind
 
 LEAST_SILENCE = timedelta(minutes=1)
@@ -51,7 +51,7 @@ class Live:
 
     def meters(self) -> tuple[str, ...]:
         """Those that the model was trained on."""
-        return tuple(TrainedModel.objects.values_list("basis", flat=True).get(pk=self.model_id)["meters"])
+        return TrainedModel.objects.get(pk=self.model_id).plain_basis.meters
 
 
 @dataclass
@@ -208,7 +208,7 @@ def status_of(grid: Grid) -> Status:
 def _add_matching(by_grid: dict[UUID, Status], theirs: models.Q) -> None:
     live: Any = Version.objects.filter(theirs, is_live=True)
     for grid_id, model_id, sampling, trained_until, published_at in live.values_list(
-        "grid", "model", "model__basis__sampling", "model__basis__trained_until", "published_at"
+        "grid", "model", "model__basis__catalogue__sampling", "model__basis__trained_until", "published_at"
     ):
         by_grid[grid_id].live = Live(
             model_id,

@@ -13,6 +13,7 @@ from apps.monitoring.models import Calibration, EarlyWarning
 from apps.monitoring.serializers.warnings import WarningSerializer
 from apps.monitoring.services.session import Session
 from gridgene import archive
+from gridgene.resampling import resample
 from gridgene.warning.matcher import Alert, Basis, Step
 from gridgene.warning.runs import dead_meters
 
@@ -91,7 +92,7 @@ def _buses_went_dead(grid: Grid, basis: Basis, at: datetime) -> bool:
     sampling = basis.sampling
     end = sampling.boundary_after(at)
     dead = dead_meters(
-        read(grid, end - OUTAGE_LOOKBACK * sampling.interval, end).snap(sampling, basis.meters)
+        resample([read(grid, end - OUTAGE_LOOKBACK * sampling.interval, end)], basis.catalogue)
     )
     return bool(len(dead) and (dead[-1] & ~dead[0]).any())
 

@@ -18,7 +18,7 @@ from gridgene.formats.comtrade import write_record
 from gridgene.formats.source import Source
 from gridgene.network.model import Component, Kind
 from gridgene.phasors import FaultType
-from gridgene.readings import Sampling
+from gridgene.samples import Sampling
 from gridgene.simulation import ieee33
 from gridgene.simulation.case import Case
 from gridgene.simulation.failures import Failure, random_failures

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from gridgene.formats import limits
 from gridgene.formats.names import Names, folded, without_point
-from gridgene.network.model import Meter, Network
+from gridgene.network.model import Network
+from gridgene.readings import Meter
 
 _FILE_WORDS = re.compile(r"([ _.-]+(raw|data|export|history|readings|\d{4}(-?\d\d){1,2}))+$", re.I)
 # Usual nominal voltages, to earth and between phases, far enough apart that a reading fits one.

@@ -8,7 +8,9 @@ import numpy as np
 
 from gridgene.genes import Gene
 from gridgene.progress import Progress
-from gridgene.readings import MICROSECOND, Samples
+from gridgene.readings import MICROSECOND
+from gridgene.resampling import resample
+from gridgene.samples import Samples
 from gridgene.warning.curation.merging import reencode
 from gridgene.warning.matcher import History, Model
 from gridgene.warning.runs import Period, watched_periods
@@ -25,8 +27,8 @@ def cross_validate(
 ) -> list[Scorecard]:
     """A scorecard for each variant, over the whole history."""
     samples, basis = history.samples, model.basis
-    if (samples.meters, samples.sampling) != (basis.meters, basis.sampling):
-        samples = samples.to_readings().snap(basis.sampling, basis.meters)
+    if samples.catalogue != basis.catalogue:
+        samples = resample([samples.to_readings()], basis.catalogue)
     window = default_window(basis.sampling, basis.settings)
     folds = []
     for number, (start, end) in enumerate(_periods(history)):

@@ -9,7 +9,7 @@ import numpy as np
 from gridgene.errors import InputError
 from gridgene.faults import Fault
 from gridgene.genes import NO_LETTER, Gene, Origin, gene_key
-from gridgene.readings import Samples
+from gridgene.samples import Samples
 from gridgene.warning.alignment import GAP, Aligner, align
 from gridgene.warning.matcher import Model
 from gridgene.warning.settings import Settings

@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from gridgene.errors import InputError
-from gridgene.readings import QUANTITIES, Samples
+from gridgene.readings import QUANTITIES
+from gridgene.samples import Samples
 from gridgene.warning.matcher import Deviation, History
 from gridgene.warning.ranges import Ranges
 from gridgene.warning.runs import dead_meters
@@ -116,7 +117,7 @@ def _power_signs(
     """(meters,) Most buses draw power. The source moves against them; alone, it mostly supplies power."""
     others = -1.0 if np.sign(means[~at_source & ~generating]).sum() > 0 else 1.0
     survey = samples[:: 1 + len(samples) // _SURVEYED_ROWS]
-    changes = np.diff(np.where(dead_meters(survey), np.nan, survey.values[:, :, ACTIVE]), axis=0)
+    changes = np.diff(np.where(dead_meters(survey), np.nan, survey.totals[:, :, ACTIVE]), axis=0)
     changes[~np.isfinite(changes)] = 0
     supplied, injected = changes[:, at_source].sum(axis=1), others * changes[:, ~at_source].sum(axis=1)
     together = float(supplied @ injected)

@@ -10,8 +10,8 @@ from enum import StrEnum
 import numpy as np
 from scipy import linalg
 
-from gridgene.network.model import BASE_MVA, Component, Meter, Network
-from gridgene.readings import QUANTITIES
+from gridgene.network.model import BASE_MVA, Component, Network
+from gridgene.readings import QUANTITIES, Meter
 from gridgene.warning.signature.baseline import unit
 from gridgene.warning.signature.channels import lay_out
 from gridgene.warning.signature.modelled import model_defects

@@ -6,7 +6,8 @@ from enum import Enum, auto
 
 import numpy as np
 
-from gridgene.readings import Samples, to_datetime
+from gridgene.readings import to_datetime
+from gridgene.samples import Samples
 from gridgene.warning.matcher import Calibration, Notice, NoticeKind
 from gridgene.warning.signature.channels import Channels
 from gridgene.warning.signature.evidence import Evidence

@@ -8,7 +8,7 @@ import numpy as np
 
 from gridgene.errors import InputError
 from gridgene.progress import Progress
-from gridgene.readings import Samples
+from gridgene.samples import Samples
 from gridgene.warning.signature.channels import Channels
 from gridgene.warning.signature.fitting import DynamicsFit, fit_calm_loads, fit_curvature
 from gridgene.warning.signature.kernels import hold

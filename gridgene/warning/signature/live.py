@@ -8,7 +8,8 @@ import numpy as np
 from gridgene import archive
 from gridgene.genes import Gene
 from gridgene.network.model import Network
-from gridgene.readings import Samples, to_datetime
+from gridgene.readings import to_datetime
+from gridgene.samples import Samples
 from gridgene.warning.matcher import Alert, Calibration, Notice, Step, Trace
 from gridgene.warning.signature.baseline import SIGNATURE_SCALE
 from gridgene.warning.signature.judging import Block, Turn
@@ -63,14 +64,14 @@ class Matcher:
     def _letters(self, block: Block) -> str:
         """A failed meter counts as missing, and a relearnt one is put back on its old scale."""
         trained, state = self._watch.trained, self._state
-        channels, values = trained.baseline.channels, block.samples.values
+        channels, values = trained.baseline.channels, block.samples.totals
         gains = np.ones(values.shape[1:], np.float32)
         gains[channels.meter_index, channels.quantities] = state.gains
         values = values / gains
         values[block.screened.failed] = np.nan
         for meter in state.relearning:
             values[~block.screened.outage, channels.meters.index(meter)] = np.nan
-        return trained.states.letters(replace(block.samples, values=values))
+        return trained.states.letters(block.samples.with_totals(values))
 
     def _latest_letters(self, block: Block, letters: str) -> str:
         """The run that ends with `letters`, the first so many of the block's."""

@@ -8,7 +8,7 @@ import numpy as np
 from gridgene import archive
 from gridgene.faults import Fault
 from gridgene.genes import Gene, Origin, gene_key
-from gridgene.readings import Samples
+from gridgene.samples import Samples
 from gridgene.warning.matcher import UNFORESEEABLE, Alert, Deviation
 from gridgene.warning.signature.baseline import unit
 from gridgene.warning.signature.live import Matcher

@@ -7,7 +7,8 @@ from statistics import median
 import numpy as np
 from scipy.special import chdtri
 
-from gridgene.readings import Samples, to_datetime
+from gridgene.readings import to_datetime
+from gridgene.samples import Samples
 from gridgene.warning.signature.baseline import SIGNATURE_SCALE, USUAL_HORIZON, Baseline, unit
 from gridgene.warning.signature.physics import stretches
 

@@ -124,8 +124,7 @@ def _add_unlogged(patterns: list[Pattern]) -> list[Pattern]:
         totals[pattern.component] += pattern.weight
     kinds = Counter(component.kind for component in totals)
     each = {
-        component: UNLOGGED_FAULTS / len(Kind) / kinds[component.kind] / totals[component]
-        for component in totals
+        component: UNLOGGED_FAULTS / 4 / kinds[component.kind] / totals[component] for component in totals
     }
     return [
         pattern._replace(faults=pattern.faults + each[pattern.component] * pattern.weight)

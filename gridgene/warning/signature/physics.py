@@ -11,7 +11,7 @@ import numpy as np
 from gridgene.compiling import kernel
 from gridgene.network.model import BASE_MVA, Network
 from gridgene.network.powerflow import Flow, PowerFlow
-from gridgene.readings import Samples
+from gridgene.samples import Samples
 from gridgene.warning.signature.channels import ACTIVE, REACTIVE, VOLTAGE, Channels
 
 USUAL_LOAD = -(1 + 0.4j)  # what a unit load injects, at a power factor of 0.93

@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from gridgene.compiling import kernel
-from gridgene.readings import QUANTITIES, Samples, to_datetime, to_instant
+from gridgene.readings import QUANTITIES, to_datetime, to_instant
+from gridgene.samples import Samples
 from gridgene.warning.matcher import Notice, NoticeKind
 from gridgene.warning.runs import DEAD_VOLTAGE_PU, FAILED_SAMPLES, LONGEST_OUTAGE, after_gap
 from gridgene.warning.signature.channels import Channels
@@ -64,13 +65,13 @@ class Screen:
 
     @classmethod
     def fit(cls, channels: Channels, samples: Samples) -> "Screen":
-        before, after = samples.values[:-1], samples.values[1:]
+        before, after = samples.totals[:-1], samples.totals[1:]
         pairs = np.isfinite(before) & np.isfinite(after) & (after != 0)
         chances = (((after == before) & pairs).sum(axis=0, dtype=np.int32) + 1) / (
             pairs.sum(axis=0, dtype=np.int32) + 2
         )
         sizes = abs(
-            samples.values[:: 1 + len(samples) // _SIZED_ROWS, channels.meter_index, channels.quantities]
+            samples.totals[:: 1 + len(samples) // _SIZED_ROWS, channels.meter_index, channels.quantities]
         )
         sizes = np.quantile(np.where(np.isfinite(sizes), sizes, 0), 0.9, axis=0)
         limits = _PLAUSIBLE_FACTOR * float(sizes[~channels.is_voltage].max(initial=0)) or np.inf
@@ -90,7 +91,7 @@ class Screen:
 
     def advance(self, samples: Samples, state: ScreenState) -> Screened:
         channels, interval = self.channels, samples.sampling.interval
-        readings = np.ascontiguousarray(samples.values)
+        readings = np.ascontiguousarray(samples.totals)
         waits = LONGEST_OUTAGE / interval, min(LONE_OUTAGE / interval, LONE_OUTAGE_SAMPLES)
         dark, dead, outage = _find_dark(readings, *waits, state.voltages, state.dark_for)
         places = channels.meter_index * len(QUANTITIES) + channels.quantities

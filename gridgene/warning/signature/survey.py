@@ -8,7 +8,8 @@ import numpy as np
 from gridgene.errors import InputError
 from gridgene.network.model import Network
 from gridgene.progress import Progress, part
-from gridgene.readings import EPOCH, Samples, to_instant
+from gridgene.readings import EPOCH, to_instant
+from gridgene.samples import Samples
 from gridgene.warning.matcher import UNFORESEEABLE, History
 from gridgene.warning.runs import within
 from gridgene.warning.signature.baseline import SIGNATURE_SCALE, USUAL_HORIZON, Baseline

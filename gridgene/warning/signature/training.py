@@ -8,7 +8,8 @@ import numpy as np
 from gridgene.errors import InputError
 from gridgene.genes import Gene
 from gridgene.progress import Progress, part
-from gridgene.readings import Samples, to_datetime
+from gridgene.readings import to_datetime
+from gridgene.samples import Samples
 from gridgene.warning.matcher import Basis, History, Training
 from gridgene.warning.settings import Settings
 from gridgene.warning.signature import report
@@ -24,7 +25,7 @@ from gridgene.warning.trigger import Trigger
 
 def train(history: History, settings: Settings, progress: Progress) -> Training:
     samples = history.samples
-    basis = Basis(settings, samples.meters, samples.sampling, to_datetime(samples.times[-1]))
+    basis = Basis(settings, samples.catalogue, to_datetime(samples.times[-1]))
     states = fit_states(history, settings, part(progress, 0, 0.1))
     found = survey(history, settings.horizon, part(progress, 0.1, 0.6))
     latest = samples[np.arange(len(samples))[-found.baseline.horizon :]]

@@ -11,7 +11,8 @@ import numpy as np
 from gridgene.errors import InputError
 from gridgene.genes import Gene
 from gridgene.network.model import Network
-from gridgene.readings import Samples, to_datetime
+from gridgene.readings import to_datetime
+from gridgene.samples import Samples
 from gridgene.warning.matcher import Calibration, Notice, NoticeKind
 from gridgene.warning.runs import RELEARNING_SAMPLES
 from gridgene.warning.scoring import WEEK

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from django.db import transaction
@@ -31,7 +29,7 @@ def test_a_published_version_cannot_change(version):
 def test_training_says_what_the_history_lacks(grid, feeder, curator, run_jobs, rows, flat, has_faults, cause):
     samples = feeder.history[:rows]
     set_network(grid, feeder.network)
-    store(grid, (replace(samples, values=np.ones_like(samples.values)) if flat else samples).to_readings())
+    store(grid, (samples.with_totals(np.ones_like(samples.totals)) if flat else samples).to_readings())
     add_faults(grid, feeder.faults if has_faults else [])
     job = curator.api.post(f"/api/v1/grids/{grid.pk}/training/")["Location"]
     run_jobs()

@@ -14,11 +14,12 @@ from apps.history.services.readings import BLOCK_READINGS, read, store
 from apps.jobs import services as jobs
 from gridgene.formats import export
 from gridgene.readings import to_datetime
+from gridgene.resampling import resample
 from tests.support.grids import records
 
 
 def values(grid, like, *bounds):
-    return read(grid, *bounds).snap(like.sampling, like.meters).values
+    return resample([read(grid, *bounds)], like.catalogue).totals
 
 
 @pytest.mark.parametrize("most_bare", [0, 1000])
@@ -37,9 +38,9 @@ def test_a_block_of_either_form_holds_its_readings_and_only_their_meters(feeder,
 
 def test_readings_come_back_exactly_from_under_16_bytes_each(loaded_grid, feeder):
     history = feeder.history
-    np.testing.assert_array_equal(values(loaded_grid, history), history.values)
+    np.testing.assert_array_equal(values(loaded_grid, history), history.totals)
     start, end = map(to_datetime, history.times[[900, 1100]])
-    np.testing.assert_array_equal(values(loaded_grid, history, start, end), history.values[900:1100])
+    np.testing.assert_array_equal(values(loaded_grid, history, start, end), history.totals[900:1100])
     assert sum(len(block.data) for block in Block.objects.all()) < 16 * len(history.to_readings())
 
 
@@ -57,7 +58,7 @@ def test_compaction_keeps_the_later_upload_winning(grid, feeder, admin):
     ):
         store(
             grid,
-            replace(samples, values=np.full_like(samples.values, value))[rows].to_readings(),
+            samples.with_totals(np.full_like(samples.totals, value))[rows].to_readings(),
             source=source,
         )
     Block.objects.update(received_at=timezone.now() - timedelta(hours=1))
@@ -89,7 +90,7 @@ def test_a_table_is_taken_as_the_body(wired, feeder, operator, wide, parquet):
         "POST", f"/api/v1/grids/{wired.pk}/readings/", file.getvalue(), content_type
     )
     assert response.json()["stored"] == len(samples.to_readings())
-    np.testing.assert_array_equal(values(wired, samples), samples.values)
+    np.testing.assert_array_equal(values(wired, samples), samples.totals)
 
 
 def test_the_query_says_how_a_table_is_read(wired, operator):
@@ -140,7 +141,7 @@ def test_a_downloaded_history_imports_again_unchanged(loaded_grid, feeder, admin
     assert len(chunks) > 4
     copy = create_grid(actor=admin.actor, name="Copy", time_zone="America/Chicago")
     assert upload(copy, "history", {"h.csv": b"".join(chunks)})["report"]["rows_merged"] == 0
-    np.testing.assert_array_equal(values(copy, feeder.history), feeder.history.values)
+    np.testing.assert_array_equal(values(copy, feeder.history), feeder.history.totals)
 
 
 def test_compaction_leaves_full_blocks_and_a_short_tail_alone(loaded_grid, feeder, django_assert_num_queries):
@@ -155,7 +156,7 @@ def test_compaction_leaves_full_blocks_and_a_short_tail_alone(loaded_grid, feede
     assert Block.objects.count() == len(before)
     assert Block.objects.filter(pk__in=before, count=BLOCK_READINGS).count() == len(before) - 1
     live = feeder.live[:WORTH_MERGING]
-    np.testing.assert_array_equal(values(loaded_grid, live, to_datetime(live.times[0])), live.values)
+    np.testing.assert_array_equal(values(loaded_grid, live, to_datetime(live.times[0])), live.totals)
 
 
 def test_a_small_body_that_holds_too_much_is_refused(wired, feeder, operator, monkeypatch):

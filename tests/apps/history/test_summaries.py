@@ -12,7 +12,8 @@ from apps.history import blocks, tiles
 from apps.history.models import Block
 from apps.history.services import compaction, readings, retention, summaries
 from apps.jobs import services as jobs
-from gridgene.readings import Readings, Samples, Sampling, to_datetime, to_instant
+from gridgene.readings import Readings, to_datetime, to_instant
+from gridgene.samples import Samples, Sampling
 
 START = datetime(2023, 1, 1, tzinfo=UTC)
 SECOND = timedelta(seconds=1)
@@ -41,7 +42,7 @@ def summarise(grid, run_jobs):
 def level(first, last, value, meters=("a", "b")):
     times = to_instant(START) + np.arange(first, last).astype("m8[s]")
     values = np.full((len(times), len(meters), 3), value, np.float32)
-    return Samples(times, meters, values, Sampling(SECOND)).to_readings()
+    return Samples.of_totals(times, meters, values, Sampling(SECOND)).to_readings()
 
 
 def outline(grid, start=START, end=END, resolution=COARSE):

@@ -18,6 +18,7 @@ from apps.monitoring.models import Calibration, EarlyWarning, Notice
 from gridgene.commands import backtest
 from gridgene.formats import export
 from gridgene.network.model import Branch, Component, Kind
+from gridgene.samples import Samples
 from gridgene.simulation import ieee33
 from gridgene.simulation.failures import Failure
 from gridgene.simulation.operation import simulate_operation
@@ -113,7 +114,7 @@ def samples():
 
 def switch(samples, first, last=END):
     rows = slice(samples.count_before(day(first)), samples.count_before(day(last)))
-    samples.values[rows] = simulate(NETWORK.switched(SWITCHES)).values[rows]
+    samples.totals[rows] = simulate(NETWORK.switched(SWITCHES)).totals[rows]
 
 
 def meter_thinly(user, samples):
@@ -122,10 +123,10 @@ def meter_thinly(user, samples):
     names = tuple(f"M{number}" for number in range(len(buses)))
     lines = ["meter,bus", *map(",".join, zip(names, buses, strict=True))]
     user.upload("meters", {"meters.csv": "\n".join(lines).encode()})
-    values = samples.values[:, [samples.meters.index(bus) for bus in buses]]
+    values = samples.totals[:, [samples.meters.index(bus) for bus in buses]]
     values[:, 1:, 1:] = np.nan
     values[:, 1:, 0] *= np.random.default_rng(0).normal(1, 2e-4, values[:, 1:, 0].shape)
-    return replace(samples, meters=names, values=values)
+    return Samples.of_totals(samples.times, names, values, samples.sampling)
 
 
 def test_the_command_and_the_api_give_the_same_warnings(user, samples, tmp_path):
@@ -170,7 +171,7 @@ def test_training_follows_the_switching_in_its_history(user, samples):
 
 @pytest.mark.parametrize(("swapped_on", "retrained_on"), [(44, None), (44, 47), (25, None)])
 def test_a_recorded_swap_is_no_warning_and_no_notice(user, samples, swapped_on, retrained_on):
-    samples.values[samples.count_before(day(swapped_on)) :, samples.meters.index("21")] *= [1.02, 1.5, 1.5]
+    samples.totals[samples.count_before(day(swapped_on)) :, samples.meters.index("21")] *= [1.02, 1.5, 1.5]
     user.post("meter-changes/", {"meter": "21", "kind": "swap", "at": day(swapped_on)})
     user.go_live(samples)
     if retrained_on:
@@ -182,7 +183,7 @@ def test_a_recorded_swap_is_no_warning_and_no_notice(user, samples, swapped_on, 
 
 
 def test_a_backtest_knows_of_a_recorded_swap(user, samples):
-    samples.values[samples.count_before(day(44)) :, samples.meters.index("21"), 0] *= 1.02
+    samples.totals[samples.count_before(day(44)) :, samples.meters.index("21"), 0] *= 1.02
     user.upload("history", {"history.csv": table(samples)})
     user.post("meter-changes/", {"meter": "21", "at": day(44)})
     user.grid.refresh_from_db()
@@ -191,7 +192,7 @@ def test_a_backtest_knows_of_a_recorded_swap(user, samples):
 
 
 def test_a_meter_added_after_training_is_used_from_the_next(user, samples):
-    samples.values[: samples.count_before(day(44)), samples.meters.index("10")] = np.nan
+    samples.totals[: samples.count_before(day(44)), samples.meters.index("10")] = np.nan
     user.go_live(samples)
     user.send(samples, SPLIT, 47)
     assert "10" not in user.grid.versions.get(is_live=True).model.basis["meters"]
@@ -212,7 +213,7 @@ def test_a_thinly_metered_grid_goes_from_its_meter_table_to_a_warning(user):
 def test_a_thinly_metered_grid_is_retrained_after_switching_and_names_again(user, utility):
     samples = simulate()
     row = samples.count_before(day(SPLIT))
-    samples.values[row:] = simulate(NETWORK.switched(SWITCHES), BREAKER_FAULT).values[row:]
+    samples.totals[row:] = simulate(NETWORK.switched(SWITCHES), BREAKER_FAULT).totals[row:]
     thin = meter_thinly(user, samples)
     user.go_live(thin)
     user.post("network-changes/switching/", {"switches": SWITCHES, "at": day(SPLIT)})
@@ -243,7 +244,7 @@ def test_a_storm_stays_out_of_the_calibration_even_if_entered_afterwards(user, s
 def test_an_undone_import_leaves_no_trace_in_the_matcher(user, samples):
     user.go_live(samples)
     wrong = days(simulate(), SPLIT, 46)
-    wrong.values[96:, wrong.meters.index("21"), 0] *= 1.02
+    wrong.totals[96:, wrong.meters.index("21"), 0] *= 1.02
     imported = user.upload("history", {"wrong.csv": table(wrong)})["import"]
     assert notices() == [("meter_step", "21", True)]
     user.post(f"imports/{imported}/undo/")

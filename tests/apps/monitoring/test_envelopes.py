@@ -8,7 +8,8 @@ import pytest
 from apps.history.services import summaries
 from apps.history.services.readings import store
 from apps.monitoring.services import envelopes
-from gridgene.readings import Samples, Sampling, to_instant
+from gridgene.readings import to_instant
+from gridgene.samples import Samples, Sampling
 
 START = datetime(2023, 1, 1, tzinfo=UTC)
 END = START + timedelta(days=365)
@@ -18,7 +19,7 @@ SAMPLING = Sampling(timedelta(minutes=15))
 @pytest.fixture
 def year():
     times = to_instant(START) + np.arange(365 * 96) * np.timedelta64(15, "m")
-    return Samples(times, ("a", "b"), np.ones((len(times), 2, 3), np.float32), SAMPLING)
+    return Samples.of_totals(times, ("a", "b"), np.ones((len(times), 2, 3), np.float32), SAMPLING)
 
 
 @pytest.mark.parametrize("is_summarised", [False, True])
@@ -26,9 +27,9 @@ def test_every_spike_and_gap_of_a_year_is_kept(grid, year, monkeypatch, run_jobs
     monkeypatch.setattr(summaries, "PART_READINGS", 1000)
     monkeypatch.setattr(summaries, "BLOCK_READINGS", 1000)
     heights = np.arange(2, 42)
-    year.values[np.linspace(0, len(year) - 1, 40).astype(int), 1, 1] = heights
-    year.values[16384, 0, 0] = 0.5  # where one block ends and the next begins
-    year.values[10_000:10_200, 0] = np.nan
+    year.totals[np.linspace(0, len(year) - 1, 40).astype(int), 1, 1] = heights
+    year.totals[16384, 0, 0] = 0.5  # where one block ends and the next begins
+    year.totals[10_000:10_200, 0] = np.nan
     store(grid, year.to_readings())
     if is_summarised:
         summaries.summarise_where_due(grid.utility_id)
@@ -42,9 +43,9 @@ def test_every_spike_and_gap_of_a_year_is_kept(grid, year, monkeypatch, run_jobs
 
 
 def test_a_corrected_reading_is_not_drawn(grid, year):
-    year.values[500, 0, 0] = 99
+    year.totals[500, 0, 0] = 99
     store(grid, year.to_readings())
-    year.values[500, 0, 0] = 1.5
+    year.totals[500, 0, 0] = 1.5
     store(grid, year[500:501].to_readings())
     assert envelopes.envelopes(grid, START, END, [None], SAMPLING)[0].highs.max() == 1.5
 

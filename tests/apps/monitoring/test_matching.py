@@ -54,7 +54,7 @@ def every_cell(samples):
     """As meters post them: a blank reading is still sent."""
     count, meters = len(samples), len(samples.meters)
     index = np.tile(np.arange(meters, dtype=np.int32), count)
-    return Readings(np.repeat(samples.times, meters), index, samples.values.reshape(-1, 3), samples.meters)
+    return Readings(np.repeat(samples.times, meters), index, samples.totals.reshape(-1, 3), samples.meters)
 
 
 def test_any_batch_sizes_give_the_same_warnings(version, feeder, expected, run_jobs):

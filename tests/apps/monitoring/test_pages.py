@@ -184,7 +184,7 @@ def test_the_policy_is_set_by_page_and_over_rest(grid, admin):
 @pytest.mark.parametrize("method", ["signature"])
 def test_a_warning_whose_component_fails_is_no_all_clear(warning, feeder, viewer):
     add_faults(warning.grid, feeder.live_faults)
-    dead = feeder.live.values[:, :, 0] < 0.1
+    dead = feeder.live.totals[:, :, 0] < 0.1
     rows = EarlyWarning.objects.exclude(cleared_at=None)
     expected = {row.pk: dead[feeder.live.count_before(row.cleared_at)].any() for row in rows}
     assert dict(rows.values_list("pk", "ended_in_outage")) == expected

@@ -1,6 +1,5 @@
 """A grid is shown as watched only while it is, and what follows from time passing."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -152,8 +151,8 @@ def test_in_a_storm_dark_meters_are_grouped_under_their_outages(send, clock, gri
 
 
 def test_a_grid_in_an_outage_is_not_shown_as_watched(send, grid, feeder, viewer):
-    samples = replace(feeder.live[:4], values=feeder.live.values[:4].copy())
-    samples.values[2, 15:18] = 0
+    samples = feeder.live[:4].with_totals(feeder.live.totals[:4].copy())
+    samples.totals[2, 15:18] = 0
     send(samples[:3])
     assert status_of(grid).watch == "outage"
     page = viewer.client.get(grid.get_absolute_url()).text
@@ -163,12 +162,12 @@ def test_a_grid_in_an_outage_is_not_shown_as_watched(send, grid, feeder, viewer)
 
 
 def test_a_meter_with_no_reading_has_no_goal(send, grid, feeder, viewer):
-    samples = replace(feeder.live[:2], values=feeder.live.values[:2].copy())
-    samples.values[-1, 4] = np.nan
+    samples = feeder.live[:2].with_totals(feeder.live.totals[:2].copy())
+    samples.totals[-1, 4] = np.nan
     send(samples)
     meters = viewer.api.get(f"/api/v1/grids/{grid.pk}/meter-health/").json()["results"]
     assert meters[4] == {"name": "5", "bus": "5", "health": "missing", "voltage_pu": None, "goal": None}
-    assert meters[5]["voltage_pu"] == pytest.approx(samples.values[-1, 5, 0], abs=1e-6)
+    assert meters[5]["voltage_pu"] == pytest.approx(samples.totals[-1, 5, 0], abs=1e-6)
 
 
 def test_a_warning_that_outlasts_planned_work_notifies_with_escalation_off(clock, new_warning, grid, admin):

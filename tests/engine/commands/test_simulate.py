@@ -45,7 +45,7 @@ def test_operation_reads_back_as_it_was_simulated(tmp_path, monkeypatch, form):
     history = read_back(tmp_path)
     start = datetime(2025, 1, 1, tzinfo=UTC)
     expected = simulate_operation(ieee33.case(), start, start.replace(day=11), seed=4)
-    np.testing.assert_array_equal(history.samples.values, expected.samples.values)
+    np.testing.assert_array_equal(history.samples.totals, expected.samples.totals)
     assert history.faults == expected.faults
     assert [datetime.fromisoformat(row["end"]) for row in rows(tmp_path / "spans.csv")] == [
         span.end for span in expected.spans
@@ -59,7 +59,7 @@ def test_an_imported_model_and_imported_tables_can_both_be_operated(tmp_path):
     simulate("operation", "--network", tmp_path / "feeder.dss", *short, "--output", tmp_path / "a")
     simulate("operation", "--network", tmp_path / "a/network", *short, "--output", tmp_path / "b")
     for history in map(read_back, (tmp_path / "a", tmp_path / "b")):
-        assert history.samples.values.shape == (300, 33, 3)
+        assert history.samples.totals.shape == (300, 33, 3)
         assert len(history.faults) == 2
 
 

@@ -8,9 +8,10 @@ from gridgene.errors import InputError
 from gridgene.faults import Fault
 from gridgene.network.model import Component, Kind
 from gridgene.progress import silent
-from gridgene.readings import Samples, Sampling, to_instant
+from gridgene.readings import to_instant
 from gridgene.reproduction.report import Report, Section
 from gridgene.reproduction.warning_trials import run, score_episodes
+from gridgene.samples import Samples, Sampling
 from gridgene.warning.matcher import History
 from gridgene.warning.scoring import Raised
 
@@ -25,7 +26,7 @@ def at(episode, second):
 def episodes(count, *faults):
     times = np.array([to_instant(at(episode, second)) for episode in range(count) for second in range(20)])
     values = np.ones((len(times), 1, 3), np.float32)
-    return History(Samples(times, ("4",), values, Sampling(timedelta(seconds=1))), faults)
+    return History(Samples.of_totals(times, ("4",), values, Sampling(timedelta(seconds=1))), faults)
 
 
 def test_an_episode_is_judged_by_its_first_warning_before_the_fault():

@@ -59,7 +59,7 @@ def test_episodes_are_seeded_and_each_fault_ends_its_own():
     assert [(span.end, span.component) for span in run.spans if span.component] == [
         (fault.time, fault.component) for fault in run.faults
     ]
-    np.testing.assert_array_equal(simulate_episodes(START, 2, 2, seed=5).samples.values, run.samples.values)
+    np.testing.assert_array_equal(simulate_episodes(START, 2, 2, seed=5).samples.totals, run.samples.totals)
 
 
 def test_without_andes_the_message_says_how_to_get_it(monkeypatch):

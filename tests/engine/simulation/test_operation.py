@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gridgene.cataloguing import find_catalogue
 from gridgene.errors import InputError
 from gridgene.faults import Onset
 from gridgene.network.model import Component, Kind
@@ -32,7 +33,7 @@ def one_day(*failures):
 
 def effect(scripted):
     """By bus number, just before the failure."""
-    change = one_day(scripted).samples.values[LAST_SOUND_ROW] - one_day().samples.values[LAST_SOUND_ROW]
+    change = one_day(scripted).samples.totals[LAST_SOUND_ROW] - one_day().samples.totals[LAST_SOUND_ROW]
     return dict(enumerate(change, 1))
 
 
@@ -59,7 +60,7 @@ def test_a_failing_generator_absorbs_reactive_power():
 
 
 def test_the_buses_beyond_a_failed_line_are_dead_until_it_is_restored():
-    values = one_day(failure(Kind.LINE, "L25")).samples.values
+    values = one_day(failure(Kind.LINE, "L25")).samples.totals
     assert list(np.flatnonzero((values[OUTAGE_ROW] == 0).all(axis=1)) + 1) == list(range(26, 34))
     assert list(np.flatnonzero((values[:, :, V] == 0).any(axis=1))) == list(range(80, 88))
 
@@ -86,22 +87,22 @@ def test_a_longer_run_with_a_later_failure_continues_a_shorter_one():
     later = Failure(Component(Kind.BUS, "5"), START + 20 * DAY, START + 21 * DAY, START + 22 * DAY)
     short = simulate_operation(FEEDER, START, START + 20 * DAY, failures=(), seed=3).samples
     long = simulate_operation(FEEDER, START, START + 40 * DAY, failures=[later], seed=3).samples
-    np.testing.assert_allclose(long.values[: len(short)], short.values, atol=1e-5)
+    np.testing.assert_allclose(long.totals[: len(short)], short.totals, atol=1e-5)
     other = simulate_operation(FEEDER, START, START + DAY, seed=4).samples
-    assert not np.allclose(other.values, short.values[: len(other)], atol=1e-3, equal_nan=True)
+    assert not np.allclose(other.totals, short.totals[: len(other)], atol=1e-3, equal_nan=True)
 
 
 @pytest.mark.parametrize("case", [FEEDER, ieee14.case(), assume_case(ieee14.case().network)])
 @pytest.mark.parametrize("interval", [timedelta(seconds=1), QUARTER])
 def test_readings_are_plausible_at_any_interval_on_radial_and_meshed_grids(case, interval):
     run = simulate_operation(case, START, START + 2400 * interval, interval, seed=2)
-    assert run.samples.to_readings().infer_sampling() == run.samples.sampling
+    assert find_catalogue([run.samples.to_readings()]).sampling == run.samples.sampling
     assert len(run.faults) == 10
-    voltages = run.samples.values[:, :, V]
+    voltages = run.samples.totals[:, :, V]
     assert 0.001 < np.isnan(voltages).mean() < 0.02
     low, high = np.quantile(voltages[voltages > 0], [0.01, 0.99])
     assert 0.9 < low < high < 1.25
-    sound = run.samples.values[(voltages > 0).all(axis=1)]
+    sound = run.samples.totals[(voltages > 0).all(axis=1)]
     assert 0 < np.median(sound[:, :, P].sum(axis=1)) < 0.06 * case.peak_mw  # the losses
 
 

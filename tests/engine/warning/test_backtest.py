@@ -8,8 +8,8 @@ import pytest
 
 from gridgene.archive import from_plain, to_plain
 from gridgene.errors import InputError
-from gridgene.network.model import Component, Kind, Meter
-from gridgene.readings import to_datetime
+from gridgene.network.model import Component, Kind
+from gridgene.readings import Meter, to_datetime
 from gridgene.warning.backtest import LIMIT_ALARM, Report, backtest, replay
 from gridgene.warning.limits import LimitAlarm
 from gridgene.warning.runs import watched_periods
@@ -24,13 +24,13 @@ def test_later_readings_and_faults_cannot_change_earlier_warnings(
 ):
     """Live matching, which never saw what was changed, is the reference."""
     cut = len(feeder.samples) - 500
-    values = feeder.samples.values.copy()
+    values = feeder.samples.totals.copy()
     values[cut:] *= np.random.default_rng(0).uniform(0.5, 1.5, values[cut:].shape)
     faults = [
         replace(one, component=Component(Kind.BUS, "2")) if one.time >= split else one
         for one in feeder.faults
     ]
-    changed = replace(feeder, samples=replace(feeder.samples, values=values), faults=tuple(faults))
+    changed = replace(feeder, samples=feeder.samples.with_totals(values), faults=tuple(faults))
     found = backtest(changed, Settings(each_method), split).trials[0].warnings
 
     live = from_alerts(each_training.model.start(each_training.genes).feed(future[:-500]).alerts)
@@ -67,9 +67,9 @@ def test_the_limit_alarm_keeps_its_budget_and_names_the_bus_that_strays(past):
         0 < score_warnings(warnings, past.faults, watched_periods(past.samples), WINDOW).false_per_week <= 1
     )
 
-    values = past.samples.values[:1].copy()
+    values = past.samples.totals[:1].copy()
     values[0, past.samples.meters.index("9"), 1] -= 5
-    [warning] = from_trace(alarm.trace(replace(past.samples[:1], values=values)), past.samples.times)
+    [warning] = from_trace(alarm.trace(past.samples[:1].with_totals(values)), past.samples.times)
     assert warning.component == Component(Kind.BUS, "depot")
 
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -17,16 +15,16 @@ def gene(name, letters):
 @pytest.fixture
 def spell(classic, future):
     """Samples that the model reads as these letters, with `0` for an outage."""
-    whole = future[~np.isnan(future.values).any(axis=(1, 2))]
+    whole = future[~np.isnan(future.totals).any(axis=(1, 2))]
     letters, outages = classic.model.letters(whole), classic.model.states.outages(whole)
     rows = {
         "0" if out else letter: row for row, (letter, out) in enumerate(zip(letters, outages, strict=True))
     }
 
     def spell(text):
-        values = whole.values[[rows[letter] for letter in text]]
+        values = whole.totals[[rows[letter] for letter in text]]
         values[::2] *= 1 + 1e-6  # A meter that repeats itself exactly is frozen.
-        return replace(future[: len(text)], values=values)
+        return future[: len(text)].with_totals(values)
 
     return spell
 
@@ -76,9 +74,9 @@ def test_a_warnings_letters_reproduce_its_score(classic, future):
 
 
 def test_a_swapped_meter_stops_spoiling_the_letters_once_relearnt(classic, future):
-    values = future.values.copy()
+    values = future.totals.copy()
     values[:, 10:14, 0] *= 1.1
-    swapped, truth = replace(future, values=values), classic.model.letters(future)
+    swapped, truth = future.with_totals(values), classic.model.letters(future)
 
     def letters(meters, cut):
         matcher = classic.model.start(classic.genes)
@@ -95,8 +93,8 @@ def test_a_swapped_meter_stops_spoiling_the_letters_once_relearnt(classic, futur
 
 def test_failed_meters_are_reported_and_do_not_blind_the_matcher(classic, spell):
     samples = spell("E" * 200)
-    samples.values[10:150, 4:6] = 0
-    samples.values[20:30, 8] = np.nan
+    samples.totals[10:150, 4:6] = 0
+    samples.totals[20:30, 8] = np.nan
     step = classic.model.start(classic.genes).feed(samples)
     assert step.letters == "E" * 10 + "B" * 96 + "E" * 94
     assert [(samples.count_before(one.at), one.kind, one.meter, one.ended) for one in step.notices] == [
@@ -109,8 +107,8 @@ def test_failed_meters_are_reported_and_do_not_blind_the_matcher(classic, spell)
 @pytest.mark.parametrize("cut", [0, 22, 35])
 def test_a_frozen_meter_is_reported_and_a_frozen_feed_is_not_healthy(classic, spell, cut):
     samples = spell("E" * 80)
-    samples.values[20:41, 8] = samples.values[20, 8]
-    samples.values[60:] = samples.values[60]
+    samples.totals[20:41, 8] = samples.totals[20, 8]
+    samples.totals[60:] = samples.totals[60]
     matcher = classic.model.start(classic.genes)
     first, second = matcher.feed(samples[:cut]), matcher.feed(samples[cut:])
     told = [(samples.count_before(one.at), one.kind, one.meter) for one in first.notices + second.notices]

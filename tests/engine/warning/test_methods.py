@@ -18,9 +18,9 @@ from gridgene.warning.settings import Settings
 @pytest.fixture(scope="module")
 def rough(future):
     """With a long gap, a short one, and a meter that falls silent."""
-    values = future.values.copy()
+    values = future.totals.copy()
     values[900:1000, 5] = np.nan
-    return replace(future, values=values)[np.r_[:300, 400:700, 703 : len(future)]]
+    return future.with_totals(values)[np.r_[:300, 400:700, 703 : len(future)]]
 
 
 def joined(steps):
@@ -85,9 +85,7 @@ def everything_excluded(history):
         (lambda past: replace(past, samples=past.samples[:0]), "too little history"),
         (everything_excluded, "too little history"),
         (
-            lambda past: replace(
-                past, samples=replace(past.samples, values=np.ones_like(past.samples.values))
-            ),
+            lambda past: replace(past, samples=past.samples.with_totals(np.ones_like(past.samples.totals))),
             "never varies",
         ),
         (lambda past: replace(past, faults=()), "no faults"),

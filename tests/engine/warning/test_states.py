@@ -1,10 +1,10 @@
-from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
 import pytest
 
-from gridgene.readings import TIME, Samples, Sampling, to_datetime
+from gridgene.readings import TIME, to_datetime
+from gridgene.samples import Samples, Sampling
 from gridgene.warning.goals import GoalScale
 from gridgene.warning.matcher import History
 from gridgene.warning.settings import Method, Settings
@@ -16,7 +16,9 @@ NAN = np.nan
 def samples_of(values):
     values = np.array(values, np.float32)
     times = (np.arange(len(values)) * 1_000_000).astype(TIME)
-    return Samples(times, tuple(map(str, range(values.shape[1]))), values, Sampling(timedelta(seconds=1)))
+    return Samples.of_totals(
+        times, tuple(map(str, range(values.shape[1]))), values, Sampling(timedelta(seconds=1))
+    )
 
 
 @pytest.mark.parametrize(
@@ -92,6 +94,6 @@ def test_letters_before_a_fault_stay_within_its_run(states, sagging):
     assert states.letters_before(sagging, time, 12) == "EGMB" * 3
     assert states.letters_before(sagging[np.r_[:100, 194:400]], time, 12) == "MBEGMB"
     assert states.letters_before(sagging[:150], time, 12) == ""
-    values = sagging.values.copy()
+    values = sagging.totals.copy()
     values[[192, 199]] = 0  # An earlier outage, and the fault's own, logged a sample late.
-    assert states.letters_before(replace(sagging, values=values), time, 12) == "GMBEGM"
+    assert states.letters_before(sagging.with_totals(values), time, 12) == "GMBEGM"

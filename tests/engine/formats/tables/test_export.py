@@ -19,8 +19,8 @@ from gridgene.formats.export import (
 from gridgene.formats.faults import read_faults
 from gridgene.formats.networks import read_network
 from gridgene.formats.registers import read_meters
-from gridgene.network.model import Component, Kind, Meter
-from gridgene.readings import Readings
+from gridgene.network.model import Component, Kind
+from gridgene.readings import Meter, Readings
 
 TIME = datetime(2025, 3, 14, 1, 2, 3, 456789, tzinfo=UTC)
 TEXTS = st.text("=+-@'\",;\t\n a1é", max_size=6).map(str.strip)

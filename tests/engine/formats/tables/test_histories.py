@@ -10,7 +10,7 @@ from gridgene.formats.history.report import HistoryReport
 from gridgene.formats.options import Column, Layout, ReadOptions
 from gridgene.formats.source import sources_at
 from gridgene.formats.tables import delimited
-from gridgene.network.model import Meter
+from gridgene.readings import Meter
 
 T, LATER = "2025-03-14T00:00:00", "2025-03-14T00:15:00"
 HEADER = "timestamp,bus,v_pu,p_mw,q_mvar\n"

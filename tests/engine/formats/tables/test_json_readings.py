@@ -8,7 +8,8 @@ from gridgene.errors import InputError
 from gridgene.formats import histories
 from gridgene.formats.histories import readings_from_records
 from gridgene.formats.options import ReadOptions
-from gridgene.readings import Sampling
+from gridgene.resampling import resample
+from gridgene.samples import Catalogue, Sampling
 
 T = "2025-03-14T00:00:00"
 GOOD = {"timestamp": f"{T}Z", "bus": 1, "v_pu": 1.02, "p_mw": -1, "q_mvar": None}
@@ -54,7 +55,9 @@ def test_the_quick_way_agrees_with_the_table_reader(network, rows):
             readings = readings_from_records(rows, network=network)
         except InputError as error:
             return str(error)
-        return readings.snap(Sampling(timedelta(seconds=1)), list(network.bus_index)).values.tobytes()
+        return resample(
+            [readings], Catalogue.of_totals(tuple(network.bus_index), Sampling(timedelta(seconds=1)))
+        ).values.tobytes()
 
     quick = outcome()
     with pytest.MonkeyPatch.context() as patch:

@@ -9,7 +9,8 @@ from gridgene.formats.faults import read_faults
 from gridgene.formats.networks import load_network, read_network
 from gridgene.formats.options import Column, ReadOptions
 from gridgene.formats.registers import Asset, read_assets, read_meters
-from gridgene.network.model import Branch, Bus, Component, Kind, Meter, Network
+from gridgene.network.model import Branch, Bus, Component, Kind, Network
+from gridgene.readings import Meter
 
 NOON = datetime(2025, 3, 2, 12, tzinfo=UTC)
 BUSES = "Bus,Base kV\nA,10\nB,10\n"

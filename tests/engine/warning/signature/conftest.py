@@ -58,7 +58,7 @@ class Grid:
     def switching(self, days, day, *failures):
         """The future, with the tie switched in from its `day` on."""
         before, after = (self.future(days, *failures, network=network) for network in (None, self.switched))
-        return replace(before, values=np.concatenate([before.values[: day * 96], after.values[day * 96 :]]))
+        return before.with_totals(np.concatenate([before.totals[: day * 96], after.totals[day * 96 :]]))
 
     def first_name(self, step, day):
         """What the first warning named while a fault developed toward that day of the future."""

@@ -5,11 +5,13 @@ from datetime import UTC, datetime
 
 import pytest
 
+from gridgene.cataloguing import find_catalogue
 from gridgene.formats.faults import read_faults
 from gridgene.formats.histories import read_histories
 from gridgene.formats.networks import load_network
 from gridgene.formats.source import Source
 from gridgene.genes import Origin
+from gridgene.resampling import resample
 from gridgene.warning import methods
 from gridgene.warning.backtest import divide
 from gridgene.warning.matcher import History, NoticeKind
@@ -28,7 +30,7 @@ def prepare(folder, split, settings):
         for part in ("train", "test")
     ]
     past, future = divide(
-        History(readings.snap(readings.infer_sampling()), logs[0] + logs[1], network), split
+        History(resample([readings], find_catalogue([readings])), logs[0] + logs[1], network), split
     )
     return methods.train(past, settings), future
 
@@ -65,10 +67,10 @@ def test_a_feeder_year_keeps_to_the_budget_and_gives_confidences(year):
 
 def test_a_two_percent_step_in_a_voltage_meter_costs_little(year):
     trained, future = year
-    values = future.samples.values.copy()
+    values = future.samples.totals.copy()
     values[500:, 12, 0] *= 1.02
     before, _ = score(trained, future)
-    after, step = score(trained, replace(future, samples=replace(future.samples, values=values)))
+    after, step = score(trained, replace(future, samples=future.samples.with_totals(values)))
     assert after.false_per_week < 2
     assert before.total.right - after.total.right < 0.1 * before.total.faults
     assert [notice.meter for notice in step.notices if notice.kind is NoticeKind.METER_STEP] == ["13", "13"]

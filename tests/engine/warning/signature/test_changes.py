@@ -50,7 +50,7 @@ def kill(values):
 def test_a_failed_meter_is_reported_as_one_and_the_grid_stays_watched(grid, trained, matcher, fail, kind):
     samples = grid.future(5, ("breaker CB6", 3))
     usual = grid.unmodified(trained, samples)
-    fail(samples.values[96 : 4 * 96, METER])
+    fail(samples.totals[96 : 4 * 96, METER])
     step = matcher.feed(samples)
     assert [told for told in grid.told(step, kind, STEP) if told[1] == "13"] == [
         (kind, "13", False),
@@ -62,7 +62,7 @@ def test_a_failed_meter_is_reported_as_one_and_the_grid_stays_watched(grid, trai
 
 def test_an_outage_is_no_meter_failure_though_readings_go_missing_in_it(grid, matcher):
     samples = grid.future(2, ("bus 18", 1))
-    samples.values[100:110:3, 17, 0] = np.nan
+    samples.totals[100:110:3, 17, 0] = np.nan
     step = matcher.feed(samples)
     assert grid.told(step, DEAD, FROZEN) == []
     assert np.isnan(step.trace.levels[96:106]).all()
@@ -70,7 +70,7 @@ def test_an_outage_is_no_meter_failure_though_readings_go_missing_in_it(grid, ma
 
 def test_instants_with_hardly_a_reading_have_no_letter_and_clear_no_warning(grid, matcher):
     samples = grid.future(1, ("breaker CB6", 1))
-    samples.values[-10:, 2:] = np.nan
+    samples.totals[-10:, 2:] = np.nan
     step = matcher.feed(samples)
     assert step.letters.endswith("?" * 10)
     assert not step.alerts[-1].cleared
@@ -82,7 +82,7 @@ def test_instants_with_hardly_a_reading_have_no_letter_and_clear_no_warning(grid
 def test_a_step_in_one_meter_is_noticed_and_relearnt(grid, trained, matcher, meter, quantity, gain):
     samples = grid.future(7, ("line L20", 6))
     usual = grid.unmodified(trained, samples)
-    samples.values[96:, meter, quantity] *= gain
+    samples.totals[96:, meter, quantity] *= gain
     step = matcher.feed(samples)
     name = samples.meters[meter]
     assert grid.told(step, STEP, CHANGED) == [(STEP, name, False), (STEP, name, True)]
@@ -125,7 +125,7 @@ def test_a_small_step_that_a_gene_explains_is_noticed_once_it_stands_still(grid,
         component=grid.component("bus 13"),
         signature=own * np.float32(0.005),
     )
-    samples.values[96:, METER, 0] *= 1.005
+    samples.totals[96:, METER, 0] *= 1.005
     step = trained.model.start([*trained.genes, lookalike]).feed(samples)
     assert grid.told(step, STEP, CHANGED) == [(STEP, "13", False), (STEP, "13", True)]
     assert grid.first_name(step, 7) == "bus 24"
@@ -133,7 +133,7 @@ def test_a_small_step_that_a_gene_explains_is_noticed_once_it_stands_still(grid,
 
 def test_a_glitch_is_neither_a_step_nor_a_fault(grid, matcher):
     samples = grid.future(2)
-    samples.values[50, METER, 0] *= 1.03
+    samples.totals[50, METER, 0] *= 1.03
     step = matcher.feed(samples)
     assert (grid.told(step, STEP, CHANGED), step.alerts) == ([], ())
 
@@ -141,7 +141,7 @@ def test_a_glitch_is_neither_a_step_nor_a_fault(grid, matcher):
 def test_a_dated_swap_is_relearnt_without_a_notice(grid, trained, matcher):
     samples = grid.future(5, ("line L20", 5))
     usual = grid.unmodified(trained, samples)
-    samples.values[10:, 23] *= [1.02, 1.5, 1.5]
+    samples.totals[10:, 23] *= [1.02, 1.5, 1.5]
     matcher.feed(samples[:10])
     matcher.relearn("24")
     step = matcher.feed(samples[10:])
@@ -160,7 +160,7 @@ def test_unannounced_switching_gives_one_notice_and_warnings_without_names(grid,
 
 def test_switching_just_after_a_meter_step_is_still_told_of_within_a_day(grid, matcher):
     samples = grid.switching(4, 1)
-    samples.values[84:, METER, 0] *= 1.02
+    samples.totals[84:, METER, 0] *= 1.02
     step = matcher.feed(samples[: 2 * 96])
     assert grid.told(step, STEP, CHANGED) == [(STEP, "13", False), (CHANGED, "", False)]
     assert not any(alert.candidates for alert in step.alerts if alert.raised_at >= grid.day(grid.split + 1))
@@ -168,7 +168,7 @@ def test_switching_just_after_a_meter_step_is_still_told_of_within_a_day(grid, m
 
 def test_names_return_when_the_switches_do(grid, matcher):
     samples = grid.future(9, ("bus 24", 9))
-    samples.values[96:300] = grid.future(4, network=grid.switched).values[96:300]
+    samples.totals[96:300] = grid.future(4, network=grid.switched).totals[96:300]
     step = matcher.feed(samples)
     assert grid.told(step, CHANGED) == [(CHANGED, "", False), (CHANGED, "", True)]
     assert grid.first_name(step, 9) == "bus 24"
@@ -194,7 +194,7 @@ def test_the_network_already_in_force_changes_nothing(grid, trained, matcher):
 
 def test_training_follows_dated_switch_states(grid, train):
     samples, row = grid.simulate(grid.split).samples, 40 * 96
-    samples.values[row:] = grid.simulate(grid.split, network=grid.switched).samples.values[row:]
+    samples.totals[row:] = grid.simulate(grid.split, network=grid.switched).samples.totals[row:]
     trained = train(samples=samples, faults=(), networks=((grid.day(40), grid.switched),))
     step = trained.model.start(trained.genes).feed(grid.future(3, ("breaker CB18", 3), network=grid.switched))
     assert grid.told(step, CHANGED) == []

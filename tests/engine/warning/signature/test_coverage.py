@@ -1,6 +1,7 @@
 from dataclasses import replace
 
-from gridgene.network.model import Kind, Meter
+from gridgene.network.model import Kind
+from gridgene.readings import Meter
 from gridgene.simulation import ieee33
 from gridgene.warning.signature.coverage import Visibility, find_coverage
 

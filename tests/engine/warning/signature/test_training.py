@@ -9,7 +9,9 @@ import pytest
 from gridgene.errors import InputError
 from gridgene.faults import Fault, Onset
 from gridgene.genes import Origin
-from gridgene.network.model import Kind, Meter
+from gridgene.network.model import Kind
+from gridgene.readings import Meter
+from gridgene.samples import Samples
 from gridgene.simulation import ieee14
 from gridgene.simulation.operation import simulate_operation
 from gridgene.warning.matcher import NoticeKind
@@ -79,9 +81,9 @@ def test_the_shortest_history_trains_and_raises_no_stream_of_warnings(grid, trai
 
 def test_excluded_periods_teach_nothing(grid, train):
     rows, period = slice(49 * 96, 53 * 96), (grid.day(49), grid.day(53))
-    stormy = grid.past.samples.values.copy()
+    stormy = grid.past.samples.totals.copy()
     stormy[rows] *= np.random.default_rng(0).uniform(0.9, 1.1, stormy[rows].shape)
-    trained = train(samples=replace(grid.past.samples, values=stormy), excluded=(period,))
+    trained = train(samples=grid.past.samples.with_totals(stormy), excluded=(period,))
     step = trained.model.start(trained.genes).feed(grid.future(3, ("line L20", 3, 0.7)))
     assert grid.first_name(step, 3) == "line L20"
     assert "does not explain" not in cautions(trained)
@@ -90,9 +92,9 @@ def test_excluded_periods_teach_nothing(grid, train):
 @pytest.mark.parametrize("flipped", [slice(None), slice(1, None)])
 def test_either_sign_convention_gives_the_same_warnings(grid, train, trained, flipped):
     def flip(samples):
-        values = samples.values.copy()
+        values = samples.totals.copy()
         values[:, flipped, 1:] *= -1
-        return replace(samples, values=values)
+        return samples.with_totals(values)
 
     samples, other = grid.future(4, ("bus 15", 2, 3), ("line L20", 4)), train(samples=flip(grid.past.samples))
     steps = [
@@ -131,11 +133,13 @@ def test_a_meshed_grid_is_watched_at_any_interval(grid, train, interval):
 
 def thin(samples):
     """P and Q at the head only, and two customers' voltage meters at each other bus."""
-    customers = np.repeat(samples.values[:, 1:], 2, axis=1)
+    customers = np.repeat(samples.totals[:, 1:], 2, axis=1)
     customers[:, :, 1:] = np.nan
     noise = np.random.default_rng(len(samples)).normal(1, 0.0005, customers.shape).astype(np.float32)
     names = ("1", *(f"{bus}{phase}" for bus in samples.meters[1:] for phase in "ab"))
-    return replace(samples, meters=names, values=np.hstack([samples.values[:, :1], customers * noise]))
+    return Samples.of_totals(
+        samples.times, names, np.hstack([samples.totals[:, :1], customers * noise]), samples.sampling
+    )
 
 
 def test_voltage_meters_and_one_power_meter_are_enough_to_warn(grid, train):
@@ -159,14 +163,21 @@ def test_a_history_with_one_short_run_of_consecutive_readings_is_refused(grid, t
 def test_more_channels_than_can_be_trained_on_are_refused(grid, train):
     values = np.random.default_rng(0).normal(1, 0.01, (100, 1501, 3)).astype(np.float32)
     with pytest.raises(InputError, match=r"up to 4,500 channels .* not 4,503"):
-        train(samples=replace(grid.past.samples[:100], meters=tuple(map(str, range(1501))), values=values))
+        train(
+            samples=Samples.of_totals(
+                grid.past.samples.times[:100],
+                tuple(map(str, range(1501))),
+                values,
+                grid.past.samples.sampling,
+            )
+        )
 
 
 def test_a_meter_that_copies_another_blinds_nothing(grid, train):
     def doubled(samples):
-        values = np.hstack([samples.values, samples.values[:, [0, 17]]])
+        values = np.hstack([samples.totals, samples.totals[:, [0, 17]]])
         values[:, [0, 17, -2, -1], 1:] /= 2
-        return replace(samples, meters=(*samples.meters, "a", "b"), values=values)
+        return Samples.of_totals(samples.times, (*samples.meters, "a", "b"), values, samples.sampling)
 
     trained = train(samples=doubled(grid.past.samples), meters=(Meter("a", "1"), Meter("b", "18")))
     step = trained.model.start(trained.genes).feed(doubled(grid.future(4, ("bus 24", 3))))
@@ -176,9 +187,9 @@ def test_a_meter_that_copies_another_blinds_nothing(grid, train):
 @pytest.mark.parametrize("kept", [np.s_[:, :, 0], np.s_[:, :, 1:], np.s_[:, 0], np.s_[:, 5, 0], np.s_[:, 1:]])
 def test_any_subset_of_the_readings_trains_and_matches(grid, train, kept):
     def subset(samples):
-        values = np.full_like(samples.values, np.nan)
-        values[kept] = samples.values[kept]
-        return replace(samples, values=values)
+        values = np.full_like(samples.totals, np.nan)
+        values[kept] = samples.totals[kept]
+        return samples.with_totals(values)
 
     trained = train(samples=subset(grid.past.samples[-2000:]))
     step = trained.model.start(trained.genes).feed(subset(grid.future(7)))

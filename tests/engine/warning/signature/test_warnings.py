@@ -76,10 +76,10 @@ def test_nothing_adapts_in_a_storm_or_just_before_outages(grid, trained):
 def test_later_readings_change_no_earlier_warning(grid, trained):
     samples = grid.future(6, ("line L20", 2), ("bus 24", 5))
     cut = 2 * 96 - 5
-    spoilt = samples.values.copy()
+    spoilt = samples.totals.copy()
     spoilt[cut:] *= np.random.default_rng(0).uniform(0, 2, spoilt[cut:].shape)
     steps = [
-        trained.model.start(trained.genes).feed(replace(samples, values=v)) for v in (samples.values, spoilt)
+        trained.model.start(trained.genes).feed(samples.with_totals(v)) for v in (samples.totals, spoilt)
     ]
     early = [[alert for alert in step.alerts if samples.count_before(alert.at) < cut] for step in steps]
     assert early[0] == early[1] != []
@@ -87,8 +87,8 @@ def test_later_readings_change_no_earlier_warning(grid, trained):
 
 def test_batches_and_restarts_change_nothing_even_through_steps_and_outages(grid, trained):
     samples = grid.switching(16, 10, ("line L20", 2), ("bus 24", 8), ("bus 24", 15, 4))
-    samples.values[300:, 12, 0] *= 1.02
-    samples.values[500:540, 7] = samples.values[500, 7]
+    samples.totals[300:, 12, 0] *= 1.02
+    samples.totals[500:540, 7] = samples.totals[500, 7]
     samples = samples[np.r_[:50, 55 : len(samples)]]
     whole = trained.model.start(trained.genes).feed(samples)
     cuts = np.union1d(

@@ -13,9 +13,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks.result import Result, best_seconds
-from gridgene.diagnosis.classic import PENALTY, amplitudes, cross_validate, differences
+from gridgene.diagnosis.classic.method import PENALTY, amplitudes, cross_validate, differences
+from gridgene.diagnosis.classic.selection import select_features
 from gridgene.diagnosis.examples import Examples
-from gridgene.diagnosis.selection import select_features
 from gridgene.phasors import FaultType
 from gridgene.readings import Meter
 from gridgene.simulation.disturbances import Feeder

@@ -9,7 +9,7 @@ from apps.core.charts import Chart
 from apps.diagnoses.models import Recording
 from apps.diagnoses.services.files import choice_of, read_record
 from gridgene.diagnosis.channels import voltage_sets
-from gridgene.diagnosis.waveform import NoWaveform, Waveform, phase_waveform
+from gridgene.diagnosis.recordings.waveform import NoWaveform, Waveform, phase_waveform
 from gridgene.phasors import PHASES
 
 PHASE_COLOURS = ("--accent", "--caution", "--text")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
 from gridgene.diagnosis.examples import Labelled
-from gridgene.diagnosis.measuring import measure_event
+from gridgene.diagnosis.recordings.measuring import measure_event
 from gridgene.errors import InputError
 from gridgene.formats import comtrade
 from gridgene.formats.fields import read_fields

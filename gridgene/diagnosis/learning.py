@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gridgene.diagnosis.classic import Classic
+from gridgene.diagnosis.classic.method import Classic
 from gridgene.diagnosis.detection import Detector
 from gridgene.diagnosis.examples import NO_SECTION, Examples, Labelled, from_labelled
 from gridgene.diagnosis.model import Model

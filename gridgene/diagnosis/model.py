@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import chdtri
 from threadpoolctl import ThreadpoolController
 
-from gridgene.diagnosis.classic import Classic, amplitudes
+from gridgene.diagnosis.classic.method import Classic, amplitudes
 from gridgene.diagnosis.detection import Detector
 from gridgene.diagnosis.examples import Examples, align
 from gridgene.diagnosis.fit.locator import Location, Locator

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean
 
+from gridgene.diagnosis.classic.selection import Selection
 from gridgene.diagnosis.results import Diagnosis
-from gridgene.diagnosis.selection import Selection
 from gridgene.phasors import FaultType
 
 _BAND_EDGES_OHM = (0, 0.1, 1, 5, 20, 100, 1000)

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from gridgene.diagnosis.classic import Classic, amplitudes
+from gridgene.diagnosis.classic.method import Classic, amplitudes
 from gridgene.diagnosis.examples import Examples
 from gridgene.diagnosis.model import Model
 from gridgene.diagnosis.report import Outcome, Scores, score

@@ -10,8 +10,8 @@ from apps.diagnoses.services.phasors import measurements_of
 from apps.diagnoses.services.versions import InUse, load_model
 from gridgene import archive
 from gridgene.diagnosis import results
-from gridgene.diagnosis.measuring import measure_event
 from gridgene.diagnosis.model import diagnose
+from gridgene.diagnosis.recordings.measuring import measure_event
 from gridgene.errors import InputError
 from gridgene.formats.names import quoted
 from gridgene.phasors import FaultType, Measurements

@@ -20,7 +20,7 @@ from apps.tenants.services.audit import audit
 from gridgene import archive
 from gridgene.diagnosis.examples import Labelled
 from gridgene.diagnosis.inputs import label_events
-from gridgene.diagnosis.measuring import measure_event
+from gridgene.diagnosis.recordings.measuring import measure_event
 from gridgene.errors import InputError
 from gridgene.formats import comtrade
 from gridgene.formats.names import Names, quoted

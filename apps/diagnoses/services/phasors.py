@@ -17,7 +17,7 @@ from apps.grids.services.dating import happened
 from apps.grids.services.equipment import check_names
 from apps.grids.services.grids import lock
 from gridgene import archive
-from gridgene.diagnosis.grouping import CLOCK_TOLERANCE
+from gridgene.diagnosis.recordings.grouping import CLOCK_TOLERANCE
 from gridgene.errors import InputError
 from gridgene.formats.export import csv_lines
 from gridgene.formats.fields import read_fields

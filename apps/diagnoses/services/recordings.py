@@ -22,8 +22,8 @@ from apps.grids.services.grids import lock
 from apps.tenants.services.audit import audit
 from gridgene import archive
 from gridgene.diagnosis.channels import VoltageChoice, channel_columns
-from gridgene.diagnosis.grouping import CLOCK_TOLERANCE, Arrival, group_arrivals
 from gridgene.diagnosis.recordings import Description, describe_recording
+from gridgene.diagnosis.recordings.grouping import CLOCK_TOLERANCE, Arrival, group_arrivals
 from gridgene.errors import InputError
 from gridgene.formats import comtrade
 from gridgene.formats.source import Source

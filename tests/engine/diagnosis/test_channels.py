@@ -5,7 +5,7 @@ import pytest
 
 from gridgene.archive import from_plain, to_plain
 from gridgene.diagnosis.channels import VoltageChoice, voltage_sets
-from gridgene.diagnosis.waveform import phase_waveform
+from gridgene.diagnosis.recordings.waveform import phase_waveform
 from gridgene.errors import InputError
 from gridgene.formats.comtrade import AnalogChannel
 from tests.engine.diagnosis.synthetic_records import HEALTHY, RMS_VOLTS, make_record

@@ -3,7 +3,7 @@ from datetime import timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridgene.diagnosis.grouping import Arrival, group_arrivals
+from gridgene.diagnosis.recordings.grouping import Arrival, group_arrivals
 from gridgene.phasors import FaultType
 from tests.engine.diagnosis.synthetic_records import START
 

@@ -7,13 +7,13 @@ import pytest
 from sklearn.svm import SVC
 
 from gridgene import archive
-from gridgene.diagnosis.classic import cross_validate
+from gridgene.diagnosis.classic.method import cross_validate
+from gridgene.diagnosis.classic.selection import Scatter, select_features
 from gridgene.diagnosis.examples import Labelled
 from gridgene.diagnosis.model import Model, diagnose
 from gridgene.diagnosis.observability import indistinguishable
 from gridgene.diagnosis.placement import place_meters
 from gridgene.diagnosis.results import Verdict
-from gridgene.diagnosis.selection import Scatter, select_features
 from gridgene.diagnosis.settings import Method, Settings
 from gridgene.diagnosis.svm import Machine
 from gridgene.diagnosis.training import train

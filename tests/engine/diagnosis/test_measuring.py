@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gridgene.diagnosis.channels import VoltageChoice
-from gridgene.diagnosis.measuring import measure_event
+from gridgene.diagnosis.recordings.measuring import measure_event
 from gridgene.errors import InputError
 from gridgene.formats.comtrade import AnalogChannel
 from tests.engine.diagnosis.synthetic_records import DEAD, HEALTHY, RMS_VOLTS, START, faulted, make_record

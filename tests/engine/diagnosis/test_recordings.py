@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from gridgene.archive import from_plain, to_plain
 from gridgene.diagnosis.channels import VoltageChoice
-from gridgene.diagnosis.grouping import Arrival, group_arrivals
 from gridgene.diagnosis.recordings import Description, describe_recording
+from gridgene.diagnosis.recordings.grouping import Arrival, group_arrivals
 from gridgene.formats.comtrade import AnalogChannel, Record, read_records
 from gridgene.formats.source import Source, sources_at
 from gridgene.phasors import FaultType

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from gridgene.diagnosis.measuring import measure_event
 from gridgene.diagnosis.recordings import describe_recording
+from gridgene.diagnosis.recordings.measuring import measure_event
 from gridgene.errors import InputError
 from gridgene.phasors import FaultType
 from gridgene.simulation import ieee33

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridgene.diagnosis.fault_rules import RESIDUAL_PU
-from gridgene.diagnosis.spectrum import Window, fit_spectrum
-from gridgene.diagnosis.waveform import Waveform, cycle_phasors
+from gridgene.diagnosis.recordings.fault_rules import RESIDUAL_PU
+from gridgene.diagnosis.recordings.spectrum import Window, fit_spectrum
+from gridgene.diagnosis.recordings.waveform import Waveform, cycle_phasors
 from gridgene.phasors import BALANCED, PHASES, TO_SEQUENCES
 
 EQUAL_PHASES = 0.85  # The lowest phase over the highest, on a healthy network with true ratios.

@@ -9,9 +9,9 @@ import numpy as np
 
 from gridgene.diagnosis.channels import VoltageChoice
 from gridgene.diagnosis.recordings import Recording, analyse_recording, first_fault
-from gridgene.diagnosis.spectrum import Spectrum, fit_frequency, fit_spectrum
-from gridgene.diagnosis.waveform import NoWaveform
-from gridgene.diagnosis.windows import GUARD_CYCLES, Disturbance, Windows, place_windows
+from gridgene.diagnosis.recordings.spectrum import Spectrum, fit_frequency, fit_spectrum
+from gridgene.diagnosis.recordings.waveform import NoWaveform
+from gridgene.diagnosis.recordings.windows import GUARD_CYCLES, Disturbance, Windows, place_windows
 from gridgene.errors import InputError
 from gridgene.formats.comtrade import Record
 from gridgene.phasors import BALANCED, Measurements

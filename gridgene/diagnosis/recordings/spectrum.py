@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridgene.diagnosis.waveform import Waveform
+from gridgene.diagnosis.recordings.waveform import Waveform
 from gridgene.phasors import HARMONIC_ORDERS
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridgene.diagnosis.spectrum import Window
-from gridgene.diagnosis.waveform import Waveform, cycle_phasors
+from gridgene.diagnosis.recordings.spectrum import Window
+from gridgene.diagnosis.recordings.waveform import Waveform, cycle_phasors
 
 # Lengths are in cycles.
 BEFORE_CYCLES = 4.0

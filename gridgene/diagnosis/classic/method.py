@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gridgene.backpropagation import BPNetwork
+from gridgene.diagnosis.classic.selection import Selection, select_features
 from gridgene.diagnosis.examples import NO_SECTION, Examples
-from gridgene.diagnosis.selection import Selection, select_features
 from gridgene.diagnosis.svm import Machine
 from gridgene.errors import InputError
 from gridgene.phasors import BALANCED, HARMONIC_ORDERS, PHASES

@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from gridgene.diagnosis.channels import VoltageChoice, channel_labels, voltage_sets
-from gridgene.diagnosis.stages import Condition, Stage, find_stages
-from gridgene.diagnosis.tracking import track_voltages
-from gridgene.diagnosis.waveform import DeadVoltage, NoWaveform, Waveform, phase_waveform
-from gridgene.diagnosis.windows import Disturbance, find_disturbance
+from gridgene.diagnosis.recordings.stages import Condition, Stage, find_stages
+from gridgene.diagnosis.recordings.tracking import track_voltages
+from gridgene.diagnosis.recordings.waveform import DeadVoltage, NoWaveform, Waveform, phase_waveform
+from gridgene.diagnosis.recordings.windows import Disturbance, find_disturbance
 from gridgene.formats.comtrade import Record
 from gridgene.phasors import FaultType
 

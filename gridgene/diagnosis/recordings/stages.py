@@ -8,8 +8,8 @@ from itertools import groupby
 
 import numpy as np
 
-from gridgene.diagnosis import fault_rules
-from gridgene.diagnosis.tracking import Track
+from gridgene.diagnosis.recordings import fault_rules
+from gridgene.diagnosis.recordings.tracking import Track
 from gridgene.phasors import BALANCED, TO_SEQUENCES, FaultType
 
 DEAD_PU = 0.05

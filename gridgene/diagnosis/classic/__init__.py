@@ -1,0 +1,1 @@
+"""The paper's method: feature selection and SVMs on voltage amplitudes."""

@@ -16,7 +16,7 @@ class OpenDSSPeer:
     """Holds the taps where they settled, and moves one fault about without compiling again."""
 
     def __init__(self, master: Path, network: Network, *, tolerance: float = 1e-4) -> None:
-        assert network.circuit is not None
+        assert network.three_phase is not None
         run(read_script(Folder(master.parent), Source.from_path(master)))
         dss.Text.Command(f"set controlmode=off tolerance={tolerance}")
         dss.Text.Command(f"new fault.moved phases=3 bus1={network.buses[0].name} r=1e9")

@@ -6,10 +6,12 @@ Stored models must outlive upgrades of NumPy and scikit-learn, which pickles do 
 import io
 import json
 from contextvars import ContextVar
+from dataclasses import fields, is_dataclass
 from datetime import timedelta
 from typing import Any, TypeVar, get_origin
 
 import numpy as np
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 from cattrs.preconf.json import make_converter
 
 from gridgene.errors import InputError
@@ -19,6 +21,16 @@ T = TypeVar("T")
 
 _arrays: ContextVar[dict[str, Any]] = ContextVar("arrays")
 _converter = make_converter()
+
+
+def stored_as(key: str) -> dict[str, str]:
+    """Metadata for a dataclass's field whose stored key is not its name, as after a rename."""
+    return {"stored_as": key}
+
+
+def _stored_keys(kind: Any) -> dict[str, Any]:
+    renamed = (field for field in fields(kind) if "stored_as" in field.metadata) if is_dataclass(kind) else ()
+    return {field.name: override(rename=field.metadata["stored_as"]) for field in renamed}
 
 
 def _is_array(annotation: Any) -> bool:
@@ -34,6 +46,14 @@ def _set_aside(array: np.ndarray) -> str:
 
 _converter.register_unstructure_hook_func(_is_array, _set_aside)
 _converter.register_structure_hook_func(_is_array, lambda name, _: _arrays.get()[name])
+_converter.register_unstructure_hook_factory(
+    lambda kind: bool(_stored_keys(kind)),
+    lambda kind: make_dict_unstructure_fn(kind, _converter, **_stored_keys(kind)),
+)
+_converter.register_structure_hook_factory(
+    lambda kind: bool(_stored_keys(kind)),
+    lambda kind: make_dict_structure_fn(kind, _converter, **_stored_keys(kind)),
+)
 _converter.register_unstructure_hook(timedelta, timedelta.total_seconds)
 _converter.register_structure_hook(timedelta, lambda seconds, _: timedelta(seconds=seconds))
 for _number in (int, float, bool):  # NumPy's scalars are not JSON.

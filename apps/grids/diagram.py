@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from gridgene.network.layout import positions
-from gridgene.network.model import Component, Kind, Network
+from gridgene.network.model import TRANSFORMER_KINDS, Component, Kind, Network
 
 SPACING = 56  # pixels along a branch of the usual length
 MARGIN = 40
@@ -79,7 +79,7 @@ def draw(
         )
         for part, buses in network.component_buses.items()
     ]
-    layers = Kind.LINE, Kind.BREAKER, Kind.GENERATOR, Kind.BUS
+    layers = *TRANSFORMER_KINDS, Kind.BREAKER, Kind.GENERATOR, Kind.CAPACITOR, Kind.BUS
     shapes.sort(key=lambda shape: (layers.index(shape.component.kind), shape.mark is not None))
     width, height = np.max(list(points.values()), axis=0) + MARGIN
     places = (
@@ -96,7 +96,7 @@ def _bare(diagram: Diagram, shows_meters: bool) -> Diagram:
         is_meter = shows_meters and shape.has_meter and kind == Kind.BUS
         if is_meter or shape.is_open or (shape.mark and shape.mark.tone in OUTSTANDING):
             shapes.append(shape)
-        elif kind == Kind.LINE and shape.start != shape.end:
+        elif kind in TRANSFORMER_KINDS and shape.start != shape.end:
             lines.append("M{} {}L{} {}".format(*shape.start, *shape.end))
     return replace(diagram, shapes=shapes, backdrop="".join(lines))
 

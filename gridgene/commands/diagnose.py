@@ -119,7 +119,7 @@ def _meters_in(events: list[Measurements], network: Network | None) -> list[str]
     """Without a model to place them in, the labelled events say which meters there are."""
     return (
         list(dict.fromkeys(meter for event in events for meter in event.meters))
-        if network and network.circuit
+        if network and network.three_phase
         else []
     )
 

@@ -72,7 +72,7 @@ class Model:
         lines = (
             branch.name for branch in self.network.branches if not (branch.is_switch or branch.is_transformer)
         )
-        sections = lines if self.network.circuit is None else self.sections
+        sections = lines if self.network.three_phase is None else self.sections
         return self.tree.neighbours(tuple(name for name in sections if name in self.tree.branches))
 
     @cached_property

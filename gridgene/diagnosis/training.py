@@ -46,7 +46,7 @@ def train(
     """
     if len(meters) > MOST_METERS:
         raise InputError(f"a model takes at most {MOST_METERS} meters; choose among them", field="meters")
-    if network is None or network.circuit is None:
+    if network is None or network.three_phase is None:
         return train_on_labelled(network, meters, settings, labelled, progress)
     if settings.short_circuit_mva:
         network = network.with_short_circuit(settings.short_circuit_mva)

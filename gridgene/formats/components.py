@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from gridgene.formats.fields import Fields
 from gridgene.formats.names import Names, quoted, squeezed
-from gridgene.network.model import Component, Kind, Network
+from gridgene.network.model import TRANSFORMER_KINDS, Component, Kind, Network
 
 KIND_NAMES = "component type, kind, element type, equipment type, asset type, type"
 _KINDS = {
     **{kind.value: kind for kind in Kind},
     **dict.fromkeys(("node", "busbar"), Kind.BUS),
     **dict.fromkeys(("gen", "der", "pv"), Kind.GENERATOR),
-    **dict.fromkeys(("branch", "cable", "section", "transformer", "aclinesegment"), Kind.LINE),
+    **dict.fromkeys(("branch", "cable", "section", "aclinesegment"), Kind.LINE),
     **dict.fromkeys(("cb", "circuitbreaker", "recloser"), Kind.BREAKER),
 }
 
@@ -31,12 +31,21 @@ def read_components(fields: Fields, network: Network | None) -> Iterator[Compone
             yield None
         elif word and not kind:
             raise fields.error(index, "component_kind", f"{quoted(word)} is none of {', '.join(Kind)}")
-        elif known:
+        elif network and known:
+            if kind in TRANSFORMER_KINDS and not known[kind].find(name):
+                kind = _kind_in(network, known, kind, name)
             yield _find(fields, index, name, {kind: known[kind]} if kind else known)
         elif kind:
             yield Component(kind, name)
         else:
             raise _kind_needed(fields, index, name)
+
+
+def _kind_in(network: Network, known: dict[Kind, Names], kind: Kind, name: str) -> Kind:
+    """What the network calls a transformer that the file calls by another word."""
+    spellings = (match for other in TRANSFORMER_KINDS if (match := known[other].find(name)))
+    resolved = network.resolve(Component(kind, next(spellings, name)))
+    return resolved.kind if resolved else kind
 
 
 def _find(fields: Fields, index: int, name: str, known: dict[Kind, Names]) -> Component:

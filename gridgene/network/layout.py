@@ -10,8 +10,8 @@ from gridgene.network.model import Network
 Point = tuple[float, float]
 
 _MESHED_SHARE = 0.2  # With more loops per bus than this, a trunk with laterals is a tangle.
-_MOST_MESHED_BUSES = 500  # The meshed layout compares every pair of buses.
-_LEAST_ASPECT = 2  # Screens are wide.
+_MAX_MESHED_BUSES = 500  # The meshed layout compares every pair of buses.
+_MIN_ASPECT = 2  # Screens are wide.
 _ROW_HEIGHT = 1.5  # Room for a label between two rows, in steps from one bus to the next.
 
 
@@ -27,7 +27,7 @@ def positions(network: Network) -> dict[str, Point]:
         return {}
     if 2 * len(set(given.values())) > count:
         points = _fill_in(network, given)
-    elif _loops(network) > _MESHED_SHARE * count and count <= _MOST_MESHED_BUSES:
+    elif _loops(network) > _MESHED_SHARE * count and count <= _MAX_MESHED_BUSES:
         points = _widen(_mesh(network))
     else:
         points = _widen(_Rows(network).points)
@@ -36,7 +36,7 @@ def positions(network: Network) -> dict[str, Point]:
 
 def _widen(points: np.ndarray) -> np.ndarray:
     width, height = np.ptp(points, axis=0)
-    return points * (max(1, _LEAST_ASPECT * height / width) if width else 1, 1)
+    return points * (max(1, _MIN_ASPECT * height / width) if width else 1, 1)
 
 
 def _pairs(network: Network, *, closed: bool) -> list[tuple[int, int]]:

@@ -1,4 +1,4 @@
-"""Three-phase voltages during faults, many events at once.
+"""A circuit's admittance matrix, factorised, and its voltages during faults, many events at once.
 
 The admittance matrix, with every load at its rated admittance, is factorised once. A fault is a small
 correction to that solution (Thevenin's theorem), and what loads and generators draw beyond their rated
@@ -15,32 +15,32 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
 from gridgene.errors import InputError
-from gridgene.network.circuit import EARTH, Circuit, Legs
+from gridgene.network.circuit import EARTH, Circuit, LoadBranches
 from gridgene.network.model import Network
 from gridgene.phasors import BALANCED
 
 TOLERANCE_PU = 2e-5
-MOST_ROUNDS = 25  # An inverter cut off behind a bolted fault has no voltage to follow, and never settles.
+MAX_ROUNDS = 25  # An inverter cut off behind a bolted fault has no voltage to follow, and never settles.
 DENSE_NODES = 700  # Below this the whole impedance matrix is faster than its sparse factors.
-_BATCH_VALUES = 25_000  # Events × legs that stay in the processor's cache.
+_BATCH_VALUES = 25_000  # Events × loads that stay in the processor's cache.
 
 
 @dataclass(frozen=True, eq=False)
 class Operation:
     """How loads, generators and the source stand, a row per event."""
 
-    legs: np.ndarray  # (events, legs) times each leg's rated power
+    loads: np.ndarray  # (events, loads) times each load's rated power
     impedance_share: np.ndarray  # (events,) how much of each load is a plain impedance, whatever its law
     source: np.ndarray  # (events, 3) complex, times each phase of the source's voltage
 
     @classmethod
     def rated(cls, circuit: Circuit, events: int = 1) -> "Operation":
         return cls(
-            np.ones((events, len(circuit.legs.power))), np.zeros(events), np.ones((events, 3), complex)
+            np.ones((events, len(circuit.loads.power))), np.zeros(events), np.ones((events, 3), complex)
         )
 
     def __getitem__(self, events: slice | np.ndarray) -> "Operation":
-        return Operation(self.legs[events], self.impedance_share[events], self.source[events])
+        return Operation(self.loads[events], self.impedance_share[events], self.source[events])
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,31 +62,37 @@ class Solution:
 
 
 def circuit_of(network: Network) -> Circuit:
-    if network.circuit is None:
+    """The three-phase circuit, which faults need."""
+    if network.three_phase is None:
         raise InputError("simulating faults needs a three-phase model; import the feeder from OpenDSS")
-    return network.circuit
+    return network.three_phase
 
 
 class Solver:
-    """The network with its switches as they stand."""
+    """The network with its switches as they stand.
 
-    def __init__(self, network: Network) -> None:
-        self.circuit = circuit = circuit_of(network)
+    Without `model_loads` the matrix is the bare network's, for a `flow.PowerFlow` with powers of its own.
+    """
+
+    def __init__(self, network: Network, *, model_loads: bool = True) -> None:
+        self.circuit = circuit = network.circuit
         self.size = len(circuit.node_bus) + 1
         bases = np.array([bus.base_kv for bus in network.buses]) * 1000 / 3**0.5
         self.base_voltage = np.append(bases[circuit.node_bus], 1)
         opened = {branch.name for branch in network.branches if not branch.closed}
-        self.closed = np.array([name not in opened for name in circuit.lines.names])
+        self.closed = np.array([name not in opened for name in circuit.lines.names], bool)
         self.line_admittance = _invert(circuit.lines.impedance) * self.closed[:, None, None]
-        self.source_admittance = np.linalg.inv(circuit.sources.impedance)
-        legs = circuit.legs
-        self.leg_voltages = _leg_voltages(legs, self.size)  # (legs, nodes)
-        self._injection = sparse.csr_array(self.leg_voltages.conj().T)
-        self._leg_admittance = legs.power.conj() / legs.base_voltage**2
-        self.rated_admittance = np.where(legs.generator < 0, self._leg_admittance, 0)
+        self.source_admittance = _invert(circuit.sources.impedance)
+        loads = circuit.loads
+        self.load_voltages = _load_voltages(loads, self.size)  # (loads, nodes)
+        self._injection = sparse.csr_array(self.load_voltages.conj().T)
+        self._load_admittance = loads.power.conj() / loads.base_voltage**2 * model_loads
+        self.rated_admittance = np.where(loads.generator < 0, self._load_admittance, 0)
+        self._model_lines()
         admittance = self._admittance()
         islands = connected_components(abs(admittance[:-1, :-1]), directed=False)[1]
-        self.energised = np.append(np.isin(islands, islands[circuit.sources.nodes]), False)
+        fed = circuit.sources.nodes[circuit.sources.nodes != EARTH]
+        self.energised = np.append(np.isin(islands, islands[fed]), False)
         live = sparse.diags_array(self.energised.astype(float))
         try:
             self._factors = splu(
@@ -94,6 +100,7 @@ class Solver:
             )
         except RuntimeError:
             raise InputError("the model does not solve: part of it has no path to earth") from None
+        self.factor_entries: int = self._factors.nnz
         currents = np.zeros((3, self.size), complex)
         for nodes, voltage, matrix in zip(
             circuit.sources.nodes, circuit.sources.voltage, self.source_admittance, strict=True
@@ -101,17 +108,32 @@ class Solver:
             currents[:, nodes] += (matrix * voltage).T
         self.source_response = self.respond(currents)  # (3, nodes) to each phase of the source alone
 
+    def _model_lines(self) -> None:
+        """Sparse matrices with a row for each conductor, numbered line × conductors + conductor."""
+        lines = self.circuit.lines
+        ratio = np.ones(len(lines.names)) if lines.ratio is None else lines.ratio
+        self.conductor_ratio = np.repeat(ratio, lines.nodes.shape[2])
+        stepped = sparse.diags_array(1 / self.conductor_ratio)
+        first = stepped @ _at(lines.nodes[:, 0].ravel(), self.size)
+        second = _at(lines.nodes[:, 1].ravel(), self.size)
+        shunt = _block_diagonal(lines.shunt * self.closed[:, None, None])
+        self.series_admittance = _block_diagonal(self.line_admittance)  # (conductors, conductors)
+        # From node voltages to the current in each conductor's series impedance, and to that into each end.
+        self.series_currents = sparse.csr_array(self.series_admittance @ (first - second))
+        self.end_currents = (
+            sparse.csr_array(stepped @ (shunt @ first + self.series_currents)),
+            sparse.csr_array(shunt @ second - self.series_currents),
+        )
+
     def _admittance(self) -> sparse.csr_array:
-        lines, equipment = self.circuit.lines, self.circuit.equipment
-        series, shunt = self.line_admittance, lines.shunt * self.closed[:, None, None]
-        one, other, fed = lines.nodes[:, 0], lines.nodes[:, 1], self.circuit.sources.nodes
-        blocks = [(one, one, series + shunt), (other, other, series + shunt), (one, other, -series)]
-        blocks += [(other, one, -series), (fed, fed, self.source_admittance)]
-        entries = [np.broadcast_arrays(rows[:, :, None], columns[:, None], y) for rows, columns, y in blocks]
-        entries.append((equipment.rows, equipment.columns, equipment.admittance))
-        rows, columns, values = (np.concatenate([e[part].ravel() for e in entries]) for part in range(3))
-        matrix = sparse.coo_array((values, (rows % self.size, columns % self.size)), (self.size,) * 2)
-        matrix = matrix + self._injection @ sparse.diags_array(self.rated_admittance) @ self.leg_voltages
+        circuit = self.circuit
+        equipment = circuit.equipment
+        fed = _at(circuit.sources.nodes.ravel(), self.size)
+        matrix = fed.T @ _block_diagonal(self.source_admittance) @ fed
+        for end, currents in enumerate(self.end_currents):
+            matrix += _at(circuit.lines.nodes[:, end].ravel(), self.size).T @ currents
+        matrix += sparse.coo_array((equipment.admittance, (equipment.rows, equipment.columns)), matrix.shape)
+        matrix += self._injection @ sparse.diags_array(self.rated_admittance) @ self.load_voltages
         matrix.eliminate_zeros()
         return sparse.csr_array(matrix)
 
@@ -132,39 +154,39 @@ class Solver:
         return np.ascontiguousarray(self.respond(np.eye(self.size, dtype=complex)))
 
     @cached_property
-    def _dense_to_legs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The voltage at legs by node injected, at nodes by leg injected, and at legs by leg injected."""
-        at_legs = np.ascontiguousarray(self._dense @ self.leg_voltages.T)
-        return at_legs, np.ascontiguousarray(self._dense @ self._injection), self._injection.T @ at_legs
+    def _dense_to_loads(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The voltage at loads by node injected, at nodes by load injected, and at loads by load injected."""
+        at_loads = np.ascontiguousarray(self._dense @ self.load_voltages.T)
+        return at_loads, np.ascontiguousarray(self._dense @ self._injection), self._injection.T @ at_loads
 
-    def leg_currents(self, voltages: np.ndarray, operation: Operation) -> np.ndarray:
-        """What each leg draws at `voltages`, (events, legs), by the laws that `Legs` describes."""
-        legs = self.circuit.legs
-        per_unit = np.maximum(abs(voltages) / legs.base_voltage, np.maximum(legs.low_pu, 1e-6))
-        held = np.minimum(np.maximum(per_unit, legs.least_pu), legs.most_pu)
+    def load_currents(self, voltages: np.ndarray, operation: Operation) -> np.ndarray:
+        """What each load draws at `voltages`, (events, loads), by the laws that `LoadBranches` describes."""
+        loads = self.circuit.loads
+        per_unit = np.maximum(abs(voltages) / loads.base_voltage, np.maximum(loads.low_pu, 1e-6))
+        held = np.minimum(np.maximum(per_unit, loads.min_pu), loads.max_pu)
         logarithm = np.log(held)
-        outside = np.exp((legs.edge_exponent - 2) * logarithm)
-        way_up = (per_unit - legs.low_pu) / np.maximum(legs.least_pu - legs.low_pu, 1e-6)
-        falling = (legs.low_current_pu + (outside * held - legs.low_current_pu) * way_up) / per_unit
+        outside = np.exp((loads.edge_exponent - 2) * logarithm)
+        way_up = (per_unit - loads.low_pu) / np.maximum(loads.min_pu - loads.low_pu, 1e-6)
+        falling = (loads.low_current_pu + (outside * held - loads.low_current_pu) * way_up) / per_unit
         outside = np.where(per_unit < held, falling, outside)
-        inside, plain = per_unit == held, operation.impedance_share[:, None] * (legs.generator < 0)
+        inside, plain = per_unit == held, operation.impedance_share[:, None] * (loads.generator < 0)
         admittance = np.empty(voltages.shape, complex)
         for part, rated, exponent in zip(
             (admittance.real, admittance.imag),
-            (self._leg_admittance.real, self._leg_admittance.imag),
-            legs.exponents.T,
+            (self._load_admittance.real, self._load_admittance.imag),
+            loads.exponents.T,
             strict=True,
         ):
             factor = np.where(inside, np.exp((exponent - 2) * logarithm), outside)
             part[:] = (factor + plain * (1 - factor)) * rated
-        return admittance * operation.legs * voltages
+        return admittance * operation.loads * voltages
 
     def solve(self, operation: Operation, shunts: Shunts | None, nodes: np.ndarray | None = None) -> Solution:
         """The voltages at `nodes`, or at all."""
         events = len(operation.source)
         step = max(_BATCH_VALUES // max(len(self.rated_admittance), 1), 32)
         watched = None if nodes is None else self.impedance(nodes)
-        from_legs = None if watched is None else self._injection.T @ watched.T
+        from_loads = None if watched is None else self._injection.T @ watched.T
         voltages, currents = [], []
         for start in range(0, max(events, 1), step):
             batch = operation[start : start + step]
@@ -178,7 +200,7 @@ class Solver:
                     )
                 voltage = batch.source @ self.source_response + self.respond(injected)
             else:
-                voltage = batch.source @ self.source_response[:, nodes] + extra @ from_legs
+                voltage = batch.source @ self.source_response[:, nodes] + extra @ from_loads
                 if point:
                     voltage -= (point.spread(current)[:, None] @ watched.T[point.nodes])[:, 0]
             voltages.append(voltage)
@@ -186,39 +208,39 @@ class Solver:
         return Solution(np.concatenate(voltages), np.concatenate(currents))
 
     def _settle(self, operation: Operation, point: "_Point | None") -> tuple[np.ndarray, np.ndarray]:
-        """The current that each leg injects beyond its rated admittance's, and the current of the shunt."""
-        unloaded = operation.source @ (self.leg_voltages @ self.source_response.T).T
+        """The current that each load injects beyond its rated admittance's, and the current of the shunt."""
+        unloaded = operation.source @ (self.load_voltages @ self.source_response.T).T
         extra, current = np.zeros_like(unloaded), np.zeros((len(unloaded), 3), complex)
-        voltages, tolerance = np.zeros_like(unloaded), TOLERANCE_PU * self.circuit.legs.base_voltage
+        voltages, tolerance = np.zeros_like(unloaded), TOLERANCE_PU * self.circuit.loads.base_voltage
         moving: slice | np.ndarray = slice(None)
-        for done in range(MOST_ROUNDS):
-            latest = unloaded[moving] + self._at_legs(extra[moving]) if done else unloaded.copy()
+        for done in range(MAX_ROUNDS):
+            latest = unloaded[moving] + self._at_loads(extra[moving]) if done else unloaded.copy()
             if point:
                 current[moving] = point.current(operation.source[moving], extra[moving], moving)
-                latest -= (current[moving][:, None] @ point.at_legs[moving])[:, 0]
+                latest -= (current[moving][:, None] @ point.at_loads[moving])[:, 0]
             changed = (abs(latest - voltages[moving]) > tolerance).any(axis=1)
-            if not changed.any() or done == MOST_ROUNDS - 1:
+            if not changed.any() or done == MAX_ROUNDS - 1:
                 break
             voltages[moving] = latest
             if 2 * changed.sum() < len(changed):
                 moving, latest = np.arange(len(extra))[moving][changed], latest[changed]
-            extra[moving] = self.rated_admittance * latest - self.leg_currents(latest, operation[moving])
+            extra[moving] = self.rated_admittance * latest - self.load_currents(latest, operation[moving])
         return extra, current
 
-    def _at_legs(self, injected: np.ndarray) -> np.ndarray:
+    def _at_loads(self, injected: np.ndarray) -> np.ndarray:
         if self.size <= DENSE_NODES:
-            return injected @ self._dense_to_legs[2]
-        return (self.leg_voltages @ self.respond((self._injection @ injected.T).T).T).T
+            return injected @ self._dense_to_loads[2]
+        return (self.load_voltages @ self.respond((self._injection @ injected.T).T).T).T
 
     def impedances_about(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For groups of `nodes`: the impedances among each group, to the legs, and from the legs."""
+        """For groups of `nodes`: the impedances among each group, to the loads, and from the loads."""
         if self.size <= DENSE_NODES:
-            rows, place, (to_legs, from_legs, _) = self._dense, nodes, self._dense_to_legs
+            rows, place, (to_loads, from_loads, _) = self._dense, nodes, self._dense_to_loads
         else:
             distinct, place = np.unique(nodes, return_inverse=True)
             rows = self.impedance(distinct)
-            to_legs, from_legs = rows @ self.leg_voltages.T, rows @ self._injection
-        return rows[place[:, :, None], nodes[:, None]], to_legs[place], from_legs[place]
+            to_loads, from_loads = rows @ self.load_voltages.T, rows @ self._injection
+        return rows[place[:, :, None], nodes[:, None]], to_loads[place], from_loads[place]
 
 
 class _Point:
@@ -228,15 +250,15 @@ class _Point:
         lines = solver.circuit.lines
         self.nodes = lines.nodes[shunts.line, :, :3].reshape(-1, 6)
         self._shares = end_shares(shunts.position)
-        among, to_legs, from_legs = solver.impedances_about(self.nodes)
-        self.at_legs, self._from_legs = self._shares @ to_legs, self._shares @ from_legs
+        among, to_loads, from_loads = solver.impedances_about(self.nodes)
+        self.at_loads, self._from_loads = self._shares @ to_loads, self._shares @ from_loads
         self._from_source = self._shares @ solver.source_response.T[self.nodes]
         own = thevenin(among, lines.impedance[shunts.line, :3, :3], shunts.position)
         self._gain = np.linalg.solve(np.eye(3) + shunts.admittance @ own, shunts.admittance)
 
     def current(self, source: np.ndarray, extra: np.ndarray, events: slice | np.ndarray) -> np.ndarray:
         open_circuit = (
-            self._from_source[events] @ source[..., None] + self._from_legs[events] @ extra[..., None]
+            self._from_source[events] @ source[..., None] + self._from_loads[events] @ extra[..., None]
         )
         return (self._gain[events] @ open_circuit)[..., 0]
 
@@ -263,14 +285,32 @@ def _invert(impedance: np.ndarray) -> np.ndarray:
     return np.linalg.inv(impedance + absent) - absent
 
 
-def _leg_voltages(legs: Legs, size: int) -> sparse.csr_array:
-    """From node voltages to the voltage that each leg follows."""
-    count = len(legs.power)
-    signs = np.array([1, -1], complex) * (legs.nodes != EARTH)
-    places = np.repeat(np.arange(count), 2), legs.nodes.ravel() % size
-    across = sparse.csr_array((signs.ravel(), places), (count, size))
+def _at(nodes: np.ndarray, size: int) -> sparse.csr_array:
+    """(len(nodes), size): picks the voltage of each node, which is nothing for `EARTH`."""
+    (rows,) = np.nonzero(nodes != EARTH)
+    return sparse.csr_array((np.ones(len(rows), complex), (rows, nodes[rows])), (len(nodes), size))
+
+
+def across(pairs: np.ndarray, size: int) -> sparse.csr_array:
+    """(len(pairs), size): from node voltages to the voltage across each of `pairs`, (pairs, 2)."""
+    return _at(pairs[:, 0], size) - _at(pairs[:, 1], size)
+
+
+def _block_diagonal(blocks: np.ndarray) -> sparse.csr_array:
+    count, width, _ = blocks.shape
+    block, row, column = np.nonzero(blocks)
+    indices = block * width + row, block * width + column
+    return sparse.csr_array((blocks[block, row, column], indices), (count * width, count * width))
+
+
+def _load_voltages(loads: LoadBranches, size: int) -> sparse.csr_array:
+    """From node voltages to the voltage that each load follows."""
+    count = len(loads.power)
+    own = across(loads.nodes, size)
     rows, columns, values = np.broadcast_arrays(
-        legs.balanced[:, :, None], legs.balanced[:, None], np.outer(BALANCED, BALANCED.conj()) / 3 - np.eye(3)
+        loads.balanced[:, :, None],
+        loads.balanced[:, None],
+        np.outer(BALANCED, BALANCED.conj()) / 3 - np.eye(3),
     )
     to_positive = sparse.csr_array((values.ravel(), (rows.ravel(), columns.ravel())), (count, count))
-    return across + to_positive @ across
+    return own + to_positive @ own

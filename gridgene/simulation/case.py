@@ -71,7 +71,7 @@ def assume_case(network: Network) -> Case:
     if not fed:
         raise InputError("no closed branch leaves the source, which is the network's first bus")
     loads, ratings_mw, source_pu = (
-        _modelled(network, network.circuit) if network.circuit else ((), {}, _SOURCE_PU)
+        _modelled(network, network.circuit) if network.three_phase else ((), {}, _SOURCE_PU)
     )
     case = Case(network, loads or _plausible_loads(network, fed, flow), source_pu=source_pu)
     sites = [bus.name for bus in fed if bus.generator]
@@ -86,7 +86,7 @@ def _modelled(network: Network, circuit: Circuit) -> tuple[tuple[Load, ...], dic
     """Loads, generators' ratings and the source's voltage, with each bus's phases taken together."""
     drawn_mva = np.zeros((len(network.buses), 2), complex)
     np.add.at(
-        drawn_mva, (circuit.leg_bus, (circuit.legs.generator >= 0).astype(int)), circuit.legs.power / 1e6
+        drawn_mva, (circuit.load_bus, (circuit.loads.generator >= 0).astype(int)), circuit.loads.power / 1e6
     )
     powers = dict(zip(network.bus_index, drawn_mva.tolist(), strict=True))
     loads = tuple(Load(bus, load.real, load.imag) for bus, (load, _) in powers.items() if load)

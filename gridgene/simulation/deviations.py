@@ -68,14 +68,14 @@ def vary_network(network: Network, spread: Spread, random: np.random.Generator) 
         sources=replace(sources, impedance=sources.impedance * about_one(random, spread.source)),
         equipment=replace(equipment, admittance=equipment.admittance / taps**equipment.tapped_ends),
     )
-    return replace(network, circuit=varied)
+    return replace(network, three_phase=varied)
 
 
 def draw_operation(
     circuit: Circuit, events: int, spread: Spread, random: np.random.Generator, on: np.ndarray | None = None
 ) -> Operation:
     """`on`, (events, generators), says which generators run; otherwise that is drawn too."""
-    generator, shape = circuit.legs.generator, (events, len(circuit.generators))
+    generator, shape = circuit.loads.generator, (events, len(circuit.generators))
     legs = random.uniform(*spread.load_level, (events, 1)) * about_one(
         random, spread.load, (events, len(generator))
     )

@@ -176,11 +176,11 @@ class Feeder:
         return Events(tuple(m.name for m in self.meters), *measure(before, during, spread, random), plan)
 
     def _change(self, operation: Operation, plan: Plan, random: np.random.Generator) -> Operation:
-        legs, events = self.circuit.legs, len(plan)
+        legs, events = self.circuit.loads, len(plan)
         cause, is_load = plan.cause[:, None], legs.generator < 0
         scale = np.where((cause == Cause.LOAD_STEP) & is_load, about_one(random, 0.4, (events, 1)), 1)
         if len(is_load):
-            bus = self.circuit.leg_bus
+            bus = self.circuit.load_bus
             local = (cause == Cause.LOCAL_LOAD_STEP) & is_load & (bus == random.choice(bus, (events, 1)))
             scale = np.where(local, random.uniform(0, 2.5, (events, 1)), scale)
         tripped = random.random((events, len(self.circuit.generators) + 1)) < 0.7
@@ -188,7 +188,7 @@ class Feeder:
         step = about_one(random, 0.06, (events, 1)) * about_one(random, 0.001, (events, 3))
         source = np.where(cause == Cause.SOURCE_STEP, step, 1)
         source = np.where(cause == Cause.UPSTREAM_FAULT, _upstream_sags(plan.types, random), source)
-        return Operation(operation.legs * scale, operation.impedance_share, operation.source * source)
+        return Operation(operation.loads * scale, operation.impedance_share, operation.source * source)
 
     def _shunts(self, plan: Plan, spread: Spread, random: np.random.Generator) -> Shunts:
         events, phases = len(plan), FAULTED[plan.types].sum(axis=1)
@@ -210,7 +210,7 @@ class Feeder:
     def _switched(self, plan: Plan, line: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """Motors, capacitors and blocks of load, sized by the feeder's load, within what the place bears."""
         admittance = np.zeros((len(plan), 3, 3), complex)
-        load_va = abs(self.circuit.legs.power[self.circuit.legs.generator < 0].sum()) or 1e6
+        load_va = abs(self.circuit.loads.power[self.circuit.loads.generator < 0].sum()) or 1e6
         for cause, kind in _SWITCHED.items():
             (events,) = np.nonzero(plan.cause == cause)
             nodes, count = self.circuit.lines.nodes[line[events], 1, :3], len(events)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gridgene.errors import InputError
 from gridgene.network.model import Network
-from gridgene.network.solver import Solver
+from gridgene.network.solver import Solver, circuit_of
 from gridgene.phasors import FaultType
 
 TYPES = tuple(FaultType)
@@ -26,7 +26,7 @@ class Sections:
 
 
 def find_sections(network: Network, solver: Solver) -> Sections:
-    lines = solver.circuit.lines
+    lines = circuit_of(network).lines
     branches = {branch.name for branch in network.branches if not branch.is_switch}
     live = solver.energised[lines.nodes[:, :, :3]].all(axis=1) & solver.closed[:, None]
     usable = live.any(axis=1) & np.array([name in branches for name in lines.names])

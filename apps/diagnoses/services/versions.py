@@ -45,7 +45,7 @@ class Configuration:
 
     @property
     def can_simulate(self) -> bool:
-        return bool(self.network and self.network.circuit)
+        return bool(self.network and self.network.three_phase)
 
     @property
     def digest(self) -> str:

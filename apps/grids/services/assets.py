@@ -36,7 +36,7 @@ def upsert_assets(grid: Grid, entries: Sequence["registers.Asset"], *, actor: Ac
     """
     network = equipment(lock(grid)).every_part
     for number, entry in enumerate(entries, 1):
-        if network and entry.component and entry.component not in network.component_buses:
+        if network and entry.component and not network.resolve(entry.component):
             raise InputError(f"the network has no {entry.component}", row=number, field="component")
     check_names(text for entry in entries for text in (entry.asset_id, entry.mrid, entry.name))
     components = component_rows(grid, (entry.component for entry in entries if entry.component))

@@ -79,7 +79,7 @@ class Equipment:
     def meters_at(self, component: model.Component, time: datetime = FOREVER) -> list[model.Meter]:
         """Those at the component's own buses."""
         network = self.network_at(time)
-        buses = network.component_buses.get(component, ()) if network else ()
+        buses = network.buses_of(component) if network else ()
         return [meter for meter in self.meters if meter.bus in buses]
 
     @cached_property

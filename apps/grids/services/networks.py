@@ -154,13 +154,11 @@ def _model_of(change: NetworkChange) -> UUID:
 def _configuration(grid: Grid, base: UUID, switches: dict[str, bool], level: float | None) -> NetworkModel:
     """Unsaved. It leaves out what the model cannot take, as when the model was dated in between later."""
     network = load_network(base)
-    normal = {branch.name: branch.closed for branch in network.branches}
-    if network.circuit:
-        lines = {name.lower() for name in network.circuit.lines.names}
-        normal = {name: closed for name, closed in normal.items() if name.lower() in lines}
+    switchable = set(network.switchable)
+    normal = {branch.name: branch.closed for branch in network.branches if branch.name in switchable}
     differing = {
         name: closed for name, closed in sorted(switches.items()) if normal.get(name, closed) != closed
     }
-    level = float(level) if level and network.circuit else None
+    level = float(level) if level and network.three_phase else None
     key = uuid5(base, json.dumps([differing, level])) if differing or level else base
     return NetworkModel(pk=key, grid=grid, base_id=base, switches=differing, short_circuit_mva=level)

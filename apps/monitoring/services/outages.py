@@ -80,7 +80,7 @@ def _outage(
             return False
         if network is None:
             return len(faults) == 1
-        ends = network.component_buses.get(fault.component.plain, ()) if fault.component else ()
+        ends = network.buses_of(fault.component.plain) if fault.component else ()
         return not buses.isdisjoint(ends)
 
     fault = next(filter(explains, faults), None)

@@ -61,6 +61,6 @@ class OperatingPoints:
         return self._background(_Estimate(np.clip(values, 0, [1.5, *[1] * (len(values) - 1)]), spreads))
 
     def _background(self, estimate: _Estimate) -> Background:
-        legs = estimate.values[None, self._solver.circuit.legs.generator + 1]
+        legs = estimate.values[None, self._solver.circuit.loads.generator + 1]
         operation = Operation(legs, np.array([_IMPEDANCE_SHARE]), np.ones((1, 3), complex))
         return self._sensitivity.background(operation, estimate.spreads)

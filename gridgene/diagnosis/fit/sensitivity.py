@@ -32,7 +32,7 @@ class Reach:
         ends = solver.circuit.lines.nodes
         across = (rows[:, ends[:, 0]] - rows[:, ends[:, 1]]).transpose(1, 0, 2)
         lines = (across @ solver.line_admittance).transpose(1, 0, 2)
-        return cls(rows, np.ascontiguousarray(lines), -(solver.leg_voltages @ rows.conj().T).conj().T)
+        return cls(rows, np.ascontiguousarray(lines), -(solver.load_voltages @ rows.conj().T).conj().T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Sensitivity:
     def __init__(self, solver: Solver, metered: np.ndarray) -> None:
         self._solver, self._metered = solver, metered
         self.reach = Reach.of(solver, solver.impedance(metered))
-        lines, equipment, legs = solver.circuit.lines, solver.circuit.equipment, solver.circuit.legs
+        lines, equipment, legs = solver.circuit.lines, solver.circuit.equipment, solver.circuit.loads
         self._patterns = np.stack([lines.impedance, lines.impedance.real, earth_return(lines)])
         (tapped,) = np.nonzero(equipment.tapped_ends)
         self._taps = sparse.csr_array(
@@ -122,7 +122,7 @@ class Sensitivity:
         """At full output: under the usual mix of laws, under the model's own, and as impedances."""
         shares = np.array([usual.impedance_share[0], 0, 1])
         operation = replace(Operation.rated(self._solver.circuit, 3), impedance_share=shares)
-        return self._solver.leg_currents(np.tile(self._solver.leg_voltages @ voltages, (3, 1)), operation)
+        return self._solver.load_currents(np.tile(self._solver.load_voltages @ voltages, (3, 1)), operation)
 
     def _lasting(self, reach: Reach, voltages: np.ndarray, leg_currents: np.ndarray) -> dict[str, np.ndarray]:
         """Errors that are there before the fault as well."""
@@ -157,8 +157,8 @@ class Sensitivity:
         """What changes only while the fault lasts."""
         sources = self._solver.circuit.sources
         loads = reach.legs @ (drawn * self._is_load)
-        legs = self._solver.circuit.legs
-        per_unit = abs(self._solver.leg_voltages @ replay.voltages) / legs.base_voltage
+        legs = self._solver.circuit.loads
+        per_unit = abs(self._solver.load_voltages @ replay.voltages) / legs.base_voltage
         rated = abs(legs.power) / legs.base_voltage * np.exp(1j * np.angle(drawn))
         doubt = np.interp(per_unit, _UNLOCKED_PU, (_UNLOCKED_DOUBT, 1))
         generators = (reach.legs * (rated * doubt)) @ self._by_generator

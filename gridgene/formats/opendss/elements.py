@@ -8,7 +8,8 @@ import numpy as np
 from opendssdirect import dss
 
 from gridgene.errors import InputError
-from gridgene.network.circuit import EARTH, Equipment, Legs, Lines, Sources
+from gridgene.formats.opendss.script import Script
+from gridgene.network.circuit import EARTH, Lines, LoadBranches, Sources
 
 GENERATOR_CLASSES = ("generator", "pvsystem", "storage")
 # By OpenDSS's load model: the exponents of P and Q, and of both at the edge of the band.
@@ -44,8 +45,8 @@ def each(kind: str, *, disabled_too: bool = False) -> Iterator[str]:
 
 
 def each_bus() -> Iterator[str]:
-    for number, name in enumerate(dss.Circuit.AllBusNames()):
-        dss.Circuit.SetActiveBusi(number)
+    for index, name in enumerate(dss.Circuit.AllBusNames()):
+        dss.Circuit.SetActiveBusi(index)
         yield name
 
 
@@ -58,7 +59,7 @@ def active_admittance() -> np.ndarray:
     return values.reshape(math.isqrt(len(values)), -1).T
 
 
-def _number(name: str) -> float:
+def number(name: str) -> float:
     return float(dss.Properties.Value(name))
 
 
@@ -103,29 +104,10 @@ def read_sources(nodes: Nodes) -> Sources:
         if ends.shape[1] != 3 or (ends[1] != EARTH).any():
             raise InputError(f"the source {name!r} must have three phases and an earthed star point")
         turn = {"n": 120, "z": 0}.get(dss.Properties.Value("sequence").lower()[0], -120)
-        angles = np.radians(_number("angle") + turn * np.arange(3))
-        voltage = _number("pu") * _number("basekv") * 1000 / math.sqrt(3) * np.exp(1j * angles)
+        angles = np.radians(number("angle") + turn * np.arange(3))
+        voltage = number("pu") * number("basekv") * 1000 / math.sqrt(3) * np.exp(1j * angles)
         found.append((ends[0], voltage, np.linalg.inv(active_admittance()[:3, :3])))
     return Sources(*map(np.array, zip(*found, strict=True)))
-
-
-def read_equipment(nodes: Nodes) -> Equipment:
-    tapped = {control.Transformer().lower(): control.TapWinding() - 1 for control in dss.RegControls}
-    regulators = {name: number for number, name in enumerate(tapped)}
-    parts = [[np.zeros(0, kind)] for kind in (int, int, complex, int, int)]
-    for kind in ("transformer", "capacitor", "reactor"):
-        for name in each(kind):
-            ends, admittance = nodes.of_active(), active_admittance()
-            regulator = regulators.get(name, -1) if kind == "transformer" else -1
-            on_tap = np.zeros(ends.shape, int)
-            if regulator >= 0:
-                on_tap[tapped[name]] = 1
-            at, tapped_at = ends.ravel(), on_tap.ravel()
-            i, j = np.nonzero((at[:, None] != EARTH) & (at != EARTH) & (admittance != 0))
-            values = at[i], at[j], admittance[i, j], np.full(len(i), regulator), tapped_at[i] + tapped_at[j]
-            for part, value in zip(parts, values, strict=True):
-                part.append(value)
-    return Equipment(*map(np.concatenate, parts))
 
 
 @dataclass(frozen=True)
@@ -136,34 +118,38 @@ class _Law:
     low_current_pu: float
 
 
-def read_legs(nodes: Nodes) -> tuple[Legs, list[str]]:
-    """The legs, and the generators' full names. The circuit must have been solved."""
-    legs: list[tuple] = []
+def read_loads(nodes: Nodes, script: Script) -> tuple[LoadBranches, tuple[str, ...]]:
+    """The load branches, and the generators' names. The circuit must have been solved."""
+    loads: list[tuple] = []
     generators: list[str] = []
+    names: list[str] = []
     balanced = []
     for name in each("load"):
-        legs += _legs(nodes, _load_law(name), -1)
+        loads += _loads(nodes, _load_law(name), -1)
+        names += [script.spelling(f"load.{name}")] * (len(loads) - len(names))
     for kind in GENERATOR_CLASSES:
         for name in each(kind):
             if dss.CktElement.NumPhases() == 3 and _is_set("balanced"):
-                balanced.append(len(legs) + np.arange(3))
-            legs += _legs(nodes, _generator_law(kind), len(generators))
-            generators.append(f"{kind}.{name}")
+                balanced.append(len(loads) + np.arange(3))
+            loads += _loads(nodes, _generator_law(kind), len(generators))
+            generators.append(script.spelling(f"{kind}.{name}"))
+            names += generators[-1:] * (len(loads) - len(names))
     shapes = (-1, 2), -1, -1, (-1, 2), -1, -1, -1, -1, -1, -1
     kinds = int, complex, *[float] * 7, int
-    columns = [
-        np.array([leg[place] for leg in legs], kind).reshape(shape)
+    columns: list = [
+        np.array([load[place] for load in loads], kind).reshape(shape)
         for place, (kind, shape) in enumerate(zip(kinds, shapes, strict=True))
     ]
     columns.append(np.array(balanced, int).reshape(-1, 3))
-    return Legs(*columns), generators
+    columns.append(tuple(names))
+    return LoadBranches(*columns), tuple(generators)
 
 
-def _legs(nodes: Nodes, law: _Law, generator: int) -> list[tuple]:
+def _loads(nodes: Nodes, law: _Law, generator: int) -> list[tuple]:
     (at,), phases = nodes.of_active(), dss.CktElement.NumPhases()
     delta = dss.Properties.Value("conn").lower().startswith(("d", "ll"))
-    base = _number("kv") * 1000 / (1 if delta or phases == 1 else math.sqrt(3))
-    band = _number("vminpu"), _number("vmaxpu"), law.low_pu, law.low_current_pu
+    base = number("kv") * 1000 / (1 if delta or phases == 1 else math.sqrt(3))
+    band = number("vminpu"), number("vmaxpu"), law.low_pu, law.low_current_pu
     ends = [(at[phase], at[(phase + 1) % len(at)] if delta else at[-1]) for phase in range(phases)]
     return [
         (e, law.power / phases, base, law.exponents[:2], law.exponents[2], *band, generator) for e in ends
@@ -180,14 +166,14 @@ def _load_law(name: str) -> _Law:
         shares = load.ZipV()
         exponents = 2 * shares[0] + shares[1], 2 * shares[3] + shares[4], 2 * shares[0] + shares[1]
     level = 1 if load.Status() else dss.Solution.LoadMult()
-    low = _number("vlowpu")
+    low = number("vlowpu")
     return _Law(complex(load.kW(), load.kvar()) * 1000 * level, exponents, low, low)
 
 
 def _generator_law(kind: str) -> _Law:
     """It keeps the output at which it settled, and an inverter limits its current."""
     power = complex(np.array(dss.CktElement.Powers()).view(complex).sum()) * 1000
-    least = max(_number("vminpu"), 2 * _NEARLY_DEAD_PU)
+    least = max(number("vminpu"), 2 * _NEARLY_DEAD_PU)
     if kind != "generator":
         return _Law(power, (0, 0, 0), _NEARLY_DEAD_PU, min(1 / least, _INVERTER_LIMIT_PU))
     if dss.Properties.Value("model") == _CURRENT_LIMITED:

@@ -9,6 +9,7 @@ from opendssdirect import dss
 
 from gridgene.errors import InputError
 from gridgene.formats.opendss import elements
+from gridgene.formats.opendss.apparatus import read_apparatus
 from gridgene.formats.opendss.elements import active_buses, each, each_bus
 from gridgene.formats.opendss.script import Script
 from gridgene.formats.opendss.vocabulary import PROTECTION
@@ -33,8 +34,8 @@ class _Extraction:
 
     def network(self) -> Network:
         sources = elements.read_sources(self._nodes)
-        legs, generators = elements.read_legs(self._nodes)
-        equipment = elements.read_equipment(self._nodes)
+        loads, generators = elements.read_loads(self._nodes, self._script)
+        apparatus = read_apparatus(self._nodes, self._script)
         opened = _close_lines()
         self._carry_bases_along_lines()
         others = self._transformers() | self._reactors()
@@ -53,15 +54,18 @@ class _Extraction:
             np.array([node - 1 for _, node in self._nodes.numbers]),
             line_arrays,
             sources,
-            equipment,
-            legs,
-            tuple(self._name(generator) for generator in generators),
+            apparatus.equipment,
+            loads,
+            generators,
+            apparatus.transformers,
+            apparatus.capacitors,
+            apparatus.regulators,
         )
         branches, devices = self._protect(_named_apart(lines, others))
         return Network(self._buses(buses, circuit), branches, devices, circuit)
 
     def _name(self, key: str) -> str:
-        return self._script.spellings.get(key, key.partition(".")[2])
+        return self._script.spelling(key)
 
     def _ends(self) -> tuple[str, str]:
         one, other = (self._name(f"bus.{bus}") for bus in active_buses()[:2])
@@ -161,11 +165,11 @@ class _Extraction:
         return tuple(branches.values()), tuple(devices)
 
     def _buses(self, names: list[str], circuit: Circuit) -> tuple[Bus, ...]:
-        legs, leg_bus = circuit.legs, circuit.leg_bus
-        loaded = set(leg_bus[legs.generator < 0].tolist())
+        loads, load_bus = circuit.loads, circuit.load_bus
+        loaded = set(load_bus[loads.generator < 0].tolist())
         generators = {
             int(bus): circuit.generators[number]
-            for bus, number in zip(leg_bus[::-1], legs.generator[::-1], strict=True)
+            for bus, number in zip(load_bus[::-1], loads.generator[::-1], strict=True)
             if number >= 0
         }
         susceptances: dict[str, float] = defaultdict(float)

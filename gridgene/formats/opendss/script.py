@@ -40,6 +40,10 @@ class Script:
     coordinates: dict[str, tuple[float, float]] = field(default_factory=dict)
     switchgear: dict[str, dict[str, str]] = field(default_factory=dict)
 
+    def spelling(self, key: str) -> str:
+        """The name of `class.name`, as it was typed."""
+        return self.spellings.get(key, key.partition(".")[2])
+
 
 def read_script(files: Files, master: Source) -> Script:
     reader = _Reader(files, master.name)

@@ -106,7 +106,7 @@ def test_an_opendss_zip_asks_for_its_master(grid, upload):
     asked = upload(grid, "network", files, preview=True)["preview"]
     assert (asked["question"]["field"], asked["scripts"]) == ("master", ["summer/a.dss", "winter/b.dss"])
     assert upload(grid, "network", files, master="winter/b.dss")["state"] == "imported"
-    assert equipped(grid).network.circuit is not None
+    assert equipped(grid).network.three_phase is not None
 
 
 def test_a_later_network_holds_from_its_date_and_can_be_undone(wired, upload, feeder, admin):

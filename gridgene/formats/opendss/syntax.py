@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from gridgene.errors import InputError
 from gridgene.formats.limits import MEGABYTE
 from gridgene.formats.source import Source, check_size
+from gridgene.formats.text import decode
 
 SCRIPT_BYTES = 32 * MEGABYTE  # EPRI's circuit 5, with 3,000 buses, takes 1 MB.
 
@@ -28,11 +29,9 @@ class Parameter:
 
 
 def text_of(source: Source) -> str:
-    from gridgene.formats.tables.delimited import encoding_of  # The child process has no use for polars.
-
     check_size(source.size, SCRIPT_BYTES, "the script holds", source.name)
     try:
-        return source.read().decode(encoding_of(source), "replace").removeprefix("\ufeff")
+        return decode(source.read())
     except InputError:
         raise InputError("this is not an OpenDSS script: it is not text", file=source.name) from None
 

@@ -8,7 +8,6 @@ from functools import partial
 from itertools import chain, islice
 from typing import TextIO
 
-import charset_normalizer
 import numpy as np
 import polars as pl
 
@@ -16,20 +15,19 @@ from gridgene.errors import InputError
 from gridgene.formats import limits
 from gridgene.formats.source import Source
 from gridgene.formats.tables.rows import BATCH_CELLS, HEAD_ROWS, Rows, Sheet, frame_of
+from gridgene.formats.text import detect_encoding, opened
 
 SEPARATORS = ",;\t|"
-# In order of preference, for a file whose few accented letters fit several.
-ENCODINGS = "utf_8 utf_16 utf_32 utf_16_le utf_16_be cp1252 cp1250 cp1251 gb18030 cp932 cp949".split()  # noqa: SIM905
 _BLOCK_CHARACTERS = 1 << 23
-_SAMPLE_BYTES = 1 << 18
 
 
 def text_sheets(source: Source, encoding: str) -> list[Sheet]:
-    encoding = encoding or encoding_of(source)
+    with source.open() as file:
+        encoding = encoding or detect_encoding(file, source.name)
     with _opened(source, encoding) as text:
         lines = _block(text, limits.LINE_CHARACTERS, source).split("\n", 10 * HEAD_ROWS)[: 10 * HEAD_ROWS]
     if any("\0" in line for line in lines):
-        raise _not_a_table(source)
+        raise InputError("this is not a table; save it as CSV, XLSX or Parquet", file=source.name)
     sheets, rows = [], source.size * len(lines) // sum(len(line) + 1 for line in lines)
     for separator in SEPARATORS:
         head: list[list[str]] = []
@@ -40,37 +38,10 @@ def text_sheets(source: Source, encoding: str) -> list[Sheet]:
     return sheets
 
 
-def encoding_of(source: Source) -> str:
-    """Judged by the first stretch that is more than ASCII, however far down that is."""
-    with source.open() as file:
-        sample = file.read(_SAMPLE_BYTES)
-        if b"\0" not in sample:
-            file.seek(0)
-            stretches = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(limits.LINE_CHARACTERS), b"")
-            sample = next((stretch for stretch in stretches if not stretch.isascii()), b"")
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1)
-    fits = [(match.chaos, ENCODINGS.index(name)) for match in matches for name in match.could_be_from_charset]
-    if not fits:
-        raise _not_a_table(source)
-    return ENCODINGS[min(fits, key=lambda fit: (fit[1] > 0, fit))[1]]
-
-
-def _not_a_table(source: Source) -> InputError:
-    return InputError("this is not a table; save it as CSV, XLSX or Parquet", file=source.name)
-
-
 @contextmanager
 def _opened(source: Source, encoding: str) -> Iterator[TextIO]:
-    with source.open() as file:
-        try:
-            text = io.TextIOWrapper(file, "utf_8_sig" if encoding == "utf_8" else encoding)
-        except (LookupError, ValueError) as error:
-            raise InputError(f"unknown encoding {encoding!r}", file=source.name, field="encoding") from error
-        try:
-            yield text
-        except UnicodeError as error:
-            cause = f"the text is not all in {encoding}; name its encoding, or save it as UTF-8"
-            raise InputError(cause, file=source.name, field="encoding") from error
+    with source.open() as file, opened(file, encoding, source.name) as text:
+        yield text
 
 
 def _line(text: TextIO, source: Source) -> str:

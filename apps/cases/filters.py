@@ -10,7 +10,8 @@ from django.utils import timezone
 
 from apps.cases.models import OPEN, UNSEEN, State, Verdict
 from apps.core.access import Actor
-from apps.grids.models import Asset, Component, Grid
+from apps.core.searching import component_matches
+from apps.grids.models import Component, Grid
 
 SHOWN = {
     "open": "Open",
@@ -60,12 +61,5 @@ class CaseFilters(django_filters.FilterSet):
     until = DayFilter("lte", time.max, "To")
 
     def named(self, rows: QuerySet[Any], name: str, text: str) -> QuerySet[Any]:
-        kind, _, rest = text.partition(" ")
-        assets = Asset.objects.filter(Q(asset_id__iexact=text) | Q(mrid__iexact=text)).values("component")
-        components = Component.objects.filter(
-            Q(name__iexact=text)
-            | Q(kind=kind.lower(), name__iexact=rest)
-            | Q(kind=text.lower())
-            | Q(pk__in=assets)
-        )
+        components = Component.objects.filter(component_matches(text))
         return rows.filter(Q(component__in=components) | Q(work_order_id__iexact=text))

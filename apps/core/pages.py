@@ -1,7 +1,9 @@
 """The bases of every page. They find the actor, hide other tenants' rows and check the permission."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar, TypeVar, cast
 
 from django.contrib import messages
@@ -15,7 +17,9 @@ from django.views import View, generic
 from django.views.generic.base import TemplateResponseMixin
 from django_filters import FilterSet
 
+from apps.core import merging, submissions
 from apps.core.access import Actor, Permission
+from apps.core.links import previous_page
 from apps.core.scoping import Scoped, narrow, narrow_choices
 from apps.tenants.models import Membership
 from gridgene.errors import InputError
@@ -42,7 +46,7 @@ class ScopedView(View, ABC):
             request.session[SESSION_UTILITY] = utility
         if self.permission not in self.actor.permissions:
             raise PermissionDenied(f"Your role lacks this permission: {self.permission.label}.")
-        return super().dispatch(request, *args, **kwargs)
+        return submissions.once(request, partial(super().dispatch, request, *args, **kwargs))
 
     def _memberships(self) -> list[Membership]:
         """The user's, led by the one that the page was drawn for: another tab may have moved on since."""
@@ -154,10 +158,16 @@ class ServiceForm(generic.FormView[Any], ABC):
 
 
 class FormPage(TemplatedView, ServiceForm):
-    """Its relation fields offer only what the actor may see."""
+    """Its relation fields offer only what the actor may see, and it reverts nobody's change."""
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(**kwargs if "form" in kwargs else {"form": self.get_form()})
+        form = kwargs.get("form") or self.get_form()
+        return super().get_context_data(form=form, drawn_with=json.dumps(merging.stored_values(form)))
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        form = self.get_form()
+        merging.merge(form)
+        return self.form_valid(form) if form.is_valid() else self.form_invalid(form)
 
     def get_form(self, form_class: Any = None) -> BaseForm:
         form = cast(BaseForm, super().get_form(form_class))
@@ -166,7 +176,10 @@ class FormPage(TemplatedView, ServiceForm):
 
 
 class Action(ScopedView):
-    """A button: a POST that calls one service, and returns to the object's page."""
+    """A button: a POST that calls one service, and goes to the object's page.
+
+    A refusal returns to the button's page, where `forms.js` restores what was typed.
+    """
 
     @abstractmethod
     def perform(self) -> str | None:
@@ -190,5 +203,5 @@ class Action(ScopedView):
             url = self.perform()
         except InputError as error:
             messages.error(request, str(error))
-            url = None
+            url = previous_page(request)
         return redirect(url or self.object or "/")

@@ -1,5 +1,6 @@
 """Template tags and filters that every page has without loading them."""
 
+import secrets
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -10,18 +11,22 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from apps.core import merging, submissions, times
+
 register = template.Library()
+register.filter(times.in_readers_zone)
 
 _STATES = {"E": "e", "G": "g", "M": "m", "B": "b", "?": "unknown"}
 
 
 @register.simple_tag(takes_context=True)
 def form_guard(context: dict[str, Any]) -> SafeString:
-    """What every POST form carries: the CSRF token, and the utility that the page was drawn for."""
-    utility = context["actor"].utility.pk
-    return format_html(
-        '{}<input type="hidden" name="as_utility" value="{}">', csrf_input(context["request"]), utility
-    )
+    """What every POST form carries: its tokens, and the utility and values that it was drawn for."""
+    fields = {"as_utility": context["actor"].utility.pk, submissions.TOKEN_FIELD: secrets.token_urlsafe(16)}
+    if "drawn_with" in context:
+        fields[merging.BASE_FIELD] = context["drawn_with"]
+    hidden = format_html_join("", '<input type="hidden" name="{}" value="{}">', fields.items())
+    return format_html("{}{}", csrf_input(context["request"]), hidden)
 
 
 @register.simple_tag(takes_context=True)

@@ -29,7 +29,7 @@ from gridgene.errors import InputError
 MANIFEST = "gridgene-backup.json"
 UPLOADS = "uploads/"
 # Made again by `migrate`, or of no use afterwards.
-LEFT_OUT = {"auth", "contenttypes", "sessions"}
+LEFT_OUT = {"auth", "contenttypes", "core", "sessions"}
 BATCH_ROWS = 100  # A row may be a block of readings, or a model.
 
 

@@ -5,12 +5,21 @@ from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from allauth.socialaccount.models import SocialLogin
 from django.http import HttpRequest
 
+from apps.tenants.models import User, time_zones
 from apps.tenants.services.invitations import open_invitations
 
 
 class AccountAdapter(DefaultAccountAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+    def login(self, request: HttpRequest, user: User) -> None:
+        """A first sign-in sets the time zone to the browser's, which `forms.js` leaves in a cookie."""
+        zone = request.COOKIES.get("zone")
+        if user.last_login is None and zone in dict(time_zones()):
+            user.time_zone = zone
+            user.save(update_fields=["time_zone"])
+        super().login(request, user)
 
     def is_safe_url(self, url: str) -> bool:
         """django-allauth's own fails on an address that cannot be parsed."""

@@ -51,6 +51,7 @@ GRIDGENE_APPS = [
 ]
 INSTALLED_APPS = [
     "gridgene_site",
+    "apps.core",
     *GRIDGENE_APPS,
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -80,13 +81,14 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "apps.core.interruptions.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "apps.tenants.middleware.user_time_zone",
 ]
+CSRF_FAILURE_VIEW = "apps.core.interruptions.csrf_failure"
 ROOT_URLCONF = "gridgene_site.urls"
 TIME_ZONE = "UTC"
 USE_I18N = False

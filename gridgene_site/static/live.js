@@ -3,6 +3,9 @@
 const PATIENCE_MS = 15000;
 let freshAt = new Date();
 
+// A hidden [data-as-loaded] field says what the user has seen, such as a draft's revision, so it never moves.
+const asLoaded = new Map([...document.querySelectorAll("[data-as-loaded]")].map((one) => [one.name, one.value]));
+
 function patch(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
@@ -30,8 +33,8 @@ function patchAttributes(old, fresh) {
 // be one of its fields, hence the attribute.
 function identity(node) {
   if (node.nodeType !== Node.ELEMENT_NODE) return node.nodeName;
-  const name = node.getAttribute(node.nodeName === "OPTION" ? "value" : "name");
-  return [node.nodeName, node.getAttribute("id"), name, "chart" in node.dataset].join();
+  const name = node.getAttribute({ OPTION: "value", FORM: "action" }[node.nodeName] ?? "name");
+  return [node.nodeName, node.getAttribute("id"), name, isTick(node) && node.value, "chart" in node.dataset].join();
 }
 
 function patchChildren(old, fresh) {
@@ -82,12 +85,18 @@ async function fetchPage(url) {
 
 function patchFrom(page, parts) {
   const focused = document.activeElement;
+  const entered = [...touched].filter(isKept).map((control) => [control, entryOf(control)]);
+  for (const field of page.querySelectorAll("[data-as-loaded]")) field.value = asLoaded.get(field.name) ?? "";
+  // A form keeps its token, or a second click after a refresh would count as a new post.
+  const tokens = [...document.getElementsByName("submission")].map((field) => [field, field.value]);
   for (const part of parts) {
     const fresh = page.getElementById(part.getAttribute("id"));
     if (!fresh) part.remove();
     else patch(part, fresh.cloneNode(true));
     htmx.process(part);
   }
+  for (const [control, entry] of entered) enter(control, entry);
+  for (const [field, token] of tokens) field.value = token;
   if (focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
   document.dispatchEvent(new Event("page:patched"));
 }

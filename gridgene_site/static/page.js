@@ -1,12 +1,10 @@
-// What every page does: ask before a drastic button, tick many rows, and work the menu.
-document.addEventListener("submit", (event) => {
-  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
-});
-
+// What every page does: tick many rows, and work the menu.
 document.addEventListener("change", ({ target }) => {
   if (!target.dataset.tickAll) return;
-  for (const box of document.getElementsByName(target.dataset.tickAll)) box.checked = target.checked;
+  for (const box of document.getElementsByName(target.dataset.tickAll)) {
+    box.checked = target.checked;
+    touched.add(box);
+  }
 });
 
 document.addEventListener("click", ({ target }) => {

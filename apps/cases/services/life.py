@@ -10,6 +10,7 @@ from apps.cases.models import OPEN, UNSEEN, Case, State
 from apps.cases.services.record import change, hold, note, report
 from apps.core.access import Actor
 from apps.core.errors import Conflict
+from apps.core.times import written
 from apps.grids.models import Period
 from apps.grids.services.equipment import equipment
 from gridgene.errors import InputError
@@ -67,7 +68,7 @@ def shelve(case: Case, *, actor: Actor, until: datetime, comment: str = "") -> N
     if case.cleared_at:
         raise Conflict("This warning has cleared, so there is nothing to shelve.")
     _move(case, OPEN, State.SHELVED, shelved_until=until)
-    summary = f"Shelved until {timezone.localtime(until):%Y-%m-%d %H:%M %Z}"
+    summary = f"Shelved until {written(until)}"
     report(case, "shelved", summary, actor=actor, comment=comment)
 
 

@@ -10,6 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.cases import serializers
+from apps.cases.models import PRIORITY_RANK
 from apps.cases.services import review
 from apps.core.access import Permission
 from apps.core.rest.bases import ScopedViewSet
@@ -27,6 +28,7 @@ CASE_FILTERS = {
     "grid": ["exact"],
     "component": ["exact"],
     "state": ["exact"],
+    "priority": ["exact"],
     "verdict": ["exact"],
     "assignee": ["exact"],
     "team": ["exact"],
@@ -56,9 +58,16 @@ class CaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSe
     # A subclass gives `queryset` and `serializer_class`. It has no docstring, which the schema would show.
 
     filterset_fields = CASE_FILTERS
-    ordering = "-raised_at"
+    ordering: Any = "-raised_at"
     permissions = dict.fromkeys([*review.ACTIONS, "bulk", "owners"], Permission.OPERATE)
     permissions |= {"timeline": Permission.VIEW}
+
+    @extend_schema(parameters=[serializers.OrderSerializer])
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        if self.asked(serializers.OrderSerializer).get("ordering") == "priority":
+            self.queryset = self.get_queryset().annotate(priority_rank=PRIORITY_RANK)
+            self.ordering = ("priority_rank", "-raised_at")
+        return super().list(request, *args, **kwargs)
 
     acknowledge = _case_action("acknowledge", "Say that someone has seen it.")
     shelve = _case_action("shelve", "Hide it and keep it from notifying, until a time.")
@@ -82,7 +91,7 @@ class CaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSe
     def owners(self, request: Request, **kwargs: Any) -> Response:
         """The members and teams that it can be assigned to."""
         grid = self.get_object().grid
-        owners = {"members": review.members_who_see(grid), "teams": grid.teams.all()}
+        owners = {"members": review.assignable_members(grid.utility_id, grid), "teams": grid.teams.all()}
         return Response(serializers.OwnersSerializer(owners).data)
 
     @extend_schema(request=serializers.BulkSerializer, responses=serializers.BulkOutcomeSerializer)

@@ -8,7 +8,7 @@ from django import forms
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from apps.cases.models import OPEN, UNSEEN, State, Verdict
+from apps.cases.models import OPEN, PRIORITY_RANK, UNSEEN, Priority, State, Verdict
 from apps.core.access import Actor
 from apps.core.searching import component_matches
 from apps.grids.models import Component, Grid
@@ -57,9 +57,19 @@ class CaseFilters(django_filters.FilterSet):
     grid = django_filters.ModelChoiceFilter(queryset=Grid.objects.all(), empty_label="Any")
     search = django_filters.CharFilter(label="Component, asset or order", method="named", max_length=200)
     verdict = django_filters.ChoiceFilter(choices=Verdict.choices, empty_label="Any")
+    priority = django_filters.ChoiceFilter(choices=Priority.choices, empty_label="Any")
     since = DayFilter("gte", time.min, "From")
     until = DayFilter("lte", time.max, "To")
+    ordering = django_filters.ChoiceFilter(
+        choices=[("newest", "Newest"), ("priority", "Priority")],
+        method="ordered",
+        label="Sort by",
+        empty_label=None,
+    )
+
+    def ordered(self, rows: QuerySet[Any], name: str, order: str) -> QuerySet[Any]:
+        return rows.order_by(PRIORITY_RANK, "-raised_at") if order == "priority" else rows
 
     def named(self, rows: QuerySet[Any], name: str, text: str) -> QuerySet[Any]:
         components = Component.objects.filter(component_matches(text))
-        return rows.filter(Q(component__in=components) | Q(work_order_id__iexact=text))
+        return rows.filter(Q(component__in=components) | Q(work_order_id__icontains=text))

@@ -36,6 +36,18 @@ UNSEEN = (State.UNACKNOWLEDGED, State.CLEARED)
 OPEN = (*UNSEEN, State.ACKNOWLEDGED, State.SHELVED)
 
 
+class Priority(models.TextChoices):
+    """Most urgent first. Only a warning of high priority escalates."""
+
+    HIGH = "high"
+    MEDIUM = "medium"
+    LOW = "low"
+
+
+# 0 for the most urgent, as in `order_by(PRIORITY_RANK, "-raised_at")`.
+PRIORITY_RANK = models.Case(*(models.When(priority=one, then=rank) for rank, one in enumerate(Priority)))
+
+
 class Verdict(models.TextChoices):
     CONFIRMED = "confirmed"
     PREVENTED = "prevented"
@@ -59,6 +71,8 @@ class Case(Scoped):
     kind = models.CharField(max_length=10, choices=Kind)
     component = models.ForeignKey(Component, models.RESTRICT, null=True, related_name="cases")
     gene_key = models.CharField(max_length=200, blank=True, db_index=True)  # of the gene that named it
+    headline = models.TextField(blank=True, help_text="What was found, in a sentence.")
+    priority = models.CharField(max_length=6, choices=Priority, default=Priority.HIGH)
     raised_at = models.DateTimeField()  # by the meters' clocks
     cleared_at = models.DateTimeField(null=True)
     ended_in_outage = models.BooleanField(default=False, help_text="It cleared as buses lost their voltage.")
@@ -116,11 +130,16 @@ class Case(Scoped):
     def is_unseen(self) -> bool:
         return self.state in UNSEEN
 
-    def timeline(self) -> list["Entry"]:
-        """Its entries, with only the last of each run of revisions: a warning may waver for hours."""
-        entries = list(self.entries.all())
-        actions = [entry.action for entry in entries]
-        return [one for at, one in enumerate(entries) if actions[at : at + 2] != ["revised", "revised"]]
+    def timeline(self) -> list[tuple["Entry", list["Entry"]]]:
+        """Each entry, with the run of revisions that it ends, if any: a warning may waver for hours."""
+        lines: list[tuple[Entry, list[Entry]]] = []
+        for entry in self.entries.all():
+            earlier: list[Entry] = []
+            if lines and entry.action == lines[-1][0].action == "revised":
+                previous, earlier = lines.pop()
+                earlier.append(previous)
+            lines.append((entry, earlier))
+        return lines
 
     @property
     def suppressed(self) -> str | None:

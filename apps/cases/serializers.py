@@ -13,9 +13,10 @@ from apps.tenants.models import Membership, Team
 
 BULK_LIMIT = 200
 CASE_FIELDS = [
-    "id", "url", "kind", "grid", "component", "gene_key", "raised_at", "cleared_at", "created_at", "state",
-    "acknowledged_at", "shelved_until", "escalated_at", "suppressed", "in_planned_work", "in_storm",
-    "assignee", "team", "verdict", "actual_component", "work_order_id", "work_order_url",
+    "id", "url", "kind", "grid", "component", "headline", "priority", "gene_key", "raised_at", "cleared_at",
+    "created_at", "state", "acknowledged_at", "shelved_until", "escalated_at", "suppressed",
+    "in_planned_work", "in_storm", "assignee", "team", "verdict", "actual_component", "work_order_id",
+    "work_order_url",
 ]  # fmt: skip
 CASE_RELATIONS = ("component", "actual_component")
 
@@ -44,6 +45,12 @@ class CaseSerializer(ScopedSerializer):
         return super().to_representation(case) | {"verdict": case.verdict or None}
 
 
+class OrderSerializer(serializers.Serializer[Any]):
+    ordering = serializers.ChoiceField(
+        ["newest", "priority"], required=False, help_text="Within a priority, the newest come first."
+    )
+
+
 class EntrySerializer(ScopedSerializer):
     class Meta:
         model = Entry
@@ -51,7 +58,7 @@ class EntrySerializer(ScopedSerializer):
 
 
 class ActualComponentSerializer(PlainComponentSerializer):
-    """The component really at fault."""
+    """The component really at fault. Left out, one that was named before stays."""
 
 
 class RemarkSerializer(serializers.Serializer[Any]):
@@ -67,7 +74,7 @@ class ShelveSerializer(RemarkSerializer):
 
 
 class AssignSerializer(RemarkSerializer):
-    """A member or a team that can see the grid. With neither, the case is assigned to nobody."""
+    """A member or a team that can act on the grid. With neither, the case is assigned to nobody."""
 
     assignee = ScopedRelatedField(queryset=Membership.objects.all(), required=False, allow_null=True)
     team = ScopedRelatedField(queryset=Team.objects.all(), required=False, allow_null=True)
@@ -76,6 +83,7 @@ class AssignSerializer(RemarkSerializer):
 class OwnerSerializer(serializers.Serializer[Any]):
     id = serializers.UUIDField()
     name = serializers.CharField(source="*")
+    email = serializers.CharField(source="user.email", required=False, help_text="Of a member.")
 
 
 class OwnersSerializer(serializers.Serializer[Any]):
@@ -91,7 +99,11 @@ class JudgeSerializer(RemarkSerializer):
 class WorkOrderSerializer(RemarkSerializer):
     id = serializers.CharField(max_length=100, allow_blank=True, help_text="Empty removes the work order.")
     url = serializers.CharField(
-        max_length=2000, required=False, allow_blank=True, validators=[URLValidator(["http", "https"])]
+        max_length=2000,
+        required=False,
+        allow_blank=True,
+        validators=[URLValidator(["http", "https"])],
+        help_text="Left out, the order keeps its link. Empty removes it.",
     )
     finding = serializers.ChoiceField(Verdict.choices, required=False, help_text="It becomes the verdict.")
     component = ActualComponentSerializer(required=False, allow_null=True)

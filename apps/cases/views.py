@@ -1,5 +1,6 @@
 """What the review panel's and the bulk bar's buttons do, and what those two need to be drawn."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,7 @@ from apps.cases.serializers import BULK_LIMIT
 from apps.cases.services import review
 from apps.core.access import Actor, Permission
 from apps.core.pages import Action
-from apps.tenants.models import Membership, Team
+from apps.tenants.models import Team
 from gridgene.errors import InputError
 
 FORMS: dict[str, type[forms.RemarkForm]] = {  # of the actions that take more than a remark
@@ -27,13 +28,13 @@ CHOICES = {"shelf_hours": forms.SHELF_HOURS, "verdicts": Verdict.choices}
 def review_context(case: Case) -> dict[str, Any]:
     """For `cases/review.html`. The queries run only if the template needs them."""
     grid = case.grid
-    owners = {"members": review.members_who_see(grid), "teams": grid.teams.all()}
+    owners = {"members": review.assignable_members(grid.utility_id, grid), "teams": grid.teams.all()}
     return {"case": case, "components": grid.components.all(), **owners, **CHOICES}
 
 
 def bulk_context(actor: Actor) -> dict[str, Any]:
     """For `cases/bulk.html`."""
-    members = Membership.visible_to(actor).select_related("user").order_by("user__name", "user__email")
+    members = review.assignable_members(actor.utility.pk)
     return {"members": members, "teams": Team.visible_to(actor), **CHOICES}
 
 
@@ -67,10 +68,9 @@ class ActInBulk(CaseAction):
         except InputError as error:
             messages.error(self.request, str(error))
         else:
-            skipped = f" Skipped {len(outcome.skipped)} whose state does not allow it."
-            messages.success(
-                self.request, f"{len(outcome.changed)} changed.{skipped * bool(outcome.skipped)}"
-            )
+            messages.success(self.request, f"{len(outcome.changed)} changed.")
+            for reason, count in Counter(reason for _, reason in outcome.skipped).items():
+                messages.warning(self.request, f"Skipped {count}: {reason}")
         return self.return_url() or "/"
 
     def _act(self) -> review.Outcome:

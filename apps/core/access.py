@@ -30,6 +30,7 @@ ROLE_PERMISSIONS = {
     Role.CURATOR: frozenset(Permission) - {Permission.ADMINISTER},
     Role.ADMIN: frozenset(Permission),
 }
+OPERATING_ROLES = [role for role in Role if Permission.OPERATE in ROLE_PERMISSIONS[role]]
 
 
 @dataclass(frozen=True)

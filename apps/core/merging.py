@@ -53,7 +53,7 @@ def _mergeable(form: forms.BaseForm) -> list[forms.BoundField]:
 
 def _base(posted: QueryDict) -> dict[str, list[str]]:
     try:
-        return {name: list(map(str, texts)) for name, texts in json.loads(posted[BASE_FIELD]).items()}
+        return {name: list(map(str, texts)) for name, texts in json.loads(str(posted[BASE_FIELD])).items()}
     except (KeyError, ValueError, TypeError, AttributeError):  # It was not posted by one of our pages.
         return {}
 

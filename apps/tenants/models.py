@@ -71,6 +71,11 @@ class Membership(Scoped):
         return str(self.user)
 
     @property
+    def name_and_address(self) -> str:
+        """For a choice among people, since two may share a name."""
+        return f"{self.user.name} ({self.user.email})" if self.user.name else self.user.email
+
+    @property
     def actor(self) -> Actor:
         permissions = ROLE_PERMISSIONS[Role(self.role)]
         return Actor(self.utility, self.user.email, permissions, self.role == Role.ADMIN, membership=self)

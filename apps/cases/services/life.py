@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from apps.cases.models import OPEN, UNSEEN, Case, State
+from apps.cases.models import OPEN, UNSEEN, Case, Priority, State
 from apps.cases.services.record import change, hold, note, report
 from apps.core.access import Actor
 from apps.core.errors import Conflict
@@ -26,10 +26,27 @@ def begin(case: Case, summary: str) -> None:
     note(case, "raised", summary)
 
 
+def prioritise(case: Case, priority: Priority) -> None:
+    """For a case that has begun. One that becomes urgent needs someone's eyes. The caller holds the lock."""
+    if priority == case.priority:
+        return
+    change(case, priority=priority)
+    note(case, "revised", f"Priority is now {priority}")
+    if priority == Priority.HIGH and not case.is_unseen and not case.cleared_at:
+        raise_again(case, "Reopened: it has become urgent")
+
+
 def clear(case: Case, at: datetime, *, in_outage: bool = False) -> None:
-    """The readings no longer show it. The caller holds the lock."""
-    state = {State.UNACKNOWLEDGED: State.CLEARED, State.SHELVED: State.ACKNOWLEDGED}.get(State(case.state))
-    change(case, cleared_at=at, ended_in_outage=in_outage, state=state or case.state)
+    """The readings no longer show it. An outage brings it back from the shelf. The caller holds the lock."""
+    was_shelved = case.state == State.SHELVED
+    state = case.state
+    if state == State.UNACKNOWLEDGED or (was_shelved and in_outage):
+        state = State.CLEARED
+    elif was_shelved:
+        state = State.ACKNOWLEDGED
+    change(case, cleared_at=at, ended_in_outage=in_outage, state=state)
+    if was_shelved and in_outage:
+        report(case, "unshelved", "Back from the shelf")
     summary = (
         "Ended in an outage: buses lost their voltage"
         if in_outage
@@ -103,9 +120,9 @@ def unshelve_due(utility_id: UUID) -> None:
 
 @transaction.atomic
 def escalate(case: Case) -> None:
-    """Nobody has acknowledged it in time. It escalates once, and again only after a return from the shelf."""
+    """Nobody has acknowledged it in time. One of high priority escalates, once each time that it comes up."""
     hold(case)
-    if case.state == State.UNACKNOWLEDGED and not case.escalated_at:
+    if case.state == State.UNACKNOWLEDGED and case.priority == Priority.HIGH and not case.escalated_at:
         change(case, escalated_at=timezone.now())
         report(case, "escalated", "Escalated: nobody has acknowledged it")
 

@@ -46,9 +46,11 @@ def report(
     """Add a line to the timeline, audit what a person or key did, and record the event `case.<action>`."""
     entry = note(case, action, summary, actor=actor, comment=comment)
     if actor:
-        audit(actor, f"{case.kind}.{action}", case, reason=comment, id=str(case.pk), grid=case.grid.name)
-    data = {**CaseSerializer(case).data, "by": entry.by, "summary": summary, "comment": comment, **data}
-    announce(case.grid, f"case.{action}", data)
+        details = {"id": str(case.pk), "grid": case.grid.name, **_audited(case, action)}
+        audit(actor, f"{case.kind}.{action}", case, reason=comment, **details)
+    member = str(actor.membership.pk) if actor and actor.membership else None
+    said = {"by": entry.by, "by_member": member, "summary": summary, "comment": comment}
+    announce(case.grid, f"case.{action}", {**CaseSerializer(case).data, **said, **data})
     return entry
 
 
@@ -56,3 +58,20 @@ def announce(grid: Grid, kind: str, data: dict[str, Any]) -> None:
     """Record an event that may notify. Its `storm` says whether to send it in a digest."""
     storm = bool(equipment(grid).periods_at(timezone.now(), Period.Kind.STORM))
     grids.announce(grid, kind, {**data, "storm": storm})
+
+
+def _audited(case: Case, action: str) -> dict[str, Any]:
+    """What the action set. People go by their addresses, since names may be shared."""
+    match action:
+        case "verdict":
+            return {"verdict": case.verdict, "component": str(case.actual_component or "")}
+        case "work_order":
+            return {"order": case.work_order_id, "link": case.work_order_url}
+        case "assigned":
+            return {
+                "assignee": case.assignee.user.email if case.assignee else "",
+                "team": str(case.team or ""),
+            }
+        case "shelved" if case.shelved_until:
+            return {"until": case.shelved_until.isoformat()}
+    return {}

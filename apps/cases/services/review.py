@@ -11,7 +11,7 @@ from django.db.models import F, Q, QuerySet
 from apps.cases.models import OPEN, Case, Entry, Verdict
 from apps.cases.services import life
 from apps.cases.services.record import change, hold, report
-from apps.core.access import Actor, Role
+from apps.core.access import OPERATING_ROLES, Actor, Role
 from apps.core.errors import Conflict
 from apps.grids.models import Component, Grid
 from apps.grids.services.equipment import component_rows, equipment
@@ -20,9 +20,12 @@ from gridgene.errors import InputError
 from gridgene.network import model as network
 
 
-def members_who_see(grid: Grid) -> QuerySet[Membership]:
-    members = Membership.objects.filter(Q(role=Role.ADMIN) | Q(teams__grids=grid), utility=grid.utility_id)
-    return members.select_related("user").distinct().order_by("user__name", "user__email")
+def assignable_members(utility_id: UUID, grid: Grid | None = None) -> QuerySet[Membership]:
+    """Those who may act on a case, of this grid if one is given."""
+    members = Membership.objects.filter(utility=utility_id, role__in=OPERATING_ROLES)
+    if grid:
+        members = members.filter(Q(role=Role.ADMIN) | Q(teams__grids=grid)).distinct()
+    return members.select_related("user").order_by("user__name", "user__email")
 
 
 @transaction.atomic
@@ -37,10 +40,10 @@ def assign(
     """To a member, to a team or, with neither, to nobody."""
     if assignee and team:
         raise InputError("give a member or a team, not both", field="team")
-    if assignee and not members_who_see(case.grid).filter(pk=assignee.pk).exists():
-        raise InputError(f"{assignee} cannot see {case.grid}", field="assignee")
+    if assignee and not assignable_members(case.grid.utility_id, case.grid).filter(pk=assignee.pk).exists():
+        raise InputError(f"{assignee} cannot act on {case.grid}", field="assignee")
     if team and not case.grid.teams.filter(pk=team.pk).exists():
-        raise InputError(f"{team} cannot see {case.grid}", field="team")
+        raise InputError(f"{team} cannot act on {case.grid}", field="team")
     hold(case)
     if (case.assignee, case.team) != (assignee, team):
         change(case, assignee=assignee, team=team)
@@ -48,15 +51,16 @@ def assign(
 
 
 def release_unseen(utility_id: UUID) -> None:
-    """Take open cases from those who have lost their grid, or they would seem to be in hand."""
+    """Take open cases from those who have lost their grid or their role, or they would seem to be in hand."""
     owned = Case.objects.filter(grid__utility=utility_id, state__in=OPEN).exclude(assignee=None, team=None)
-    seen = Q(assignee__role=Role.ADMIN) | Q(assignee__teams__grids=F("grid")) | Q(team__grids=F("grid"))
-    lost = owned.exclude(pk__in=owned.filter(seen).values("pk"))
+    sees = Q(assignee__role=Role.ADMIN) | Q(assignee__teams__grids=F("grid"))
+    can_act = (sees & Q(assignee__role__in=OPERATING_ROLES)) | Q(team__grids=F("grid"))
+    lost = owned.exclude(pk__in=owned.filter(can_act).values("pk"))
     for case in lost:
         with transaction.atomic():
             hold(case)
             if lost.filter(pk=case.pk).exists():
-                summary = f"Assigned to nobody, since {case.owner} no longer sees this grid"
+                summary = f"Assigned to nobody, since {case.owner} can no longer act on this grid"
                 change(case, assignee=None, team=None)
                 report(case, "assigned", summary)
 
@@ -74,7 +78,8 @@ def judge(
 ) -> None:
     """`component` is the one really at fault. If the case names another, the verdict is "wrong component".
 
-    A later verdict replaces an earlier one, and an empty one withdraws it.
+    A later verdict replaces an earlier one, and an empty one withdraws it. With no `component`, one that was
+    named before stays, if the verdict agrees with it.
     """
     hold(case)
     actual = _component_row(case.grid, component) if component else None
@@ -84,8 +89,7 @@ def judge(
         raise InputError(f"{actual} is the component that was named", field="component")
     if actual and case.component and actual != case.component:
         verdict = Verdict.WRONG_COMPONENT
-    if verdict in (Verdict.CONFIRMED, Verdict.PREVENTED):
-        actual = actual or case.component
+    actual = actual or _implied_component(case, verdict)
     previous = case.verdict
     if (previous, case.actual_component) == (verdict, actual) and not comment:
         return
@@ -102,18 +106,22 @@ def attach_work_order(
     *,
     actor: Actor,
     id: str,
-    url: str = "",
+    url: str | None = None,
     finding: str = "",
     component: network.Component | None = None,
     comment: str = "",
 ) -> None:
-    """The outside system's order and, once the crew has reported, its finding, which becomes the verdict."""
+    """The outside system's order and, once the crew has reported, its finding, which becomes the verdict.
+
+    With no `url`, the same order keeps its link.
+    """
     if component and not finding:
         raise InputError("is needed to name a component", field="finding")
     if url and not id:
         raise InputError("is needed with a link", field="id")
     hold(case)
-    url = url or (case.work_order_url if id == case.work_order_id else "")
+    if url is None:
+        url = case.work_order_url if id == case.work_order_id else ""
     if (case.work_order_id, case.work_order_url) != (id, url):
         change(case, work_order_id=id, work_order_url=url)
         summary = f"Work order {id}" if id else "Work order removed"
@@ -149,12 +157,32 @@ def in_bulk(service: Callable[..., object], cases: Iterable[Case], *, actor: Act
     outcome = Outcome([], [])
     for case in sorted(cases, key=lambda case: case.pk):  # One order of locking, so no deadlock.
         try:
+            if service is judge:
+                _keep_finding(case, values["verdict"])
             service(case, actor=actor, **values)
         except Conflict as conflict:
             outcome.skipped.append((case, str(conflict)))
         else:
             outcome.changed.append(case)
     return outcome
+
+
+def _implied_component(case: Case, verdict: str) -> Component | None:
+    """The component really at fault, under a verdict that names none."""
+    if verdict == Verdict.WRONG_COMPONENT:
+        return case.actual_component if case.actual_component != case.component else None
+    if verdict not in (Verdict.CONFIRMED, Verdict.PREVENTED):
+        return None
+    if case.verdict == Verdict.WRONG_COMPONENT:
+        return case.component or case.actual_component
+    return case.actual_component or case.component
+
+
+def _keep_finding(case: Case, verdict: str) -> None:
+    """A verdict that is given to many does not overrule what a crew found on one."""
+    hold(case)
+    if case.actual_component not in (None, case.component, _implied_component(case, verdict)):
+        raise Conflict(f"It was found to be {case.actual_component}. Change its verdict by itself.")
 
 
 def _component_row(grid: Grid, component: network.Component) -> Component:

@@ -45,7 +45,7 @@ class Reader:
     def is_given(self, case: dict[str, Any]) -> bool:
         """By someone else."""
         owners = {str(self.member.pk), *(str(team.pk) for team in self.member.teams.all())}
-        return (case["assignee"] or case["team"]) in owners and case["by"] != str(self.member)
+        return (case["assignee"] or case["team"]) in owners and case.get("by_member") != str(self.member.pk)
 
 
 def readers(utility_id: UUID) -> list[Reader]:

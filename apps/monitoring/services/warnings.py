@@ -99,6 +99,8 @@ def _buses_went_dead(grid: Grid, basis: Basis, at: datetime) -> bool:
 
 def _clear(row: EarlyWarning, at: datetime, *, in_outage: bool = False) -> None:
     suppressed = row.suppressed  # Clearing takes it off the shelf.
+    if in_outage and suppressed == "shelved":
+        suppressed = None
     life.clear(row, at, in_outage=in_outage)
     _announce("cleared", row, suppressed=suppressed)
 

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Q
 
-from apps.cases.models import Case, State
+from apps.cases.models import Case, Priority, State
 from apps.cases.services import life, review
 from apps.core.access import Actor
 from apps.core.rows import save
@@ -78,5 +78,5 @@ def _escalate(status: Status) -> None:
     if minutes := Policy.of(status.grid).escalate_after_minutes:
         due |= Q(state_at__lte=status.now - timedelta(minutes=minutes))
     waiting = status.grid.cases.filter(kind=Case.Kind.WARNING, state=State.UNACKNOWLEDGED, escalated_at=None)
-    for case in waiting.filter(due)[:ESCALATIONS_A_ROUND]:
+    for case in waiting.filter(due, priority=Priority.HIGH)[:ESCALATIONS_A_ROUND]:
         life.escalate(case)

@@ -5,8 +5,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from apps.cases.models import Case
+from apps.cases.models import Case, Priority
 from apps.cases.services import life, review
+from apps.cases.services.record import note
 from apps.core.errors import Conflict
 from apps.events.models import Event
 from apps.tenants.models import AuditEntry
@@ -96,3 +97,29 @@ def test_an_action_reaches_the_timeline_the_audit_log_and_the_events(case, opera
     assert AuditEntry.objects.get(action="warning.acknowledged").reason == "On it"
     data = Event.objects.get(kind="case.acknowledged", grid=case.grid).data
     assert (data["id"], data["state"], data["storm"]) == (str(case.pk), "acknowledged", False)
+
+
+def test_a_shelved_warning_that_ends_in_an_outage_comes_back(case, operator):
+    life.shelve(case, actor=operator.actor, until=timezone.now() + timedelta(hours=1))
+    life.clear(case, timezone.now(), in_outage=True)
+    assert (case.is_unseen, case.suppressed, case.shelved_until) == (True, None, None)
+    assert Event.objects.get(kind="case.unshelved").data["suppressed"] is None
+
+
+def test_only_what_is_urgent_escalates_and_what_becomes_urgent_comes_up_again(case, operator):
+    life.prioritise(case, Priority.LOW)
+    life.escalate(case)
+    assert case.escalated_at is None
+    life.acknowledge(case, actor=operator.actor)
+    life.prioritise(case, Priority.MEDIUM)
+    assert case.state == "acknowledged"
+    life.prioritise(case, Priority.HIGH)
+    life.escalate(case)
+    assert (case.state, bool(case.escalated_at)) == ("unacknowledged", True)
+
+
+def test_the_timeline_folds_a_run_of_revisions_and_drops_none(case):
+    for summary in "L8", "L10", "L9":
+        note(case, "revised", summary)
+    lines = [(entry.summary, [one.summary for one in earlier]) for entry, earlier in case.timeline()]
+    assert lines == [("Raised", []), ("L9", ["L8", "L10"])]

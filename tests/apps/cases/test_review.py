@@ -2,12 +2,14 @@
 
 import pytest
 from django.contrib.messages import get_messages
+from django.utils import timezone
 
+from apps.cases.filters import CaseFilters
 from apps.cases.models import Case
 from apps.cases.services import life, review
-from apps.cases.services.record import note
 from apps.events.models import Event
-from apps.tenants.models import Team
+from apps.tenants.models import AuditEntry, Team
+from apps.tenants.services.people import update_member
 from gridgene.errors import InputError
 from gridgene.network.model import Component, Kind
 
@@ -29,7 +31,7 @@ def test_a_case_goes_only_to_those_who_see_its_grid(case, operator, admin, team,
         assert Case.objects.get().owner == next(iter(owner.values()), None)
     north = Team.objects.get(name="North")
     for owner in {"assignee": other_team.membership}, {"assignee": outsider.membership}, {"team": north}:
-        with pytest.raises(InputError, match="cannot see Feeder 33"):
+        with pytest.raises(InputError, match="cannot act on Feeder 33"):
             review.assign(case, actor=operator.actor, **owner)
 
 
@@ -88,12 +90,6 @@ def test_a_work_orders_link_is_a_web_address(case, operator, url):
     assert Case.objects.get().work_order_id == ""
 
 
-def test_the_timeline_shows_the_last_of_a_run_of_revisions(case):
-    for action, summary in ("revised", "a"), ("revised", "b"), ("cleared", "c"), ("revised", "d"):
-        note(case, action, summary)
-    assert [entry.summary for entry in case.timeline()] == ["Raised", "b", "c", "d"]
-
-
 @pytest.mark.parametrize(
     ("values", "message"),
     [
@@ -122,7 +118,7 @@ def test_a_bulk_action_skips_those_whose_state_does_not_suit(new_case, operator)
     cases = [new_case(), new_case(), new_case()]
     life.close(cases[2], actor=operator.actor)
     message = post(operator, "/cases/act/", do="acknowledge", cases=[case.pk for case in cases])
-    assert message == "2 changed. Skipped 1 whose state does not allow it."
+    assert message == "2 changed. Skipped 1: This warning is closed."
     assert sorted(Case.objects.values_list("state", flat=True)) == ["acknowledged", "acknowledged", "closed"]
 
 
@@ -130,3 +126,68 @@ def test_a_bulk_action_cannot_reach_a_hidden_case(case, other_team, outsider):
     for person in other_team, outsider:
         assert "Nothing was done" in post(person, "/cases/act/", do="close", cases=[case.pk])
     assert Case.objects.get().state == "unacknowledged"
+
+
+L10 = Component(Kind.LINE, "L10")
+
+
+def test_a_verdict_given_again_keeps_the_component_really_at_fault(case, operator):
+    review.judge(case, actor=operator.actor, verdict="wrong_component", component=L10)
+    operator.client.post(
+        f"/cases/{case.pk}/act/", {"do": "verdict", "verdict": "wrong_component", "comment": "!"}
+    )
+    case.refresh_from_db()
+    assert (case.entries.last().comment, case.actual_component.name) == ("!", "L10")
+    review.judge(case, actor=operator.actor, verdict="confirmed")
+    assert case.actual_component.name == "L9"
+
+
+@pytest.mark.parametrize("verdict", ["wrong_component", "confirmed", "false"])
+def test_a_verdict_in_bulk_erases_no_component(new_case, operator, verdict):
+    found, other = new_case(), new_case()
+    review.judge(found, actor=operator.actor, verdict="wrong_component", component=L10)
+    operator.client.post("/cases/act/", {"do": "verdict", "verdict": verdict, "cases": [found.pk, other.pk]})
+    found.refresh_from_db()
+    other.refresh_from_db()
+    assert (found.verdict, found.actual_component.name, other.verdict) == ("wrong_component", "L10", verdict)
+
+
+def test_an_emptied_link_goes_and_one_that_is_left_out_stays(case, operator):
+    review.attach_work_order(case, actor=operator.actor, id="WO-1", url="https://example.com/1")
+    review.attach_work_order(case, actor=operator.actor, id="WO-1", finding="prevented")
+    assert case.work_order_url == "https://example.com/1"
+    operator.client.post(f"/cases/{case.pk}/act/", {"do": "work_order", "id": "WO-1", "url": ""})
+    case.refresh_from_db()
+    assert (case.work_order_id, case.work_order_url) == ("WO-1", "")
+
+
+def test_only_those_who_can_act_are_given_a_case(case, admin, operator, viewer):
+    assert set(review.assignable_members(case.grid.utility_id, case.grid)) == {
+        admin.membership,
+        operator.membership,
+    }
+    with pytest.raises(InputError, match="cannot act on"):
+        review.assign(case, actor=admin.actor, assignee=viewer.membership)
+    review.assign(case, actor=admin.actor, assignee=operator.membership)
+    update_member(operator.membership, actor=admin.actor, role="viewer")
+    review.release_unseen(case.grid.utility_id)
+    case.refresh_from_db()
+    assert case.assignee is None
+
+
+def test_the_audit_log_says_what_was_set(case, operator):
+    review.assign(case, actor=operator.actor, assignee=operator.membership)
+    review.attach_work_order(case, actor=operator.actor, id="WO-1", finding="confirmed", component=L10)
+    logged = dict(AuditEntry.objects.values_list("action", "details"))
+    assert logged["warning.assigned"]["assignee"] == "operator@example.com"
+    assert logged["warning.work_order"]["order"] == "WO-1"
+    assert (
+        logged["warning.verdict"].items() >= {"verdict": "wrong_component", "component": "line L10"}.items()
+    )
+
+
+def test_lists_can_be_ordered_by_priority(grid, operator):
+    for priority in "medium", "high", "low":
+        Case.objects.create(grid=grid, kind="warning", raised_at=timezone.now(), priority=priority)
+    ordered = CaseFilters({"ordering": "priority"}, Case.objects.all()).qs
+    assert [case.priority for case in ordered] == ["high", "medium", "low"]

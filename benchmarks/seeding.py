@@ -17,7 +17,7 @@ from apps.grids.models import Grid
 from apps.grids.services.grids import create_grid
 from apps.grids.services.networks import set_network
 from apps.history.models import Fault
-from apps.history.services import coverage
+from apps.history.services import census, coverage
 from apps.history.services.readings import encode, extent, store
 from apps.jobs import services as jobs
 from apps.jobs.models import Job, State
@@ -106,7 +106,7 @@ def _add_readings(grid: Grid, count: int) -> None:
     """The same hours again and again, a second apart, taken as matched. The last are posted one by one."""
     samples = feeder.simulate(HISTORY_SECONDS).samples
     hours = samples.to_readings()
-    while (held := extent(grid)).count < count and held.last_at:
+    while (held := extent(grid)).last_at and census.current(grid).count < count:
         shift = to_instant(held.last_at) - hours.times.min() + np.timedelta64(1, "s")
         for block in encode(replace(hours, times=hours.times + shift)):
             block.grid, block.received_at = grid, timezone.now()

@@ -21,6 +21,7 @@ NAME_LENGTH = 200
 LEAST_RETENTION_DAYS = 30
 ALWAYS = datetime(1900, 1, 1, tzinfo=UTC)  # when a grid's first network takes effect
 KINDS = [(kind.value, kind.value) for kind in network.Kind]
+PHASES = [(phase, phase) for phase in ("A", "B", "C", "AB", "AC", "BC")]
 
 
 class Grid(Scoped):
@@ -203,7 +204,7 @@ class Component(Scoped):
     belongs_to = "grid"
 
     grid = models.ForeignKey(Grid, models.CASCADE, related_name="components")
-    kind = models.CharField(max_length=10, choices=KINDS)
+    kind = models.CharField(max_length=20, choices=KINDS)
     name = models.CharField(max_length=NAME_LENGTH)
     asset_ids = models.JSONField(default=list)  # a copy from its `assets`, so that showing it takes no query
 
@@ -248,21 +249,41 @@ class Asset(Scoped):
 
 
 class Meter(Scoped):
+    """At a bus, at the end of a line, or at a customer behind a service transformer."""
+
     belongs_to = "grid"
 
     grid = models.ForeignKey(Grid, models.CASCADE, related_name="meters")
     name = models.CharField(max_length=NAME_LENGTH)
-    bus = models.CharField(max_length=NAME_LENGTH)
+    bus = models.CharField(
+        max_length=NAME_LENGTH,
+        blank=True,
+        help_text="It may be left empty for a customer with a transformer.",
+    )
+    line = models.CharField(
+        max_length=NAME_LENGTH, blank=True, help_text="If it measures the flow from its bus into a line."
+    )
+    transformer = models.CharField(
+        max_length=NAME_LENGTH, blank=True, help_text="The service transformer that feeds this customer."
+    )
     phase = models.CharField(
         max_length=3,
         blank=True,
-        choices=[(phase, phase) for phase in ("A", "B", "C", "AB", "AC", "BC")],
-        help_text="Left empty, all three.",
+        choices=PHASES,
+        help_text="Left empty, all three. A customer's is the primary phase of its transformer.",
     )
     ratio = models.FloatField(
         default=1,
         validators=[MinValueValidator(1e-6), MaxValueValidator(1e6)],
         help_text="Volts at the bus for each volt that the meter reports.",
+    )
+    nominal_volts = models.FloatField(
+        "volts that are 1 pu",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1e-3), MaxValueValidator(2e6)],
+        help_text="As the meter reports them; to earth, if it reports each phase. "
+        "Left empty, its next readings in volts settle it.",
     )
     position = models.PositiveIntegerField()
     scales = models.JSONField(default=dict, blank=True)  # the volts that were taken for 1 pu, by wiring
@@ -279,11 +300,13 @@ class Meter(Scoped):
 
     @property
     def plain(self) -> readings.Meter:
-        return readings.Meter(self.name, self.bus, self.phase, self.ratio)
+        return readings.Meter(
+            self.name, self.bus, self.phase, self.ratio, self.line, self.transformer, self.nominal_volts
+        )
 
 
 class MeterChange(Scoped):
-    """From `at` on, the meter's readings have a new baseline."""
+    """From `at` on, the meter's readings have a new baseline. Like them, it outlasts the meter's row."""
 
     class Kind(models.TextChoices):
         SWAP = "swap", "Swapped"
@@ -292,7 +315,7 @@ class MeterChange(Scoped):
     belongs_to = "grid"
 
     grid = models.ForeignKey(Grid, models.CASCADE, related_name="meter_changes")
-    meter = models.ForeignKey(Meter, models.CASCADE, related_name="changes")
+    meter = models.CharField(max_length=NAME_LENGTH)  # its name
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.SWAP)
     at = models.DateTimeField()
     note = models.CharField(max_length=500, blank=True)

@@ -78,7 +78,7 @@ class PlainComponentSerializer(NamedComponentSerializer):
 class MeterSerializer(ScopedSerializer):
     class Meta:
         model = Meter
-        fields = ["id", "name", "bus", "phase", "ratio"]
+        fields = ["id", "name", "bus", "line", "transformer", "phase", "ratio", "nominal_volts"]
 
 
 class MeterChangeSerializer(ScopedSerializer):

@@ -12,7 +12,6 @@ from django.utils.text import slugify
 
 from apps.core.downloads import saved_as, text_download
 from apps.grids.models import Grid
-from apps.grids.services.equipment import equipment
 from apps.history.services import faults, readings
 from gridgene.formats import export
 from gridgene.readings import Readings
@@ -23,8 +22,7 @@ SAMPLE_FAULTS = 30
 
 
 def history(grid: Grid, start: datetime | None = None, end: datetime | None = None) -> StreamingHttpResponse:
-    meters, parts = equipment(grid).meter_names, readings.in_order(grid, start, end, PART_READINGS)
-    return _csv(grid, "history", _history_lines(readings.of_meters(part, meters) for part in parts))
+    return _csv(grid, "history", _history_lines(readings.in_order(grid, start, end, PART_READINGS)))
 
 
 def fault_log(grid: Grid) -> StreamingHttpResponse:

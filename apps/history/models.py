@@ -1,14 +1,14 @@
 """Readings, logged faults, and the imports that brought them."""
 
 from typing import Literal
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from django.db import models
 from django.urls import reverse
 
 from apps.core.access import Actor
 from apps.core.scoping import Scoped, UtilityOrGridScoped
-from apps.grids.models import NAME_LENGTH, Component, Grid, NetworkChange
+from apps.grids.models import NAME_LENGTH, PHASES, Component, Grid, NetworkChange
 from apps.jobs.models import Job, State
 from apps.tenants.models import Utility
 from gridgene import faults
@@ -103,7 +103,10 @@ class Upload(Scoped):
 
 
 class Block(models.Model):
-    """Many readings to a row. Where two blocks hold the same meter and time, the higher id wins."""
+    """Many readings to a row. Where two blocks hold the same channel and time, the higher id wins.
+
+    A grid's blocks commit in the order of their ids, so an id says how far someone has read.
+    """
 
     grid = models.ForeignKey(Grid, models.CASCADE, related_name="blocks", db_index=False)
     source = models.ForeignKey(Import, models.CASCADE, null=True, related_name="blocks")  # none if posted
@@ -118,6 +121,7 @@ class Block(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["grid", "last_at"]),
+            models.Index(fields=["grid", "id"]),
             models.Index(fields=["grid", "id"], condition=models.Q(is_loose=True), name="loose_blocks"),
             models.Index(
                 fields=["grid"], condition=models.Q(is_summarised=False), name="unsummarised_blocks"
@@ -126,6 +130,19 @@ class Block(models.Model):
 
     def __str__(self) -> str:
         return f"{self.count} readings from {self.first_at}"
+
+
+class Census(models.Model):
+    """What `services.census` has found in a grid's blocks, up to `last_block`."""
+
+    grid = models.OneToOneField(Grid, models.CASCADE, primary_key=True, related_name="+")
+    edition = models.UUIDField(default=uuid4)  # It changes when readings are removed.
+    last_block = models.BigIntegerField(default=0)
+    count = models.BigIntegerField(default=0)
+    recent = models.BinaryField(default=b"")  # each meter's last few readings, in the bytes of a block
+
+    def __str__(self) -> str:
+        return f"census of {self.grid}"
 
 
 class Summary(models.Model):
@@ -153,6 +170,7 @@ class Fault(Scoped):
     grid = models.ForeignKey(Grid, models.CASCADE, related_name="faults")
     time = models.DateTimeField()
     component = models.ForeignKey(Component, models.RESTRICT, null=True, blank=True, related_name="faults")
+    phase = models.CharField(max_length=3, blank=True, choices=PHASES, help_text="Of the component.")
     restored_at = models.DateTimeField(null=True, blank=True)
     cause = models.TextField(blank=True)
     onset = models.CharField(max_length=10, choices=ONSETS, default="unknown")
@@ -180,7 +198,14 @@ class Fault(Scoped):
         component = self.component.plain if self.component else None
         onset = faults.Onset(self.onset)
         return faults.Fault(
-            self.time, component, self.restored_at, self.cause, onset, self.customers, self.device
+            self.time,
+            component,
+            self.restored_at,
+            self.cause,
+            onset,
+            self.customers,
+            self.device,
+            phase=self.phase,
         )
 
 

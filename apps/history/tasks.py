@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from apps.grids.models import Grid
 from apps.history.intake import work
-from apps.history.services import compaction, coverage, retention, summaries, uploads
+from apps.history.services import census, compaction, coverage, retention, summaries, uploads
 from apps.jobs.kinds import Queue, job
 from apps.jobs.runner import Run
 
@@ -28,6 +28,11 @@ def estimate_coverage(run: Run) -> None:
 def compact(run: Run) -> None:
     compaction.compact_utility(run.job.utility_id)
     summaries.summarise_where_due(run.job.utility_id)
+
+
+@job("census", "Counting readings", Queue.HEAVY)
+def count_readings(run: Run) -> None:
+    census.current(run.grid)
 
 
 @job("summarise", "Summarising readings", Queue.QUICK)

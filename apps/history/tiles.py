@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridgene.readings import EPOCH, MICROSECOND, QUANTITIES, TIME, Readings
+from gridgene.readings import EPOCH, MICROSECOND, TIME, Readings
 
 CELL_BITS = 7
 CELLS = 1 << CELL_BITS  # in a tile
@@ -50,19 +50,22 @@ def extremes(readings: Readings, tile: Tile) -> Readings:
 
     So the extremes of two halves' extremes are those of the whole.
     """
-    stamps, width = readings.times.view(np.int64), len(readings.meters)
+    stamps = readings.times.view(np.int64)
+    width = len(readings.meters)
     cells = (stamps >> tile.level - CELL_BITS) - tile.place * CELLS
     firsts = np.full(CELLS, np.iinfo(np.int64).max)
     np.minimum.at(firsts, cells, stamps)
     slots = cells * width + readings.meter_index
-    sides = np.full((2, len(QUANTITIES), CELLS * width), np.nan, np.float32)
+    sides = np.full((2, len(readings.measurands), CELLS * width), np.nan, readings.values.dtype)
     for quantity, column in enumerate(readings.values.T):
         np.fmin.at(sides[0, quantity], slots, column)
         np.fmax.at(sides[1, quantity], slots, column)
     filled = np.flatnonzero(np.bincount(slots))
     cells, meters = np.divmod(np.repeat(filled, 2), width)
-    values = sides[:, :, filled].transpose(2, 0, 1).reshape(-1, len(QUANTITIES))
-    return Readings(firsts[cells].view(TIME), meters.astype(np.int32), values, readings.meters)
+    values = sides[:, :, filled].transpose(2, 0, 1).reshape(-1, len(readings.measurands))
+    return Readings(
+        firsts[cells].view(TIME), meters.astype(np.int32), values, readings.meters, readings.measurands
+    )
 
 
 def touched(tiles: Sequence[Tile], spans: Iterable[tuple[datetime, datetime]]) -> set[Tile]:

@@ -42,7 +42,7 @@ def test_a_curator_corrects_a_mapping_imports_and_undoes(visit, curator, grid, f
     page.get_by_label("01/02/2025 is").select_option("yes")
     press(page, "Import")
     expect(page.get_by_text("1 × Bad")).to_be_visible()
-    assert str(read(grid).times[0]).startswith("2025-02-01T08:00")
+    assert str(read(grid)[0].times[0]).startswith("2025-02-01T08:00")
     press(page, "Undo")
     assert len(read(grid)) == 0
 

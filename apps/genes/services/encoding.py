@@ -19,7 +19,7 @@ def key_of(fault: Fault) -> str:
 
 
 def samples_before(grid: Grid, basis: Basis, time: datetime, length: timedelta) -> Samples:
-    samples = resample([read(grid, time - length, time + basis.sampling.interval)], basis.catalogue)
+    samples = resample(read(grid, time - length, time + basis.sampling.interval), basis.catalogue)
     return samples[: samples.count_before(time)]
 
 

@@ -68,7 +68,7 @@ class NetworkChanges(RowsViewSet):
 class Meters(RowsViewSet):
     queryset = Meter.objects.all()
     serializer_class = serializers.MeterSerializer
-    filterset_fields = ["name", "bus"]
+    filterset_fields = ["name", "bus", "line", "transformer"]
     ordering = "position"
     permissions = dict.fromkeys(("create", "partial_update", "destroy", "buses"), Permission.CURATE)
 
@@ -98,7 +98,7 @@ class Meters(RowsViewSet):
 
 
 class MeterChanges(RowsViewSet):
-    queryset = MeterChange.objects.select_related("meter")
+    queryset = MeterChange.objects.all()
     serializer_class = serializers.MeterChangeSerializer
     ordering = "-at"
     permissions = dict.fromkeys(("create", "destroy"), Permission.OPERATE)

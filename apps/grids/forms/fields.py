@@ -1,21 +1,22 @@
-"""The field for a network's components."""
+"""The field for a grid's components."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
 
 from apps.core.fields import Suggesting
 from gridgene.formats.names import Names
-from gridgene.network.model import Component, Kind, Network
+from gridgene.network.model import Component, Kind
 
 
 class ComponentField(forms.CharField):
-    """`line L9`, or a bare name that one component of the network has."""
+    """`line L9`, or a bare name that one of the grid's components has."""
 
     components: dict[str, Component] = {}
 
-    def offer(self, network: Network | None) -> None:
-        self.components = {str(part): part for part in (network.components if network else ())}
+    def offer(self, components: Iterable[Component]) -> None:
+        self.components = {str(part): part for part in components}
         self.widget = Suggesting(self.components)
 
     def clean(self, value: Any) -> Component | None:

@@ -34,15 +34,15 @@ class ShortCircuitForm(NotedForm):
 class MeterForm(forms.ModelForm[Meter]):
     class Meta:
         model = Meter
-        fields = ["name", "bus", "phase", "ratio"]
+        fields = ["name", "bus", "line", "transformer", "phase", "ratio", "nominal_volts"]
 
 
 class MeteredBusesForm(forms.Form):
     buses = NameList(
         label="Buses that have meters",
         widget=forms.Textarea({"rows": 6}),
-        help_text="Separated by commas or on lines of their own. The meters of other buses are removed with "
-        "their swaps, and readings that name them are refused. Stored readings stay.",
+        help_text="Separated by commas or on lines of their own. The meters of other buses are removed, "
+        "but for customers with a transformer, and readings that name them are refused.",
     )
 
 

@@ -34,10 +34,9 @@ def upsert_assets(grid: Grid, entries: Sequence["registers.Asset"], *, actor: Ac
 
     Errors count rows from 1. An import has no `actor`, since it was audited when it was asked for.
     """
-    network = equipment(lock(grid)).every_part
+    equipped = equipment(lock(grid))
     for number, entry in enumerate(entries, 1):
-        if network and entry.component and not network.resolve(entry.component):
-            raise InputError(f"the network has no {entry.component}", row=number, field="component")
+        equipped.check_component(entry.component, row=number)
     check_names(text for entry in entries for text in (entry.asset_id, entry.mrid, entry.name))
     components = component_rows(grid, (entry.component for entry in entries if entry.component))
     new: list[Asset] = []

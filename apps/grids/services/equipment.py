@@ -73,11 +73,31 @@ class Equipment:
         devices = {device: None for network in networks for device in network.devices}
         return model.Network(tuple(buses.values()), tuple(branches.values()), tuple(devices))
 
+    @cached_property
+    def components(self) -> dict[model.Component, tuple[str, ...]]:
+        """All that can fail, by any of the grid's models or by its meter table, with the buses of each."""
+        found = dict(self.every_part.component_buses) if self.every_part else {}
+        for meter in self.meters:
+            if meter.transformer:
+                found.setdefault(model.Component(model.Kind.TRANSFORMER, meter.transformer), ())
+                found.setdefault(model.Component(model.Kind.SERVICE, meter.name), ())
+        return found
+
+    def check_component(self, component: model.Component | None, *, row: int | None = None) -> None:
+        """A grid with no network takes any, since it cannot know its lines."""
+        if component and self.model_ids and component not in self.components:
+            raise InputError(f"the grid has no {component}", row=row, field="component")
+
     def bus_of(self, meter: str) -> str | None:
         return self._buses.get(meter)
 
     def meters_at(self, component: model.Component, time: datetime = FOREVER) -> list[model.Meter]:
-        """Those at the component's own buses."""
+        """A transformer's or a service's own customers, or else those at the component's buses."""
+        if component.kind == model.Kind.SERVICE:
+            return [meter for meter in self.meters if meter.name == component.name]
+        customers = [meter for meter in self.meters if meter.transformer == component.name]
+        if component.kind == model.Kind.TRANSFORMER and customers:
+            return customers
         network = self.network_at(time)
         buses = network.buses_of(component) if network else ()
         return [meter for meter in self.meters if meter.bus in buses]
@@ -135,6 +155,6 @@ def _equipment(grid_id: UUID, revision: UUID) -> Equipment:
         tuple((at, network) for at, (network, _) in in_force.items()),
         tuple(dict.fromkeys(base for _, base in in_force.values())),
         tuple(Period.objects.filter(grid=grid_id)),
-        tuple(MeterChange.objects.filter(grid=grid_id).values_list("at", "meter__name")),
+        tuple(MeterChange.objects.filter(grid=grid_id).values_list("at", "meter")),
         {meter.name: meter.scales for meter in meters if meter.scales},
     )

@@ -1,6 +1,7 @@
 """A grid's meters, and their swaps and repairs."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -21,6 +22,9 @@ from gridgene.formats import limits
 from gridgene.formats.history.meters import Scale, Scales
 from gridgene.formats.names import Names, folded
 from gridgene.network import model
+from gridgene.warning.matcher import Correction
+
+PLACE = "bus", "line", "transformer", "phase", "ratio"
 
 
 def expected_meters(grid: Grid) -> tuple[model.Meter, ...]:
@@ -65,28 +69,33 @@ def restore(grid: Grid, rows: Sequence[dict[str, Any]], *, are_listed: bool) -> 
         [Meter(grid=grid, **row) for row in rows],
         update_conflicts=True,
         unique_fields=["id"],
-        update_fields=["bus", "phase", "ratio", "position"],
+        update_fields=[*PLACE, "position"],
     )
     _listed(grid, are_listed)
 
 
 @transaction.atomic
 def add_meters(grid: Grid, meters: Sequence[model.Meter], *, replace: bool = False) -> None:
-    """Meters that the grid has already keep their bus, phase and ratio, unless `replace`."""
+    """Meters that the grid has already stay as they are, unless `replace`."""
     lock(grid)
-    check_names(name for meter in meters for name in (meter.name, meter.bus))
-    known = set(grid.meters.values_list("name", flat=True))
-    if len(known.union(meter.name for meter in meters)) > limits.METERS:
+    check_names(name for meter in meters for name in (meter.name, meter.bus, meter.line, meter.transformer))
+    known = {row.name: row.plain for row in grid.meters.all()}
+    if len(known.keys() | {meter.name for meter in meters}) > limits.METERS:
         raise InputError(f"a grid may have at most {limits.METERS:,} meters")
     rows = [
-        Meter(
-            grid=grid, name=meter.name, bus=meter.bus, phase=meter.phase, ratio=meter.ratio, position=position
-        )
+        Meter(grid=grid, position=position, **asdict(meter))
         for position, meter in enumerate(meters, _next_position(grid))
         if replace or meter.name not in known
     ]
+    for row in rows:
+        if row.name in known and row.nominal_volts is None:
+            row.nominal_volts = _nominal_at(known[row.name], row.ratio)
     Meter.objects.bulk_create(
-        rows, update_conflicts=True, unique_fields=["grid", "name"], update_fields=["bus", "phase", "ratio"]
+        rows,
+        update_conflicts=True,
+        unique_fields=["grid", "name"],
+        update_fields=[*PLACE, "nominal_volts"],
+        batch_size=2000,
     )
     revise(grid)
 
@@ -103,13 +112,16 @@ def list_meters(grid: Grid, meters: Sequence[model.Meter], *, keep: Collection[s
 
 @transaction.atomic
 def choose_buses(grid: Grid, buses: Collection[str], *, actor: Actor) -> None:
-    """These buses, and no others, have meters. One that had none gets a meter of its own name."""
+    """These buses, and no others, have meters. One that had none gets a meter of its own name.
+
+    Customers that are listed under a transformer stay.
+    """
     if not equipment(lock(grid)).network_ids:
         raise Conflict(NO_NETWORK)
     chosen = dict.fromkeys(_buses(grid, buses, "buses"))
     if not chosen:
         raise InputError("choose at least one bus", field="buses")
-    _delete(meter for meter in grid.meters.all() if meter.bus not in chosen)
+    _delete(meter for meter in grid.meters.filter(transformer="") if meter.bus not in chosen)
     metered = set(grid.meters.values_list("bus", flat=True))
     if taken := grid.meters.filter(name__in=chosen.keys() - metered).first():
         raise InputError(
@@ -131,12 +143,38 @@ def save_meter(meter: Meter, *, actor: Actor, **values: Any) -> Meter:
             raise InputError("the grid has a meter of this name", field="name")
     elif values.get("name", meter.name) != meter.name:
         raise InputError("a meter cannot be renamed, since its readings go by its name", field="name")
-    if "bus" in values:
-        [values["bus"]] = _buses(grid, [values["bus"]], "bus")
-    save(meter, **values)
+    if values.get("ratio") and values.get("nominal_volts", meter.nominal_volts) == meter.nominal_volts:
+        values["nominal_volts"] = _nominal_at(meter.plain, values["ratio"])
+    save(meter, **values | _place(grid, asdict(meter.plain) | values))
     audit(actor, "meter.saved", meter, grid=grid.name, changes=values)
     _listed(grid)
     return meter
+
+
+@transaction.atomic
+def accept_corrections(grid: Grid, corrections: Iterable[Correction], *, actor: Actor) -> int:
+    """List the meters under the transformers and phases that their readings show. Gives how many changed.
+
+    What a correction leaves empty stays. A meter that someone has moved elsewhere meanwhile is a `Conflict`.
+    """
+    rows = {row.name: row for row in lock(grid).meters.all()}
+    changes = {}
+    for correction in corrections:
+        row = rows.get(correction.meter)
+        if row is None:
+            raise Conflict(f"The grid no longer has the meter {correction.meter!r}.")
+        transformer = correction.transformer or row.transformer
+        phase = correction.phase or row.phase
+        if (row.transformer, row.phase) == (transformer, phase):
+            continue
+        if (row.transformer, row.phase) != (correction.listed_transformer, correction.listed_phase):
+            raise Conflict(f"The meter {row.name!r} has been edited since this was found. Train again.")
+        save(row, transformer=transformer, phase=phase)
+        changes[row.name] = {"transformer": transformer, "phase": phase}
+    if changes:
+        audit(actor, "meters.corrected", grid, changes=changes)
+        _listed(grid)
+    return len(changes)
 
 
 @transaction.atomic
@@ -165,7 +203,7 @@ def record_change(
 ) -> MeterChange:
     """A swap or repair, from which matching learns the meter's baseline anew."""
     name = Names(equipment(lock(grid)).meter_names, "meter").require(meter, "meter")
-    change = MeterChange(grid=grid, meter=grid.meters.get(name=name), at=happened(at), created_by=actor.name)
+    change = MeterChange(grid=grid, meter=name, at=happened(at), created_by=actor.name)
     save(change, **values)
     revise(grid)
     audit(actor, "meter.changed", change, reason=change.note, grid=grid.name, at=change.at.isoformat())
@@ -179,6 +217,34 @@ def remove_change(change: MeterChange, *, actor: Actor) -> None:
     audit(actor, "meter.change_removed", change, grid=change.grid.name, at=change.at.isoformat())
     change.delete()
     revise(change.grid)
+
+
+def _nominal_at(meter: model.Meter, ratio: float) -> float | None:
+    """The volts that are 1 pu follow a corrected ratio."""
+    return meter.nominal_volts and meter.nominal_volts * (meter.ratio / ratio)
+
+
+def _place(grid: Grid, values: dict[str, Any]) -> dict[str, str]:
+    """A meter's bus, line and transformer, checked, and as the grid spells them."""
+    equipped = equipment(lock(grid))
+    bus = values["bus"]
+    line = values["line"]
+    transformer = values["transformer"]
+    if not bus and (line or not transformer):
+        raise InputError("give its bus" if line else "give its bus or its transformer", field="bus")
+    if bus:
+        [bus] = _buses(grid, [bus], "bus")
+    if line and equipped.every_part:
+        lines = (one.name for one in equipped.every_part.branches if bus in (one.from_bus, one.to_bus))
+        line = Names(lines, "line").find(line)
+        if line is None:
+            raise InputError(f"no line of this name ends at bus {bus!r}", field="line")
+    known = (one.name for one in equipped.components if one.kind == model.Kind.TRANSFORMER)
+    return {
+        "bus": bus,
+        "line": line,
+        "transformer": Names(known, "transformer").find(transformer) or transformer,
+    }
 
 
 def _buses(grid: Grid, names: Iterable[str], field: str) -> list[str]:

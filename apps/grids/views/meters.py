@@ -23,7 +23,7 @@ class MeterList(PartList):
         return Meter.objects.filter(grid=self.object)
 
     def context(self) -> dict[str, Any]:
-        changes = self.object.meter_changes.select_related("meter").reverse()
+        changes = self.object.meter_changes.reverse()
         network = equipment(self.object).network
         return {"changes": changes[:CHANGES_SHOWN], "buses": network.bus_index if network else None}
 

@@ -4,6 +4,7 @@ from django import forms
 
 from apps.core.fields import LocalTime
 from apps.grids.forms.fields import ComponentField
+from apps.grids.models import PHASES
 from apps.history.serializers.faults import TEXT_LENGTH
 from gridgene.faults import Onset
 
@@ -19,6 +20,7 @@ class FaultForm(forms.Form):
     component = ComponentField(
         required=False, help_text="As in “line L9”. Leave it empty if it is not known."
     )
+    phase = forms.ChoiceField(choices=[("", "All, or not known"), *PHASES], required=False)
     restored_at = LocalTime(label="Supply restored", required=False)
     cause = forms.CharField(required=False, max_length=TEXT_LENGTH)
     onset = forms.TypedChoiceField(

@@ -17,7 +17,18 @@ class FaultSerializer(ScopedSerializer):
 
     class Meta:
         model = Fault
-        fields = ["id", "grid", "time", "component", "restored_at", "cause", "onset", "customers", "device"]
+        fields = [
+            "id",
+            "grid",
+            "time",
+            "component",
+            "phase",
+            "restored_at",
+            "cause",
+            "onset",
+            "customers",
+            "device",
+        ]
 
 
 class NewFaultSerializer(FaultSerializer):

@@ -2,8 +2,6 @@
 
 from datetime import timedelta
 
-import numpy as np
-
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.history.services.faults import read_faults
@@ -16,18 +14,17 @@ from gridgene.warning.matcher import Basis, History
 
 def load_history(grid: Grid, basis: Basis | None = None) -> History:
     """Of the meters that have readings or, for a trained model, of its meters and at its instants."""
-    readings = read(grid)
-    if not len(readings):
-        raise InputError("too little history: the grid has no readings; upload a history first")
     equipped = equipment(grid)
+    parts = read(grid, meters=basis.meters if basis else equipped.meter_names)
+    if not parts:
+        raise InputError("too little history: the grid has no readings; upload a history first")
     if basis:
-        samples = resample([readings], basis.catalogue)
+        samples = resample(parts, basis.catalogue)
     else:
         interval = timedelta(seconds=grid.interval_seconds) if grid.interval_seconds else None
-        samples = resample([readings], find_catalogue([readings], equipped.meters, interval))
-        listed = {meter.name for meter in equipped.meters}
-        samples = samples.of_meters(np.array([name in listed for name in samples.meters]))
-    meters = tuple(meter for meter in equipped.meters if meter.name in samples.meters)
+        samples = resample(parts, find_catalogue(parts, equipped.meters, interval))
+    sampled = set(samples.meters)
+    meters = tuple(meter for meter in equipped.meters if meter.name in sampled)
     networks = equipped.networks if len(equipped.network_ids) > 1 else ()
     return History(
         samples,

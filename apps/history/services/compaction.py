@@ -9,11 +9,12 @@ from django.db.models import Count
 from django.utils import timezone
 
 from apps.history import blocks
-from apps.history.models import Block
+from apps.history.models import Block, Census
+from apps.history.services import census
 from apps.history.services.readings import BLOCK_READINGS, block_fields
 from gridgene.readings import Readings
 
-# Matching is done with a block by then, and no earlier post is in flight.
+# Matching is done with a block by then.
 SETTLED_AFTER = timedelta(minutes=5)
 WORTH_MERGING = 32  # blocks; a grid's growing last block is not written again for fewer
 MOST_MERGED = 5000  # blocks in one transaction
@@ -30,8 +31,16 @@ def compact_utility(utility_id: UUID) -> None:
 
 
 def compact(grid_id: UUID) -> None:
+    census.current(grid_id)
     for run, is_closed in _runs(grid_id):
         with transaction.atomic():
+            # A merged block has its run's last id. A census that stood within the run would count it twice.
+            if (
+                not Census.objects.filter(grid=grid_id, last_block__gte=run[-1])
+                .select_for_update()
+                .only("pk")
+            ):
+                return
             rows = list(Block.objects.filter(pk__in=run).order_by("pk").select_for_update())
             if len(rows) == len(run):
                 merged = Readings.join([blocks.decode(row.data) for row in rows])

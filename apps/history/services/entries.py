@@ -22,7 +22,7 @@ from gridgene.formats.names import folded
 BATCH = 2000
 _STORED = [
     "time", "component", "restored_at", "cause", "onset", "states_onset", "customers", "device", "by_hand",
-    "is_vouched_for",
+    "is_vouched_for", "phase",
 ]  # fmt: skip
 
 
@@ -40,7 +40,8 @@ def key_of(fault: faults.Fault) -> str:
         or folded(fault.device)
         or (folded(fault.cause), fault.customers, str(_utc_end(fault)))
     )
-    return hashlib.sha256(f"{fault.time.astimezone(UTC)} {what}".encode()).hexdigest()[:32]
+    phase = "" if fault.component or fault.device else fault.phase
+    return hashlib.sha256(f"{fault.time.astimezone(UTC)} {what}{phase}".encode()).hexdigest()[:32]
 
 
 def cause_key(cause: str) -> str:
@@ -105,8 +106,8 @@ def settle(grid: Grid, rows: Sequence[Fault]) -> None:
         merged = [archive.from_plain(said[row.pk] | row.by_hand, faults.Fault) for row in batch]
         components = component_rows(grid, (fault.component for fault in merged if fault.component))
         for row, fault in zip(batch, merged, strict=True):
-            row.time, row.cause = fault.time, fault.cause
-            row.customers, row.device = fault.customers, fault.device
+            for name in ("time", "phase", "cause", "customers", "device"):
+                setattr(row, name, getattr(fault, name))
             row.component = components[fault.component] if fault.component else None
             row.restored_at = (
                 fault.restored_at if fault.restored_at and fault.restored_at >= fault.time else None

@@ -66,10 +66,8 @@ def remove_fault(row: Fault, *, actor: Actor | None) -> None:
 
 
 def _check(grid: Grid, fault: faults.Fault, before: faults.Fault | None = None) -> None:
-    network = equipment(grid).every_part
-    is_new_component = fault.component and not (before and before.component == fault.component)
-    if network and is_new_component and fault.component and not network.resolve(fault.component):
-        raise InputError(f"the network has no {fault.component}", field="component")
+    if not (before and before.component == fault.component):
+        equipment(grid).check_component(fault.component)
     check_times(time=fault.time, restored_at=fault.restored_at)
     if fault.onset != faults.Onset.PLANNED:
         happened(fault.time, "time")

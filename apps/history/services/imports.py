@@ -14,7 +14,7 @@ from apps.grids.models import Grid
 from apps.grids.services import meters, networks
 from apps.grids.services.grids import lock
 from apps.history.models import Import, id_of
-from apps.history.services import entries, readings, reversal, summaries, uploads
+from apps.history.services import census, entries, readings, reversal, summaries, uploads
 from apps.jobs import services as jobs
 from apps.jobs.models import Job
 from apps.tenants.services.audit import audit
@@ -106,6 +106,7 @@ def _undo_history(row: Import) -> str:
     grid = lock(row.grid)
     counts = dict(row.blocks.values_list("pk", "count"))
     summaries.forget(grid, row.blocks.all())
+    census.forget(grid)
     row.blocks.all().delete()
     later = grid.blocks.filter(pk__gt=min(counts, default=0))
     unused = row.replaced.keys() - readings.reporting(later, row.replaced)

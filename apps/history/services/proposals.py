@@ -65,8 +65,8 @@ def confirm(grid: Grid, devices: Collection[str], *, actor: Actor) -> int:
 def _clues(grid: Grid) -> dict[str, dict[str, set[Component]]]:
     """By reason, the surest first: the components that each id may mean."""
     assets = grid.assets.exclude(component=None).select_related("component")
-    network = equipment(grid).every_part
-    parts, devices = (network.components, network.devices) if network else ((), ())
+    equipped = equipment(grid)
+    devices = equipped.every_part.devices if equipped.every_part else ()
     named = {
         "The asset register has this id": [
             (name, asset.component.plain)
@@ -74,7 +74,9 @@ def _clues(grid: Grid) -> dict[str, dict[str, set[Component]]]:
             if asset.component
             for name in (asset.asset_id, asset.mrid)
         ],
-        "A component has this name": [(name, part) for part in parts for name in (part.name, str(part))],
+        "A component has this name": [
+            (name, part) for part in equipped.components for name in (part.name, str(part))
+        ],
         "This device protects the line; the fault may lie beyond it": [
             (name, Component(Kind.LINE, one.branch))
             for one in devices

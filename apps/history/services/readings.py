@@ -9,32 +9,41 @@ from itertools import pairwise
 from uuid import UUID
 
 import numpy as np
-from django.db import transaction
-from django.db.models import Max, Min, Q, QuerySet, Sum
+from django.db import connection, transaction
+from django.db.models import Max, Min, QuerySet
 from django.utils import timezone
 
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.grids.services.meters import add_meters
 from apps.history import blocks
+from apps.history.grouping import regroup
 from apps.history.models import Block, Import
 from apps.jobs import services as jobs
 from gridgene.formats.history.merging import merged
 from gridgene.formats.names import folded
-from gridgene.readings import TIME, Meter, Readings, to_datetime, to_instant
+from gridgene.readings import Meter, Readings, to_datetime, to_instant
 
 BLOCK_READINGS = 32_768  # About 360 kB: few rows to a year, and little to decode for a day.
 # A smaller post, such as a live one, waits for the next round of compaction to be summarised.
 BULK_READINGS, BULK_SPAN = 5000, timedelta(hours=1)
+MAX_BLOCKS = 2000  # small ones that are decoded in one go
 SUMMARY_DELAY = timedelta(seconds=2)  # A run of posts shares a turn.
 
 
 @dataclass(frozen=True)
 class Extent:
-    count: int
     first_at: datetime | None
     last_at: datetime | None
     received_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """How many of some readings are stored already."""
+
+    repeated: int  # by their meter and time
+    overwriting: int  # those of them that have a value for the same channel
 
 
 def store(grid: Grid, readings: Readings, *, source: Import | None = None) -> None:
@@ -56,6 +65,10 @@ def respelt(grid: Grid, readings: Readings) -> Readings:
 
 def encode(readings: Readings) -> list[Block]:
     """Unsaved blocks."""
+    return [block for group in regroup([readings]) for block in _encode_group(group)]
+
+
+def _encode_group(readings: Readings) -> list[Block]:
     order = None if _is_in_order(readings) else np.argsort(readings.times, kind="stable")
     parts = (slice(start, start + BLOCK_READINGS) for start in range(0, len(readings), BLOCK_READINGS))
 
@@ -74,7 +87,9 @@ def store_blocks(
 ) -> None:
     if not equipment(grid).meter_names.issuperset(meters):
         add_meters(grid, [Meter(name, name) for name in meters])
-    now, is_bulk = timezone.now(), False
+    _take_turn(grid)
+    now = timezone.now()
+    is_bulk = False
     for row in rows:
         row.grid, row.source, row.received_at = grid, source, now
         row.is_loose = source is None and row.count < BLOCK_READINGS
@@ -85,6 +100,16 @@ def store_blocks(
         # Afterwards, since that job locks the grid before its own row, and the caller may yet lock the grid.
         wake = partial(jobs.wake, "summarise", utility_id=grid.utility_id, grid_id=grid.pk)
         transaction.on_commit(lambda: wake(at=timezone.now() + SUMMARY_DELAY), robust=True)
+
+
+def _take_turn(grid: Grid) -> None:
+    """Wait for others who are adding to the grid, so that its blocks commit in the order of their ids.
+
+    Locking the grid's row would make readings wait for trainings too. SQLite has one writer anyway.
+    """
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [grid.pk.int % 2**63])
 
 
 def block_fields(readings: Readings) -> dict[str, object]:
@@ -98,24 +123,67 @@ def block_fields(readings: Readings) -> dict[str, object]:
 
 
 def blocks_between(grid: Grid | UUID, start: datetime | None, end: datetime | None) -> QuerySet[Block]:
+    return within(Block.objects.filter(grid=grid), start, end)
+
+
+def within(rows: QuerySet[Block], start: datetime | None, end: datetime | None) -> QuerySet[Block]:
+    """Those that reach into the time from `start` up to, and without, `end`."""
     bounds = {"last_at__gte": start, "first_at__lt": end}
-    return Block.objects.filter(grid=grid, **{lookup: time for lookup, time in bounds.items() if time})
+    return rows.filter(**{lookup: time for lookup, time in bounds.items() if time})
 
 
-def read(grid: Grid, start: datetime | None = None, end: datetime | None = None) -> Readings:
-    """From `start` up to, and without, `end`, in order of arrival."""
-    return _joined(blocks_between(grid, start, end), start, end)
+def first_blocks(rows: QuerySet[Block], max_readings: int) -> list[int]:
+    """The ids of the first to arrive, until they hold about `max_readings`."""
+    ids = []
+    for block_id, count in rows.order_by("pk").values_list("pk", "count")[:MAX_BLOCKS]:
+        ids.append(block_id)
+        max_readings -= count
+        if max_readings <= 0:
+            break
+    return ids
 
 
-def resolved(rows: QuerySet[Block], start: datetime | None, end: datetime | None) -> Readings:
-    """One reading to a meter and time."""
-    found = _joined(rows, start, end)
-    return Readings(*merged(found.times, found.meter_index, found.values), found.meters)
+def read(
+    grid: Grid,
+    start: datetime | None = None,
+    end: datetime | None = None,
+    meters: Collection[str] | None = None,
+) -> list[Readings]:
+    """From `start` up to, and without, `end`. Each meter's readings are in one part, in order of arrival."""
+    return _grouped(blocks_between(grid, start, end), start, end, meters)
 
 
-def _joined(rows: QuerySet[Block], start: datetime | None, end: datetime | None) -> Readings:
-    contents = rows.order_by("pk").values_list("data", flat=True)
-    return Readings.join([between(blocks.decode(data), start, end) for data in contents])
+def resolved(
+    rows: QuerySet[Block],
+    start: datetime | None = None,
+    end: datetime | None = None,
+    meters: Collection[str] | None = None,
+) -> list[Readings]:
+    """As `read` gives them, but with one reading to a meter and time, and each part in order of time."""
+    return [in_time_order(without_repeats(part)) for part in _grouped(rows, start, end, meters)]
+
+
+def without_repeats(readings: Readings) -> Readings:
+    times, meter_index, values = merged(readings.times, readings.meter_index, readings.values)
+    return replace(readings, times=times, meter_index=meter_index, values=values)
+
+
+def _grouped(
+    rows: QuerySet[Block], start: datetime | None, end: datetime | None, meters: Collection[str] | None
+) -> list[Readings]:
+    wanted = None if meters is None else set(meters)
+    pieces = []
+    for data in rows.order_by("pk").values_list("data", flat=True):
+        # A compacted block holds every kind of meter, and is narrowed before the next is decoded.
+        pieces += regroup([of_meters(between(blocks.decode(data), start, end), wanted)])
+    return regroup(pieces)
+
+
+def stretches(
+    rows: QuerySet[Block], start: datetime | None, end: datetime | None, part_readings: int
+) -> Iterator[tuple[datetime | None, datetime | None]]:
+    """The time from `start` to `end`, cut into stretches whose readings take little memory."""
+    return pairwise([start, *cuts(within(rows, start, end), start, part_readings), end])
 
 
 def in_order(
@@ -123,23 +191,34 @@ def in_order(
     start: datetime | None,
     end: datetime | None,
     part_readings: int,
-    *,
-    without: Sequence[tuple[datetime, datetime]] = (),
+    meters: Collection[str] | None = None,
 ) -> Iterator[Readings]:
-    """One reading to a meter and time, in order of time, in parts that each take little memory.
+    """One reading to a meter and time, in order of time, a stretch at a time."""
+    for bounds in stretches(grid.blocks.all(), start, end, part_readings):
+        if parts := resolved(blocks_between(grid, *bounds), *bounds, meters):
+            yield in_time_order(Readings.join(parts))
 
-    `without` holds the starts and ends of stretches to leave out, apart from each other and in order.
-    """
-    outside = [~Q(first_at__gte=since, last_at__lt=until) for since, until in without]
-    edges = np.array([to_instant(time) for stretch in without for time in stretch], TIME)
-    rows = blocks_between(grid, start, end).filter(*outside)
-    for bounds in pairwise([start, *cuts(rows, start, part_readings), end]):
-        part = resolved(blocks_between(grid, *bounds).filter(*outside), *bounds)
-        if not _is_in_order(part):
-            part = part[np.argsort(part.times, kind="stable")]
-        for first, last in np.reshape([0, *np.searchsorted(part.times, edges), len(part)], (-1, 2)):
-            if first < last:
-                yield part[first:last]
+
+def overlap(rows: QuerySet[Block], readings: Readings) -> Overlap:
+    """With these blocks. No two of `readings` may share a meter and time."""
+    if not len(readings):
+        return Overlap(0, 0)
+    instants, places = np.unique(readings.times, return_inverse=True)
+    keys = places * len(readings.meters) + readings.meter_index
+    order = np.argsort(keys)
+    is_repeated = np.zeros(len(readings), bool)
+    is_overwriting = np.zeros(len(readings), bool)
+    near = within(rows, to_datetime(instants[0]), to_datetime(instants[-1] + 1))
+    for data in near.values_list("data", flat=True).iterator(chunk_size=20):
+        stored = blocks.decode(data)
+        meters = stored.columns_in(readings.meters)
+        wanted = np.searchsorted(instants, stored.times) * len(readings.meters) + meters
+        found = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
+        same = (readings.times[found] == stored.times) & (readings.meter_index[found] == meters)
+        in_both = ~np.isnan(stored[same].values_of(readings.measurands) + readings.values[found[same]])
+        is_repeated[found[same]] = True
+        is_overwriting[found[same][in_both.any(axis=1)]] = True
+    return Overlap(int(is_repeated.sum()), int(is_overwriting.sum()))
 
 
 def cuts(rows: QuerySet[Block], start: datetime | None, part_readings: int) -> Iterator[datetime]:
@@ -152,9 +231,16 @@ def cuts(rows: QuerySet[Block], start: datetime | None, part_readings: int) -> I
         total += count
 
 
-def of_meters(readings: Readings, meters: Collection[str]) -> Readings:
+def of_meters(readings: Readings, meters: Collection[str] | None) -> Readings:
+    """None stands for all."""
+    if meters is None:
+        return readings
     wanted = np.array([name in meters for name in readings.meters], bool)
     return readings if wanted.all() else readings[wanted[readings.meter_index]]
+
+
+def in_time_order(readings: Readings) -> Readings:
+    return readings if _is_in_order(readings) else readings[np.argsort(readings.times, kind="stable")]
 
 
 def _is_in_order(readings: Readings) -> bool:
@@ -182,7 +268,6 @@ def between(readings: Readings, start: datetime | None, end: datetime | None) ->
 
 def extent(grid: Grid) -> Extent:
     totals = grid.blocks.aggregate(
-        readings=Sum("count", default=0),
         first=Min("first_at"),
         last=Max("last_at"),
         received=Max("received_at"),

@@ -11,9 +11,9 @@ from apps.grids.services.equipment import FOREVER
 from apps.grids.services.grids import lock
 from apps.history import blocks
 from apps.history.models import Block
-from apps.history.services import summaries
+from apps.history.services import census, summaries
 from apps.history.services.holds import HOLDERS
-from apps.history.services.readings import block_fields, read
+from apps.history.services.readings import block_fields
 from gridgene.cataloguing import find_catalogue
 from gridgene.errors import InputError
 from gridgene.readings import TIME, to_instant
@@ -34,7 +34,10 @@ def remove_old_readings(grid: Grid) -> int:
     if not block_ids:
         return 0
     starts, ends = _held(grid, cutoff)
-    return sum(_trim(grid, block_id, starts, ends) for block_id in block_ids)
+    removed = sum(_trim(grid, block_id, starts, ends) for block_id in block_ids)
+    if removed:
+        census.recount(grid)
+    return removed
 
 
 def _held(grid: Grid, cutoff: datetime) -> tuple[np.ndarray, np.ndarray]:
@@ -56,9 +59,8 @@ def _run_up(grid: Grid) -> timedelta:
 def _interval(grid: Grid) -> timedelta:
     if grid.interval_seconds:
         return timedelta(seconds=grid.interval_seconds)
-    largest = grid.blocks.order_by("-count").values_list("first_at", "last_at")[0]
     try:
-        return find_catalogue([read(grid, largest[0], largest[1] + timedelta(days=2))]).sampling.interval
+        return find_catalogue([census.current(grid).recent]).sampling.interval
     except InputError:
         return timedelta(days=1)
 

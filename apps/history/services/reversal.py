@@ -36,8 +36,14 @@ def _contents(grid: Grid, kind: str) -> dict[str, Any]:
     """The arguments of the service that restores them, as JSON values."""
     contents: dict[str, Any]
     if kind == Import.Kind.METERS:
-        rows = grid.meters.values("id", "name", "bus", "phase", "ratio", "position")
-        contents = {"rows": list(rows), "are_listed": grid.lists_meters}
+        rows = grid.meters.values("id", "name", *meters.PLACE, "position")
+        # Empty ones are left out, so that a digest does not change when meters gain a field.
+        contents = {
+            "rows": [
+                {name: value for name, value in row.items() if value != "" or name == "phase"} for row in rows
+            ],
+            "are_listed": grid.lists_meters,
+        }
     else:
         contents = {"rows": list(grid.assets.order_by("pk").values("id", *assets.FIELDS))}
     return dict(json.loads(json.dumps(contents, default=str)))

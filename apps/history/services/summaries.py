@@ -4,11 +4,12 @@ They are only a short cut. Where there is none, or it does not yet count a block
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.db.models import Exists, Max, Min, OuterRef, QuerySet, Sum
+import numpy as np
+from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
 
 from apps.grids.models import Grid
@@ -16,11 +17,11 @@ from apps.grids.services.equipment import equipment
 from apps.grids.services.grids import lock, revise
 from apps.history import blocks, tiles
 from apps.history.models import Block, Summary
-from apps.history.services.readings import BLOCK_READINGS, between, blocks_between, in_order, resolved
+from apps.history.services.readings import BLOCK_READINGS, between, of_meters, resolved, stretches, within
 from apps.history.tiles import Tile
 from apps.jobs import services as jobs
 from apps.jobs.runner import Run
-from gridgene.readings import Readings
+from gridgene.readings import TIME, Readings, to_instant
 
 READINGS_TO_A_CELL = 12  # of each meter. With fewer, summaries would add over a third to the storage.
 PART_READINGS = 1_500_000  # More than up-to-date summaries leave to be read of 33 meters.
@@ -29,7 +30,9 @@ TURN_SECONDS = 1
 MOST_IDS = 10_000  # in one query, for SQLite
 
 
-def outline(grid: Grid, start: datetime, end: datetime, resolution: timedelta) -> Iterator[Readings]:
+def outline(
+    grid: Grid, start: datetime, end: datetime, resolution: timedelta, meters: Collection[str] | None = None
+) -> Iterator[Readings]:
     """Parts, each in order of time, that have the extremes of every meter's readings.
 
     A time may be early by up to `resolution`, and readings that near to either end may count too.
@@ -44,8 +47,18 @@ def outline(grid: Grid, start: datetime, end: datetime, resolution: timedelta) -
         tile = Tile(level, place)
         since = covered.pop()[0] if covered and covered[-1][1] == tile.start else tile.start
         covered.append((since, tile.end))
-        yield between(blocks.decode(data), start - (start - tile.start) % tile.cell, end)
-    yield from in_order(grid, start, end, PART_READINGS, without=covered)
+        yield of_meters(between(blocks.decode(data), start - (start - tile.start) % tile.cell, end), meters)
+    outside = grid.blocks.filter(*(~Q(first_at__gte=since, last_at__lt=until) for since, until in covered))
+    edges = np.array([to_instant(time) for stretch in covered for time in stretch], TIME)
+    for part in _readings(outside, start, end, meters):
+        yield part[np.searchsorted(edges, part.times, side="right") % 2 == 0]
+
+
+def _readings(
+    rows: QuerySet[Block], start: datetime, end: datetime, meters: Collection[str] | None = None
+) -> Iterator[Readings]:
+    for bounds in stretches(rows, start, end, PART_READINGS):
+        yield from resolved(within(rows, *bounds), *bounds, meters)
 
 
 def summarise(run: Run) -> None:
@@ -110,8 +123,9 @@ def _make(grid: Grid, wanted: list[Tile], sound: dict[Tile, int]) -> dict[Tile, 
         found = made | {Tile(row.level, row.place): row.data for row in kept}
         parts = [blocks.decode(found[half]) for half in tile.halves if half in found]
         if rest := [half for half in tile.halves if half not in found]:
-            start, end = rest[0].start, rest[-1].end
-            parts.append(resolved(blocks_between(grid, start, end), start, end))
+            parts += (
+                tiles.extremes(one, tile) for one in _readings(grid.blocks.all(), rest[0].start, rest[-1].end)
+            )
         made[tile] = blocks.encode(tiles.extremes(Readings.join(parts), tile))
         if time.monotonic() > deadline:
             break

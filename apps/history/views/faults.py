@@ -58,7 +58,7 @@ class LogFault(FormPage):
 
     def get_form(self, form_class: Any = None) -> Any:
         form: Any = super().get_form(form_class)
-        form.fields["component"].offer(equipment(getattr(self.object, "grid", self.object)).every_part)
+        form.fields["component"].offer(equipment(getattr(self.object, "grid", self.object)).components)
         return form
 
     def perform(self, values: dict[str, Any]) -> str:

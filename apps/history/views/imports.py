@@ -16,7 +16,7 @@ from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.history.forms.imports import FilesForm, LaterNetworkForm, OptionsForm, plain_options
 from apps.history.models import FaultEntry, Import
-from apps.history.services import imports, readings
+from apps.history.services import census, imports, readings
 from apps.history.views.previews import for_page
 from gridgene import archive
 from gridgene.faults import Fault
@@ -47,6 +47,7 @@ class ImportList(ListPage):
         return {
             "equipment": equipment(grid),
             "extent": readings.extent(grid),
+            "tally": census.at_hand(grid),
             "fault_count": grid.faults.count(),
             "asset_count": grid.assets.count(),
         }

@@ -45,7 +45,7 @@ def meter_health(status: Status) -> list[MeterHealth]:
     if status.is_current and (cursor := status.matched_until):
         end = sampling.boundary_after(cursor)
         samples = resample(
-            [read(status.grid, end - sampling.interval, end)],
+            read(status.grid, end - sampling.interval, end),
             load_model(status.live.model_id).basis.catalogue,
         )
         if len(samples):

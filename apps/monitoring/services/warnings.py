@@ -91,9 +91,7 @@ def _buses_went_dead(grid: Grid, basis: Basis, at: datetime) -> bool:
     """A warning also clears when its component fails, and that is no all-clear."""
     sampling = basis.sampling
     end = sampling.boundary_after(at)
-    dead = dead_meters(
-        resample([read(grid, end - OUTAGE_LOOKBACK * sampling.interval, end)], basis.catalogue)
-    )
+    dead = dead_meters(resample(read(grid, end - OUTAGE_LOOKBACK * sampling.interval, end), basis.catalogue))
     return bool(len(dead) and (dead[-1] & ~dead[0]).any())
 
 

@@ -4,9 +4,10 @@ from unittest import mock
 import pytest
 from django.utils import timezone
 
+from apps.core.errors import Conflict
 from apps.events.models import Event
 from apps.grids.models import Grid
-from apps.grids.services import assets, periods
+from apps.grids.services import assets, meters, periods
 from apps.grids.services.equipment import equipment
 from apps.grids.services.networks import set_network
 from apps.history.models import Block
@@ -14,6 +15,7 @@ from apps.history.services.assembly import load_history
 from gridgene.errors import InputError
 from gridgene.formats.registers import Asset
 from gridgene.network.model import Component, Kind
+from gridgene.warning.matcher import Correction
 from tests.support.grids import SPLIT, START
 
 HOUR = timedelta(hours=1)
@@ -127,3 +129,54 @@ def test_a_monitored_grid_is_deleted_with_all_it_has_once_its_name_is_typed(warn
 def test_a_grid_with_a_diagnosis_is_deleted(diagnosis, admin):
     assert admin.api.delete(f"/api/v1/grids/{diagnosis.grid_id}/").status_code == 204
     assert not type(diagnosis).objects.exists()
+
+
+@pytest.fixture
+def customers(grid, curator):
+    """A grid with no network, and two customers of one transformer."""
+    for name in "m1", "m2":
+        body = {
+            "name": name,
+            "transformer": "T1" if name == "m1" else "t1",
+            "phase": "A",
+            "nominal_volts": 240,
+        }
+        assert curator.api.post(f"/api/v1/grids/{grid.pk}/meters/", body).status_code == 201
+    return Grid.objects.get(pk=grid.pk)
+
+
+def test_a_list_of_customers_gives_components_that_faults_and_assets_take(customers, admin):
+    assert sorted(map(str, equipped(customers).components)) == ["service m1", "service m2", "transformer T1"]
+    form = {"time": "2025-01-01T08:00", "component": "t1", "phase": "A", "onset": "unknown"}
+    admin.client.post(f"/grids/{customers.pk}/faults/new/", form)
+    assets.upsert_assets(customers, [Asset("TX-7", component=Component(Kind.TRANSFORMER, "T1"))], actor=None)
+    [fault] = admin.api.get("/api/v1/faults/").json()["results"]
+    assert (fault["component"]["kind"], fault["phase"]) == ("transformer", "A")
+    assert fault["component"]["assets"] == [{"asset_id": "TX-7", "mrid": ""}]
+
+
+@pytest.mark.parametrize(
+    ("place", "field"),
+    [({}, "bus"), ({"line": "L1", "transformer": "T1"}, "bus"), ({"bus": "18", "line": "L1"}, "line")],
+)
+def test_a_meter_must_stand_somewhere(grid, feeder, curator, place, field):
+    set_network(grid, feeder.network)
+    response = curator.api.post(f"/api/v1/grids/{grid.pk}/meters/", {"name": "M"} | place)
+    assert response.json()["errors"][0]["field"] == field
+
+
+def test_a_correction_is_accepted_once_and_not_over_a_later_edit(customers, curator):
+    def accept(meter, transformer):
+        found = Correction(meter, "T1", transformer, "A", "B", "Its voltage follows another's.")
+        return meters.accept_corrections(customers, [found], actor=curator.actor)
+
+    assert [accept("m1", "T2"), accept("m1", "T2")] == [1, 0]
+    with pytest.raises(Conflict, match="edited since"):
+        accept("m1", "T3")
+    assert [(one.transformer, one.phase) for one in equipped(customers).meters] == [("T2", "B"), ("T1", "A")]
+
+
+def test_the_nominal_volts_follow_a_corrected_ratio(customers, curator):
+    url = f"/api/v1/grids/{customers.pk}/meters/{customers.meters.first().pk}/"
+    assert curator.api.patch(url, {"ratio": 2}).json()["nominal_volts"] == 120
+    assert curator.api.patch(url, {"ratio": 4, "nominal_volts": 100}).json()["nominal_volts"] == 100

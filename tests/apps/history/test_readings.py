@@ -19,12 +19,10 @@ from tests.support.grids import records
 
 
 def values(grid, like, *bounds):
-    return resample([read(grid, *bounds)], like.catalogue).totals
+    return resample(read(grid, *bounds), like.catalogue).totals
 
 
-@pytest.mark.parametrize("most_bare", [0, 1000])
-def test_a_block_of_either_form_holds_its_readings_and_only_their_meters(feeder, monkeypatch, most_bare):
-    monkeypatch.setattr(blocks, "MOST_BARE", most_bare)
+def test_a_block_holds_its_readings_and_only_their_meters(feeder):
     given = feeder.history[:2].to_readings()
     given = replace(given, meters=tuple(f'"é{name}\n' for name in given.meters))[np.array([40, 3, 5])]
     given.values[1, 2] = np.nan

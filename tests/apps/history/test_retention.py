@@ -5,12 +5,12 @@ import pytest
 from django.utils import timezone
 
 from apps.history.models import Block
-from apps.history.services import holds
+from apps.history.services import census, holds
 from apps.history.services.entries import add_faults
 from apps.history.services.readings import read, store
 from apps.history.services.retention import AFTERMATH, RUN_UP_INTERVALS, remove_old_readings
 from gridgene.faults import Fault
-from gridgene.readings import to_datetime
+from gridgene.readings import Readings, to_datetime
 from gridgene.warning.signature.survey import HORIZONS
 from tests.support.grids import INTERVAL, START
 
@@ -27,7 +27,7 @@ def aged(wired, feeder):
 
 
 def times(grid):
-    return set(map(to_datetime, np.unique(read(grid).times)))
+    return set(map(to_datetime, np.unique(Readings.join(read(grid)).times)))
 
 
 def test_old_readings_go_but_those_behind_a_fault_or_held_by_a_later_app(aged, monkeypatch):
@@ -46,6 +46,7 @@ def test_old_readings_go_but_those_behind_a_fault_or_held_by_a_later_app(aged, m
         or held - RUN_UP <= time <= held + AFTERMATH
     }
     assert remove_old_readings(aged) == 0
+    assert census.current(aged).count == len(Readings.join(read(aged)))
 
 
 def test_nothing_goes_unasked_or_just_after_it_was_uploaded(aged):

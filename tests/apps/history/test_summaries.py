@@ -80,7 +80,7 @@ def test_an_outline_has_the_extremes_of_the_readings_whatever_came_when(grid, su
         if turn % 3 == 1:
             shown = outline(grid, start, END, timedelta(microseconds=cell))
             np.testing.assert_equal(
-                extremes(shown, cell), extremes(readings.resolved(grid.blocks, None, None), cell)
+                extremes(shown, cell), extremes(*readings.resolved(grid.blocks.all()), cell)
             )
     assert grid.summaries.exists()
 
@@ -185,10 +185,7 @@ def test_a_bulk_post_is_summarised_without_waiting_for_a_round(
         assert jobs.Job.objects.filter(kind="summarise").exists() == is_woken
 
 
-def test_blocks_from_before_there_were_summaries_are_drawn_and_summarised(
-    transactional_db, grid, run_jobs, monkeypatch
-):
-    monkeypatch.setattr(blocks, "MOST_BARE", 0)  # They were all Arrow streams.
+def test_blocks_from_before_there_were_summaries_are_drawn_and_summarised(transactional_db, grid, run_jobs):
     first = [("history", "0001_initial")]
     old = MigrationExecutor(connection).migrate(first).apps.get_model("history", "Block")
     for row in readings.encode(level(0, SECONDS, 1.5)):

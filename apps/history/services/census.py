@@ -1,0 +1,115 @@
+"""How many readings a grid has, and each meter's latest.
+
+Storing a reading does nothing for this. Whoever asks takes in the blocks that have come since the last time.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from uuid import UUID, uuid4
+
+import numpy as np
+from django.db.models import Sum
+
+from apps.grids.models import Grid
+from apps.history import blocks
+from apps.history.models import Block, Census
+from apps.history.services.readings import first_blocks, overlap, resolved, without_repeats
+from apps.jobs import services as jobs
+from gridgene.readings import TIME, Readings, to_datetime
+
+RECENT_READINGS = 9  # of each meter: enough to show its interval despite a gap or two
+STEP_READINGS = 1_000_000  # a fraction of a second's work
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Of a grid's blocks up to `last_block`."""
+
+    last_block: int = 0
+    count: int = 0  # A meter and time counts once, however often it was sent.
+    recent: Readings = Readings.join([])  # noqa: RUF009  # with a column for every measurand of the grid
+
+    @cached_property
+    def last_times(self) -> np.ndarray:
+        """(meters of `recent`,) the time of each one's latest reading."""
+        stamps = np.full(len(self.recent.meters), np.iinfo(np.int64).min)
+        np.maximum.at(stamps, self.recent.meter_index, self.recent.times.view(np.int64))
+        return stamps.view(TIME)
+
+    @cached_property
+    def last_readings(self) -> dict[str, datetime]:
+        """By meter, removed ones too."""
+        times = zip(self.recent.meters, self.last_times, strict=True)
+        return {name: to_datetime(time) for name, time in times if not np.isnat(time)}
+
+
+def current(grid: Grid | UUID) -> Tally:
+    """Two queries, unless readings have come since anyone asked."""
+    row = _row(grid)
+    return _save(row, _caught_up(row.grid_id, _stored(row)))
+
+
+def at_hand(grid: Grid) -> Tally | None:
+    """For a page. None while a worker has much to count, as after a large import."""
+    uncounted = grid.blocks.filter(pk__gt=_row(grid).last_block).aggregate(total=Sum("count", default=0))
+    if uncounted["total"] <= STEP_READINGS:
+        return current(grid)
+    jobs.wake("census", utility_id=grid.utility_id, grid_id=grid.pk)
+    return None
+
+
+def recount(grid: Grid) -> None:
+    """After old readings were removed. Until it is done, the last count stands."""
+    row = _row(grid)
+    tally = _caught_up(grid.pk, Tally())
+    Census.objects.filter(pk=row.pk, edition=row.edition).update(edition=uuid4(), **_fields(tally))
+
+
+def forget(grid: Grid) -> None:
+    """Call it before readings are taken back, in that transaction."""
+    Census.objects.update_or_create(grid=grid, defaults={"edition": uuid4(), **_fields(Tally())})
+
+
+def _row(grid: Grid | UUID) -> Census:
+    return Census.objects.get_or_create(grid_id=getattr(grid, "pk", grid))[0]
+
+
+def _stored(row: Census) -> Tally:
+    return Tally(row.last_block, row.count, blocks.decode(row.recent)) if row.recent else Tally()
+
+
+def _fields(tally: Tally) -> dict[str, object]:
+    recent = blocks.encode(tally.recent) if len(tally.recent) else b""
+    return {"last_block": tally.last_block, "count": tally.count, "recent": recent}
+
+
+def _save(row: Census, tally: Tally) -> Tally:
+    """Unless someone else has saved or forgotten it since the row was read."""
+    if tally.last_block != row.last_block:
+        same = Census.objects.filter(pk=row.pk, edition=row.edition, last_block=row.last_block)
+        same.update(**_fields(tally))
+    return tally
+
+
+def _caught_up(grid_id: UUID, tally: Tally) -> Tally:
+    rows = Block.objects.filter(grid=grid_id)
+    while ids := first_blocks(rows.filter(pk__gt=tally.last_block), STEP_READINGS):
+        parts = resolved(rows.filter(pk__gt=tally.last_block, pk__lte=ids[-1]))
+        earlier = rows.filter(pk__lte=tally.last_block)
+        new = sum(len(part) - overlap(earlier, _late(part, tally)).repeated for part in parts)
+        recent = [part for part in (tally.recent, *map(_latest, parts)) if len(part)]
+        tally = Tally(ids[-1], tally.count + new, _latest(without_repeats(Readings.join(recent))))
+    return tally
+
+
+def _late(readings: Readings, tally: Tally) -> Readings:
+    """Those that are no newer than their meter's latest. Only they can have come before."""
+    last_times = np.append(tally.last_times, np.datetime64("NaT"))  # for index −1, of a new meter
+    return readings[readings.times <= last_times[readings.columns_in(tally.recent.meters)]]
+
+
+def _latest(readings: Readings) -> Readings:
+    order = np.lexsort((readings.times, readings.meter_index))
+    ends = np.cumsum(np.bincount(readings.meter_index))[readings.meter_index[order]]
+    return readings[order[np.arange(len(order)) >= ends - RECENT_READINGS]]

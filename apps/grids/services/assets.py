@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from django.db import transaction
@@ -35,8 +35,10 @@ def upsert_assets(grid: Grid, entries: Sequence["registers.Asset"], *, actor: Ac
     Errors count rows from 1. An import has no `actor`, since it was audited when it was asked for.
     """
     equipped = equipment(lock(grid))
-    for number, entry in enumerate(entries, 1):
-        equipped.check_component(entry.component, row=number)
+    entries = [
+        replace(entry, component=equipped.resolve(entry.component, row=number)) if entry.component else entry
+        for number, entry in enumerate(entries, 1)
+    ]
     check_names(text for entry in entries for text in (entry.asset_id, entry.mrid, entry.name))
     components = component_rows(grid, (entry.component for entry in entries if entry.component))
     new: list[Asset] = []

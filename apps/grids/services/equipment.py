@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from typing import Any
@@ -21,6 +21,7 @@ from apps.grids.models import (
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.network import model
+from gridgene.network.components import grid_components
 
 FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
 NO_NETWORK = "The grid has no network yet. Upload one first."
@@ -64,29 +65,38 @@ class Equipment:
 
     @cached_property
     def every_part(self) -> model.Network | None:
-        """The parts of all the grid's models, for names alone: all that a file or a log may mention."""
-        networks = list(map(load_network, self.model_ids))
+        """The latest model with the parts of earlier ones, for names alone: all that files may mention."""
+        networks = list(map(load_network, reversed(self.model_ids)))
         if len(networks) < 2:
             return networks[0] if networks else None
         buses = {(bus.name, bus.generator): bus for network in networks for bus in network.buses}
         branches = {(one.name, one.breaker): one for network in networks for one in network.branches}
         devices = {device: None for network in networks for device in network.devices}
-        return model.Network(tuple(buses.values()), tuple(branches.values()), tuple(devices))
+        # The latest model's buses come first, in the order by which its circuit knows them.
+        return replace(
+            networks[0],
+            buses=tuple(buses.values()),
+            branches=tuple(branches.values()),
+            devices=tuple(devices),
+        )
 
     @cached_property
-    def components(self) -> dict[model.Component, tuple[str, ...]]:
-        """All that can fail, by any of the grid's models or by its meter table, with the buses of each."""
-        found = dict(self.every_part.component_buses) if self.every_part else {}
-        for meter in self.meters:
-            if meter.transformer:
-                found.setdefault(model.Component(model.Kind.TRANSFORMER, meter.transformer), ())
-                found.setdefault(model.Component(model.Kind.SERVICE, meter.name), ())
-        return found
+    def components(self) -> dict[model.Component, model.Location]:
+        """All that can fail, by any of the grid's models or by its meter table."""
+        found: dict[model.Component, model.Location] = {}
+        for network_id in self.model_ids[:-1]:
+            found |= load_network(network_id).locations
+        return found | grid_components(
+            load_network(self.model_ids[-1]) if self.model_ids else None, self.meters
+        )
 
-    def check_component(self, component: model.Component | None, *, row: int | None = None) -> None:
-        """A grid with no network takes any, since it cannot know its lines."""
-        if component and self.model_ids and component not in self.components:
-            raise InputError(f"the grid has no {component}", row=row, field="component")
+    def resolve(self, component: model.Component, *, row: int | None = None) -> model.Component:
+        """The grid's own name for it. A grid with no network takes any, since it cannot know its lines."""
+        if self.every_part is None or component in self.components:
+            return component
+        if resolved := self.every_part.resolve(component):
+            return resolved
+        raise InputError(f"the grid has no {component}", row=row, field="component")
 
     def bus_of(self, meter: str) -> str | None:
         return self._buses.get(meter)

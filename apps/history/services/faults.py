@@ -27,7 +27,7 @@ def read_faults(grid: Grid) -> tuple[faults.Fault, ...]:
 @transaction.atomic
 def log_fault(grid: Grid, fault: faults.Fault, *, actor: Actor | None) -> Fault:
     """A fault that the log has, by its time and its component or device, takes what is new in this one."""
-    _check(lock(grid), fault)
+    fault = _checked(lock(grid), fault)
     added = entries.add_faults(grid, [fault])
     row = Fault.objects.select_related("component").get(pk=added.rows[0].pk)
     if added.new or added.changed:
@@ -45,7 +45,7 @@ def correct_fault(row: Fault, *, actor: Actor | None, **changes: Any) -> Fault:
     changed = [name for name in changes if getattr(before, name) != getattr(after, name)]
     if not changed:
         return row
-    _check(grid, after, before)
+    after = _checked(grid, after, before)
     others = grid.faults.filter(time=after.time).exclude(pk=row.pk).select_related("component")
     if any(entries.key_of(other.plain) == entries.key_of(after) for other in others):
         raise Conflict("The log has this fault already.")
@@ -65,14 +65,16 @@ def remove_fault(row: Fault, *, actor: Actor | None) -> None:
         _tell(row, actor, "fault.removed")
 
 
-def _check(grid: Grid, fault: faults.Fault, before: faults.Fault | None = None) -> None:
-    if not (before and before.component == fault.component):
-        equipment(grid).check_component(fault.component)
+def _checked(grid: Grid, fault: faults.Fault, before: faults.Fault | None = None) -> faults.Fault:
+    """With its component as the grid names it."""
+    if fault.component and not (before and before.component == fault.component):
+        fault = replace(fault, component=equipment(grid).resolve(fault.component))
     check_times(time=fault.time, restored_at=fault.restored_at)
     if fault.onset != faults.Onset.PLANNED:
         happened(fault.time, "time")
     if fault.restored_at and fault.restored_at < fault.time:
         raise InputError("must not be before the fault", field="restored_at")
+    return fault
 
 
 def _gone() -> Fault:

@@ -75,7 +75,7 @@ def extra_trees(whole: History, past: History) -> list[Raised]:
 def run(scale: float) -> Result:
     case, length = ieee33.case(), timedelta(days=max(60, round(365 * scale)))
     simulated = simulate_operation(case, START, START + length)
-    whole = History(simulated.samples, simulated.faults, case.network)
+    whole = History(simulated.samples, simulated.faults, case)
     past, future = divide(whole, START + length * 2 / 3)
     figures: dict[str, float | int | str | bool] = {"days": length.days}
     seconds = {}

@@ -16,7 +16,7 @@ from harness.processes import Api
 START = datetime(2024, 1, 1, tzinfo=UTC)
 SECOND = timedelta(seconds=1)
 CASE = ieee33.case()
-BUSES = len(CASE.network.buses)
+BUSES = len(CASE.buses)
 
 
 def simulate(seconds: int, failures: Sequence[Failure] = ()) -> Simulated:
@@ -34,7 +34,7 @@ def as_table(readings: Readings) -> pl.DataFrame:
 
 def create_grid(api: Api, name: str) -> str:
     grid = str(api("POST", "grids/", json={"name": name})["id"])
-    files = {name: text.encode() for name, text in export.network_csvs(CASE.network).items()}
+    files = {name: text.encode() for name, text in export.network_csvs(CASE).items()}
     api.finish(api.upload(grid, "network", files))
     return grid
 

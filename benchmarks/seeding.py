@@ -44,7 +44,7 @@ FAULTS = 200
 def monitored_grids(count: int, history: Samples) -> list[Grid]:
     """Only the first holds the history."""
     actor = Membership.objects.get().actor
-    network = feeder.CASE.network
+    network = feeder.CASE
     training = methods.train(History(history, network=network, meters=network.default_meters), SETTINGS)
     grids = []
     for number in range(count):

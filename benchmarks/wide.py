@@ -8,7 +8,6 @@ import numpy as np
 
 from benchmarks.result import Result, best_seconds
 from gridgene.network.model import Branch, Bus, Network
-from gridgene.simulation.case import assume_case
 from gridgene.simulation.operation import simulate_operation
 from gridgene.warning import methods
 from gridgene.warning.backtest import divide, replay
@@ -37,7 +36,7 @@ def feeder(size: int) -> Network:
 
 def run(scale: float) -> Result:
     network, settings = feeder(max(10, round(500 * scale))), Settings()
-    simulated = simulate_operation(assume_case(network), START, START + TRAINED + REPLAYED)
+    simulated = simulate_operation(network, START, START + TRAINED + REPLAYED)
     past, future = divide(History(simulated.samples, simulated.faults, network), START + TRAINED)
     start = time.perf_counter()
     training = methods.train(past, settings)

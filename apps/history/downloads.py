@@ -46,7 +46,7 @@ def _sample_zip(today: date) -> bytes:
     buffer, table = io.BytesIO(), io.BytesIO()
     export.write_history(run.samples.to_readings(), table, wide=True)
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, text in export.network_csvs(case.network).items():
+        for name, text in export.network_csvs(case).items():
             archive.writestr(f"network/{name}", text)
         archive.writestr("history.csv", table.getvalue())
         archive.writestr("faults.csv", export.faults_csv(run.faults))

@@ -91,7 +91,7 @@ def _simulate(small: bool, seed: int, progress: Progress) -> tuple[History, date
 
     trained, tested, healthy = SMALL_EPISODES if small else EPISODES
     run = simulate_episodes(_START, trained + tested, healthy, seed=seed, progress=progress)
-    return History(run.samples, run.faults, ieee14.case().network), run.faults[trained - 1].time + SPACING / 2
+    return History(run.samples, run.faults, ieee14.case()), run.faults[trained - 1].time + SPACING / 2
 
 
 def _deliver(report: Report, output: str) -> None:

@@ -18,7 +18,6 @@ from gridgene.formats.opendss import load_opendss
 from gridgene.formats.options import DEFAULTS
 from gridgene.progress import part
 from gridgene.simulation import files, ieee14, ieee33
-from gridgene.simulation.case import assume_case
 from gridgene.simulation.disturbances import Feeder
 from gridgene.simulation.episodes import BUDGET, MAX_EPISODES, simulate_episodes
 from gridgene.simulation.failures import random_failures
@@ -100,7 +99,7 @@ def operation(
     output: Path,
 ) -> None:
     """Continuous operation of a grid, with developing and sudden faults."""
-    case = BUILT_IN[network]() if network in BUILT_IN else assume_case(load_network(_existing(network)))
+    case = BUILT_IN[network]() if network in BUILT_IN else load_network(_existing(network))
     duration = duration or USUAL_INSTANTS * interval
     check_size(case, duration, interval)
     end = start + duration
@@ -108,7 +107,7 @@ def operation(
     with progress_bar() as progress:
         solving, writing = part(progress, 0, 0.7), part(progress, 0.7, 1)
         run = simulate_operation(case, start, end, interval, seed=seed, failures=failures, progress=solving)
-        history = files.write_run(output, case.network, run, parquet=parquet, progress=writing)
+        history = files.write_run(output, case, run, parquet=parquet, progress=writing)
     _say_written(run, history)
 
 
@@ -125,7 +124,7 @@ def episodes(faults: int, healthy: int, start: datetime, seed: int, parquet: boo
     """The early-warning paper's time-domain episodes of IEEE 14. Needs the `andes` extra."""
     with progress_bar() as progress:
         run = simulate_episodes(start, faults, healthy, seed=seed, progress=part(progress, 0, 0.99))
-        network = ieee14.case().network
+        network = ieee14.case()
         history = files.write_run(output, network, run, parquet=parquet, progress=part(progress, 0.99, 1))
     _say_written(run, history, "--budget", BUDGET)
 

@@ -60,7 +60,7 @@ def network_csvs(network: Network) -> dict[str, str]:
     buses = "bus base_kv generator has_load shunt_b_pu x y"
     branches = "branch from_bus to_bus r_pu x_pu b_pu tap is_transformer breaker length_km is_switch closed"
     return {
-        "buses.csv": "".join(csv_lines(buses.split(), map(astuple, network.buses))),
+        "buses.csv": "".join(csv_lines(buses.split(), (astuple(bus)[:-1] for bus in network.buses))),
         "branches.csv": "".join(csv_lines(branches.split(), map(astuple, network.branches))),
     }
 

@@ -58,17 +58,18 @@ def _lines(network: Network, base_kv: np.ndarray) -> Lines:
 
 def _loads(network: Network, base_volts: np.ndarray) -> tuple[LoadBranches, tuple[str, ...]]:
     """Constant powers, at the buses that state any."""
-    loads = [(node, bus) for node, bus in enumerate(network.buses) if bus.load_mw or bus.load_mvar]
-    plants = [(node, bus) for node, bus in enumerate(network.buses) if bus.output_mw or bus.output_mvar]
-    drawn_mva = [complex(bus.load_mw, bus.load_mvar) for _, bus in loads]
-    drawn_mva += [-complex(bus.output_mw, bus.output_mvar) for _, bus in plants]
-    nodes = np.array([(node, EARTH) for node, _ in loads + plants], int).reshape(-1, 2)
-    generators = tuple(bus.generator for _, bus in plants)
+    peaks = [bus.peak for bus in network.buses]
+    loads_mva = np.array([complex(peak.load_mw, peak.load_mvar) for peak in peaks], complex)
+    outputs_mva = np.array([complex(peak.output_mw, peak.output_mvar) for peak in peaks], complex)
+    loads = np.flatnonzero(loads_mva)
+    plants = np.flatnonzero(outputs_mva)
+    nodes = np.column_stack([np.concatenate([loads, plants]), np.full(len(loads) + len(plants), EARTH)])
+    generators = tuple(network.buses[bus].generator for bus in plants)
     count = len(nodes)
     low, high = (np.full(count, edge) for edge in _CONSTANT_POWER_BAND_PU)
     branches = LoadBranches(
         nodes,
-        power=np.array(drawn_mva, complex) * 1e6 / 3,
+        power=np.concatenate([loads_mva[loads], -outputs_mva[plants]]) * 1e6 / 3,
         base_voltage=base_volts[nodes[:, 0]],
         exponents=np.zeros((count, 2)),
         edge_exponent=np.zeros(count),
@@ -78,6 +79,6 @@ def _loads(network: Network, base_volts: np.ndarray) -> tuple[LoadBranches, tupl
         low_current_pu=low / 2,
         generator=np.maximum(np.arange(count) - len(loads), -1),
         balanced=np.zeros((0, 3), int),
-        names=tuple(bus.name for _, bus in loads) + generators,
+        names=tuple(network.buses[bus].name for bus in loads) + generators,
     )
     return branches, generators

@@ -1,11 +1,12 @@
 """Where to draw each bus of a one-line diagram."""
 
-from collections import Counter, deque
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from gridgene.network.model import Network
+from gridgene.network.topology import other_end, walk
 
 Point = tuple[float, float]
 
@@ -39,15 +40,15 @@ def _widen(points: np.ndarray) -> np.ndarray:
     return points * (max(1, _MIN_ASPECT * height / width) if width else 1, 1)
 
 
-def _pairs(network: Network, *, closed: bool) -> list[tuple[int, int]]:
-    """Joined buses, once each: parallel branches draw as one line."""
+def _pairs(network: Network) -> list[tuple[int, int]]:
+    """Buses that closed branches join, once each: parallel branches draw as one line."""
     index = network.bus_index
-    ends = ((index[b.from_bus], index[b.to_bus]) for b in network.branches if b.closed == closed)
+    ends = ((index[b.from_bus], index[b.to_bus]) for b in network.branches if b.closed)
     return sorted({(min(pair), max(pair)) for pair in ends if pair[0] != pair[1]})
 
 
 def _loops(network: Network) -> int:
-    return len(_pairs(network, closed=True)) - len(network.buses) + 1
+    return len(_pairs(network)) - len(network.buses) + 1
 
 
 def _spanning_tree(network: Network, roots: list[int]) -> dict[int, int]:
@@ -55,23 +56,12 @@ def _spanning_tree(network: Network, roots: list[int]) -> dict[int, int]:
 
     An island hangs from the first root.
     """
-    neighbours: dict[bool, list[list[int]]] = {}
-    for closed in (True, False):
-        neighbours[closed] = [[] for _ in network.buses]
-        for one, other in _pairs(network, closed=closed):
-            neighbours[closed][one].append(other)
-            neighbours[closed][other].append(one)
-    parents: dict[int, int] = {}
-    first = deque((root, -1) for root in roots)
-    second: deque[tuple[int, int]] = deque()
-    last = deque((bus, roots[0]) for bus in range(len(network.buses)))
-    while queue := first or second or last:
-        bus, parent = queue.popleft()
-        if bus not in parents:
-            parents[bus] = parent
-            first.extend((near, bus) for near in neighbours[True][bus])
-            second.extend((near, bus) for near in neighbours[False][bus])
-    return {bus: parent for bus, parent in parents.items() if parent >= 0}
+    index = network.bus_index
+    reached = walk(network, [network.buses[root].name for root in roots], everywhere=True)
+    return {
+        index[bus]: index[other_end(branch, bus)] if branch else roots[0]
+        for bus, branch in list(reached.items())[len(roots) :]
+    }
 
 
 def _fill_in(network: Network, given: dict[str, Point]) -> np.ndarray:
@@ -141,7 +131,7 @@ def _mesh(network: Network) -> np.ndarray:
 
     count = len(network.buses)
     joined = np.zeros((count, count))
-    for one, other in [*_pairs(network, closed=True), *_spanning_tree(network, [0]).items()]:
+    for one, other in [*_pairs(network), *_spanning_tree(network, [0]).items()]:
         joined[one, other] = 1
     hops = shortest_path(joined, directed=False)
     centring = np.eye(count) - 1 / count

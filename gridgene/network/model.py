@@ -52,10 +52,27 @@ class Location:
     phases: str  # such as "AC"; a transformer's are those of its primary; empty if not known
 
 
+class Drive(StrEnum):
+    """What a generator's output follows."""
+
+    WIND = "wind"
+    SUN = "sun"
+    DEMAND = "demand"
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A bus's load at the year's peak, and its generator at full output. Only simulation needs them."""
+
+    load_mw: float = 0.0
+    load_mvar: float = 0.0
+    output_mw: float = 0.0
+    output_mvar: float = 0.0
+    drive: Drive | None = None
+
+
 @dataclass(frozen=True)
 class Bus:
-    """Its peak load and its generator's full output are for simulating a network that has only tables."""
-
     name: str
     base_kv: float
     generator: str = ""
@@ -63,10 +80,7 @@ class Bus:
     shunt_b_pu: float = 0.0
     x: float | None = None
     y: float | None = None
-    load_mw: float = 0.0
-    load_mvar: float = 0.0
-    output_mw: float = 0.0
-    output_mvar: float = 0.0
+    peak: Peak = field(default=Peak(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -106,7 +120,7 @@ class Network:
     three_phase: Circuit | None = field(
         default=None, repr=False, compare=False, metadata=stored_as("circuit")
     )
-    source_pu: float = 1.0  # of a network that has only tables
+    source_pu: float = field(default=1.0, compare=False)  # of a network that has only tables
 
     @cached_property
     def circuit(self) -> Circuit:

@@ -1,6 +1,7 @@
 """The way from the source to each bus, through closed branches."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gridgene.network.model import Branch, Device, Network
@@ -16,6 +17,30 @@ class Place:
     y: float | None
 
 
+def walk(network: Network, roots: Iterable[str], *, everywhere: bool = False) -> dict[str, Branch | None]:
+    """Each bus that closed branches reach from `roots`, breadth first, with the branch that leads to it.
+
+    A root has no branch. With `everywhere` the walk goes on through an open branch where nothing closed
+    serves, and then takes a bus of each island that is left as a further root.
+    """
+    at_bus = defaultdict(list)
+    for branch in network.branches:
+        if branch.closed or everywhere:
+            at_bus[branch.from_bus].append(branch)
+            at_bus[branch.to_bus].append(branch)
+    reached: dict[str, Branch | None] = {}
+    by_closed: deque[tuple[str, Branch | None]] = deque((root, None) for root in roots)
+    by_open: deque[tuple[str, Branch | None]] = deque()
+    islands: deque[tuple[str, Branch | None]] = deque((bus.name, None) for bus in network.buses if everywhere)
+    while queue := by_closed or by_open or islands:
+        bus, through = queue.popleft()
+        if bus not in reached:
+            reached[bus] = through
+            for branch in at_bus[bus]:
+                (by_closed if branch.closed else by_open).append((other_end(branch, bus), branch))
+    return reached
+
+
 class Tree:
     """In a mesh, the way with the fewest branches."""
 
@@ -24,19 +49,10 @@ class Tree:
         self.branches = {branch.name: branch for branch in network.branches}
         self._devices = {b.name: Device("breaker", b.breaker, b.name) for b in network.branches if b.breaker}
         self._devices |= {device.branch: device for device in network.devices}
-        at_bus = defaultdict(list)
-        for branch in network.branches:
-            if branch.closed:
-                at_bus[branch.from_bus].append(branch)
-                at_bus[branch.to_bus].append(branch)
-        self.feeding: dict[str, Branch] = {}
-        self.order = [network.buses[0].name]  # energised buses, each after the one that feeds it
-        self._rank = {self.order[0]: 0}
-        for bus in self.order:
-            for branch in at_bus[bus]:
-                if (beyond := other_end(branch, bus)) not in self._rank:
-                    self.feeding[beyond], self._rank[beyond] = branch, len(self.order)
-                    self.order.append(beyond)
+        reached = walk(network, [network.buses[0].name])
+        self.feeding = {bus: branch for bus, branch in reached.items() if branch}
+        self.order = list(reached)  # energised buses, each after the one that feeds it
+        self._rank = {bus: rank for rank, bus in enumerate(self.order)}
 
     def rank(self, bus: str) -> int:
         return self._rank.get(bus, len(self.order))

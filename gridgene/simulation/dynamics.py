@@ -1,4 +1,4 @@
-"""A case in the time domain, on ANDES: machines with exciters and governors, and constant-power loads."""
+"""A network in the time domain, on ANDES: machines with exciters and governors, and constant-power loads."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gridgene.errors import InputError
-from gridgene.network.model import BASE_MVA
-from gridgene.simulation.case import Case
+from gridgene.network.model import BASE_MVA, Network
+from gridgene.simulation.loading import peak_loads_pu, peak_mw
 
 STEP_S = 0.1
 
@@ -36,7 +36,7 @@ _PLANT_RATING_MVA = 60.0
 
 @dataclass(frozen=True, eq=False)
 class Controls:
-    """Departures from the case, per unit. Each array has a row per step."""
+    """Departures from the steady state, per unit. Each array has a row per step."""
 
     load_shares: np.ndarray  # (steps, loads) of each load's own power
     setpoints: np.ndarray  # (steps, machines) of the voltage regulators
@@ -49,18 +49,18 @@ class Controls:
 class Dynamics:
     """`setpoints_pu` names the buses with a machine, the source among them."""
 
-    def __init__(self, case: Case, setpoints_pu: Mapping[str, float]) -> None:
-        self.case = case
+    def __init__(self, network: Network, setpoints_pu: Mapping[str, float]) -> None:
+        self.network = network
         self.machines = tuple(setpoints_pu)
-        self.impedances = np.array([complex(branch.r_pu, branch.x_pu) for branch in case.network.branches])
-        self._load_buses = [case.network.bus_index[load.bus] for load in case.loads]
-        self._machine_buses = [case.network.bus_index[bus] for bus in self.machines]
-        self._system = system = _build(case, setpoints_pu)
+        self.impedances = np.array([complex(branch.r_pu, branch.x_pu) for branch in network.branches])
+        self._load_buses = np.flatnonzero(peak_loads_pu(network))
+        self._machine_buses = [network.bus_index[bus] for bus in self.machines]
+        self._system = system = _build(network, setpoints_pu)
         self._loads = system.PQ.Ppf.v + 1j * system.PQ.Qpf.v
         self._references = system.SEXS.vref0.v.copy()
 
     def at_rest(self, steps: int) -> Controls:
-        buses = len(self.case.network.buses)
+        buses = len(self.network.buses)
         machines = len(self.machines)
         return Controls(
             np.zeros((steps, len(self._loads))),
@@ -105,7 +105,7 @@ class Dynamics:
         return np.column_stack([voltages, powers.real * BASE_MVA, powers.imag * BASE_MVA])
 
 
-def _build(case: Case, setpoints_pu: Mapping[str, float]) -> Any:
+def _build(network: Network, setpoints_pu: Mapping[str, float]) -> Any:
     """An initialised ANDES system. ANDES generates its code the first time that it runs."""
     try:
         import andes
@@ -116,24 +116,23 @@ def _build(case: Case, setpoints_pu: Mapping[str, float]) -> Any:
         ) from error
 
     system = andes.System(default_config=True, no_output=True)
-    levels = {bus.name: bus.base_kv for bus in case.network.buses}
-    for bus in case.network.buses:
+    levels = {bus.name: bus.base_kv for bus in network.buses}
+    for bus in network.buses:
         system.add("Bus", idx=bus.name, Vn=bus.base_kv)
         system.add("Shunt", bus=bus.name, Vn=bus.base_kv, b=bus.shunt_b_pu)
-    for branch in case.network.branches:
+    for branch in network.branches:
         ends = {"bus1": branch.from_bus, "bus2": branch.to_bus}
         ends_kv = {"Vn1": levels[branch.from_bus], "Vn2": levels[branch.to_bus]}
         system.add("Line", **ends, **ends_kv, r=branch.r_pu, x=branch.x_pu, b=branch.b_pu, tap=branch.tap)
-    for load in case.loads:
-        system.add(
-            "PQ", bus=load.bus, Vn=levels[load.bus], p0=load.p_mw / BASE_MVA, q0=load.q_mvar / BASE_MVA
-        )
-    outputs_pu = {plant.bus: plant.p_mw / BASE_MVA for plant in case.plants}
+    for bus, load in zip(network.buses, peak_loads_pu(network).tolist(), strict=True):
+        if load:
+            system.add("PQ", bus=bus.name, Vn=bus.base_kv, p0=load.real, q0=load.imag)
+    outputs_pu = {bus.name: bus.peak.output_mw / BASE_MVA for bus in network.buses}
     for name, setpoint in setpoints_pu.items():
-        is_source = name == case.network.buses[0].name
-        rating = _SOURCE_RATING_SHARE * case.peak_mw if is_source else _PLANT_RATING_MVA
+        is_source = name == network.buses[0].name
+        rating = _SOURCE_RATING_SHARE * peak_mw(network) if is_source else _PLANT_RATING_MVA
         place = {"bus": name, "Vn": levels[name], "Sn": rating}
-        unit = system.add("Slack" if is_source else "PV", **place, v0=setpoint, p0=outputs_pu.get(name, 0))
+        unit = system.add("Slack" if is_source else "PV", **place, v0=setpoint, p0=outputs_pu[name])
         machine = system.add("GENROU", **place, gen=unit, **_MACHINE)
         system.add("SEXS", syn=machine, **_EXCITER)
         system.add("TGOV1N", syn=machine, **_GOVERNOR)

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from gridgene.errors import InputError
+from gridgene.faults import Defect
 from gridgene.network.model import BASE_MVA, Component
 from gridgene.progress import Progress, silent
 from gridgene.readings import to_instant
@@ -13,7 +14,6 @@ from gridgene.samples import Samples, Sampling
 from gridgene.simulation import ieee14
 from gridgene.simulation.dynamics import STEP_S, Controls, Dynamics
 from gridgene.simulation.failures import (
-    Defect,
     Failure,
     Span,
     branch_of,
@@ -21,6 +21,7 @@ from gridgene.simulation.failures import (
     random_defect,
     true_spans,
 )
+from gridgene.simulation.loading import peak_mw
 from gridgene.simulation.metering import Meters
 from gridgene.simulation.operation import Simulated
 
@@ -53,9 +54,9 @@ def simulate_episodes(
         raise InputError(f"ask for 1 to {MAX_EPISODES:,} episodes")
     progress(0, "Loading ANDES, which generates its code on first use")
     dynamics = Dynamics(ieee14.case(), ieee14.VOLTAGE_SETPOINTS_PU)
-    network = dynamics.case.network
+    network = dynamics.network
     rng, meter_rng = np.random.default_rng(seed).spawn(2)
-    meters = Meters(dynamics.case, INTERVAL, meter_rng)
+    meters = Meters(network, INTERVAL, meter_rng)
     components = [*choose_components(network.components, faulty, rng), *[None] * healthy]
     times, values, spans, faults = [], [], list[Span](), []
     for number, place in enumerate(rng.permutation(len(components))):
@@ -82,7 +83,7 @@ def _episode(
         seconds_left = readings * INTERVAL.total_seconds() - steps * STEP_S
         end = begin + readings * INTERVAL
         onset = end - timedelta(seconds=round(rng.uniform(*_DEVELOPING_S), 1))
-        subject = component or choose_components(dynamics.case.network.components, 1, rng)[0]
+        subject = component or choose_components(dynamics.network.components, 1, rng)[0]
         failure = random_defect(subject, onset, end, end + SPACING / 2, rng)
         controls = _disturbances(dynamics, len(steps), rng)
         if component:
@@ -114,13 +115,13 @@ def _disturbances(dynamics: Dynamics, steps: int, rng: np.random.Generator) -> C
 
 
 def _degrade(dynamics: Dynamics, controls: Controls, failure: Failure, growth: np.ndarray) -> None:
-    network = dynamics.case.network
+    network = dynamics.network
     names = network.component_buses[failure.component]
-    if failure.cause is Defect.LEAK:
+    if failure.cause is Defect.LEAKAGE:
         leaks = controls.bus_leaks if len(names) == 1 else controls.line_leaks
-        conductance = _LEAK_SHARE * dynamics.case.peak_mw / BASE_MVA * growth
+        conductance = _LEAK_SHARE * peak_mw(network) / BASE_MVA * growth
         leaks[:, [network.bus_index[name] for name in names]] += conductance[:, None] / len(names)
-    elif failure.cause is Defect.CONTACT:
+    elif failure.cause is Defect.BAD_CONTACT:
         place = branch_of(network, failure.component)
         controls.impedances[:, place] += _CONTACT_SHARE * abs(dynamics.impedances[place]) * growth
     else:

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from enum import StrEnum
 
 import numpy as np
 
 from gridgene.errors import InputError
-from gridgene.faults import Fault, Onset
+from gridgene.faults import Defect, Fault, Onset
 from gridgene.network.model import Component, Kind, Network
-from gridgene.network.powerflow import PowerFlow
-from gridgene.simulation.case import Case
+from gridgene.network.topology import Tree
 
 # Lengths count readings, so that a short history at any interval holds whole examples. At 15 minutes a fault
 # develops over 6 to 24 hours, is mended in 1 to 4, and comes every two and a half days.
@@ -19,24 +17,29 @@ _DEVELOPING_READINGS = (24, 96)
 _OUTAGE_READINGS = (4, 16)
 _QUIET_READINGS = 8
 _USUAL_READINGS_PER_FAULT = 240
-_LEAST_READINGS_PER_FAULT = _QUIET_READINGS + _DEVELOPING_READINGS[1] + _OUTAGE_READINGS[1]
+_MIN_READINGS_PER_FAULT = _QUIET_READINGS + _DEVELOPING_READINGS[1] + _OUTAGE_READINGS[1]
 _SUDDEN_SHARE = 0.2
 _KIND_SHARES = {Kind.BUS: 60, Kind.GENERATOR: 50, Kind.LINE: 100, Kind.BREAKER: 40}  # the paper's Table 8
 
 
-class Defect(StrEnum):
-    """What goes wrong, in the words of a fault log."""
-
-    LEAK = "insulation breakdown"
-    CONTACT = "overheated contact"
-    EXCITATION = "winding deterioration"
-
-
 DEFECTS = {
-    Kind.BUS: (Defect.LEAK,),
-    Kind.GENERATOR: (Defect.EXCITATION,),
-    Kind.LINE: (Defect.LEAK, Defect.CONTACT),
-    Kind.BREAKER: (Defect.CONTACT,),
+    Kind.BUS: (Defect.LEAKAGE,),
+    Kind.GENERATOR: (Defect.UNDER_EXCITATION,),
+    Kind.LINE: (Defect.LEAKAGE, Defect.BAD_CONTACT),
+    Kind.BREAKER: (Defect.BAD_CONTACT,),
+    Kind.TRANSFORMER: (Defect.SHORTED_TURNS,),
+    Kind.SERVICE: (Defect.SERVICE_CONNECTION,),
+    Kind.REGULATOR: (Defect.STUCK_REGULATOR,),
+    Kind.CAPACITOR: (Defect.BLOWN_FUSE,),
+}
+_LOGGED_CAUSES = {
+    Defect.LEAKAGE: "insulation breakdown",
+    Defect.BAD_CONTACT: "overheated contact",
+    Defect.UNDER_EXCITATION: "winding deterioration",
+    Defect.SHORTED_TURNS: "shorted turns",
+    Defect.SERVICE_CONNECTION: "loose service connection",
+    Defect.STUCK_REGULATOR: "tap changer stuck",
+    Defect.BLOWN_FUSE: "capacitor fuse blown",
 }
 
 
@@ -51,6 +54,7 @@ class Failure:
     severity: float = 1.0  # of the defect at the end, against the usual
     steepness: float = 1.5  # the defect grows as this power of the time since its onset
     defect: Defect | None = None  # default: the first that its kind can have
+    phase: str = ""  # on an unbalanced feeder; default: the component's first
 
     def __post_init__(self) -> None:
         if not (self.onset is None or self.onset < self.time) or self.restored_at < self.time:
@@ -68,8 +72,10 @@ class Failure:
 
     @property
     def logged(self) -> Fault:
-        cause, onset = (self.cause.value, Onset.DEVELOPING) if self.onset else ("lightning", Onset.SUDDEN)
-        return Fault(self.time, self.component, self.restored_at, cause, onset)
+        cause, onset = (
+            (_LOGGED_CAUSES[self.cause], Onset.DEVELOPING) if self.onset else ("lightning", Onset.SUDDEN)
+        )
+        return Fault(self.time, self.component, self.restored_at, cause, onset, phase=self.phase)
 
     def growth(self, seconds_left: np.ndarray) -> np.ndarray:
         """The size of the defect that long before the failure: 0 until the onset, `severity` at the end."""
@@ -98,19 +104,14 @@ def true_spans(failures: Sequence[Failure], start: datetime, end: datetime) -> t
     return tuple(span for span in inside if span.start < span.end)
 
 
-def failing_components(case: Case) -> tuple[Component, ...]:
-    """What can fail in continuous operation: all that is live, but the source, which is held ideal."""
-    network = case.network
-    live = dict(zip(network.bus_index, PowerFlow(network).energised, strict=True))
-    found = [Component(Kind.BUS, bus.name) for bus in network.buses[1:] if live[bus.name]]
-    sites = {plant.bus for plant in case.plants}
-    found += [
-        Component(Kind.GENERATOR, bus.generator)
-        for bus in network.buses[1:]
-        if bus.generator and bus.name in sites and live[bus.name]
-    ]
+def failing_components(network: Network) -> tuple[Component, ...]:
+    """What can fail in balanced operation: all that is live, but the source, which is held ideal."""
+    live = set(Tree(network).order)
+    fed = [bus for bus in network.buses[1:] if bus.name in live]
+    found = [Component(Kind.BUS, bus.name) for bus in fed]
+    found += [Component(Kind.GENERATOR, bus.generator) for bus in fed if bus.generator]
     for branch in network.branches:
-        if branch.closed and live[branch.from_bus]:
+        if branch.closed and branch.from_bus in live:
             found += [Component(Kind.LINE, branch.name)] * (not branch.is_switch)
             found += [Component(Kind.BREAKER, branch.breaker)] * bool(branch.breaker)
     return tuple(found)
@@ -147,7 +148,7 @@ def random_defect(
 
 
 def random_failures(
-    case: Case,
+    network: Network,
     start: datetime,
     end: datetime,
     interval: timedelta,
@@ -160,17 +161,19 @@ def random_failures(
     count = readings // _USUAL_READINGS_PER_FAULT if count is None else count
     if count <= 0:
         return ()
-    if count * _LEAST_READINGS_PER_FAULT > readings:
+    if count * _MIN_READINGS_PER_FAULT > readings:
         raise InputError(
-            f"each fault needs {_LEAST_READINGS_PER_FAULT} instants, so at most"
-            f" {readings // _LEAST_READINGS_PER_FAULT:,} fit; ask for fewer or for a longer time",
+            f"each fault needs {_MIN_READINGS_PER_FAULT} instants, so at most"
+            f" {readings // _MIN_READINGS_PER_FAULT:,} fit; ask for fewer or for a longer time",
             field="faults",
         )
     rng = np.random.default_rng([seed, 1])
-    free = readings - count * _LEAST_READINGS_PER_FAULT
-    waits = np.sort(rng.uniform(0, free, count)) + _LEAST_READINGS_PER_FAULT * np.arange(count)
+    free = readings - count * _MIN_READINGS_PER_FAULT
+    waits = np.sort(rng.uniform(0, free, count)) + _MIN_READINGS_PER_FAULT * np.arange(count)
     failures = []
-    for component, wait in zip(choose_components(failing_components(case), count, rng), waits, strict=True):
+    for component, wait in zip(
+        choose_components(failing_components(network), count, rng), waits, strict=True
+    ):
         steps = np.cumsum(
             [wait + _QUIET_READINGS, rng.uniform(*_DEVELOPING_READINGS), rng.uniform(*_OUTAGE_READINGS)]
         )

@@ -4,31 +4,31 @@ A part of the American Electric Power system in February 1962, as published in t
 Power Systems Test Case Archive. The archive gives no voltage levels or breakers: those are assumptions.
 """
 
-from gridgene.network.model import Branch, Bus, Network
-from gridgene.simulation.case import Case, Drive, Load, Plant
+from gridgene.network.model import Branch, Bus, Drive, Network, Peak
 
 VOLTAGE_SETPOINTS_PU = {"1": 1.06, "2": 1.045, "3": 1.01, "6": 1.07, "8": 1.09}
 
-_LOADS = (
-    Load("2", 21.7, 12.7),
-    Load("3", 94.2, 19.0),
-    Load("4", 47.8, -3.9),
-    Load("5", 7.6, 1.6),
-    Load("6", 11.2, 7.5),
-    Load("9", 29.5, 16.6),
-    Load("10", 9.0, 5.8),
-    Load("11", 3.5, 1.8),
-    Load("12", 6.1, 1.6),
-    Load("13", 13.5, 5.8),
-    Load("14", 14.9, 5.0),
-)
+# MW and Mvar, by bus.
+_LOADS = {
+    2: (21.7, 12.7),
+    3: (94.2, 19.0),
+    4: (47.8, -3.9),
+    5: (7.6, 1.6),
+    6: (11.2, 7.5),
+    9: (29.5, 16.6),
+    10: (9.0, 5.8),
+    11: (3.5, 1.8),
+    12: (6.1, 1.6),
+    13: (13.5, 5.8),
+    14: (14.9, 5.0),
+}
 # A generator and three synchronous condensers, with the reactive power that holds their setpoints.
-_PLANTS = (
-    Plant("2", Drive.DEMAND, 40.0, 43.56),
-    Plant("3", Drive.DEMAND, 0.0, 25.08),
-    Plant("6", Drive.DEMAND, 0.0, 12.73),
-    Plant("8", Drive.DEMAND, 0.0, 17.62),
-)
+_PLANTS = {
+    2: (40.0, 43.56),
+    3: (0.0, 25.08),
+    6: (0.0, 12.73),
+    8: (0.0, 17.62),
+}
 # From, to, resistance, reactance and charging, per unit on 100 MVA.
 _LINES = (
     (1, 2, 0.01938, 0.05917, 0.0528),
@@ -57,17 +57,18 @@ _COLUMNS = (0, 2, 4, 4, 2, 2, 8, 10, 8, 6, 4, 0, 2, 8)
 _ROWS = (1, 0, 0, 1, 1, 2, 1, 1, 2, 2, 2, 3, 3, 3)
 
 
-def case() -> Case:
-    loaded = {load.bus for load in _LOADS}
+def case() -> Network:
+    """As tables, with its loads."""
     buses = tuple(
         Bus(
             str(number),
             base_kv=69.0 if number <= 5 else 18.0 if number == 8 else 13.8,
             generator=f"G{number}" if str(number) in VOLTAGE_SETPOINTS_PU else "",
-            has_load=str(number) in loaded,
+            has_load=number in _LOADS,
             shunt_b_pu=_SHUNTS_PU.get(number, 0.0),
             x=float(column),
             y=1.5 * row,
+            peak=_peak(number),
         )
         for number, (column, row) in enumerate(zip(_COLUMNS, _ROWS, strict=True), 1)
     )
@@ -79,4 +80,9 @@ def case() -> Case:
         Branch(f"T{i}-{j}", str(i), str(j), 0.0, x, tap=tap, is_transformer=True)
         for i, j, x, tap in _TRANSFORMERS
     )
-    return Case(Network(buses, lines + transformers), _LOADS, _PLANTS, VOLTAGE_SETPOINTS_PU["1"])
+    return Network(buses, lines + transformers, source_pu=VOLTAGE_SETPOINTS_PU["1"])
+
+
+def _peak(bus: int) -> Peak:
+    drive = Drive.DEMAND if bus in _PLANTS else None
+    return Peak(*_LOADS.get(bus, (0.0, 0.0)), *_PLANTS.get(bus, (0.0, 0.0)), drive)

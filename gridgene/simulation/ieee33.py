@@ -5,10 +5,11 @@ load balancing", IEEE Transactions on Power Delivery 4(2), 1989, without its fiv
 ratings of the generators, the breakers, lengths, source impedance and zero sequence are assumptions.
 """
 
+from dataclasses import replace
+
 from gridgene.formats.source import Source
 from gridgene.network.layout import positions
-from gridgene.network.model import BASE_MVA, Branch, Bus, Network
-from gridgene.simulation.case import Case, Drive, Load, Plant
+from gridgene.network.model import BASE_MVA, Branch, Bus, Drive, Network, Peak
 
 BASE_KV = 12.66
 MODEL_FILE = "ieee33.dss"
@@ -59,13 +60,15 @@ _SECTIONS = (
 )
 
 
-def case() -> Case:
+def case() -> Network:
+    """As tables, with its loads."""
     base_ohm = BASE_KV**2 / BASE_MVA
-    loads = tuple(Load(str(end), kw / 1000, kvar / 1000) for _, end, _, _, kw, kvar in _SECTIONS)
-    buses = (
-        Bus("1", BASE_KV, has_load=False),
-        *(Bus(load.bus, BASE_KV, GENERATORS.get(load.bus, "")) for load in loads),
-    )
+    buses = [Bus("1", BASE_KV, has_load=False)]
+    for _, end, _, _, kw, kvar in _SECTIONS:
+        peak = Peak(kw / 1000, kvar / 1000)
+        if generator := GENERATORS.get(str(end), ""):
+            peak = replace(peak, output_mw=_GENERATOR_MW, drive=Drive.WIND)
+        buses.append(Bus(str(end), BASE_KV, generator, peak=peak))
     branches = []
     for start, end, resistance, reactance, _, _ in _SECTIONS:
         name = f"L{end - 1}"
@@ -73,8 +76,7 @@ def case() -> Case:
         impedance = resistance / base_ohm, reactance / base_ohm
         length_km = _length_km(complex(resistance, reactance))
         branches.append(Branch(name, str(start), str(end), *impedance, breaker=breaker, length_km=length_km))
-    plants = tuple(Plant(bus, Drive.WIND, _GENERATOR_MW) for bus in GENERATORS)
-    return Case(Network(buses, tuple(branches)), loads, plants, source_pu=1.03)
+    return Network(tuple(buses), tuple(branches), source_pu=1.03)
 
 
 def _length_km(impedance_ohm: complex) -> float:
@@ -90,7 +92,7 @@ def opendss_script() -> str:
         "Clear",
         f"New Circuit.ieee33 bus1=1 basekv={BASE_KV} pu={feeder.source_pu} {source}",
     ]
-    for branch, (_, _, resistance, reactance, _, _) in zip(feeder.network.branches, _SECTIONS, strict=True):
+    for branch, (_, _, resistance, reactance, _, _) in zip(feeder.branches, _SECTIONS, strict=True):
         per_km = complex(resistance, reactance) / _length_km(complex(resistance, reactance))
         zero = _ZERO_SEQUENCE_RATIO * per_km
         lines.append(
@@ -101,17 +103,17 @@ def opendss_script() -> str:
         if branch.breaker:  # A relay without curves marks the place and never trips.
             lines.append(f"New Relay.{branch.breaker} MonitoredObj=Line.{branch.name}")
     lines += [
-        f"New Load.B{load.bus} bus1={load.bus} kv={BASE_KV} kw={load.p_mw * 1000:g}"
-        f" kvar={load.q_mvar * 1000:g} vminpu=0.85"
-        for load in feeder.loads
+        f"New Load.B{bus.name} bus1={bus.name} kv={BASE_KV} kw={bus.peak.load_mw * 1000:g}"
+        f" kvar={bus.peak.load_mvar * 1000:g} vminpu=0.85"
+        for bus in feeder.buses[1:]
     ]
     lines += [
-        f"New Generator.{GENERATORS[plant.bus]} bus1={plant.bus} kv={BASE_KV} kw={plant.p_mw * 1000:g} pf=1"
+        f"New Generator.{name} bus1={bus} kv={BASE_KV} kw={_GENERATOR_MW * 1000:g} pf=1"
         f" model=7 balanced=yes vminpu={1 / _CURRENT_LIMIT_PU:.4f} vmaxpu=1.5"
-        for plant in feeder.plants
+        for bus, name in GENERATORS.items()
     ]
     lines += [f"Set VoltageBases=[{BASE_KV}]", "CalcVoltageBases"]
-    lines += [f"SetBusXY bus={bus} x={x:g} y={y:g}" for bus, (x, y) in positions(feeder.network).items()]
+    lines += [f"SetBusXY bus={bus} x={x:g} y={y:g}" for bus, (x, y) in positions(feeder).items()]
     return "\n".join([*lines, "Solve", ""])
 
 

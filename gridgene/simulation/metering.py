@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import numpy as np
 
-from gridgene.simulation.case import Case
+from gridgene.network.model import Network
+from gridgene.simulation.loading import peak_mw
 from gridgene.simulation.profiles import Drift
 
 # Of V, P and Q, as shares of the reading: about class 0.5 transformers and meters.
@@ -20,9 +21,9 @@ _SILENCE_SPREADS = 3.1  # A drift passes this a thousandth of the time.
 class Meters:
     """One at each bus."""
 
-    def __init__(self, case: Case, interval: timedelta, rng: np.random.Generator) -> None:
-        count = len(case.network.buses)
-        floor_mw = _NOISE_FLOOR * case.peak_mw / count
+    def __init__(self, network: Network, interval: timedelta, rng: np.random.Generator) -> None:
+        count = len(network.buses)
+        floor_mw = _NOISE_FLOOR * peak_mw(network) / count
         self._gains = rng.normal(1, _GAIN_SPREADS, (count, 3))
         self._floors = np.array([0, floor_mw, floor_mw])
         self._links = Drift(rng, count, _SILENCE_READINGS * interval, interval)

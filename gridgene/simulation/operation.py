@@ -1,4 +1,4 @@
-"""Continuous operation of any network, with faults that develop: a power flow for each instant."""
+"""Continuous operation of any network as a balanced one, with a meter at each bus and faults that develop."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,15 +8,15 @@ from itertools import pairwise
 import numpy as np
 
 from gridgene.errors import InputError
-from gridgene.faults import Fault
+from gridgene.faults import Defect, Fault
+from gridgene.network.circuit import EARTH
+from gridgene.network.flow import PowerFlow
 from gridgene.network.model import BASE_MVA, Component, Network
-from gridgene.network.powerflow import PowerFlow
+from gridgene.network.solver import Solver
 from gridgene.progress import Progress, silent
 from gridgene.readings import QUANTITIES, to_datetime, to_instant
 from gridgene.samples import Samples, Sampling
-from gridgene.simulation.case import Case
 from gridgene.simulation.failures import (
-    Defect,
     Failure,
     Span,
     branch_of,
@@ -24,18 +24,20 @@ from gridgene.simulation.failures import (
     random_failures,
     true_spans,
 )
+from gridgene.simulation.loading import loaded_tables, peak_drops, peak_loads_pu, peak_mw
 from gridgene.simulation.metering import Meters
 from gridgene.simulation.profiles import Conditions, Profiles
 
 SHORTEST_INTERVAL, LONGEST_INTERVAL = timedelta(seconds=1), timedelta(minutes=15)
 MAX_READINGS = 100_000_000  # 1.2 GB
 
-_BLOCK_READINGS = 50_000  # solved at once: enough to amortise the calls, few enough to stay in cache
+_BLOCK_READINGS = 200_000  # made at once
+_BASE_VA = BASE_MVA * 1e6 / 3  # of one phase
 _MODEL_ERROR = 0.03  # spread of the true impedances around those in the network's tables
 # A defect of severity 1, just before the failure:
 _LEAK_SHARE = 0.02  # of the peak load
 _CONTACT_DROP_PU = 0.015  # at the branch's peak current
-_LEAST_CURRENT_SHARE = 0.02  # of the peak; keeps the contact resistance of an idle branch finite
+_MIN_CURRENT_SHARE = 0.02  # of the peak; keeps the contact resistance of an idle branch finite
 _LOST_OUTPUT_SHARE = 0.3
 _ABSORBED_SHARE = 0.3  # reactive power, of the generator's rating
 
@@ -50,7 +52,7 @@ class Simulated:
 
 
 def simulate_operation(
-    case: Case,
+    network: Network,
     start: datetime,
     end: datetime,
     interval: timedelta = LONGEST_INTERVAL,
@@ -61,22 +63,25 @@ def simulate_operation(
 ) -> Simulated:
     """Readings of every bus from `start` up to `end`. `failures` defaults to `random_failures`.
 
+    A network that states no loads gets those of `loading.loaded_tables`.
+
     With one seed and start, a later `end` or a further failure changes no earlier reading, so a history can
     be continued. P and Q are net injections, so loads are negative and the first bus reads the source.
     """
-    check_size(case, end - start, interval)
+    network = loaded_tables(network)
+    check_size(network, end - start, interval)
     times = _instants(start, end, interval)
     if failures is None:
-        failures = random_failures(case, start, end, interval, seed=seed)
-    possible = set(failing_components(case))
+        failures = random_failures(network, start, end, interval, seed=seed)
+    possible = set(failing_components(network))
     for failure in failures:
         if failure.component not in possible:
             raise InputError(f"{failure.component} is not a live component beyond the source")
-    names = tuple(case.network.bus_index)
+    names = tuple(network.bus_index)
     grid_rng, profile_rng, meter_rng = np.random.default_rng(seed).spawn(3)
-    grid = _Grid(case, grid_rng)
-    profiles = Profiles(case, interval, profile_rng)
-    meters = Meters(case, interval, meter_rng)
+    grid = _Grid(network, grid_rng)
+    profiles = Profiles(network, interval, profile_rng)
+    meters = Meters(network, interval, meter_rng)
     values = np.empty((len(times), len(names), len(QUANTITIES)), np.float32)
     block = max(1, _BLOCK_READINGS // len(names))
     for first in range(0, len(times), block):
@@ -93,10 +98,10 @@ def simulate_operation(
     )
 
 
-def check_size(case: Case, duration: timedelta, interval: timedelta) -> None:
+def check_size(network: Network, duration: timedelta, interval: timedelta) -> None:
     if not SHORTEST_INTERVAL <= interval <= LONGEST_INTERVAL:
         raise InputError("must be from 1 second to 15 minutes", field="interval")
-    readings = duration // interval * len(case.network.buses)
+    readings = duration // interval * len(network.buses)
     if readings > MAX_READINGS:
         raise InputError(
             f"that is {readings:,} readings, and the limit is {MAX_READINGS:,};"
@@ -117,18 +122,20 @@ def _instants(start: datetime, end: datetime, interval: timedelta) -> np.ndarray
 class _Grid:
     """The network as it really is: a little unlike its tables, and with defects."""
 
-    def __init__(self, case: Case, rng: np.random.Generator) -> None:
-        self._case = case
-        errors = rng.normal(1, _MODEL_ERROR, (len(case.network.branches), 2)).tolist()
+    def __init__(self, network: Network, rng: np.random.Generator) -> None:
+        self._peak_pu = peak_mw(network) / BASE_MVA
+        errors = rng.normal(1, _MODEL_ERROR, (len(network.branches), 2)).tolist()
         branches = tuple(
             replace(branch, r_pu=branch.r_pu * r, x_pu=branch.x_pu * x)
-            for branch, (r, x) in zip(case.network.branches, errors, strict=True)
+            for branch, (r, x) in zip(network.branches, errors, strict=True)
         )
-        self._network = replace(case.network, branches=branches)
-        self._intact = PowerFlow(self._network)
-        sags = self._intact.respond(case.peak_injections_pu.conj()[:, None])[:, 0]
-        currents = abs(self._intact.series_admittances * (self._intact.incidence @ sags))
-        self._peak_currents = np.maximum(currents, _LEAST_CURRENT_SHARE * case.peak_mw / BASE_MVA)
+        self._network = replace(network, branches=branches)
+        self._intact = Solver(self._network, model_loads=False)
+        base_volts = self._intact.base_voltage[network.circuit.lines.nodes[:, 1, 0]]
+        self._base_ohm = base_volts**2 / _BASE_VA
+        amperes = self._intact.series_currents[::3] @ peak_drops(self._intact, peak_loads_pu(network))
+        currents_pu = abs(amperes) * base_volts / _BASE_VA
+        self._peak_currents = np.maximum(currents_pu, _MIN_CURRENT_SHARE * self._peak_pu)
 
     def run(self, times: np.ndarray, conditions: Conditions, failures: Sequence[Failure]) -> np.ndarray:
         """True (instants, buses, quantities)."""
@@ -169,14 +176,15 @@ class _Grid:
         """Adds the defect to the last three. A line leaks between the meters, half toward each end."""
         names = self._network.component_buses[failure.component]
         buses = [self._network.bus_index[name] for name in names]
-        if failure.cause is Defect.LEAK:
-            leak = _LEAK_SHARE * self._case.peak_mw / BASE_MVA * growth
+        if failure.cause is Defect.LEAKAGE:
+            leak = _LEAK_SHARE * self._peak_pu * growth
             (metered if len(buses) == 1 else unmetered)[:, buses] -= leak[:, None] / len(buses)
-        elif failure.cause is Defect.CONTACT:
+        elif failure.cause is Defect.BAD_CONTACT:
             place = branch_of(self._network, failure.component)
             contacts[:, place] += _CONTACT_DROP_PU / self._peak_currents[place] * growth
         else:
-            rating = sum(np.hypot(p.p_mw, p.q_mvar) for p in self._case.plants if p.bus in names) / BASE_MVA
+            plant = self._network.buses[buses[0]].peak
+            rating = np.hypot(plant.output_mw, plant.output_mvar) / BASE_MVA
             lost = _LOST_OUTPUT_SHARE * generation[:, buses[0]].real + 1j * _ABSORBED_SHARE * rating
             metered[:, buses[0]] -= growth * lost
 
@@ -188,12 +196,19 @@ class _Grid:
         contacts: np.ndarray,
         source_pu: np.ndarray,
     ) -> np.ndarray:
-        solver = PowerFlow(_without(self._network, failed)) if failed else self._intact
-        flow = solver.solve(metered + unmetered, source_pu, contacts if contacts.any() else None)
-        powers = metered * solver.energised
-        powers[:, 0] = flow.source_power_pu - unmetered[:, 0]
-        truth = np.stack([abs(flow.voltages_pu), powers.real * BASE_MVA, powers.imag * BASE_MVA], axis=2)
-        collapsed = np.isnan(flow.source_power_pu)
+        solver = Solver(_without(self._network, failed), model_loads=False) if failed else self._intact
+        (bad,) = np.nonzero(contacts.any(axis=0))
+        ports = np.column_stack([np.arange(metered.shape[1]), np.full(metered.shape[1], EARTH)])
+        injected = metered + unmetered
+        injected[:, 0] = 0
+        flow = PowerFlow(solver, ports, contacts=[(branch, 0) for branch in bad.tolist()]).solve(
+            injected * _BASE_VA, source_pu / self._network.source_pu, contacts[:, bad] * self._base_ohm[bad]
+        )
+        powers = metered * solver.energised[:-1]
+        powers[:, 0] = flow.source_power[:, 0] / _BASE_VA - unmetered[:, 0]
+        voltages_pu = abs(flow.voltages / solver.base_voltage)[:, :-1]
+        truth = np.stack([voltages_pu, powers.real * BASE_MVA, powers.imag * BASE_MVA], axis=2)
+        collapsed = np.isnan(flow.source_power[:, 0])
         if collapsed.any() and not failed:
             raise InputError("the power flow has no solution: the network cannot carry its loads")
         truth[collapsed] = 0  # What is left of a mesh could not carry the load: a blackout.

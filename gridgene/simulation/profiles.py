@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import numpy as np
 
-from gridgene.network.model import BASE_MVA
-from gridgene.simulation.case import Case, Drive
+from gridgene.network.model import BASE_MVA, Drive, Network
+from gridgene.simulation.loading import peak_loads_pu
 
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 TAP_STEP_PU = 0.00625  # the usual 5/8%
@@ -53,17 +53,18 @@ class Conditions:
 
 
 class Profiles:
-    def __init__(self, case: Case, interval: timedelta, rng: np.random.Generator) -> None:
-        self._case = case
-        self._peaks = -case.peak_injections_pu
-        buses, plants = len(self._peaks), len(case.plants)
+    def __init__(self, network: Network, interval: timedelta, rng: np.random.Generator) -> None:
+        self._source_pu = network.source_pu
+        self._peaks = peak_loads_pu(network)
+        self._plants = {index: bus.peak for index, bus in enumerate(network.buses) if bus.peak.drive}
+        buses = len(self._peaks)
         self._customers = rng.choice(len(_CUSTOMERS), buses, p=_CUSTOMER_SHARES)
         self._upstream_phases = rng.uniform(0, 2 * np.pi, len(_UPSTREAM_PERIODS_DAYS))
         self._temperature = Drift(rng, 1, 2 * DAY, interval)
         self._habits = Drift(rng, buses, 3 * HOUR, interval)
         self._appliances = Drift(rng, 2 * buses, 5 * MINUTE, interval)
         self._fronts = Drift(rng, 2, 10 * HOUR, interval)
-        self._gusts = Drift(rng, plants, 20 * MINUTE, interval)
+        self._gusts = Drift(rng, len(self._plants), 20 * MINUTE, interval)
 
     def take(self, times: np.ndarray) -> Conditions:
         """The conditions at the next instants."""
@@ -95,7 +96,7 @@ class Profiles:
         height = np.sin(_LATITUDE) * np.sin(declination)
         height -= np.cos(_LATITUDE) * np.cos(declination) * np.cos(2 * np.pi * days)
         generation = np.zeros((len(days), len(self._peaks)), complex)
-        for plant, gusts in zip(self._case.plants, self._gusts.take(len(days)).T, strict=True):
+        for (bus, plant), gusts in zip(self._plants.items(), self._gusts.take(len(days)).T, strict=True):
             if plant.drive is Drive.WIND:
                 speed = (7 + winter) * np.exp(0.35 * windiness + 0.06 * gusts)
                 output = np.clip((speed**3 - _CUT_IN_M_S**3) / (_RATED_M_S**3 - _CUT_IN_M_S**3), 0, 1)
@@ -103,8 +104,8 @@ class Profiles:
                 output = np.maximum(height, 0) * (0.65 + 0.35 * np.tanh(clearness + 0.5 * gusts))
             else:
                 output = level * (1 + 0.02 * gusts)
-            rating_pu = complex(plant.p_mw, plant.q_mvar) / BASE_MVA
-            generation[:, self._case.network.bus_index[plant.bus]] += output * rating_pu
+            rating_pu = complex(plant.output_mw, plant.output_mvar) / BASE_MVA
+            generation[:, bus] += output * rating_pu
         return generation
 
     def _source(self, days: np.ndarray, level: np.ndarray) -> np.ndarray:
@@ -112,4 +113,4 @@ class Profiles:
         turns = 2 * np.pi * days[:, None] / _UPSTREAM_PERIODS_DAYS + self._upstream_phases
         upstream = 0.002 * np.sin(turns).sum(axis=1)
         aim = 0.02 * (level - 0.85)
-        return self._case.source_pu + upstream + TAP_STEP_PU * np.round((aim - upstream) / TAP_STEP_PU)
+        return self._source_pu + upstream + TAP_STEP_PU * np.round((aim - upstream) / TAP_STEP_PU)

@@ -86,7 +86,7 @@ def feeder():
     run = simulate_operation(case, START, END, INTERVAL, seed=1, failures=failures)
     rows = run.samples.count_before(SPLIT)
     before, after = (tuple(f for f in run.faults if (f.time < SPLIT) == early) for early in (True, False))
-    return Feeder(case.network, run.samples[:rows], before, run.samples[rows:], after)
+    return Feeder(case, run.samples[:rows], before, run.samples[rows:], after)
 
 
 @pytest.fixture

@@ -13,7 +13,6 @@ from apps.tenants.models import Membership, Team
 from apps.tenants.services import keys, people
 from gridgene.formats.registers import Asset
 from gridgene.simulation import ieee14, ieee33
-from gridgene.simulation.case import assume_case
 
 QUARTER_HOUR = timedelta(minutes=15)
 
@@ -29,9 +28,7 @@ def seed() -> Seeded:
     riverside, team = _utility("Riverside Power", "riverside", [Role.CURATOR, Role.OPERATOR], credentials)
     hilltop, hilltop_team = _utility("Hilltop Electric", "hilltop", [], credentials)
     # It reports so often that a fault develops while one watches. Hours of history bear no smaller budget.
-    fast = Scenario(
-        assume_case(ieee33.feeder_model()), timedelta(seconds=2), 1, budget_per_week=168, is_scripted=True
-    )
+    fast = Scenario(ieee33.feeder_model(), timedelta(seconds=2), 1, budget_per_week=168, is_scripted=True)
     streams = [
         _grid(riverside, team, "Mill Lane (simulated)", fast),
         _grid(riverside, team, "Harbour (simulated)", Scenario(ieee33.case(), QUARTER_HOUR, 2)),
@@ -60,7 +57,7 @@ def _grid(actor: Actor, team: Team, name: str, scenario: Scenario) -> Stream:
     grid = create_grid(
         actor=actor, name=name, teams=[team], settings={"budget_per_week": scenario.budget_per_week}
     )
-    network = scenario.case.network
+    network = scenario.case
     set_network(grid, network)
     numbered = enumerate(network.components, 1000 * scenario.seed)
     upsert_assets(

@@ -16,11 +16,10 @@ from apps.history.services import entries, faults, readings
 from gridgene.faults import Fault
 from gridgene.formats.comtrade import write_record
 from gridgene.formats.source import Source
-from gridgene.network.model import Component, Kind
+from gridgene.network.model import Component, Kind, Network
 from gridgene.phasors import FaultType
 from gridgene.samples import Sampling
 from gridgene.simulation import ieee33
-from gridgene.simulation.case import Case
 from gridgene.simulation.failures import Failure, random_failures
 from gridgene.simulation.operation import Simulated, simulate_operation
 from gridgene.simulation.recordings import record_fault
@@ -45,7 +44,7 @@ FIRST_ONSET, DEVELOPS_FOR, OUT_FOR, REPEATS_EVERY = (
 
 @dataclass(frozen=True)
 class Scenario:
-    case: Case
+    case: Network
     interval: timedelta
     seed: int
     budget_per_week: float = 1
@@ -104,7 +103,7 @@ class Stream:
         if not (self._scenario.is_scripted and fault.component and fault.component.kind == Kind.LINE):
             faults.log_fault(self.grid, fault, actor=self._actor)
             return
-        network = self._scenario.case.network
+        network = self._scenario.case
         records = record_fault(network, ieee33.SIX_METERS, fault.component.name, fault.time, FaultType.AG)
         files = [
             Source(f"{meter}.{suffix}", data)

@@ -10,7 +10,7 @@ from gridgene.simulation import ieee33
 @pytest.fixture
 def new_case(grid):
     """Makes a warning's case for line L9, with no matcher behind it."""
-    set_network(grid, ieee33.case().network)
+    set_network(grid, ieee33.case())
 
     def make():
         line = grid.components.get(name="L9")

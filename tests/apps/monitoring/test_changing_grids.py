@@ -32,7 +32,7 @@ FAULT = Failure(
 BREAKER_FAULT = replace(FAULT, component=Component(Kind.BREAKER, "CB18"))
 CASE = ieee33.case()
 TIE = Branch("tie", "12", "22", 1.2, 1.2, is_switch=True, closed=False)
-NETWORK = replace(CASE.network, branches=(*CASE.network.branches, TIE))
+NETWORK = replace(CASE, branches=(*CASE.branches, TIE))
 SWITCHES = {"tie": True, "L9": False}
 
 
@@ -41,7 +41,7 @@ def day(number):
 
 
 def simulate(network=NETWORK, fault=FAULT):
-    return simulate_operation(replace(CASE, network=network), START, day(END), failures=[fault]).samples
+    return simulate_operation(network, START, day(END), failures=[fault]).samples
 
 
 def days(samples, first, last):

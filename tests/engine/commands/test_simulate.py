@@ -50,7 +50,7 @@ def test_operation_reads_back_as_it_was_simulated(tmp_path, monkeypatch, form):
     assert [datetime.fromisoformat(row["end"]) for row in rows(tmp_path / "spans.csv")] == [
         span.end for span in expected.spans
     ]
-    assert history.network == ieee33.case().network
+    assert history.network == ieee33.case()
 
 
 def test_an_imported_model_and_imported_tables_can_both_be_operated(tmp_path):

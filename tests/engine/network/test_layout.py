@@ -35,14 +35,14 @@ def test_no_line_of_a_radial_feeder_crosses_another_or_passes_through_a_bus(shar
 
 
 def test_the_trunk_is_horizontal_and_every_line_runs_along_an_axis():
-    network = ieee33.case().network
+    network = ieee33.case()
     points = positions(network)
     assert [points[str(n)] for n in range(1, 19)] == [(x, 0) for x in range(18)]
     assert all(0 in np.subtract(points[b.from_bus], points[b.to_bus]) for b in network.branches)
 
 
 def test_given_coordinates_are_kept_and_a_bus_without_any_stands_by_its_neighbour():
-    network = ieee14.case().network
+    network = ieee14.case()
     assert_untangled(network)
     buses = tuple(replace(bus, x=None, y=None) if bus.name == "8" else bus for bus in network.buses)
     points = positions(replace(network, buses=buses))
@@ -51,7 +51,7 @@ def test_given_coordinates_are_kept_and_a_bus_without_any_stands_by_its_neighbou
 
 
 def test_a_mesh_whose_coordinates_are_all_zero_is_laid_out_wide_with_its_buses_apart():
-    network = ieee14.case().network
+    network = ieee14.case()
     buses = tuple(replace(bus, x=0, y=0) for bus in network.buses)
     points = np.array(list(positions(replace(network, buses=buses)).values()))
     width, height = np.ptp(points, axis=0)

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from gridgene.errors import InputError
-from gridgene.network.powerflow import PowerFlow
+from gridgene.network.circuit import EARTH
+from gridgene.network.flow import PowerFlow
+from gridgene.network.solver import Solver
 from gridgene.simulation import ieee14
 from gridgene.simulation.dynamics import Dynamics
 from gridgene.simulation.episodes import simulate_episodes
@@ -32,10 +34,12 @@ def test_disturbed_readings_obey_an_independent_power_flow(dynamics):
     controls.impedances[10:, 3] = 0.1
     controls.bus_leaks[12:, 6] = 0.1
     voltage, p_mw, q_mvar = dynamics.run(controls)[-1].T
-    flow = PowerFlow(dynamics.case.network).solve(
-        (p_mw + 1j * q_mvar)[None] / 100, voltage[0], controls.impedances[-1:]
-    )
-    assert abs(flow.voltages_pu[0]) == pytest.approx(voltage, abs=2e-4)
+    network = dynamics.network
+    solver = Solver(network, model_loads=False)
+    power_flow = PowerFlow(solver, [(bus, EARTH) for bus in range(14)], contacts=[(3, 0)])
+    added_ohm = np.array([[0.1 * 69**2 / 100]])
+    flow = power_flow.solve((p_mw + 1j * q_mvar)[None] * 1e6 / 3, voltage[0] / network.source_pu, added_ohm)
+    assert abs(flow.voltages[0] / solver.base_voltage)[:-1] == pytest.approx(voltage, abs=2e-4)
     assert p_mw[13] == pytest.approx(-1.5 * 14.9)
     assert p_mw[6] == pytest.approx(-10 * voltage[6] ** 2)
     assert voltage[5] < 1.06

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
@@ -8,17 +9,18 @@ from hypothesis import strategies as st
 
 from gridgene.cataloguing import find_catalogue
 from gridgene.errors import InputError
-from gridgene.faults import Onset
-from gridgene.network.model import Component, Kind
+from gridgene.faults import Defect, Onset
+from gridgene.network.model import Component, Kind, Network, Peak
 from gridgene.simulation import ieee14, ieee33
-from gridgene.simulation.case import assume_case
-from gridgene.simulation.failures import Defect, Failure, Span, random_failures
+from gridgene.simulation.failures import Failure, Span, random_failures
+from gridgene.simulation.loading import loaded_tables, peak_mw
 from gridgene.simulation.operation import simulate_operation
 from gridgene.simulation.profiles import Drift
 
 START = datetime(2025, 3, 3, tzinfo=UTC)
 HOUR, DAY, QUARTER = timedelta(hours=1), timedelta(days=1), timedelta(minutes=15)
 FEEDER = ieee33.case()
+UNLOADED = Network(tuple(replace(bus, peak=Peak()) for bus in ieee14.case().buses), ieee14.case().branches)
 V, P, Q = range(3)
 LAST_SOUND_ROW, OUTAGE_ROW = 79, 82
 
@@ -66,7 +68,7 @@ def test_the_buses_beyond_a_failed_line_are_dead_until_it_is_restored():
 
 
 def test_a_scripted_failure_is_logged_and_has_its_true_span():
-    scripted = failure(Kind.LINE, "L9", defect=Defect.CONTACT)
+    scripted = failure(Kind.LINE, "L9", defect=Defect.BAD_CONTACT)
     run = one_day(scripted)
     assert [(f.time, f.component, f.onset) for f in run.faults] == [
         (scripted.time, scripted.component, Onset.DEVELOPING)
@@ -92,7 +94,7 @@ def test_a_longer_run_with_a_later_failure_continues_a_shorter_one():
     assert not np.allclose(other.totals, short.totals[: len(other)], atol=1e-3, equal_nan=True)
 
 
-@pytest.mark.parametrize("case", [FEEDER, ieee14.case(), assume_case(ieee14.case().network)])
+@pytest.mark.parametrize("case", [FEEDER, ieee14.case(), UNLOADED])
 @pytest.mark.parametrize("interval", [timedelta(seconds=1), QUARTER])
 def test_readings_are_plausible_at_any_interval_on_radial_and_meshed_grids(case, interval):
     run = simulate_operation(case, START, START + 2400 * interval, interval, seed=2)
@@ -103,7 +105,7 @@ def test_readings_are_plausible_at_any_interval_on_radial_and_meshed_grids(case,
     low, high = np.quantile(voltages[voltages > 0], [0.01, 0.99])
     assert 0.9 < low < high < 1.25
     sound = run.samples.totals[(voltages > 0).all(axis=1)]
-    assert 0 < np.median(sound[:, :, P].sum(axis=1)) < 0.06 * case.peak_mw  # the losses
+    assert 0 < np.median(sound[:, :, P].sum(axis=1)) < 0.06 * peak_mw(loaded_tables(case))  # the losses
 
 
 @given(st.integers(0, 10**6), st.integers(1, 24))
@@ -126,7 +128,7 @@ def test_a_drift_has_unit_variance_and_its_memory_whatever_the_batches():
     ("attempt", "message"),
     [
         (lambda: one_day(failure(Kind.BUS, "99")), "bus 99 is not a live component"),
-        (lambda: failure(Kind.BUS, "9", defect=Defect.CONTACT), "cannot fail by"),
+        (lambda: failure(Kind.BUS, "9", defect=Defect.BAD_CONTACT), "cannot fail by"),
         (lambda: Failure(Component(Kind.BUS, "9"), START, START, START), "in that order"),
         (lambda: one_day(failure(Kind.BUS, "18", severity=1000)), "cannot carry"),
         (lambda: simulate_operation(FEEDER, START, START + DAY, HOUR), "1 second to 15 minutes"),

@@ -8,8 +8,8 @@ from gridgene.diagnosis.recordings.measuring import measure_event
 from gridgene.errors import InputError
 from gridgene.phasors import FaultType
 from gridgene.simulation import ieee33
-from gridgene.simulation.case import assume_case
 from gridgene.simulation.disturbances import Feeder
+from gridgene.simulation.loading import loaded_tables, peak_loads_pu
 from gridgene.simulation.recordings import record_event, record_fault
 
 NOON = datetime(2025, 6, 1, 12, tzinfo=UTC)
@@ -21,13 +21,15 @@ def model():
 
 
 def test_the_feeder_model_and_the_built_in_case_are_one_feeder(model):
-    case, read = ieee33.case(), assume_case(model)
-    for ours, theirs in zip(case.network.branches, model.branches, strict=True):
+    case, read = ieee33.case(), loaded_tables(model)
+    for ours, theirs in zip(case.branches, model.branches, strict=True):
         assert (theirs.name, theirs.from_bus, theirs.to_bus) == (ours.name, ours.from_bus, ours.to_bus)
         assert (theirs.breaker, theirs.length_km) == (ours.breaker, pytest.approx(ours.length_km))
         assert (theirs.r_pu, theirs.x_pu) == pytest.approx((ours.r_pu, ours.x_pu))
-    assert read.peak_injections_pu == pytest.approx(case.peak_injections_pu)
-    assert {plant.bus: plant.p_mw for plant in read.plants} == pytest.approx({"18": 0.5, "33": 0.5})
+    assert peak_loads_pu(read) == pytest.approx(peak_loads_pu(case))
+    assert {bus.name: bus.peak.output_mw for bus in read.buses if bus.generator} == pytest.approx(
+        {"18": 0.5, "33": 0.5}
+    )
     assert read.source_pu == pytest.approx(case.source_pu)
 
 

@@ -1,7 +1,5 @@
 """`gridgene demo`: a simulated installation on the loopback address."""
 
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
@@ -10,7 +8,6 @@ from apps.grids.models import Grid
 from apps.operations.demo.seeding import seed
 from apps.operations.supervisor import serving
 from apps.tenants.models import Utility
-from gridgene.network.powerflow import prepare
 
 HOST = "127.0.0.1"
 STORY = (
@@ -28,10 +25,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, port: int, **options: Any) -> None:
         with serving(HOST, port) as supervisor:
-            # After an install the simulation's power flow must be compiled, which another core can do.
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                pool.submit(prepare)
-                call_command("migrate", verbosity=0)
+            call_command("migrate", verbosity=0)
             if Utility.objects.exists():
                 raise CommandError("The database is in use. Unset DATABASE_URL, or point it at an empty one.")
             seeded = seed()

@@ -26,9 +26,9 @@ class Grid:
     def __init__(self):
         case = ieee33.case()
         tie = Branch("tie", "12", "22", 1.2, 1.2, is_switch=True, closed=False)
-        self.network = replace(case.network, branches=(*case.network.branches, tie))
+        self.network = replace(case, branches=(*case.branches, tie))
         self.switched = self.network.switched({"tie": True, "L9": False})
-        self.case = replace(case, network=self.network)
+        self.case = self.network
         failures = [self.failure(name, 4 + 4 * place) for place, name in enumerate(LOGGED * 3)]
         simulated = self.simulate(self.split, failures)
         self.past = History(simulated.samples, simulated.faults, self.network)
@@ -46,7 +46,7 @@ class Grid:
         return Failure(self.component(name), *times, severity, **options)
 
     def simulate(self, days, failures=(), network=None):
-        case = replace(self.case, network=network or self.network)
+        case = network or self.network
         return simulate_operation(case, self.start, self.day(days), failures=failures)
 
     def future(self, days, *failures, network=None):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gridgene.simulation.failures import Defect
+from gridgene.faults import Defect
 from gridgene.warning.matcher import NoticeKind
 
 SILENT, FROZEN, DEAD, STEP, CHANGED = NoticeKind
@@ -93,7 +93,7 @@ def test_a_step_in_one_meter_is_noticed_and_relearnt(grid, trained, matcher, met
 def contacts(grid, days, *failures):
     """The future, in which each `(line, day, severity)` has a bad contact."""
     failures = [
-        grid.failure(f"line {line}", grid.split + day, size, defect=Defect.CONTACT)
+        grid.failure(f"line {line}", grid.split + day, size, defect=Defect.BAD_CONTACT)
         for line, day, size in failures
     ]
     samples = grid.simulate(grid.split + days, failures).samples

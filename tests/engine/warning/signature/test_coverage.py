@@ -5,7 +5,7 @@ from gridgene.readings import Meter
 from gridgene.simulation import ieee33
 from gridgene.warning.signature.coverage import Visibility, find_coverage
 
-NETWORK = ieee33.case().network
+NETWORK = ieee33.case()
 METERS = NETWORK.default_meters
 
 

@@ -120,10 +120,10 @@ def test_a_network_that_the_history_refutes_gives_no_line_genes_and_a_caution(gr
 @pytest.mark.parametrize("interval", [timedelta(seconds=1), timedelta(minutes=15)])
 def test_a_meshed_grid_is_watched_at_any_interval(grid, train, interval):
     case, times = ieee14.case(), [grid.start + samples * interval for samples in (3000, 3100, 3160, 3170)]
-    breaker = next(component for component in case.network.components if component.kind is Kind.BREAKER)
+    breaker = next(component for component in case.components if component.kind is Kind.BREAKER)
     failure = replace(grid.failure(str(breaker), 1, 3), onset=times[1], time=times[2], restored_at=times[3])
     samples = simulate_operation(case, grid.start, times[3], interval, failures=[failure]).samples
-    trained = train(samples=samples[:3000], faults=(), network=case.network)
+    trained = train(samples=samples[:3000], faults=(), network=case)
     step = trained.model.start(trained.genes).feed(samples[3000:3160])
     alerts = step.alerts
     assert "does not explain" not in cautions(trained)

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -58,6 +59,8 @@ def main() -> None:
                 _run_django()
         else:
             _run_django()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except InputError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

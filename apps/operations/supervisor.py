@@ -12,10 +12,12 @@ from contextlib import contextmanager, suppress
 
 from django.conf import settings
 from django.core.management import CommandError
+from django.http.request import validate_host
 
 from apps.jobs.kinds import Queue
 
 STOP_SECONDS = 5  # A job that is cut off runs again.
+ANY_ADDRESS = "0.0.0.0"
 SUPERVISED = "GRIDGENE_SUPERVISED"
 
 
@@ -27,7 +29,14 @@ class Supervisor:
     def start(self, command: str) -> None:
         """Run `gridgene COMMAND`."""
         arguments = [sys.executable, "-m", "gridgene_site", *command.split()]
-        self._children[command] = subprocess.Popen(arguments, stdin=subprocess.PIPE, env=self._environment)
+        # A terminal sends Ctrl-C to the children too. They inherit this mask, and leave it to the supervisor.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            self._children[command] = subprocess.Popen(
+                arguments, stdin=subprocess.PIPE, env=self._environment
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 
     def start_workers(self) -> None:
         for queue in Queue:
@@ -41,6 +50,9 @@ class Supervisor:
                 self.start(command)
 
     def stop(self) -> None:
+        """It takes a few seconds at most, and a further Ctrl-C changes nothing."""
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, signal.SIG_IGN)
         for child in self._children.values():
             child.terminate()
         deadline = time.monotonic() + STOP_SECONDS
@@ -59,8 +71,7 @@ def serving(host: str, port: int) -> Iterator[Supervisor]:
     except (OSError, OverflowError) as error:
         raise CommandError(f"Cannot listen on {host}:{port} ({error}). Choose another --port.") from error
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if not settings.HTTPS:
-        settings.SITE_URL = os.environ.setdefault("GRIDGENE_URL", f"http://{host}:{port}")
+    settle_address(host, port)
     supervisor = Supervisor()
     try:
         with suppress(KeyboardInterrupt):
@@ -68,6 +79,18 @@ def serving(host: str, port: int) -> Iterator[Supervisor]:
             yield supervisor
     finally:
         supervisor.stop()
+
+
+def settle_address(host: str, port: int) -> None:
+    """Make `SITE_URL`, here and in the children, an address that the server accepts."""
+    if host != ANY_ADDRESS and "ALLOWED_HOSTS" not in os.environ:
+        settings.ALLOWED_HOSTS = list(dict.fromkeys([*settings.ALLOWED_HOSTS, host]))
+        os.environ["ALLOWED_HOSTS"] = ",".join(settings.ALLOWED_HOSTS)
+    if not settings.HTTPS:
+        named = [name.lstrip(".") for name in settings.ALLOWED_HOSTS if name != "*"]
+        is_accepted = host != ANY_ADDRESS and validate_host(host, settings.ALLOWED_HOSTS)
+        name = host if is_accepted else next(iter(named), "localhost")
+        settings.SITE_URL = os.environ.setdefault("GRIDGENE_URL", f"http://{name}:{port}")
 
 
 def end_with_supervisor() -> None:

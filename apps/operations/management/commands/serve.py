@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.core.management import BaseCommand, CommandParser, call_command
 
 from apps.operations.supervisor import serving
@@ -20,9 +21,10 @@ class Command(BaseCommand):
         call_command("migrate", verbosity=0)
         with serving(host, port) as supervisor:
             supervisor.start_workers()
-            self.stdout.write(f"GridGene is at http://{host}:{port}/")
+            site = settings.SITE_URL.rstrip("/")
+            self.stdout.write(f"GridGene is at {site}/")
             if link := setup_link():
-                self.stdout.write(f"Create the first utility and its admin at http://{host}:{port}{link}")
+                self.stdout.write(f"Create the first utility and its admin at {site}{link}")
             self.stdout.flush()
             while True:
                 supervisor.watch(1)

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -63,25 +64,43 @@ class Postgres:
         subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
 
 
+def self_signed_certificate(folder: Path, host: str) -> Path:
+    """One file, which holds its key too."""
+    path = folder / f"{host}.pem"
+    command = f"openssl req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN={host}".split()
+    options = ["-addext", f"subjectAltName=DNS:{host}", "-keyout", str(path), "-out", str(path)]
+    subprocess.run([*command, *options], check=True, capture_output=True)
+    return path
+
+
 class Redis:
-    def __init__(self) -> None:
-        self._port, self._password = free_port(), secrets.token_hex(16)
-        self.url = f"redis://:{self._password}@127.0.0.1:{self._port}/0"
+    """Given a certificate, it listens at `tls_url` too."""
+
+    def __init__(self, certificate: Path | None = None) -> None:
+        port = free_port()
+        password = secrets.token_hex(16)
+        self.url = f"redis://:{password}@127.0.0.1:{port}/0"
         self.client = redis.Redis.from_url(self.url)
+        self._options = {"bind": "127.0.0.1", "port": port, "requirepass": password, "save": ""}
+        if certificate:
+            tls_port = free_port()
+            self.tls_url = f"rediss://:{password}@127.0.0.1:{tls_port}/0"
+            self._options |= {"tls-port": tls_port, "tls-auth-clients": "no"}
+            self._options |= {"tls-cert-file": certificate, "tls-key-file": certificate}
 
     def start(self) -> None:
-        options = [
-            "--bind",
-            "127.0.0.1",
-            "--port",
-            str(self._port),
-            "--requirepass",
-            self._password,
-            "--save",
-            "",
-        ]
+        options = [word for name, value in self._options.items() for word in (f"--{name}", str(value))]
         self._process = subprocess.Popen(["redis-server", *options], stdout=subprocess.DEVNULL)
         wait_for(self._answers)
+
+    @contextmanager
+    def hanging(self) -> Iterator[None]:
+        """Connections are accepted, and nothing is answered."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def stop(self) -> None:
         self._process.kill()

@@ -17,11 +17,13 @@ os.environ |= {
 }
 
 from gridgene_site.settings import *  # noqa: E402, F403
-from gridgene_site.settings import DATABASES, PRODUCTION  # noqa: E402
+from gridgene_site.settings import CACHES, DATABASES, PRODUCTION  # noqa: E402
 
 # SQLite's is the home's own file, not memory, so that other threads and processes can share it.
 _database = DATABASES["default"]
 _database["TEST"] = {"NAME": f"test_gridgene_{secrets.token_hex(4)}" if PRODUCTION else _database["NAME"]}
 # Tests in this process run their own jobs. Those of whole installations use the real broker and cache.
-CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT, CELERY_BROKER_TRANSPORT_OPTIONS = "memory://", "memory", {}
-CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}}
+CELERY_BROKER_URL = "memory://"
+CELERY_BROKER_TRANSPORT_OPTIONS = {}
+BROKER_FOLDER = None
+CACHES = {name: {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"} for name in CACHES}

@@ -4,19 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from apps.jobs.runner import Run
+from typing import Any
 
 
 class Queue(StrEnum):
     LIVE = "live"  # matching alone, so that nothing delays a warning
-    QUICK = "quick"  # seconds at most, on threads: deliveries, diagnoses, the sweeper
+    QUICK = "quick"  # seconds at most, on threads: deliveries, diagnoses, keeping watch
     HEAVY = "heavy"  # imports, training and studies; one grid's run in the order requested
 
 
-Handler = Callable[["Run"], None]
+Handler = Callable[[Any], None]  # It takes a `runner.Run`.
 
 
 @dataclass(frozen=True)
@@ -40,3 +37,11 @@ def job(
         return handler
 
     return declare
+
+
+def kinds_of(queue: Queue) -> list[str]:
+    return [name for name, kind in KINDS.items() if kind.queue == queue]
+
+
+def recurring_kinds() -> dict[str, timedelta]:
+    return {name: kind.every for name, kind in KINDS.items() if kind.every}

@@ -17,9 +17,8 @@ class State(models.TextChoices):
 
 
 UNFINISHED = (State.QUEUED, State.RUNNING)
-NOTEWORTHY = models.Q(key="") | models.Q(
-    error__isnull=False
-)  # Standing jobs are listed only when in trouble.
+# Standing jobs are listed only when in trouble.
+NOTEWORTHY = models.Q(key="") | models.Q(error__isnull=False)
 
 
 class Job(UtilityOrGridScoped):
@@ -33,16 +32,18 @@ class Job(UtilityOrGridScoped):
     progress = models.FloatField(default=0)
     step = models.TextField(blank=True)
     result = models.JSONField(default=dict)  # `url`, if present, is the page that shows the outcome
-    error = models.JSONField(null=True)  # `detail`, and for bad input `file`, `row` and `field`
+    # `detail`; for bad input `file`, `row` and `field`; for a lack of disk or memory, `shortage`
+    error = models.JSONField(null=True)
+    is_urgent = models.BooleanField(default=False)
     attempts = models.PositiveIntegerField(default=0)
-    claim = models.UUIDField(
-        null=True
-    )  # changes with each attempt, so that a superseded one can write nothing
+    claim = models.UUIDField(null=True)  # new for each attempt, so that a superseded one can write nothing
     created_at = models.DateTimeField(auto_now_add=True)
     run_at = models.DateTimeField(null=True)  # when it is next wanted; set on a running job, it runs again
+    booked_at = models.DateTimeField(null=True)  # what the clock said when `run_at` or a claim was written
     sent_at = models.DateTimeField(null=True)
     lease_until = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
+    succeeded_at = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [models.Index(fields=["state"]), models.Index(fields=["utility", "-created_at"])]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from django.db import Error, connection
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.jobs.models import Presence
@@ -34,6 +35,12 @@ def report_presence(role: str, *, name: str = "", after_seconds: float = EVERY_S
     threading.Thread(target=report, daemon=True).start()
 
 
+def heard_within(span: timedelta) -> QuerySet[Presence]:
+    """A time far in the future was written before the clock was set back, and says nothing of now."""
+    now = timezone.now()
+    return Presence.objects.filter(seen_at__gt=now - span, seen_at__lt=now + ABSENT_AFTER)
+
+
 def present_roles(host: str = "") -> set[str]:
-    rows = Presence.objects.filter(seen_at__gt=timezone.now() - ABSENT_AFTER)
-    return set(rows.filter(name__endswith=f"@{host}" if host else "").values_list("role", flat=True))
+    rows = heard_within(ABSENT_AFTER).filter(name__endswith=f"@{host}" if host else "")
+    return set(rows.values_list("role", flat=True))

@@ -10,13 +10,13 @@ from datetime import timedelta
 from functools import lru_cache
 from uuid import UUID, uuid4, uuid5
 
-from celery import current_app
 from django.db import Error
 from django.utils import timezone
 
+from apps.jobs import broker
 from apps.jobs.kinds import Queue
 from apps.jobs.models import Presence
-from apps.jobs.presence import report_presence
+from apps.jobs.presence import heard_within, report_presence
 
 ROLE = "inbox"  # A row of it is named for a queue that one live worker alone reads.
 DROPPED_AFTER = timedelta(seconds=12)
@@ -44,14 +44,13 @@ def queue_of(job_id: UUID) -> str:
 
 
 def forget_departed() -> None:
-    """With the messages that were left for them, which the sweeper has long since sent elsewhere."""
-    for row in Presence.objects.filter(role=ROLE, seen_at__lt=timezone.now() - FORGOTTEN_AFTER):
-        with current_app.connection_for_write() as broker:
-            broker.default_channel.queue_purge(row.name)  # type: ignore[attr-defined]
+    """Of any role. The sweeper has long since sent elsewhere the messages that were left for them."""
+    for row in Presence.objects.filter(seen_at__lt=timezone.now() - FORGOTTEN_AFTER):
+        if row.role == ROLE:
+            broker.purge(row.name)
         row.delete()
 
 
 @lru_cache(maxsize=1)
 def _inboxes(turn: int) -> list[str]:
-    rows = Presence.objects.filter(role=ROLE, seen_at__gt=timezone.now() - DROPPED_AFTER)
-    return list(rows.values_list("name", flat=True))
+    return list(heard_within(DROPPED_AFTER).filter(role=ROLE).values_list("name", flat=True))

@@ -3,12 +3,12 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import uuid4
 
 from django.conf import settings
 from django.db import Error, connection, transaction
@@ -16,10 +16,11 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from apps.core.errors import describe
+from apps.core.shortages import shortage_of
+from apps.jobs import turns
 from apps.jobs.kinds import KINDS, Queue
-from apps.jobs.models import UNFINISHED, Job, State
+from apps.jobs.models import Job, State
 from apps.jobs.services import announce
-from apps.tenants.prepared import Update, prepared, prepared_update
 from gridgene.errors import InputError
 
 MAX_ATTEMPTS = 3
@@ -65,24 +66,25 @@ class Run:
         """A transaction that commits with the job's success, so that what it writes is written once."""
         with transaction.atomic():
             yield
-            now, every = timezone.now(), KINDS[self.job.kind].every
+            now = timezone.now()
+            every = KINDS[self.job.kind].every
             run_at = min(filter(None, [self.again_at, now + every if every else None]), default=None)
-            if not self._succeed(_end_unless_woken, run_at, now):
+            if not self._succeed(self.claimed.filter(run_at=None), run_at, now):
                 # It was woken while it ran, or it is no longer ours.
                 woken = self.claimed.select_for_update().values_list("run_at", flat=True).first()
                 if woken is None:
                     raise Superseded
-                self._succeed(_end, min(woken, run_at or woken), now)
+                self._succeed(self.claimed, min(woken, run_at or woken), now)
         self.is_finished = True
 
-    def _succeed(self, end: Callable[..., int], run_at: datetime | None, now: datetime) -> bool:
+    def _succeed(self, row: QuerySet[Job], run_at: datetime | None, now: datetime) -> bool:
         is_due = run_at is not None and run_at <= now
-        changed = end(
-            self.job.pk,
-            self.job.claim,
+        changed = row.update(
             state=State.QUEUED if run_at else State.SUCCEEDED,
             run_at=run_at,
+            booked_at=now,
             sent_at=now if is_due else None,
+            is_urgent=F("is_urgent") if is_due else False,
             claim=None,
             attempts=0 if self.job.key else self.job.attempts,
             progress=1,
@@ -90,6 +92,7 @@ class Run:
             result=self.result,
             error=None,
             finished_at=now,
+            succeeded_at=now,
         )
         if changed and is_due:
             announce(self.job.kind, self.job.pk)
@@ -98,9 +101,23 @@ class Run:
 
 def run_job(job_id: str) -> None:
     """Harmless if the job is not due, or is another worker's: a message may arrive twice."""
-    job = _claim(UUID(str(job_id)))
-    if job is None:
-        return
+    now = timezone.now()
+    due = Job.objects.filter(pk=job_id, state=State.QUEUED, run_at__lte=now)
+    job = due.select_related("grid").first()
+    if job and turns.first_in_line(job) in (None, job) and _claim(job):
+        _run(job)
+
+
+def run_next(queue: Queue) -> None:
+    """The job whose turn it is, if any is ready."""
+    while job := turns.next_job(queue):
+        if _claim(job):
+            turns.note_turn(job)
+            _run(job)
+            return
+
+
+def _run(job: Job) -> None:
     run = Run(job)
     try:
         with _leased(run):
@@ -114,8 +131,12 @@ def run_job(job_id: str) -> None:
         fail(job, describe(error), retry=False)
     except Exception as error:
         logger.exception("Job %s (%s) crashed", job.pk, job.kind)
-        fail(job, {"detail": f"GridGene met an internal error ({type(error).__name__}). The log has more."})
-    if (following := _first_in_line(job)) and following != job:
+        if shortage := shortage_of(error):  # Another attempt would only take the room from others again.
+            fail(job, {"detail": shortage.message, "shortage": shortage}, retry=False)
+        else:
+            detail = f"GridGene met an internal error ({type(error).__name__}). The log has more."
+            fail(job, {"detail": detail})
+    if (following := turns.first_in_line(job)) and following != job:
         announce(following.kind, following.pk)
 
 
@@ -126,6 +147,7 @@ def fail(job: Job, error: dict[str, Any], *, retry: bool = True) -> None:
     Job.objects.filter(pk=job.pk, claim=job.claim, state=State.RUNNING).update(
         state=State.QUEUED if retry else State.FAILED,
         run_at=now + RETRY_DELAY * job.attempts if retry else None,
+        booked_at=now,
         finished_at=None if retry else now,
         sent_at=None,
         claim=None,
@@ -133,54 +155,24 @@ def fail(job: Job, error: dict[str, Any], *, retry: bool = True) -> None:
     )
 
 
-def _claim(job_id: UUID) -> Job | None:
+def _claim(job: Job) -> bool:
     now = timezone.now()
-    job = next(iter(_read_due(job_id, now)), None)
-    if job is None or _first_in_line(job) not in (None, job):
-        return None
-    job.claim, job.attempts = uuid4(), job.attempts + 1
-    return job if _take(job_id, now, claim=job.claim, lease_until=now + _lease()) else None
+    due = Job.objects.filter(pk=job.pk, state=State.QUEUED, run_at__lte=now)
+    job.claim = uuid4()
+    job.attempts += 1
+    return bool(
+        due.update(
+            state=State.RUNNING,
+            attempts=F("attempts") + 1,
+            claim=job.claim,
+            run_at=None,
+            booked_at=now,
+            lease_until=now + lease(),
+        )
+    )
 
 
-def _due(job_id: UUID, now: datetime) -> QuerySet[Job]:
-    return Job.objects.filter(pk=job_id, state=State.QUEUED, run_at__lte=now)
-
-
-@prepared
-def _read_due(job_id: UUID, now: datetime) -> QuerySet[Job]:
-    return _due(job_id, now).select_related("grid")
-
-
-@prepared_update
-def _take(job_id: UUID, now: datetime, **values: Any) -> Update:
-    return _due(job_id, now), {
-        "state": State.RUNNING,
-        "attempts": F("attempts") + 1,
-        "run_at": None,
-        **values,
-    }
-
-
-@prepared_update
-def _end(job_id: UUID, own_claim: UUID, **values: Any) -> Update:
-    return Job.objects.filter(pk=job_id, claim=own_claim), values
-
-
-@prepared_update
-def _end_unless_woken(job_id: UUID, own_claim: UUID, **values: Any) -> Update:
-    return Job.objects.filter(pk=job_id, claim=own_claim, run_at=None), values
-
-
-def _first_in_line(job: Job) -> Job | None:
-    """A grid's heavy requests take turns, so that a training sees the imports asked for before it."""
-    if job.key or job.grid_id is None or KINDS[job.kind].queue != Queue.HEAVY:
-        return None
-    heavy = [name for name, kind in KINDS.items() if kind.queue == Queue.HEAVY]
-    line = Job.objects.filter(grid=job.grid_id, key="", kind__in=heavy, state__in=UNFINISHED)
-    return line.order_by("created_at").first()
-
-
-def _lease() -> timedelta:
+def lease() -> timedelta:
     return timedelta(seconds=settings.JOB_LEASE_SECONDS)
 
 
@@ -201,10 +193,10 @@ def _start_renewing() -> None:
     def renew() -> None:
         while True:
             began = set(_running)
-            time.sleep(_lease().total_seconds() / 5)
+            time.sleep(lease().total_seconds() / 5)
             for run in began.intersection(set(_running)):
                 with suppress(Error):  # The next round may find the database back.
-                    run.claimed.update(lease_until=timezone.now() + _lease())
+                    run.claimed.update(lease_until=timezone.now() + lease())
             connection.close()
 
     threading.Thread(target=renew, daemon=True).start()

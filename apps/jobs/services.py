@@ -1,25 +1,19 @@
 """Asking for work. A job is written in the caller's transaction, and announced once that commits."""
 
-import logging
 from datetime import datetime
 from typing import Any
 from uuid import NAMESPACE_OID, UUID, uuid5
 
-from celery import current_app
 from django.db import transaction
 from django.db.models import Case, F, Q, When
 from django.utils import timezone
-from kombu.exceptions import OperationalError
 
 from apps.core.access import Actor
 from apps.core.errors import Conflict
-from apps.jobs import roster
+from apps.jobs import broker, roster
 from apps.jobs.kinds import KINDS, Queue
 from apps.jobs.models import UNFINISHED, Job, State
-from apps.tenants.prepared import Update, prepared_update
 from apps.tenants.services.audit import audit
-
-logger = logging.getLogger(__name__)
 
 
 def request(kind: str, *, actor: Actor, grid_id: UUID | None = None, **arguments: Any) -> Job:
@@ -32,25 +26,43 @@ def request(kind: str, *, actor: Actor, grid_id: UUID | None = None, **arguments
         arguments=arguments,
         requested_by=actor.name,
         run_at=now,
+        booked_at=now,
         sent_at=now,
     )
     announce(kind, job.pk)
     return job
 
 
-def wake(kind: str, *, utility_id: UUID, grid_id: UUID | None = None, at: datetime | None = None) -> None:
+def wake(
+    kind: str,
+    *,
+    utility_id: UUID,
+    grid_id: UUID | None = None,
+    at: datetime | None = None,
+    urgent: bool = False,
+) -> None:
     """Have the standing job of a grid or a utility run by `at`, or now.
 
     Calls that come before it starts share one run. A call that comes while it runs makes it run again.
+    An `urgent` job, which a fault is waiting for, goes before all others of its queue.
     """
     now = timezone.now()
     due = at or now
+    sent_at = now if due <= now else None
     key = str(grid_id or utility_id)
     job_id = uuid5(NAMESPACE_OID, f"{kind}/{key}")
+    row = Job.objects.filter(pk=job_id)
+    urgency = {"is_urgent": True} if urgent else {}
+    # A job that waits to retry is not asleep: it keeps its back-off.
+    asleep = ~Q(state__in=UNFINISHED) | Q(state=State.QUEUED, run_at__gt=due, attempts=0)
     # Either update locks the row, so no run can start before the caller's own changes are visible.
-    sent_at = now if due <= now else None
-    while not _rouse(job_id, due, sent_at):
-        if _ask_again(job_id, due):
+    while not row.filter(asleep).update(
+        state=State.QUEUED, run_at=due, sent_at=sent_at, attempts=0, booked_at=now, **urgency
+    ):
+        runs_again = Q(state=State.RUNNING) & (Q(run_at=None) | Q(run_at__gt=due))
+        run_at = Case(When(runs_again, then=due), default=F("run_at"))
+        booked_at = Case(When(runs_again, then=now), default=F("booked_at"))
+        if row.exclude(asleep).update(run_at=run_at, booked_at=booked_at, **urgency):
             return
         idle = Job(
             pk=job_id, kind=kind, key=key, utility_id=utility_id, grid_id=grid_id, state=State.SUCCEEDED
@@ -58,23 +70,6 @@ def wake(kind: str, *, utility_id: UUID, grid_id: UUID | None = None, at: dateti
         Job.objects.bulk_create([idle], ignore_conflicts=True)
     if sent_at:
         announce(kind, job_id)
-
-
-def _asleep(due: datetime) -> Q:
-    """A job that waits to retry is not: it keeps its back-off."""
-    return ~Q(state__in=UNFINISHED) | Q(state=State.QUEUED, run_at__gt=due, attempts=0)
-
-
-@prepared_update
-def _rouse(job_id: UUID, due: datetime, sent_at: datetime | None) -> Update:
-    values = {"state": State.QUEUED, "run_at": due, "sent_at": sent_at, "attempts": 0}
-    return Job.objects.filter(_asleep(due), pk=job_id), values
-
-
-@prepared_update
-def _ask_again(job_id: UUID, due: datetime) -> Update:
-    sooner = When(Q(run_at=None) | Q(run_at__gt=due), state=State.RUNNING, then=due)
-    return Job.objects.filter(~_asleep(due), pk=job_id), {"run_at": Case(sooner, default=F("run_at"))}
 
 
 @transaction.atomic
@@ -87,14 +82,22 @@ def cancel(job: Job, *, actor: Actor) -> None:
 
 
 def announce(kind: str, job_id: UUID, *, to_all: bool = False) -> None:
-    """Wake a worker. The message may be lost: the sweeper sends it again."""
+    """Wake a worker. The message may be lost: the sweeper sends it again.
+
+    A live worker is told which job to run. Any other is told only to run the next, and chooses it by turns.
+    """
 
     def send() -> None:
-        common = KINDS[kind].queue
-        queue = roster.queue_of(job_id) if common == Queue.LIVE and not to_all else common.value
-        try:
-            current_app.send_task("jobs.run", args=[str(job_id)], queue=queue, ignore_result=True)
-        except OperationalError as error:
-            logger.warning("The broker took no message for job %s: %s", job_id, error)
+        queue = destination(kind, job_id, to_all=to_all)
+        if KINDS[kind].queue == Queue.LIVE:
+            broker.send("jobs.run", str(job_id), queue)
+        else:
+            broker.send("jobs.run_next", queue, queue)
 
     transaction.on_commit(send, robust=True)
+
+
+def destination(kind: str, job_id: UUID, *, to_all: bool = False) -> str:
+    """The broker's queue for a job's message."""
+    common = KINDS[kind].queue
+    return roster.queue_of(job_id) if common == Queue.LIVE and not to_all else common.value

@@ -1,11 +1,12 @@
-"""The only Celery tasks. Every other app's work is a job that `jobs.run` runs."""
+"""The only Celery tasks. Every other app's work is a job that one of them runs."""
 
 from typing import Any
 
 from celery import shared_task, signals
 from django.db import close_old_connections
 
-from apps.jobs import presence, roster, runner, sweeper
+from apps.jobs import runner
+from apps.jobs.kinds import Queue
 
 
 @signals.task_prerun.connect
@@ -18,13 +19,6 @@ def run(job_id: str) -> None:
     runner.run_job(job_id)
 
 
-@shared_task(name="jobs.sweep")
-def sweep() -> None:
-    sweeper.sweep()
-
-
-@shared_task(name="jobs.start_periodic")
-def start_periodic() -> None:
-    presence.mark_present(presence.SCHEDULER)
-    sweeper.start_periodic_jobs()
-    roster.forget_departed()
+@shared_task(name="jobs.run_next")
+def run_next(queue: str) -> None:
+    runner.run_next(Queue(queue))

@@ -1,9 +1,11 @@
 """Figures for Prometheus. They are read from the database, so any web process gives the whole picture."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import timedelta
 
 import numpy as np
+from django.db import Error
 from django.db.models import Count, Min, Q
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
@@ -20,7 +22,13 @@ RECENT = timedelta(minutes=15)
 
 class Metrics(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        yield _gauge("up", "Whether a part of the installation answers.", "part", readiness())
+        parts = readiness()
+        yield _gauge("up", "Whether a part of the installation is in order.", "part", parts)
+        if parts["database"]:
+            with suppress(Error):  # It has just gone, which the next scrape will say.
+                yield from self._from_database()
+
+    def _from_database(self) -> Iterator[GaugeMetricFamily]:
         yield _gauge("queue_lag_seconds", "How long the oldest due job has waited.", "queue", _lags())
         yield _gauge(
             "match_latency_seconds",

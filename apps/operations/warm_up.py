@@ -2,7 +2,6 @@
 
 import gc
 
-from django.core.signals import request_started
 from django.urls import reverse
 
 # Each query makes thousands of objects. By default every 700 set off a search for cycles.
@@ -20,10 +19,3 @@ def warm_up() -> None:
     reverse("operations:healthz")  # Imports every view, so that no request or first warning waits for that.
     gc.freeze()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    request_started.connect(_free_the_last_answer)
-
-
-def _free_the_last_answer(**details: object) -> None:
-    """A long list's rows die in a cycle. Left alone, ten lists' worth are freed at once, within a request."""
-    if gc.get_count()[1]:
-        gc.collect(1)

@@ -1,5 +1,6 @@
 """Settings, from the environment. With none set, GridGene runs embedded: SQLite and a broker of files."""
 
+import ssl
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -75,6 +76,7 @@ MIDDLEWARE = [
     "apps.core.rest.problems.ProblemMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "gridgene_site.middleware.content_security_policy",
+    "apps.operations.middleware.probes",
     "apps.history.middleware.body_limit",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -87,6 +89,7 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "apps.tenants.middleware.user_time_zone",
+    "apps.operations.middleware.download_limit",
 ]
 CSRF_FAILURE_VIEW = "apps.core.interruptions.csrf_failure"
 ROOT_URLCONF = "gridgene_site.urls"
@@ -97,6 +100,7 @@ USE_I18N = False
 
 if PRODUCTION:
     DATABASES = {"default": env.db("DATABASE_URL") | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
+    DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
 else:
     DATABASES = {
         "default": {
@@ -115,15 +119,24 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MEDIA_ROOT = HOME / "uploads"
 # Installations with different databases can share one Redis.
 REDIS_PREFIX = f"gridgene:{Path(DATABASES['default']['NAME']).name}:"
+REDIS_TIMEOUTS = {"socket_connect_timeout": 1, "socket_timeout": 2}
+CACHES = {
+    # Failed sign-ins and used codes. In the database, so that signing in needs no Redis.
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "gridgene_cache",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    },
+    "request_counts": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
+}
 if REDIS_URL:
-    CACHES = {
-        "default": {
-            "BACKEND": "django.core.cache.backends.redis.RedisCache",
-            "LOCATION": REDIS_URL,
-            "KEY_PREFIX": REDIS_PREFIX,
-            "OPTIONS": {"socket_connect_timeout": 1, "socket_timeout": 1},
-        }
+    CACHES["request_counts"] = {
+        "BACKEND": "django.core.cache.backends.redis.RedisCache",
+        "LOCATION": REDIS_URL,
+        "KEY_PREFIX": REDIS_PREFIX,
+        "OPTIONS": REDIS_TIMEOUTS,
     }
+MIN_FREE_BYTES = env.int("GRIDGENE_MIN_FREE_MB", 200) * 2**20
 
 # Jobs
 
@@ -135,27 +148,24 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_DB_REUSE_MAX = 1000  # tasks; otherwise Celery connects anew for each
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # The schedule holds nothing worth a file.
 CELERY_TASK_DEFAULT_QUEUE = "quick"
-CELERY_BEAT_SCHEDULE = {
-    "sweep": {"task": "jobs.sweep", "schedule": 1},
-    "start_periodic": {"task": "jobs.start_periodic", "schedule": 5},
-}
+BROKER_FOLDER = None if REDIS_URL else HOME / "broker"
 if REDIS_URL:
     CELERY_BROKER_URL = REDIS_URL
     CELERY_BROKER_TRANSPORT_OPTIONS = {
         "global_keyprefix": REDIS_PREFIX,
         "ack_emulation": False,  # The sweeper sends a lost message again, so Redis need not track each.
-        "socket_connect_timeout": 1,
         "max_retries": 0,
+        **REDIS_TIMEOUTS,
     }
+    if REDIS_URL.startswith("rediss:"):  # Left to itself, Celery accepts any certificate.
+        CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
 else:
     CELERY_BROKER_URL = "filesystem://localhost"
-    CELERY_BROKER_TRANSPORT = "gridgene_site.broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {
-        "data_folder_in": str(HOME / "broker"),
-        "data_folder_out": str(HOME / "broker"),
-        "control_folder": str(HOME / "broker"),
+        "data_folder_in": str(BROKER_FOLDER),
+        "data_folder_out": str(BROKER_FOLDER),
+        "control_folder": str(BROKER_FOLDER),
         "polling_interval": 0.05,
     }
 

@@ -130,8 +130,10 @@ def test_tasks_are_delivered_twice(deployment, streamed, undisturbed):
             for job_id, kind in database.execute(
                 "SELECT id, kind FROM jobs_job WHERE grid_id = %s", [streamed.id]
             ):
-                queue = "live" if kind == "match" else "heavy"
-                celery.send_task("jobs.run", [str(job_id)], queue=queue, connection=broker)
+                if kind == "match":
+                    celery.send_task("jobs.run", [str(job_id)], queue="live", connection=broker)
+                else:
+                    celery.send_task("jobs.run_next", ["heavy"], queue="heavy", connection=broker)
             time.sleep(0.1)
     deployment.api.finish(job)
     wait_for(lambda: not deployment.servers.redis.client.llen(f"{prefix}heavy"))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.conf import settings
-from django.core.cache import cache
+from django.core.cache import caches
 from redis import RedisError
 from rest_framework.throttling import BaseThrottle
 
@@ -40,8 +40,11 @@ class Limiter:
 
     def admits(self, key: str, limit: int, now: float) -> bool:
         with self._lock:
-            if (window := int(now // WINDOW_SECONDS)) > self._window:
-                self._window, self._tallies = window, {}
+            # A request may be overtaken as the minute turns. Any earlier, the clock has been set back.
+            if (window := int(now // WINDOW_SECONDS)) not in (self._window, self._window - 1):
+                self._window = window
+                self._tallies = {}
+                self._pool_at = now
             tally = self._tallies.setdefault(key, Tally())
             tally.own += 1
             if now >= self._pool_at:
@@ -50,6 +53,7 @@ class Limiter:
             return tally.own + tally.others <= limit
 
     def _pool(self, window: int, tallies: dict[str, Tally], now: float) -> None:
+        cache = caches["request_counts"]
         try:
             for key, tally in tallies.items():
                 if (own := tally.own) > tally.pooled:

@@ -41,8 +41,8 @@ def enqueue(grid: Grid, events: QuerySet[Diagnosis], *, obstacle: str = "") -> N
         wake(grid)
 
 
-def wake(grid: Grid, kind: str = "diagnose") -> None:
-    jobs.wake(kind, utility_id=grid.utility_id, grid_id=grid.pk)
+def wake(grid: Grid, kind: str = "diagnose", *, urgent: bool = True) -> None:
+    jobs.wake(kind, utility_id=grid.utility_id, grid_id=grid.pk, urgent=urgent)
 
 
 @transaction.atomic

@@ -117,4 +117,4 @@ def follow_change(grid: Grid) -> None:
     stale = Q(pk__in=[event.pk for event in events if is_stale(event)]) | Q(awaits_model=True, obstacle="")
     queue.enqueue(grid, queue.of_grid(grid).filter(stale))
     if in_use.origin and not in_use.model_at(timezone.now()):
-        queue.wake(grid, "retrain_diagnosis")
+        queue.wake(grid, "retrain_diagnosis", urgent=False)

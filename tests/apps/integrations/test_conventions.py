@@ -5,7 +5,7 @@ import threading
 from types import SimpleNamespace
 
 import pytest
-from django.core.cache import cache
+from django.core.cache import caches
 from django.db import OperationalError
 from django.utils import timezone
 from hypothesis import given
@@ -133,8 +133,13 @@ def test_a_key_past_its_limit_waits_for_the_next_minute_and_others_do_not(
     assert admin.api.get(GRIDS).status_code == 200
 
 
+def test_the_limit_is_renewed_each_minute_after_the_clock_is_set_back():
+    limiter = throttling.Limiter()
+    assert all(limiter.admits("stepped", 1, now) for now in (9600, 6000, 6060, 6120))
+
+
 def test_processes_share_one_limit():
-    cache.clear()
+    caches["request_counts"].clear()
     processes, admitted = [throttling.Limiter(), throttling.Limiter()], 0
     for second in range(20):
         for limiter in processes:
@@ -150,7 +155,7 @@ def test_a_redis_that_hangs_holds_up_no_request_and_the_limit_stays(monkeypatch)
         release.wait()
         raise RedisDown
 
-    monkeypatch.setattr(throttling, "cache", SimpleNamespace(add=hang))
+    monkeypatch.setattr(throttling, "caches", {"request_counts": SimpleNamespace(add=hang)})
     limiter = throttling.Limiter()
     assert [limiter.admits("key", 2, 6000 + second) for second in range(3)] == [True, True, False]
     release.set()

@@ -8,7 +8,7 @@ import pytest
 from celery import current_app
 from django.utils import timezone
 
-from apps.jobs import presence, roster, services, sweeper
+from apps.jobs import broker, presence, roster, services, sweeper
 from apps.jobs.models import Job, Presence
 
 JOBS = [UUID(int=number) for number in range(3000)]
@@ -44,6 +44,7 @@ def test_a_job_that_its_worker_leaves_waiting_is_offered_to_all(
     grid, monkeypatch, django_capture_on_commit_callbacks
 ):
     sent = []
+    broker.purge("live")
     monkeypatch.setattr(current_app, "send_task", lambda *task, queue, **options: sent.append(queue))
     queues("a", "b")
     with django_capture_on_commit_callbacks(execute=True):
@@ -62,5 +63,4 @@ def test_a_departed_worker_is_forgotten_with_its_messages():
     current_app.send_task("jobs.run", ["none"], queue="live-gone")
     roster.forget_departed()
     assert [row.name for row in Presence.objects.all()] == ["live-here"]
-    with current_app.connection_for_write() as broker:
-        assert broker.default_channel.queue_purge("live-gone") == 0
+    assert broker.length("live-gone") == 0

@@ -1,20 +1,18 @@
+import sqlite3
 from datetime import timedelta
+from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from apps.jobs import services, sweeper
-from apps.jobs.kinds import KINDS, Queue, job
 from apps.jobs.models import Job
 from apps.jobs.runner import MAX_ATTEMPTS, run_job
 from apps.tenants.models import Team
 from gridgene.errors import InputError
-
-
-@pytest.fixture
-def declare():
-    yield lambda handler, **options: job("trial", "Trial", Queue.HEAVY, **options)(handler)
-    KINDS.pop("trial")
 
 
 def make_due():
@@ -124,14 +122,41 @@ def test_wakes_share_a_run_and_one_during_it_runs_it_again(declare, utility, run
     assert (len(runs), Job.objects.get().state) == (2, "succeeded")
 
 
-def test_the_sweeper_sends_again_what_the_broker_lost(declare, admin, django_capture_on_commit_callbacks):
-    declare(print)
-    services.request("trial", actor=admin.actor)
-    for age, sends in (0, 0), (11, 1):
-        Job.objects.update(sent_at=timezone.now() - timedelta(seconds=age))
-        with django_capture_on_commit_callbacks() as messages:
-            sweeper.sweep()
-        assert len(messages) == sends
+def fill_the_disk(run):
+    Path("/dev/full").write_bytes(b"readings")
+
+
+def fill_the_disk_through_polars(run):
+    pl.DataFrame({"kwh": [1.0]}).write_parquet("/dev/full")
+
+
+def fill_the_database(run):
+    if connection.vendor == "postgresql":
+        with run.finishing(), connection.cursor() as cursor:
+            cursor.execute("DO 'BEGIN RAISE disk_full; END'")
+    small = sqlite3.connect(":memory:")
+    small.executescript("PRAGMA max_page_count = 2; CREATE TABLE t AS SELECT zeroblob(100000)")
+
+
+@pytest.mark.parametrize(
+    ("handler", "shortage", "words"),
+    [
+        (fill_the_disk, "disk", "disk is full"),
+        (fill_the_disk_through_polars, "disk", "disk is full"),
+        (fill_the_database, "disk", "disk is full"),
+        (lambda run: np.empty(2**58), "memory", "out of memory"),
+    ],
+)
+def test_a_shortage_is_named_is_not_tried_again_and_shows_in_readiness(
+    declare, admin, client, handler, shortage, words
+):
+    declare(handler)
+    assert client.get("/readyz").json()[shortage]
+    run_job(services.request("trial", actor=admin.actor).pk)
+    row = Job.objects.get()
+    assert (row.state, row.attempts) == ("failed", 1)
+    assert words in row.error["detail"]
+    assert not client.get("/readyz").json()[shortage]
 
 
 def test_a_periodic_job_books_its_next_run(declare, utility, run_jobs):

@@ -1,9 +1,12 @@
-"""`gridgene beat`: the scheduler, which sets off the sweeper."""
+"""`gridgene beat`: the scheduler."""
 
+import signal
+from contextlib import suppress
 from typing import Any
 
-from celery import current_app
 from django.core.management import BaseCommand
+
+from apps.jobs import scheduler
 
 
 class Command(BaseCommand):
@@ -11,4 +14,6 @@ class Command(BaseCommand):
     requires_system_checks = ()
 
     def handle(self, *args: Any, **options: Any) -> None:
-        current_app.start(["--quiet", "beat"])
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            scheduler.run()

@@ -6,10 +6,9 @@ from django.core.management import BaseCommand, CommandParser
 from django.core.wsgi import get_wsgi_application
 from gunicorn.app.base import BaseApplication
 
+from apps.operations.middleware import THREADS
 from apps.operations.supervisor import end_with_supervisor
 from apps.operations.warm_up import warm_up
-
-THREADS = 8
 
 
 class Server(BaseApplication):

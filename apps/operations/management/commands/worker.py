@@ -2,13 +2,14 @@
 
 import os
 import sys
+import threading
 from contextlib import nullcontext, suppress
 from typing import Any
 
 from celery import current_app
 from django.core.management import BaseCommand, CommandParser
 
-from apps.jobs import roster
+from apps.jobs import roster, scheduler
 from apps.jobs.kinds import Queue
 from apps.jobs.presence import report_presence
 from apps.operations.supervisor import end_with_supervisor
@@ -46,7 +47,9 @@ class Command(BaseCommand):
         if queue == Queue.LIVE:
             rehearse_a_warning()
         warm_up()
+        if beat:
+            threading.Thread(target=scheduler.run, daemon=True).start()
         with roster.enrolled() if queue == Queue.LIVE else nullcontext() as inbox:
             queues = f"{queue},{inbox}" if inbox else queue
             command = f"--quiet worker --queues {queues} --pool {POOLS[queue]} --without-heartbeat"
-            current_app.worker_main(command.split() + ["--beat"] * beat)
+            current_app.worker_main(command.split())

@@ -1,0 +1,149 @@
+"""Real processes go on answering, and say what is wrong, while something that they need misbehaves."""
+
+import os
+import signal
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pytest
+import requests
+
+from harness import processes
+from harness.deployment import deployed
+from harness.processes import Api, Process, Server
+from harness.servers import are_installed, bare_environment
+from harness.waiting import wait_for
+
+READING = {"timestamp": "2025-03-04T09:15:00Z", "bus": "18", "v_pu": 0.987}
+TOKEN = "scraper"
+
+pytestmark = pytest.mark.skipif(
+    not are_installed(), reason="the PostgreSQL and Redis servers are not installed"
+)
+
+
+@pytest.fixture(scope="module")
+def deployment():
+    with deployed(workers=(), GRIDGENE_METRICS_TOKEN=TOKEN) as running:
+        yield running
+
+
+def new_grid(api, name):
+    return api("POST", "grids/", json={"name": name})["id"]
+
+
+def readiness(deployment):
+    return requests.get(f"{deployment.web.url}/readyz", timeout=120).json()
+
+
+def test_posts_and_signing_in_go_on_while_redis_hangs(deployment):
+    grids = [new_grid(deployment.api, f"Feeder {number}") for number in range(20)]
+    password = "correct horse battery"
+    script = f"u = User.objects.get(); u.set_password({password!r}); u.save()"
+    processes.run(f'shell --command "{script}"', deployment.environment)
+
+    def post(grid):
+        return deployment.api("POST", f"grids/{grid}/readings/", json=READING)["stored"]
+
+    with deployment.servers.redis.hanging(), ThreadPoolExecutor(20) as pool, requests.Session() as browser:
+        assert all(pool.map(post, grids))
+        assert not readiness(deployment)["broker"]
+        url = f"{deployment.web.url}/accounts/login/"
+        token = browser.get(url).cookies["csrftoken"]
+        form = {"login": "admin@example.com", "password": password, "csrfmiddlewaretoken": token}
+        assert browser.post(url, form, allow_redirects=False).status_code == 302
+    wait_for(lambda: readiness(deployment)["broker"])
+
+
+def test_metrics_say_that_the_database_is_down(deployment):
+    deployment.servers.postgres.stop()
+    try:
+        answer = requests.get(f"{deployment.web.url}/metrics", headers={"Authorization": f"Bearer {TOKEN}"})
+    finally:
+        deployment.servers.postgres.start()
+    assert answer.status_code == 200
+    assert 'gridgene_up{part="database"} 0.0' in answer.text
+
+
+def test_slow_downloads_leave_room_for_another_utility(deployment):
+    grid = new_grid(deployment.api, "Long history")
+    minutes = np.datetime64("2024-01-01T00:00") + np.arange(10_000)
+    rows = (f"{minute}Z,customer-meter-{meter},1.01\n" for minute in minutes for meter in range(20))
+    body = "timestamp,meter,v_pu\n" + "".join(rows)  # More than a socket's buffers hold.
+    deployment.api("POST", f"grids/{grid}/readings/", "text/csv", body=body)
+    other = Api(deployment.web, processes.first_key(deployment.environment, "Hilltop"))
+    other_grid = new_grid(other, "Hill")
+    export = f"grids/{grid}/readings/export/"
+    head = (
+        f"GET /api/v1/{export} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {deployment.api.secret}"
+    )
+
+    def begin_download(stack):
+        client = stack.enter_context(socket.socket())
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        client.connect(("127.0.0.1", deployment.web.port))
+        client.sendall(f"{head}\r\n\r\n".encode())
+        return int(client.recv(12).split()[1])
+
+    with ExitStack() as stack:
+        assert [begin_download(stack) for _ in range(20)] == [200] * 8 + [429] * 12
+        assert other("POST", f"grids/{other_grid}/readings/", json=READING)["stored"]
+        assert b"0.987" in other("GET", f"grids/{other_grid}/readings/export/")
+    with ExitStack() as stack:
+        wait_for(lambda: begin_download(stack) == 200)
+
+
+def test_the_watch_goes_on_after_the_clock_was_an_hour_ahead(deployment, tmp_path):
+    step = tmp_path / "step"
+    step.write_text("3600")
+    environment = deployment.environment | {"CLOCK_STEP_FILE": str(step)}
+    program = sys.executable, "-m", "tests.resilience.stepped_clock"
+    with (
+        Process("worker quick --beat", environment, program),
+        deployment.connect(autocommit=True) as database,
+    ):
+
+        def has_kept_watch(minutes_ahead):
+            query = "SELECT finished_at - now() FROM jobs_job WHERE kind = 'watch'"
+            offsets = [offset for (offset,) in database.execute(query)]
+            return offsets and all(
+                one and abs(one.total_seconds() / 60 - minutes_ahead) < 5 for one in offsets
+            )
+
+        wait_for(lambda: has_kept_watch(60))
+        step.write_text("0")
+        wait_for(lambda: has_kept_watch(0))
+
+
+def test_readiness_names_a_disk_that_is_nearly_full(client, settings, db):
+    assert client.get("/readyz").json()["disk"]
+    settings.MIN_FREE_BYTES = 2**70
+    assert not client.get("/readyz").json()["disk"]
+
+
+def children(pid):
+    """Their ids and commands."""
+    ids = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return {int(one): Path(f"/proc/{one}/cmdline").read_text().replace("\0", " ") for one in ids}
+
+
+def test_serve_leaves_no_orphan_and_ends_quietly_on_repeated_ctrl_c(tmp_path):
+    with Server("serve", bare_environment(tmp_path)) as server:
+        group = server.process.pid
+        wait_for(lambda: server.status("/readyz") == 200)
+        [quick] = (pid for pid, command in children(group).items() if "worker quick" in command)
+        assert not children(quick)
+        os.kill(quick, signal.SIGKILL)
+        wait_for(lambda: quick not in children(group) and len(children(group)) == 4)
+
+        def press_ctrl_c():
+            os.killpg(group, signal.SIGINT)
+            return server.process.poll() is not None
+
+        wait_for(press_ctrl_c)
+        assert "Traceback" not in server.output
+        assert server.process.returncode == 0

@@ -17,3 +17,5 @@ urlpatterns = [
     *(path("", include(module)) for module in modules),
     path("accounts/", include("allauth.urls")),
 ]
+handler400 = "apps.history.middleware.bad_request"
+handler500 = "apps.history.middleware.server_error"

@@ -26,7 +26,7 @@ def history(grid: Grid, start: datetime | None = None, end: datetime | None = No
 
 
 def fault_log(grid: Grid) -> StreamingHttpResponse:
-    return _csv(grid, "faults", [export.faults_csv(faults.read_faults(grid)).encode()])
+    return _csv(grid, "faults", [export.faults_csv(faults.read_steps(grid)).encode()])
 
 
 def samples() -> StreamingHttpResponse:

@@ -8,10 +8,12 @@ from django.urls import reverse
 
 from apps.core.access import Actor
 from apps.core.scoping import Scoped, UtilityOrGridScoped
+from apps.core.times import written
 from apps.grids.models import NAME_LENGTH, PHASES, Component, Grid, NetworkChange
+from apps.history import restoration
 from apps.jobs.models import Job, State
 from apps.tenants.models import Utility
-from gridgene import faults
+from gridgene import archive, faults
 
 ONSETS = [(onset.value, onset.value) for onset in faults.Onset]
 
@@ -177,6 +179,7 @@ class Fault(Scoped):
     states_onset = models.BooleanField(default=False)  # Otherwise the onset follows its `Cause`.
     customers = models.PositiveIntegerField("customers affected", null=True, blank=True)
     device = models.TextField(blank=True)
+    stored_steps = models.JSONField(default=list)  # if it was restored in several
     # How it was first logged, so that a resent log finds it.
     key = models.CharField(max_length=32, default="")
     by_hand = models.JSONField(default=dict)
@@ -188,7 +191,7 @@ class Fault(Scoped):
         indexes = [models.Index(fields=["grid", "-time"])]
 
     def __str__(self) -> str:
-        return f"fault of {self.component or 'an unnamed component'} at {self.time:%Y-%m-%d %H:%M:%S %Z}"
+        return f"fault of {self.component or 'an unnamed component'} at {written(self.time, seconds=True)}"
 
     def get_absolute_url(self) -> str:
         return reverse("history:fault", args=[self.pk])
@@ -207,6 +210,26 @@ class Fault(Scoped):
             self.device,
             phase=self.phase,
         )
+
+    @property
+    def steps(self) -> list[restoration.Step]:
+        """Of its restoration: at least one."""
+        steps = archive.from_plain(self.stored_steps, list[restoration.Step])
+        return steps or [restoration.Step(self.restored_at, self.customers)]
+
+    @property
+    def customer_minutes(self) -> float | None:
+        return restoration.customer_minutes(self.time, self.steps)
+
+
+class RemovedFault(models.Model):
+    """A person took this fault out of the log, so a log that is sent again does not bring it back."""
+
+    grid = models.ForeignKey(Grid, models.CASCADE, related_name="removed_faults")
+    key = models.CharField(max_length=32)
+
+    def __str__(self) -> str:
+        return self.key
 
 
 class FaultEntry(models.Model):

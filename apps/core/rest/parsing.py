@@ -16,6 +16,7 @@ from gridgene.formats.limits import MEGABYTE
 
 JSON_BYTES = 20 * MEGABYTE  # Parsed, it may take thirty times as much memory.
 JSON_DEPTH = 32
+JSON_CONTAINERS = 600_000  # objects and lists: more than there is room for readings
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _SUSPECT_ESCAPE = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])")
@@ -32,6 +33,8 @@ class JsonParser(parsers.JSONParser):
         raw = stream.read(JSON_BYTES + 1)
         if len(raw) > JSON_BYTES:
             raise TooLarge(f"JSON may be at most {JSON_BYTES // MEGABYTE} MB long. Split it.")
+        if raw.count(b"{") + raw.count(b"[") > JSON_CONTAINERS:
+            raise TooLarge(f"JSON may hold at most {JSON_CONTAINERS:,} objects and lists. Split it.")
         if depth(raw) > JSON_DEPTH:
             raise ParseError(f"JSON may be nested at most {JSON_DEPTH} deep.")
         try:

@@ -2,11 +2,16 @@
 
 from typing import Any, cast
 
+from django.core.exceptions import ObjectDoesNotExist
+from django.db import IntegrityError
 from django.db.models import QuerySet
 from django.utils.functional import cached_property
+from rest_framework.exceptions import NotFound
+from rest_framework.response import Response
 
 from apps.core.rest.bases import ScopedViewSet
 from apps.grids.models import Grid
+from gridgene.errors import InputError
 
 
 class GridPartViewSet(ScopedViewSet):
@@ -18,3 +23,12 @@ class GridPartViewSet(ScopedViewSet):
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return super().filter_queryset(queryset.filter(grid=self.grid))
+
+    def handle_exception(self, exc: Exception) -> Response:
+        """A request that fails because its grid was deleted meanwhile is answered as the next will be."""
+        may_be_gone = "grid" in self.__dict__ and isinstance(
+            exc, IntegrityError | ObjectDoesNotExist | InputError
+        )
+        if may_be_gone and not Grid.objects.filter(pk=self.kwargs["grid_id"]).exists():
+            exc = NotFound("This grid has been deleted.")
+        return super().handle_exception(exc)

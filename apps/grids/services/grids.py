@@ -8,6 +8,7 @@ from uuid import uuid4
 from django.db import transaction
 
 from apps.core.access import Actor
+from apps.core.errors import Conflict
 from apps.core.rows import save
 from apps.events import services as events
 from apps.grids.models import Grid
@@ -46,7 +47,10 @@ def delete_grid(grid: Grid, *, actor: Actor) -> None:
 
 def lock(grid: Grid) -> Grid:
     """The grid as it is now, held until the transaction ends. Readings can still be added to it."""
-    return Grid.objects.select_for_update(no_key=True).get(pk=grid.pk)
+    try:
+        return Grid.objects.select_for_update(no_key=True).get(pk=grid.pk)
+    except Grid.DoesNotExist:
+        raise Conflict("This grid has been deleted.") from None
 
 
 def revise(grid: Grid) -> None:

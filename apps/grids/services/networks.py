@@ -1,7 +1,7 @@
 """A grid's network through time: models, switch states and short-circuit levels, entered in any order."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any
 from uuid import UUID, uuid5
@@ -87,7 +87,10 @@ def remove_change(change: NetworkChange, *, actor: Actor) -> None:
     grid = change.grid
     before = equipment(lock(grid))
     if not grid.network_changes.filter(kind=Kind.MODEL, at=ALWAYS).exclude(pk=change.pk).exists():
-        raise Conflict("A grid's first model can only be replaced: upload another for all its history.")
+        raise Conflict(
+            "A grid's first model goes by undoing its import, once the network's later changes are removed. "
+            "Or upload another that corrects it."
+        )
     data = NetworkChangeSerializer(change).data
     audit(actor, "network.change_removed", change, at=change.at.isoformat(), switches=change.switches)
     NetworkChange.objects.filter(pk=change.pk).delete()
@@ -95,6 +98,27 @@ def remove_change(change: NetworkChange, *, actor: Actor) -> None:
     if change.kind == Kind.MODEL:
         _follow_buses(grid, before)
     announce(grid, "network.changed", data | {"removed": True})
+
+
+@transaction.atomic
+def remove_only_model(change: NetworkChange, *, actor: Actor, keep: Collection[str]) -> None:
+    """Leave the grid with no network. Its buses' default meters go too, but for those to `keep`."""
+    grid = change.grid
+    network = equipment(lock(grid)).network
+    assert network
+    data = NetworkChangeSerializer(change).data
+    audit(actor, "network.change_removed", change, at=change.at.isoformat())
+    NetworkChange.objects.filter(pk=change.pk).delete()
+    revise(grid)
+    if not lock(grid).lists_meters:
+        meters.forget(grid, network.bus_index.keys() - keep)
+    announce(grid, "network.changed", data | {"removed": True})
+
+
+def is_latest_model(grid: Grid, network: Network) -> bool:
+    """Whether uploading it would change nothing but undo the switching since."""
+    latest = NetworkModel.objects.filter(pk__in=equipment(grid).model_ids[-1:]).first()
+    return latest is not None and bytes(latest.data or b"") == archive.pack(network)
 
 
 def _network_id_at(grid: Grid, time: datetime) -> UUID:

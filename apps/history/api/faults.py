@@ -35,7 +35,10 @@ class Faults(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
 
     @extend_schema(request=serializers.NewFaultSerializer, responses={201: serializers.FaultSerializer})
     def create(self, request: Request) -> Response:
-        """Log a fault. One that the log has, by its time and its component or device, is not logged twice."""
+        """Log a fault. One that the log has, by its time and its component or device, is not logged twice.
+
+        It takes the values that it lacks. Other values than it has are refused: correct it instead.
+        """
         values = self.validated(serializers.NewFaultSerializer)
         row = faults.log_fault(values.pop("grid"), engine.Fault(**values), actor=self.actor)
         return Response(serializers.FaultSerializer(row).data, status=201)

@@ -42,7 +42,7 @@ class ImportViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedView
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def undo(self, request: Request, **kwargs: Any) -> Response:
-        """Take back any import but a grid's first network. What it overwrote counts again."""
+        """Take back an import. What it overwrote counts again."""
         imports.undo(self.get_object(), actor=self.actor)
         return self.retrieve(request)
 

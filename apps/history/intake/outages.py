@@ -1,17 +1,19 @@
 """Fault logs, which may cover many feeders: each row goes to its feeder's grid."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
-from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 
+from apps.core.times import written
 from apps.grids.models import Grid
+from apps.grids.services.dating import latest_allowed
 from apps.grids.services.equipment import equipment
 from apps.history.intake.batch import Batch, Contents
 from apps.history.services import entries
+from apps.history.services.causes import is_planned
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.faults import Fault
@@ -22,40 +24,53 @@ from gridgene.formats.names import Names, folded, quoted
 
 FEEDERS_SHOWN = 150
 FAULTS_SHOWN = 5
+REMOVED = "someone removed the fault from the log"
 
 
 def read_outages(batch: Batch) -> Contents:
     tables = [read_fields(file, FAULT_FIELDS, options=batch.options) for file in batch.files]
     counts = Counter(feeder for table in tables for feeder in table.text("feeder"))
     grids = _grids_of(batch, counts)
-    logs: dict[Grid, list[Fault]] = defaultdict(list)
-    for table in tables:
-        for grid, fault in _split(batch, table, grids):
-            logs[grid].append(fault)
-    batch.findings["faults"] = [archive.to_plain(one) for one in islice(chain(*logs.values()), FAULTS_SHOWN)]
+    logs = [log for table in tables for log in _split(batch, table, grids).items()]
+    faults = [fault for _, log in logs for fault in log]
+    batch.findings["faults"] = archive.to_plain(faults[:FAULTS_SHOWN])
     refusals = {
         f"feeder {quoted(feeder)} has no grid here" if feeder else "no feeder is named": count
         for feeder, count in counts.most_common()
         if feeder not in grids
     }
-    refused, taken = sum(refusals.values()), sum(map(len, logs.values()))
-    if refused and not taken:
+    refused = sum(refusals.values())
+    if refused and not faults:
         cause = "no feeder of this log has a grid's name; say which feeder is which grid"
         raise InputError(cause if any(counts) else "the log has no column for the feeder", field="feeders")
-    report = {"rows_refused": refused, "refusals": dict(list(refusals.items())[:50])}
-    spread = f" on {len(logs):,} grids" if len(logs) > 1 else ""
+    report: dict[str, Any] = {"rows_refused": refused, "refusals": dict(list(refusals.items())[:50])}
+    reached = len({grid for grid, _ in logs})
+    spread = f" on {reached:,} grids" if reached > 1 else ""
     left_out = f"; {refused:,} of other feeders left out" if refused else ""
 
     def store() -> str:
-        new = 0
-        for grid in sorted(logs, key=lambda grid: grid.pk):
-            added = entries.add_faults(grid, logs[grid], source=batch.row)
-            entries.announce_many(grid, added.new + added.changed)
-            new += added.new
-        report.update(rows_kept=new, rows_merged=taken - new)
-        return f"{new:,} faults{spread}" + (f"; {taken - new:,} were known" if new < taken else "") + left_out
+        added = []
+        changes = Counter[Grid]()
+        for grid, log in sorted(logs, key=lambda log: log[0].pk):
+            added.append(entries.add_faults(grid, log, source=batch.row))
+            changes[grid] += added[-1].new + added[-1].changed
+        for grid, count in changes.items():
+            entries.announce_many(grid, count)
+        new = sum(one.new for one in added)
+        known = sum(len(one.rows) for one in added) - new
+        merged = sum(one.rows_known for one in added)
+        removed = sum(one.rows_removed for one in added)
+        report.update(
+            rows_kept=len(faults) - merged - removed, rows_merged=merged, rows_refused=refused + removed
+        )
+        summary = f"{new:,} faults{spread}" + (f"; {known:,} were known" if known else "")
+        if removed:
+            report["refusals"][REMOVED] = removed
+            summary += f"; {removed:,} left out, as {REMOVED}"
+        return summary + left_out
 
-    return Contents(f"{taken:,} faults{spread}{left_out}", store, report)
+    count = len({(grid, entries.key_of(fault)) for grid, log in logs for fault in log})
+    return Contents(f"{count:,} faults{spread}{left_out}", store, report)
 
 
 def _grids_of(batch: Batch, counts: Counter[str]) -> dict[str, Grid]:
@@ -81,7 +96,7 @@ def _grids_of(batch: Batch, counts: Counter[str]) -> dict[str, Grid]:
     return grids
 
 
-def _split(batch: Batch, table: Fields, grids: dict[str, Grid]) -> Iterator[tuple[Grid, Fault]]:
+def _split(batch: Batch, table: Fields, grids: dict[str, Grid]) -> dict[Grid, list[Fault]]:
     """Times are read from the whole table, which shows the order of day and month; components by grid."""
     rows: dict[Grid, list[int]] = defaultdict(list)
     for index, feeder in enumerate(table.text("feeder")):
@@ -93,9 +108,21 @@ def _split(batch: Batch, table: Fields, grids: dict[str, Grid]) -> Iterator[tupl
     for options in {batch.options_for(grid) for grid in rows} or {batch.options}:
         whole.options = options
         by_zone[options.zone] = faults_of(whole, None)
+    logs = defaultdict(list)
     for grid, indices in rows.items():
         part = copy(table)
         part.rows = table.rows[np.isin(np.arange(len(table)), indices)]
         faults = by_zone[batch.options_for(grid).zone]
         for index, component in zip(indices, read_components(part, equipment(grid).every_part), strict=True):
-            yield grid, replace(faults[index], component=component)
+            logs[grid].append(replace(faults[index], component=component))
+        _check_dates(grid, part, logs[grid])
+    return logs
+
+
+def _check_dates(grid: Grid, table: Fields, faults: list[Fault]) -> None:
+    """Only a planned outage may lie ahead."""
+    latest = latest_allowed()
+    for index, fault in enumerate(faults):
+        if fault.time > latest and not is_planned(fault, grid.utility_id):
+            cause = f"{written(fault.time)} is in the future; check its year, zone, day and month"
+            raise table.error(index, "date" if "date" in table else "timestamp", cause)

@@ -9,6 +9,7 @@ from apps.grids.models import NetworkChange
 from apps.grids.services import assets, meters, networks
 from apps.grids.services.dating import latest_allowed
 from apps.grids.services.equipment import equipment
+from apps.grids.services.grids import lock
 from apps.history.intake.batch import Batch, Contents
 from apps.history.intake.outages import read_outages
 from apps.history.intake.staging import StagedBlocks
@@ -36,13 +37,15 @@ def _read_network(batch: Batch) -> Contents:
     else:
         network = read_network(batch.files, options=batch.options)
 
-    def store() -> None:
+    def store() -> str | None:
         at = datetime.fromisoformat(row.options["valid_from"]) if row.options.get("valid_from") else None
+        if at is None and networks.is_latest_model(lock(grid), network):
+            return "The grid has this model already, so nothing changed"
         latest = grid.network_changes.filter(kind=NetworkChange.Kind.MODEL).last()
         if latest and row.options.get("corrects"):
             at = latest.at
-        change = networks.set_network(grid, network, at=at, by=row.job.requested_by)
-        row.network_change = change if latest else None
+        row.network_change = networks.set_network(grid, network, at=at, by=row.job.requested_by)
+        return None
 
     return Contents(f"{len(network.buses):,} buses and {len(network.branches):,} branches", store)
 
@@ -97,8 +100,8 @@ def _read_history(batch: Batch) -> Contents:
     batch.progress(0.9, "Storing")
 
     def store() -> None:
-        batch.row.new_meters = sorted(set(staged.meters) - equipment(grid).meter_names)
-        readings.store_blocks(grid, staged.blocks(), staged.meters, source=batch.row)
+        batch.row.new_meters = readings.add_new_meters(grid, staged.meters)
+        readings.store_blocks(grid, staged.blocks(), source=batch.row)
         batch.row.replaced = meters.keep_scales(grid, scales, known)
 
     files = [archive.to_plain(report) for report in reports[:FILES_SHOWN]]

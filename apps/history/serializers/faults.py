@@ -1,5 +1,6 @@
 """Faults, the components proposed for them, and their causes."""
 
+from datetime import UTC
 from typing import Any
 
 from rest_framework import serializers
@@ -12,8 +13,17 @@ from gridgene.faults import Onset
 TEXT_LENGTH = 2000
 
 
+class StepSerializer(serializers.Serializer[Any]):
+    restored_at = serializers.DateTimeField(allow_null=True, default_timezone=UTC)
+    customers = serializers.IntegerField(allow_null=True)
+
+
 class FaultSerializer(ScopedSerializer):
     component: serializers.BaseSerializer[Any] = ComponentSerializer(read_only=True, allow_null=True)
+    steps = StepSerializer(
+        many=True, read_only=True, help_text="Of its restoration: one, unless a log gave more."
+    )
+    customer_minutes = serializers.FloatField(read_only=True, allow_null=True)
 
     class Meta:
         model = Fault
@@ -28,6 +38,8 @@ class FaultSerializer(ScopedSerializer):
             "onset",
             "customers",
             "device",
+            "steps",
+            "customer_minutes",
         ]
 
 

@@ -16,6 +16,7 @@ from apps.grids.services.grids import lock
 from apps.history.models import Cause, Fault
 from apps.history.services.entries import announce_many, cause_key
 from apps.tenants.services.audit import audit
+from gridgene import faults as engine
 from gridgene.errors import InputError
 from gridgene.faults import Onset
 
@@ -37,10 +38,14 @@ class Usage:
     is_mapped: bool
     suggested: Onset
 
+    @property
+    def offered(self) -> Onset:
+        return self.onset if self.is_mapped else self.suggested
+
 
 def causes(actor: Actor) -> list[Usage]:
     """Those in the logs that the actor may see, the commonest first."""
-    onsets = dict(Cause.visible_to(actor).values_list("text", "onset"))
+    onsets = mapped_causes(actor)
     usages = [
         Usage(
             spellings.most_common(1)[0][0],
@@ -76,6 +81,20 @@ def map_causes(onsets: Mapping[str, str], *, actor: Actor) -> int:
     for grid in Grid.objects.filter(pk__in=changed):
         announce_many(grid, changed[grid.pk])
     return changed.total()
+
+
+def is_planned(fault: engine.Fault, utility_id: UUID) -> bool:
+    """By its own word, or else by its cause's mapping, or else by that cause's words."""
+    if fault.onset != Onset.UNKNOWN:
+        return fault.onset == Onset.PLANNED
+    key = cause_key(fault.cause)
+    mapped = Cause.objects.filter(utility=utility_id, text=key).first()
+    return (mapped.onset if mapped else _suggest(key)) == Onset.PLANNED
+
+
+def mapped_causes(actor: Actor) -> dict[str, str]:
+    """Each one's onset, by its `cause_key`."""
+    return dict(Cause.visible_to(actor).values_list("text", "onset"))
 
 
 def _spellings(faults: QuerySet[Fault]) -> dict[str, Counter[str]]:

@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC
 from itertools import islice
 from typing import Any
@@ -11,18 +11,22 @@ from uuid import UUID
 
 from django.db import transaction
 
+from apps.core.times import written
 from apps.grids.models import NAME_LENGTH, Grid
 from apps.grids.services.equipment import component_rows
 from apps.grids.services.grids import announce, lock
-from apps.history.models import Cause, Fault, FaultEntry, Import
+from apps.history import restoration
+from apps.history.models import Cause, Fault, FaultEntry, Import, RemovedFault
 from gridgene import archive, faults
 from gridgene.errors import InputError
 from gridgene.formats.names import folded
 
 BATCH = 2000
+MAX_CUSTOMERS = 2**31 - 1
+RESTORATION = {"restored_at", "customers"}  # what its steps add up to
 _STORED = [
     "time", "component", "restored_at", "cause", "onset", "states_onset", "customers", "device", "by_hand",
-    "is_vouched_for", "phase",
+    "is_vouched_for", "phase", "stored_steps",
 ]  # fmt: skip
 
 
@@ -31,6 +35,8 @@ class Added:
     rows: list[Fault]  # each once
     new: int
     changed: int  # of those that the log had
+    rows_known: int  # of the given rows, those that tell of a fault that the log had
+    rows_removed: int  # those that were left out, since a person removed their fault
 
 
 def key_of(fault: faults.Fault) -> str:
@@ -50,25 +56,50 @@ def cause_key(cause: str) -> str:
 
 @transaction.atomic
 def add_faults(grid: Grid, logged: Sequence[faults.Fault], *, source: Import | None = None) -> Added:
-    """From an import or, with no `source`, by hand."""
+    """One file of an import or, with no `source`, entries by hand, which overwrite nothing."""
     lock(grid)
     known = _known(grid, logged, is_log=source is not None)
-    said: dict[Fault, dict[str, Any]] = defaultdict(dict)
+    removed = set(grid.removed_faults.values_list("key", flat=True)) - known.keys() if source else set()
+    said: dict[Fault, list[faults.Fault]] = defaultdict(list)
     for fault in logged:
         if "\0" in fault.cause + fault.device:
-            raise InputError(f"the cause or device of the fault at {fault.time} is not text")
-        if (key := key_of(fault)) not in known:
-            known[key] = Fault(grid=grid, key=key, time=fault.time)
-        said[known[key]] |= _given(fault)
+            raise InputError(f"the cause or device of the fault at {written(fault.time)} is not text")
+        if (key := key_of(fault)) not in removed:
+            if key not in known:
+                known[key] = Fault(grid=grid, key=key, time=fault.time)
+            said[known[key]].append(fault)
     before = {row: row.plain for row in said if not row._state.adding}
     if source:
-        entries = (FaultEntry(fault_id=row.pk, source=source, values=values) for row, values in said.items())
+        entries = (
+            FaultEntry(fault_id=row.pk, source=source, values=_given_by_log(said[row])) for row in said
+        )
         FaultEntry.objects.bulk_create(entries, batch_size=BATCH)  # The foreign key is checked at commit.
     else:
-        for row, values in said.items():
-            row.by_hand, row.is_vouched_for = row.by_hand | values, True
+        for row, rows in said.items():
+            stated = _given(before[row], with_onset=row.states_onset) if row in before else {}
+            row.by_hand |= {name: value for name, value in _given(rows[-1]).items() if name not in stated}
+            row.is_vouched_for = True
     settle(grid, list(said))
-    return Added(list(said), len(said) - len(before), sum(row.plain != was for row, was in before.items()))
+    return Added(
+        list(said),
+        new=len(said) - len(before),
+        changed=sum(row.plain != was for row, was in before.items()),
+        rows_known=sum(len(said[row]) for row in before),
+        rows_removed=len(logged) - sum(map(len, said.values())),
+    )
+
+
+def contradicted(row: Fault, fault: faults.Fault) -> list[str]:
+    """The fields for which the row has another value than the one given."""
+    stored = replace(row.plain, onset=row.plain.onset if row.states_onset else faults.Onset.UNKNOWN)
+    both = sorted(_given(stored).keys() & _given(fault).keys())
+    return [name for name in both if getattr(stored, name) != getattr(fault, name)]
+
+
+def keep_out(row: Fault) -> None:
+    """Of later logs, whether they tell of the fault as it was first logged or as it stands."""
+    keys = {row.key, key_of(row.plain)}
+    RemovedFault.objects.bulk_create(RemovedFault(grid_id=row.grid_id, key=key) for key in keys)
 
 
 def take_back(grid: Grid, source: Import) -> tuple[int, int]:
@@ -89,7 +120,7 @@ def _take_back(grid: Grid, source: Import, ids: list[UUID]) -> int:
     staying = list(rows.select_related("component"))
     for row in staying:
         if row.pk not in elsewhere:
-            row.by_hand = _given(row.plain, with_onset=row.states_onset)
+            row.by_hand = _given(row.plain, with_onset=row.states_onset) | {"steps": row.stored_steps}
     settle(grid, staying)
     return len(staying)
 
@@ -103,7 +134,10 @@ def settle(grid: Grid, rows: Sequence[Fault]) -> None:
         entries = FaultEntry.objects.filter(fault__in=[row.pk for row in batch]).order_by("pk")
         for fault_id, values in entries.values_list("fault", "values"):
             said[fault_id] |= values
-        merged = [archive.from_plain(said[row.pk] | row.by_hand, faults.Fault) for row in batch]
+        for row in batch:
+            said[row.pk] |= row.by_hand
+            row.stored_steps = said[row.pk].pop("steps", [])
+        merged = [archive.from_plain(said[row.pk], faults.Fault) for row in batch]
         components = component_rows(grid, (fault.component for fault in merged if fault.component))
         for row, fault in zip(batch, merged, strict=True):
             for name in ("time", "phase", "cause", "customers", "device"):
@@ -138,6 +172,23 @@ def _given(fault: faults.Fault, *, with_onset: bool = True) -> dict[str, Any]:
     if fault.onset == faults.Onset.UNKNOWN or not with_onset:
         del values["onset"]
     return {name: value for name, value in values.items() if value not in (None, "")}
+
+
+def _given_by_log(rows: Sequence[faults.Fault]) -> dict[str, Any]:
+    """Of one fault. The rows are the steps of its restoration, and replace those of any earlier log."""
+    values: dict[str, Any] = {}
+    for fault in rows:
+        values |= _given(fault)
+    if len(rows) == 1:
+        return values | ({"steps": []} if values.keys() & RESTORATION else {})
+    steps = [restoration.Step(fault.restored_at, fault.customers) for fault in rows]
+    overall = restoration.overall(steps)
+    if overall == restoration.Step() and not any(step.restored_at for step in steps):
+        return values
+    if (overall.customers or 0) > MAX_CUSTOMERS:
+        raise InputError(f"the fault at {written(rows[0].time)} has too many customers", field="customers")
+    plain: dict[str, Any] = archive.to_plain(overall)
+    return values | plain | {"steps": archive.to_plain(steps)}
 
 
 def _utc_end(fault: faults.Fault) -> object:

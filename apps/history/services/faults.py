@@ -1,5 +1,6 @@
 """A grid's fault log, as people keep it by hand. With no `actor`, the caller has audited the change."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -24,12 +25,25 @@ def read_faults(grid: Grid) -> tuple[faults.Fault, ...]:
     return tuple(row.plain for row in rows)
 
 
+def read_steps(grid: Grid) -> Iterator[faults.Fault]:
+    """The log as a file has it, with a row for each step of a restoration."""
+    for row in grid.faults.select_related("component").defer("by_hand").order_by("time"):
+        for step in row.steps:
+            yield replace(row.plain, restored_at=step.restored_at, customers=step.customers)
+
+
 @transaction.atomic
 def log_fault(grid: Grid, fault: faults.Fault, *, actor: Actor | None) -> Fault:
-    """A fault that the log has, by its time and its component or device, takes what is new in this one."""
+    """A fault that the log has, by its time and its component or device, takes what is new in this one.
+
+    A person's entry that says otherwise is a `Conflict`.
+    """
     fault = _checked(lock(grid), fault)
     added = entries.add_faults(grid, [fault])
     row = Fault.objects.select_related("component").get(pk=added.rows[0].pk)
+    if actor and (fields := entries.contradicted(row, fault)):
+        names = ", ".join(fields).replace("_", " ")
+        raise Conflict(f"The log has this fault already, with other values ({names}). Correct that entry.")
     if added.new or added.changed:
         _tell(row, actor, "fault.logged" if added.new else "fault.corrected")
     return row
@@ -51,6 +65,8 @@ def correct_fault(row: Fault, *, actor: Actor | None, **changes: Any) -> Fault:
         raise Conflict("The log has this fault already.")
     values = archive.to_plain(after)
     row.by_hand |= {name: values[name] for name in changed}
+    if entries.RESTORATION.intersection(changed):
+        row.by_hand["steps"] = []
     row.is_vouched_for = True
     entries.settle(grid, [row])
     _tell(row, actor, "fault.corrected", changes={name: values[name] for name in changed})
@@ -59,9 +75,11 @@ def correct_fault(row: Fault, *, actor: Actor | None, **changes: Any) -> Fault:
 
 @transaction.atomic
 def remove_fault(row: Fault, *, actor: Actor | None) -> None:
-    """A gene that was made from it stays until the next training."""
+    """Its gene stays until the next training. No log brings back what a person removed."""
     lock(row.grid)
     if Fault.objects.filter(pk=row.pk).delete()[0]:
+        if actor:
+            entries.keep_out(row)
         _tell(row, actor, "fault.removed")
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from apps.core.access import Actor, Permission
 from apps.core.errors import Conflict
-from apps.grids.models import Grid
+from apps.grids.models import Grid, NetworkChange
 from apps.grids.services import meters, networks
 from apps.grids.services.grids import lock
 from apps.history.models import Import, id_of
@@ -85,10 +85,10 @@ def undo(row: Import, *, actor: Actor) -> Import:
     """What it overwrote counts again. What other imports and people added stays, as do genes and warnings."""
     row = _idle(row)
     if not row.can_be_undone:
-        raise Conflict("This is not imported, or is the grid's first network, which can only be replaced.")
+        raise Conflict("This is not imported, or changed nothing.")
     if row.network_change:
-        networks.remove_change(row.network_change, actor=actor)
-        row.network_change, row.summary = None, "The network is as it was before"
+        row.summary = _undo_network(row.network_change, actor)
+        row.network_change = None
     elif row.kind in (Kind.METERS, Kind.ASSETS):
         _check_permission(row.kind, actor)
         row.summary = reversal.put_back(row)
@@ -99,6 +99,14 @@ def undo(row: Import, *, actor: Actor) -> Import:
     row.save()
     audit(actor, "import.undone", row, files=row.names, outcome=row.summary)
     return row
+
+
+def _undo_network(change: NetworkChange, actor: Actor) -> str:
+    if lock(change.grid).network_changes.count() > 1:
+        networks.remove_change(change, actor=actor)
+        return "The network is as it was before"
+    networks.remove_only_model(change, actor=actor, keep=census.current(change.grid).last_readings)
+    return "The grid has no network, as before"
 
 
 def _undo_history(row: Import) -> str:

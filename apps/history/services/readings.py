@@ -1,6 +1,6 @@
 """Storing and reading a grid's readings."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -50,7 +50,17 @@ def store(grid: Grid, readings: Readings, *, source: Import | None = None) -> No
     """Keep the readings, and have them matched. Names that are new to the grid become its meters."""
     if len(readings):
         readings = respelt(grid, readings)
-        store_blocks(grid, encode(readings), readings.meters, source=source)
+        # In a transaction of its own: deleting a grid locks its jobs first, and then its row.
+        add_new_meters(grid, readings.meters)
+        store_blocks(grid, encode(readings), source=source)
+
+
+def add_new_meters(grid: Grid, names: Iterable[str]) -> list[str]:
+    """Gives the names that were new."""
+    known = equipment(grid).meter_names
+    if new := [name for name in names if name not in known]:
+        add_meters(grid, [Meter(name, name) for name in new])
+    return new
 
 
 def respelt(grid: Grid, readings: Readings) -> Readings:
@@ -82,11 +92,7 @@ def _encode_group(readings: Readings) -> list[Block]:
 
 
 @transaction.atomic
-def store_blocks(
-    grid: Grid, rows: Iterable[Block], meters: Sequence[str], *, source: Import | None = None
-) -> None:
-    if not equipment(grid).meter_names.issuperset(meters):
-        add_meters(grid, [Meter(name, name) for name in meters])
+def store_blocks(grid: Grid, rows: Iterable[Block], *, source: Import | None = None) -> None:
     _take_turn(grid)
     now = timezone.now()
     is_bulk = False

@@ -15,7 +15,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.core.errors import Conflict
-from apps.history.models import Import, Upload, upload_folder
+from apps.history.models import Import, Upload, upload_folder, upload_path
 from apps.jobs.models import UNFINISHED
 from gridgene.formats.source import Source
 
@@ -24,8 +24,17 @@ IN_FLIGHT = timedelta(hours=1)  # A younger file may belong to a transaction tha
 
 
 def keep(row: Import, files: Sequence["File[Any]"]) -> None:
-    for position, file in enumerate(files):
-        Upload.objects.create(source=row, position=position, name=file.name or "", file=file)
+    """All or none: what was written before a disk filled would keep it full for everyone."""
+    uploads = [
+        Upload(source=row, position=at, name=file.name or "", file=file) for at, file in enumerate(files)
+    ]
+    try:
+        for upload in uploads:
+            upload.save()
+    except BaseException:
+        for upload in uploads:
+            default_storage.delete(upload_path(upload, upload.name))
+        raise
 
 
 def sources(row: Import) -> list[Source]:

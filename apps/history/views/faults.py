@@ -18,10 +18,10 @@ from apps.history.filters import FaultFilters
 from apps.history.forms.faults import ONSET_LABELS, FaultForm
 from apps.history.models import Fault
 from apps.history.services import causes, faults, proposals
+from apps.history.services.entries import cause_key
 from gridgene import faults as engine
-from gridgene.errors import InputError
 
-ROWS_AT_ONCE = 400  # within Django's thousand fields to a form
+ROWS_AT_ONCE = 300  # within Django's thousand fields to a form
 
 
 class FaultList(ListPage):
@@ -110,8 +110,7 @@ class Proposals(Page):
     section = "history:faults"
 
     def context(self) -> dict[str, Any]:
-        found = proposals.propose(self.object)
-        return {"proposals": found[:ROWS_AT_ONCE], "more": len(found[ROWS_AT_ONCE:])}
+        return {"page": self.paged(proposals.propose(self.object), ROWS_AT_ONCE)}
 
 
 class ConfirmProposals(Action):
@@ -132,19 +131,21 @@ class Causes(Page):
         if len(found) > ROWS_AT_ONCE:
             found.sort(key=lambda usage: usage.is_mapped)
         onsets = [(engine.Onset.UNKNOWN, "Not known"), *ONSET_LABELS]
-        return {"causes": found[:ROWS_AT_ONCE], "more": len(found[ROWS_AT_ONCE:]), "onsets": onsets}
+        return {"page": self.paged(found, ROWS_AT_ONCE), "onsets": onsets}
 
 
 class MapCauses(Action):
     permission = Permission.CURATE
 
     def perform(self) -> str:
-        posted = self.request.POST
-        try:
-            count = causes.map_causes(
-                dict(zip(posted.getlist("cause"), posted.getlist("onset"), strict=False)), actor=self.actor
-            )
-            messages.success(self.request, f"Saved. Faults that changed their group: {count:,}.")
-        except InputError as error:
-            messages.error(self.request, str(error))
+        """A row that was left as it was drawn does not undo a colleague's mapping."""
+        mapped = causes.mapped_causes(self.actor)
+        rows = zip(*map(self.request.POST.getlist, ("cause", "offered", "onset")), strict=False)
+        onsets = {
+            cause: onset
+            for cause, offered, onset in rows
+            if onset != offered or cause_key(cause) not in mapped
+        }
+        count = causes.map_causes(onsets, actor=self.actor)
+        messages.success(self.request, f"Saved. Faults that changed their group: {count:,}.")
         return reverse("history:causes")

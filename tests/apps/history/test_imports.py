@@ -227,3 +227,29 @@ def test_an_admin_undoes_an_asset_table(wired, upload, admin, curator):
     assert [person.api.post(row["url"] + "undo/").status_code for person in (curator, admin)] == [403, 200]
     assert [one.name for one in wired.components.all() if one.asset_ids] == ["L9"]
     assert wired.assets.get().asset_id == "A-9"
+
+
+def test_a_first_network_is_taken_back_with_its_meters_that_never_reported(grid, upload, feeder, admin):
+    row = upload(grid, "network", feeder.files()["network"])
+    upload(grid, "history", {"a.csv": HEAD + "2025-01-01T00:00Z,2,1.0\n"})
+    url = f"/api/v1/grids/{grid.pk}/network-changes/"
+    switching = admin.api.post(url + "switching/", {"switches": {"L9": False}}).json()
+    assert "later changes" in admin.api.post(row["url"] + "undo/").json()["detail"]
+    admin.api.delete(f"{url}{switching['id']}/")
+    assert admin.api.post(row["url"] + "undo/").status_code == 200
+    assert (equipped(grid).network, equipped(grid).meter_names) == (None, {"2"})
+
+
+def test_the_same_model_again_changes_nothing(grid, upload):
+    for _ in range(2):
+        row = upload(grid, "network", {"feeder.dss": ieee33.opendss_script()})
+    assert (row["state"], grid.network_changes.count()) == ("imported", 1)
+
+
+def test_swaps_outlast_a_meter_table_and_its_undo(wired, upload, admin):
+    url = f"/api/v1/grids/{wired.pk}/meter-changes/"
+    admin.api.post(url, {"meter": "5"})
+    row = upload(wired, "meters", {"m.csv": "meter,bus\nM1,18\n"})
+    admin.api.post(url, {"meter": "M1"})
+    admin.api.post(row["url"] + "undo/")
+    assert [meter for _, meter in equipped(wired).meter_changes] == ["5", "M1"]

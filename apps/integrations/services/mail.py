@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from apps.cases.models import Case, State
 from apps.integrations.models import Notification, Sending, Topic
-from apps.integrations.services import letters, retries
+from apps.integrations.services import emails, retries
 from apps.integrations.services.audience import Reader, readers
 
 PROMPT_AN_HOUR = 4  # A member's further e-mails are spaced.
@@ -78,9 +78,9 @@ def _send(reader: Reader) -> None:
     rows = _still_wanted(reader, list(pending.select_related("event").order_by("pk")[:MOST_IN_A_MAIL]))
     if not rows:
         return
-    letter, error = letters.compose(reader.member, rows), ""
+    email, error = emails.compose(reader.member, rows), ""
     try:
-        get_connection(timeout=TIMEOUT_SECONDS).send_messages([letter])
+        get_connection(timeout=TIMEOUT_SECONDS).send_messages([email])
     except (OSError, ValueError) as trouble:  # SMTP's errors, and an address that it cannot carry
         logger.warning("E-mail to member %s failed: %s", reader.member.pk, trouble)
         error = f"The mail server did not take it ({type(trouble).__name__})."

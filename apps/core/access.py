@@ -1,12 +1,9 @@
 """Who is acting, and what they may do."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 from django.db import models
-
-if TYPE_CHECKING:
-    from apps.tenants.models import ApiKey, Membership, Utility
 
 
 class Permission(models.TextChoices):
@@ -35,14 +32,14 @@ OPERATING_ROLES = [role for role in Role if Permission.OPERATE in ROLE_PERMISSIO
 
 @dataclass(frozen=True)
 class Actor:
-    """A member or an API key, acting within one utility."""
+    """A member or an API key, acting within one utility. The rows are those of `apps.tenants`."""
 
-    utility: "Utility"
+    utility: Any
     name: str
     permissions: frozenset[Permission]
     sees_every_grid: bool
-    membership: "Membership | None" = None
-    key: "ApiKey | None" = None
+    membership: Any = None
+    key: Any = None
 
     def __post_init__(self) -> None:
         assert (self.membership is None) != (self.key is None)

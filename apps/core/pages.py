@@ -21,7 +21,6 @@ from apps.core import merging, submissions
 from apps.core.access import Actor, Permission
 from apps.core.links import previous_page
 from apps.core.scoping import Scoped, narrow, narrow_choices
-from apps.tenants.models import Membership
 from gridgene.errors import InputError
 
 SESSION_UTILITY = "utility"
@@ -48,14 +47,14 @@ class ScopedView(View, ABC):
             raise PermissionDenied(f"Your role lacks this permission: {self.permission.label}.")
         return submissions.once(request, partial(super().dispatch, request, *args, **kwargs))
 
-    def _memberships(self) -> list[Membership]:
+    def _memberships(self) -> list[Any]:
         """The user's, led by the one that the page was drawn for: another tab may have moved on since."""
         request = self.request
         wanted = (
             request.GET.get("utility") or request.headers.get("X-Utility") or request.POST.get("as_utility")
         )
         wanted = wanted or request.session.get(SESSION_UTILITY)
-        rows = Membership.objects.filter(user=request.user.pk).select_related("utility", "user")
+        rows = cast(Any, request.user).memberships.select_related("utility")
         return sorted(rows, key=lambda row: (str(row.utility_id) != wanted, row.utility.name))
 
     def _find_actor(self) -> Actor:

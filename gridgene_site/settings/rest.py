@@ -14,8 +14,8 @@ API_IDEMPOTENCY = "apps.integrations.idempotency.once"  # By name, since the bas
 WEBHOOK_NETWORKS = [ip_network(text.strip()) for text in _env.list("GRIDGENE_WEBHOOK_NETWORKS", default=[])]
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["apps.core.rest.authentication.KeyAuthentication"],
-    "DEFAULT_PERMISSION_CLASSES": ["apps.core.rest.authentication.HasPermission"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["apps.tenants.authentication.KeyAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["apps.core.rest.permissions.HasPermission"],
     "DEFAULT_THROTTLE_CLASSES": ["apps.core.rest.throttling.KeyThrottle"],
     "DEFAULT_PARSER_CLASSES": [
         "apps.core.rest.parsing.JsonParser",

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, cast
 
 from django.conf import settings
 from django.db.models import QuerySet
-from django.utils.functional import cached_property
+from django.http import HttpRequest
 from django.utils.module_loading import import_string
 from rest_framework import serializers
 from rest_framework.generics import get_object_or_404
@@ -14,7 +14,7 @@ from rest_framework.request import Request
 from rest_framework.viewsets import GenericViewSet
 
 from apps.core.access import Actor, Permission
-from apps.core.rest.parsing import check_text, gather_chunks
+from apps.core.rest.parsing import ChunkedBody, check_text
 from apps.core.scoping import Scoped, narrow
 
 IDEMPOTENCY_HEADER = "Idempotency-Key"
@@ -35,9 +35,14 @@ class ScopedViewSet(GenericViewSet[Any]):
     def actor(self) -> Actor:
         return cast(Actor, self.request.auth)
 
+    def initialize_request(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Request:
+        self.chunked = ChunkedBody(request) if ChunkedBody.is_body_of(request) else None
+        return super().initialize_request(self.chunked.request if self.chunked else request, *args, **kwargs)
+
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        gather_chunks(request._request)
+        if self.chunked:
+            self.chunked.gather()  # only now that the key is known to be good
         check_text({**dict(request.query_params.lists()), **kwargs})
         if IDEMPOTENCY_HEADER in request.headers and hasattr(self, "post") and not self.resending_is_harmless:
             handler: Any = self.__dict__["post"]
@@ -82,11 +87,6 @@ class ScopedSerializer(serializers.ModelSerializer[Any]):
     """Reads and describes; services write, and check uniqueness within the utility."""
 
     serializer_related_field = ScopedRelatedField
-
-    @cached_property
-    def _readable_fields(self) -> list[Any]:
-        """DRF works them out again for each row of a list."""
-        return list(super()._readable_fields)
 
     def build_standard_field(self, field_name: str, model_field: Any) -> Any:
         """Times are in UTC, so the zone need not be looked up for each."""

@@ -8,6 +8,8 @@ from typing import IO, Any
 
 import numpy as np
 from django.conf import settings
+from django.core.handlers.wsgi import WSGIRequest
+from django.http import HttpRequest
 from rest_framework import parsers
 from rest_framework.exceptions import APIException, ParseError
 
@@ -46,20 +48,35 @@ class JsonParser(parsers.JSONParser):
         return data
 
 
-def gather_chunks(request: Any) -> None:
-    """Django takes a body of no stated length for an empty one, and some clients send all JSON so."""
-    environ, limit = request.META, settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-    if environ.get("CONTENT_LENGTH") or "HTTP_TRANSFER_ENCODING" not in environ:
-        return
-    if not environ.get("wsgi.input_terminated"):  # Gunicorn decodes the chunks, and says so.
-        raise ParseError("This server needs a Content-Length.")
-    try:
-        body = environ["wsgi.input"].read(limit + 1)
-    except OSError as error:
-        raise ParseError("The body's chunks are malformed or cut short.") from error
-    if len(body) > limit:
-        raise TooLarge(f"Without a Content-Length, a body may be at most {limit // MEGABYTE} MB long.")
-    environ["CONTENT_LENGTH"], request._stream = str(len(body)), BytesIO(body)
+class ChunkedBody:
+    """Django takes a body of no stated length for an empty one, and some clients send all JSON so.
+
+    `request` stands in for the original. Its body can be read once `gather` has been called.
+    """
+
+    def __init__(self, original: HttpRequest) -> None:
+        self._environ = original.META
+        self._limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        self._body = BytesIO()
+        self.request = WSGIRequest(original.META | {"wsgi.input": self._body, "CONTENT_LENGTH": self._limit})
+
+    @staticmethod
+    def is_body_of(request: HttpRequest) -> bool:
+        return "HTTP_TRANSFER_ENCODING" in request.META and not request.META.get("CONTENT_LENGTH")
+
+    def gather(self) -> None:
+        if not self._environ.get("wsgi.input_terminated"):  # Gunicorn decodes the chunks, and says so.
+            raise ParseError("This server needs a Content-Length.")
+        try:
+            length = self._body.write(self._environ["wsgi.input"].read(self._limit + 1))
+        except OSError as error:
+            raise ParseError("The body's chunks are malformed or cut short.") from error
+        if length > self._limit:
+            raise TooLarge(
+                f"Without a Content-Length, a body may be at most {self._limit // MEGABYTE} MB long."
+            )
+        self._body.seek(0)
+        self.request.META["CONTENT_LENGTH"] = str(length)
 
 
 def depth(raw: bytes) -> int:

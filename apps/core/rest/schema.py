@@ -9,8 +9,8 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 from rest_framework.parsers import MultiPartParser
 
-from apps.core.rest.authentication import needed_permission
 from apps.core.rest.bases import IDEMPOTENCY_HEADER, IDEMPOTENCY_LENGTH
+from apps.core.rest.permissions import needed_permission
 from apps.core.rest.problems import MEDIA_TYPE
 
 ALWAYS = (400, 401, 403, 404, 409, 429, 503)

@@ -7,13 +7,11 @@ from datetime import datetime
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.core.access import Actor, Permission
 from apps.core.rows import save
 from apps.tenants.models import ApiKey
-from apps.tenants.prepared import prepared
 from apps.tenants.services.audit import audit
 from gridgene.errors import InputError
 
@@ -62,12 +60,8 @@ def revoke_key(key: ApiKey, *, actor: Actor, reason: str = "") -> None:
 
 def find_key(secret: str) -> ApiKey | None:
     """The key with this secret, unless it has expired or been revoked."""
-    return next((key for key in _keys(_digest(secret)) if key.state == "active"), None)
-
-
-@prepared
-def _keys(digest: str) -> QuerySet[ApiKey]:
-    return ApiKey.objects.select_related("utility").filter(digest=digest)
+    keys = ApiKey.objects.select_related("utility").filter(digest=_digest(secret))
+    return next((key for key in keys if key.state == "active"), None)
 
 
 def _digest(secret: str) -> str:

@@ -1,30 +1,14 @@
-"""`Authorization: Bearer <key>`, and the permission that each action needs."""
+"""The permission that each action of the API needs."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from drf_spectacular.extensions import OpenApiAuthenticationExtension
-from rest_framework.authentication import TokenAuthentication
-from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
 from apps.core.access import Actor, Permission
-from apps.tenants.services.keys import find_key
 
 if TYPE_CHECKING:
     from rest_framework.views import APIView
-
-
-class KeyAuthentication(TokenAuthentication):
-    """Puts the key's `Actor` in `request.auth`."""
-
-    keyword = "Bearer"
-
-    def authenticate_credentials(self, key: str) -> tuple[None, Actor]:
-        found = find_key(key)
-        if found is None:
-            raise AuthenticationFailed("This API key is unknown, expired or revoked.")
-        return None, found.actor
 
 
 class HasPermission(BasePermission):
@@ -43,11 +27,3 @@ class HasPermission(BasePermission):
 def needed_permission(view: "APIView") -> Permission | None:
     needed = {"list": Permission.VIEW, "retrieve": Permission.VIEW} | getattr(view, "permissions", {})
     return needed.get(getattr(view, "action", ""))
-
-
-class KeyScheme(OpenApiAuthenticationExtension):
-    target_class = KeyAuthentication
-    name = "ApiKey"
-
-    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
-        return {"type": "http", "scheme": "bearer"}

@@ -25,6 +25,7 @@ SITE_COMMANDS = {
     "serve": "Run the web server, workers and scheduler together.",
     "demo": "Serve a simulated installation with live readings.",
     "create_utility": "Create a utility and its first admin.",
+    "reset_two_factor": "Let someone who has lost their second factor sign in.",
     "backup": "Write the database and the uploads to one zip.",
     "restore": "Load a backup into an empty database.",
     "help": "List the other commands, such as web, worker and migrate.",

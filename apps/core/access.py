@@ -11,11 +11,15 @@ class Permission(models.TextChoices):
     INGEST = "ingest", "Send readings and recordings"
     OPERATE = "operate", "Handle warnings and diagnoses, log faults, set switches"
     CURATE = "curate", "Import files, train, and edit and publish gene tables"
+    ASSETS = "assets", "Keep the asset register"
+    AUDIT = "audit", "Read the audit log"
     ADMINISTER = "administer", "Manage grids, assets, people, keys and webhooks"
 
 
 class Role(models.TextChoices):
     VIEWER = "viewer"
+    PLANNER = "planner"
+    AUDITOR = "auditor"
     OPERATOR = "operator"
     CURATOR = "curator"
     ADMIN = "admin"
@@ -23,10 +27,15 @@ class Role(models.TextChoices):
 
 ROLE_PERMISSIONS = {
     Role.VIEWER: frozenset({Permission.VIEW}),
+    Role.PLANNER: frozenset({Permission.VIEW, Permission.ASSETS}),
+    Role.AUDITOR: frozenset({Permission.VIEW, Permission.AUDIT}),
     Role.OPERATOR: frozenset({Permission.VIEW, Permission.INGEST, Permission.OPERATE}),
-    Role.CURATOR: frozenset(Permission) - {Permission.ADMINISTER},
+    Role.CURATOR: frozenset({Permission.VIEW, Permission.INGEST, Permission.OPERATE, Permission.CURATE}),
     Role.ADMIN: frozenset(Permission),
 }
+PART_OF_ADMINISTERING = frozenset({Permission.ASSETS, Permission.AUDIT})
+# These reach what concerns any grid, so whoever has one sees every grid.
+UTILITY_WIDE = frozenset({Permission.AUDIT, Permission.ADMINISTER})
 OPERATING_ROLES = [role for role in Role if Permission.OPERATE in ROLE_PERMISSIONS[role]]
 
 

@@ -5,7 +5,8 @@ from typing import Any
 import django_filters as filters
 from django.db.models import Q, QuerySet
 
-from apps.grids.models import KINDS, Asset, Grid
+from apps.core.searching import asset_matches, component_named
+from apps.grids.models import KINDS, Asset, Component, Grid
 from apps.integrations.models import Delivery
 from apps.integrations.services.risk import Risk
 
@@ -19,7 +20,7 @@ ORDERS = {
 
 
 class AssetFilters(filters.FilterSet):
-    search = filters.CharFilter(method="containing", label="Number, mRID or name")
+    search = filters.CharFilter(method="containing", label="Asset or component")
     grid = filters.ModelChoiceFilter(queryset=Grid.objects.all(), empty_label="All")
     kind = filters.ChoiceFilter("component__kind", choices=KINDS, label="Kind", empty_label="All")
     risk = filters.ChoiceFilter(
@@ -34,8 +35,8 @@ class AssetFilters(filters.FilterSet):
         fields: list[str] = []
 
     def containing(self, rows: QuerySet[Asset], name: str, text: str) -> QuerySet[Asset]:
-        fields = "asset_id", "mrid", "name", "component__name"
-        return rows.filter(Q(*((f"{field}__icontains", text) for field in fields), _connector=Q.OR))
+        components = Component.objects.filter(component_named(text) | Q(name__icontains=text))
+        return rows.filter(asset_matches(text) | Q(component__in=components))
 
     def left_to_assess(self, rows: QuerySet[Asset], name: str, value: Any) -> QuerySet[Asset]:
         return rows

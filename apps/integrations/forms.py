@@ -1,4 +1,4 @@
-"""Webhooks and subscriptions."""
+"""Asset registers, webhooks and subscriptions."""
 
 from typing import Any
 
@@ -6,7 +6,13 @@ from django import forms
 
 from apps.events.types import TYPES
 from apps.grids.models import Grid
+from apps.history.forms.imports import FilesForm
 from apps.integrations.models import Topic
+
+
+class RegisterForm(FilesForm):
+    grid = forms.ModelChoiceField(Grid.objects.all())
+    field_order = ["grid"]
 
 
 class GridsForm(forms.Form):

@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 from rest_framework.utils.encoders import JSONEncoder
 
-from apps.core.access import Role
+from apps.core.access import OPERATING_ROLES
 from apps.core.scoping import Scoped
 from apps.events.models import Event
 from apps.grids.models import Grid
@@ -32,6 +32,9 @@ class Topic(models.TextChoices):
     ASSIGNMENTS = "assignments", "What is assigned to me or my team"
     SILENCE = "silence", "Silent telemetry and stalled matching"
     NOTICES = "notices", "Failed meters and unexplained changes of the network"
+
+
+USUAL_TOPICS = [Topic.ESCALATIONS, Topic.ASSIGNMENTS, Topic.SILENCE]
 
 
 class GridChoice(models.Model):
@@ -126,7 +129,7 @@ class Subscription(GridChoice):
     @classmethod
     def of(cls, member: Membership) -> Any:
         """Until they choose, those who can act hear of what would otherwise go unnoticed."""
-        usual = [] if member.role == Role.VIEWER else [Topic.ESCALATIONS, Topic.ASSIGNMENTS, Topic.SILENCE]
+        usual = USUAL_TOPICS.copy() if member.role in OPERATING_ROLES else []
         return getattr(member, "subscription", None) or cls(member_id=member.pk, topics=usual)
 
 

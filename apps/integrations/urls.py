@@ -11,6 +11,7 @@ from apps.integrations.views import assets, subscriptions, webhooks
 app_name = "integrations"
 urlpatterns = [
     path("assets/", assets.AssetList.as_view(), name="assets"),
+    path("assets/import/", assets.ImportAssets.as_view(), name="import_assets"),
     path("assets/download/", assets.AssetDownload.as_view(), name="download_assets"),
     path("assets/<uuid:pk>/", assets.AssetPage.as_view(), name="asset"),
     path("assets/<uuid:pk>/remove/", assets.RemoveAsset.as_view(), name="remove_asset"),

@@ -4,6 +4,7 @@ from typing import Any
 
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -12,7 +13,7 @@ from apps.core.rest.bases import ScopedViewSet
 from apps.tenants import serializers
 from apps.tenants.filters import AuditFilters
 from apps.tenants.models import ApiKey, AuditEntry, Invitation, Membership, Team, Utility
-from apps.tenants.services import invitations, keys, people
+from apps.tenants.services import credentials, invitations, keys, people
 
 
 class AdminViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
@@ -41,6 +42,7 @@ class Members(AdminViewSet):
     queryset = Membership.objects.select_related("user").prefetch_related("teams")
     serializer_class = serializers.MemberSerializer
     ordering = "user__email"
+    permissions = AdminViewSet.permissions | {"reset_two_factor": Permission.ADMINISTER}
 
     def partial_update(self, request: Request, **kwargs: Any) -> Response:
         people.update_member(
@@ -52,6 +54,14 @@ class Members(AdminViewSet):
     def destroy(self, request: Request, **kwargs: Any) -> Response:
         """They lose access at once."""
         people.remove_member(self.get_object(), actor=self.actor, **self.asked(serializers.RemovalSerializer))
+        return Response(status=204)
+
+    @extend_schema(request=serializers.ReasonSerializer, responses={204: None})
+    @action(detail=True, methods=["post"], url_path="reset-two-factor")
+    def reset_two_factor(self, request: Request, **kwargs: Any) -> Response:
+        """Turn off their two-factor authentication, when they have lost their phone and recovery codes."""
+        member = self.get_object()
+        credentials.reset_two_factor(member, actor=self.actor, **self.validated(serializers.ReasonSerializer))
         return Response(status=204)
 
 
@@ -110,3 +120,4 @@ class Audit(AdminViewSet):
     queryset = AuditEntry.objects.all()
     serializer_class = serializers.AuditEntrySerializer
     filterset_class = AuditFilters
+    permissions = dict.fromkeys(["list", "retrieve"], Permission.AUDIT)

@@ -11,8 +11,10 @@ from apps.tenants.models import Membership, Team, time_zones
 
 ROLES = [
     (Role.VIEWER, "Viewer: sees their teams' grids"),
-    (Role.OPERATOR, "Operator: also handles warnings and diagnoses"),
-    (Role.CURATOR, "Curator: also imports, trains and publishes"),
+    (Role.PLANNER, "Planner: a viewer who keeps the asset register"),
+    (Role.AUDITOR, "Auditor: sees every grid, and reads the audit log"),
+    (Role.OPERATOR, "Operator: a viewer who handles warnings and diagnoses"),
+    (Role.CURATOR, "Curator: an operator who imports, trains and publishes"),
     (Role.ADMIN, "Admin: sees every grid, and manages people, keys and webhooks"),
 ]
 
@@ -34,7 +36,9 @@ def reason() -> forms.Field:
 
 class RoleForm(forms.Form):
     role = forms.ChoiceField(choices=ROLES, widget=forms.RadioSelect, initial=Role.OPERATOR)
-    teams = ticks(Team.objects.all(), help_text="Unless they are an admin, they see only these teams' grids.")
+    teams = ticks(
+        Team.objects.all(), help_text="Admins and auditors see every grid. Others see these teams'."
+    )
 
 
 class InviteForm(RoleForm):
@@ -48,16 +52,27 @@ class MemberForm(RoleForm):
 
 class RemoveMemberForm(forms.Form):
     keep_keys = forms.BooleanField(
-        label="Keep the API keys that they issued",
+        label="Keep their API keys and webhooks working",
         required=False,
-        help_text="They have seen those keys. Revoking one stops whatever system uses it.",
+        help_text="They have seen the keys and chose the receivers. Other systems may depend on them.",
     )
     reason = reason()
 
 
+class ReasonForm(forms.Form):
+    reason = reason()
+
+
+class MembersField(forms.ModelMultipleChoiceField[Membership]):
+    widget = forms.CheckboxSelectMultiple
+
+    def label_from_instance(self, member: Membership) -> str:
+        return member.name_and_address
+
+
 class TeamForm(forms.Form):
     name = forms.CharField(max_length=100)
-    members = ticks(Membership.objects.select_related("user").order_by("user__email"))
+    members = MembersField(Membership.objects.select_related("user").order_by("user__email"), required=False)
     grids = ticks(all_grids())
 
 

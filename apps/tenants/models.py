@@ -11,7 +11,7 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.utils import timezone
 
-from apps.core.access import ROLE_PERMISSIONS, Actor, Permission, Role
+from apps.core.access import PART_OF_ADMINISTERING, ROLE_PERMISSIONS, UTILITY_WIDE, Actor, Permission, Role
 from apps.core.errors import Conflict
 from apps.core.scoping import Scoped
 
@@ -71,6 +71,10 @@ class Membership(Scoped):
         return str(self.user)
 
     @property
+    def sees_every_grid(self) -> bool:
+        return bool(ROLE_PERMISSIONS[Role(self.role)] & UTILITY_WIDE)
+
+    @property
     def name_and_address(self) -> str:
         """For a choice among people, since two may share a name."""
         return f"{self.user.name} ({self.user.email})" if self.user.name else self.user.email
@@ -78,11 +82,11 @@ class Membership(Scoped):
     @property
     def actor(self) -> Actor:
         permissions = ROLE_PERMISSIONS[Role(self.role)]
-        return Actor(self.utility, self.user.email, permissions, self.role == Role.ADMIN, membership=self)
+        return Actor(self.utility, self.user.email, permissions, self.sees_every_grid, membership=self)
 
 
 class Team(Scoped):
-    """Members other than admins see the grids that their teams are granted."""
+    """Members other than admins and auditors see the grids that their teams are granted."""
 
     belongs_to = "utility"
 
@@ -139,6 +143,8 @@ class ApiKey(Scoped):
     @property
     def actor(self) -> Actor:
         permissions = frozenset(map(Permission, self.permissions))
+        if Permission.ADMINISTER in permissions:
+            permissions |= PART_OF_ADMINISTERING
         return Actor(self.utility, f"API key {self.name}", permissions, self.every_grid, key=self)
 
     @property

@@ -29,11 +29,14 @@ class MemberSerializer(ScopedSerializer):
         fields = ["id", "email", "name", "role", "teams", "reason"]
 
 
-class RemovalSerializer(serializers.Serializer[Any]):
-    keep_keys = serializers.BooleanField(
-        default=False, help_text="Do not revoke the API keys that they issued."
-    )
+class ReasonSerializer(serializers.Serializer[Any]):
     reason = serializers.CharField(required=False, max_length=500)
+
+
+class RemovalSerializer(ReasonSerializer):
+    keep_keys = serializers.BooleanField(
+        default=False, help_text="Do not revoke the API keys that they issued, nor pause their webhooks."
+    )
 
 
 class InvitationSerializer(ScopedSerializer):

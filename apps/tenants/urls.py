@@ -19,6 +19,7 @@ urlpatterns = [
     path("admin/invitations/<uuid:pk>/withdraw/", people.Withdraw.as_view(), name="withdraw"),
     path("admin/members/<uuid:pk>/", people.EditMember.as_view(), name="member"),
     path("admin/members/<uuid:pk>/remove/", people.RemoveMember.as_view(), name="remove_member"),
+    path("admin/members/<uuid:pk>/two-factor/", people.ResetTwoFactor.as_view(), name="reset_two_factor"),
     path("admin/teams/", people.TeamList.as_view(), name="teams"),
     path("admin/teams/new/", people.CreateTeam.as_view(), name="create_team"),
     path("admin/teams/<uuid:pk>/", people.EditTeam.as_view(), name="team"),

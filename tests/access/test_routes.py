@@ -24,7 +24,7 @@ from harness.world import TYPED
 VIEWER = {"view"}
 OPERATOR = VIEWER | {"ingest", "operate"}
 CURATOR = OPERATOR | {"curate"}
-ADMIN = CURATOR | {"administer"}
+ADMIN = CURATOR | {"assets", "audit", "administer"}
 REFUSALS = 401, 403, 404, "sign in"
 PARAMETERS = [
     "page", "grid", "utility", "show", "search", "since", "until", "kind", "against", "change", "span",
@@ -99,7 +99,7 @@ def member(person, may, sees):
 
 
 @pytest.fixture
-def visitors(world, admin, curator, operator, viewer, other_team, outsider):
+def visitors(world, admin, planner, auditor, curator, operator, viewer, other_team, outsider):
     def key(may, sees, grids):
         _, secret = issue_key(actor=admin.actor, name=sees, permissions=may, every_grid=False, grids=grids)
         return Visitor(may, sees, secret=secret)
@@ -114,6 +114,8 @@ def visitors(world, admin, curator, operator, viewer, other_team, outsider):
         "another grid's key": key(CURATOR, "utility", [elsewhere]),
         "a meter's key": key({"ingest"}, "grids", [world.grid, world.diagnosed_grid]),
         "viewer": member(viewer, VIEWER, "grids"),
+        "planner": member(planner, VIEWER | {"assets"}, "grids"),
+        "auditor": member(auditor, VIEWER | {"audit"}, "everything"),
         "operator": member(operator, OPERATOR, "grids"),
         "curator": member(curator, CURATOR, "grids"),
         "admin": member(admin, ADMIN, "everything"),

@@ -76,6 +76,16 @@ def viewer(team):
 
 
 @pytest.fixture
+def planner(team):
+    return Person(team.utility, Role.PLANNER, team=team)
+
+
+@pytest.fixture
+def auditor(utility):
+    return Person(utility, Role.AUDITOR)
+
+
+@pytest.fixture
 def other_team(utility):
     """A curator of the same utility, whose team is granted no grid."""
     return Person(

@@ -144,8 +144,8 @@ def _idle(row: Import) -> Import:
 
 
 def _check_permission(kind: str, actor: Actor) -> None:
-    if kind == Kind.ASSETS and Permission.ADMINISTER not in actor.permissions:
-        raise PermissionDenied("Changing the asset register needs the permission 'administer'.")
+    if kind == Kind.ASSETS and Permission.ASSETS not in actor.permissions:
+        raise PermissionDenied("Changing the asset register needs the permission 'assets'.")
 
 
 def _request(grid: Grid | None, kind: str, actor: Actor, preview: bool) -> Job:

@@ -21,7 +21,7 @@ class Assets(ScopedViewSet):
     queryset = Asset.objects.select_related("component")
     serializer_class = serializers.AssetSerializer
     filterset_class = ExactAssetFilters
-    permissions = dict.fromkeys(("create", "destroy"), Permission.ADMINISTER)
+    permissions = dict.fromkeys(("create", "destroy"), Permission.ASSETS)
 
     def list(self, request: Request) -> Response:
         """Each asset's present risk, open warnings and faults, the highest risk first."""

@@ -9,11 +9,14 @@ from django.http import HttpResponseBase
 from django.urls import reverse
 
 from apps.core.access import Permission
-from apps.core.pages import Action, ListDownload, ListPage, Page
-from apps.grids.models import Asset, Grid
+from apps.core.pages import Action, FormPage, ListDownload, ListPage, Page
+from apps.grids.models import Asset
 from apps.grids.services.assets import remove_asset
+from apps.history.models import Import
+from apps.history.services.imports import start_import
 from apps.integrations import downloads
 from apps.integrations.filters import AssetFilters
+from apps.integrations.forms import RegisterForm
 from apps.integrations.services import risk
 
 
@@ -30,7 +33,7 @@ class AssetList(ListPage):
         return risk.assess(rows, self.actor, asked.get("ordering") or "risk", asked.get("risk", "")), form
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        context = super().get_context_data(grids=Grid.visible_to(self.actor), **kwargs)
+        context = super().get_context_data(**kwargs)
         return context | {"assets": risk.describe(list(context["page"]))}
 
 
@@ -48,9 +51,24 @@ class AssetPage(Page):
         return {"asset": risk.in_detail(self.object, self.actor)}
 
 
+class ImportAssets(FormPage):
+    """For those who keep the register, who need not be curators."""
+
+    permission = Permission.ASSETS
+    form_class = RegisterForm
+    template_name = "integrations/import_assets.html"
+    section = "integrations:assets"
+    title = "Import assets"
+    button = "Import"
+
+    def perform(self, values: dict[str, Any]) -> str:
+        row = start_import(values["grid"], actor=self.actor, kind=Import.Kind.ASSETS, files=values["uploads"])
+        return row.get_absolute_url()
+
+
 class RemoveAsset(Action):
     subject = Asset
-    permission = Permission.ADMINISTER
+    permission = Permission.ASSETS
 
     def perform(self) -> str:
         remove_asset(self.object, actor=self.actor)

@@ -1,7 +1,7 @@
 """The audit log, which other apps' services write in the transaction of each change."""
 
 from apps.core.access import Actor
-from apps.tenants.models import AuditEntry
+from apps.tenants.models import AuditEntry, User
 
 
 def audit(actor: Actor, action: str, target: object, *, reason: str = "", **details: object) -> None:
@@ -13,4 +13,14 @@ def audit(actor: Actor, action: str, target: object, *, reason: str = "", **deta
         target=str(target),
         reason=reason,
         details=details,
+    )
+
+
+def audit_account(user: User, action: str, *, by: str = "", **details: object) -> None:
+    """A change of how someone signs in, for each of their utilities. It is their own unless `by` says not."""
+    AuditEntry.objects.bulk_create(
+        AuditEntry(
+            utility_id=utility_id, actor=by or user.email, action=action, target=user.email, details=details
+        )
+        for utility_id in user.memberships.values_list("utility", flat=True)
     )

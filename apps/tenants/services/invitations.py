@@ -1,19 +1,18 @@
 """The only way into a utility: an admin's invitation."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.conf import settings
 from django.core import signing
-from django.core.mail import send_mail
+from django.core.mail import EmailMessage
 from django.db import transaction
 from django.db.models import QuerySet
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
 
+from apps.core import mail
 from apps.core.access import Actor, Role
 from apps.core.errors import Conflict
 from apps.core.links import site_link
@@ -24,8 +23,6 @@ from apps.tenants.services.people import create_account
 
 VALID_FOR = timedelta(days=7)
 SALT = "gridgene.invitation"
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -85,9 +82,4 @@ def accept(invitation: Invitation, *, user: User | None, name: str = "", passwor
 
 def _mail(invitation: Invitation, link: str) -> bool:
     body = render_to_string("tenants/invitation.txt", {"invitation": invitation, "link": link})
-    try:
-        send_mail("[GridGene] You are invited", body, None, [invitation.email])
-    except OSError as error:
-        logger.warning("An invitation could not be mailed: %s", error)
-        return False
-    return not settings.EMAIL_BACKEND.endswith("filebased.EmailBackend")
+    return not mail.send(EmailMessage("[GridGene] You are invited", body, to=[invitation.email]))

@@ -9,7 +9,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from apps.core.access import Actor, Permission
+from apps.core.access import UTILITY_WIDE, Actor, Permission
 from apps.core.rows import save
 from apps.tenants.models import ApiKey
 from apps.tenants.services.audit import audit
@@ -28,9 +28,10 @@ def issue_key(
 ) -> tuple[ApiKey, str]:
     """The key and its secret, which cannot be read again."""
     granted = sorted(set(permissions))
-    if Permission.ADMINISTER in granted and not every_grid:
+    if UTILITY_WIDE.intersection(granted) and not every_grid:
         raise InputError(
-            "A key that administers can reach every grid, so it must be given them all.", field="every_grid"
+            "A key that administers or audits reaches every grid, so it must be given them all.",
+            field="every_grid",
         )
     if not actor.permissions.issuperset(granted):
         raise InputError("A key cannot issue one that may do more than itself.", field="permissions")
@@ -38,6 +39,8 @@ def issue_key(
         raise InputError("Choose either every grid or some.", field="grids")
     if expires_at and expires_at <= timezone.now():
         raise InputError("Must be in the future.", field="expires_at")
+    for expired in actor.utility.api_keys.filter(name=name, expires_at__lte=timezone.now()):
+        revoke_key(expired, actor=actor, reason="It had expired, and a new key has its name")
     secret = f"gg_{secrets.token_urlsafe(32)}"
     key = ApiKey(utility=actor.utility, prefix=secret[:9], digest=_digest(secret), issued_by=actor.person)
     save(key, name=name, permissions=granted, every_grid=every_grid, expires_at=expires_at)

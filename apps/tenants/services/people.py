@@ -5,13 +5,17 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.db import transaction
+from django.dispatch import Signal
 
-from apps.core.access import Actor, Permission, Role
+from apps.core.access import UTILITY_WIDE, Actor, Role
 from apps.core.errors import Conflict
 from apps.core.rows import save
 from apps.tenants.models import Membership, Team, User, Utility
 from apps.tenants.services.audit import audit
 from apps.tenants.services.keys import revoke_key
+
+# Sent with `member`, `actor` and `reason` when what someone set up as an admin must stop serving them.
+trust_withdrawn = Signal()
 
 
 @transaction.atomic
@@ -47,10 +51,13 @@ def update_member(
 ) -> None:
     if role and role != Role.ADMIN:
         _step_down(member)
-        # They have seen these keys, with which they could make themselves an admin again.
-        for key in member.utility.api_keys.filter(issued_by=member.user.email):
-            if member.role == Role.ADMIN and Permission.ADMINISTER in key.permissions:
-                revoke_key(key, actor=actor, reason=f"{member.user.email} is no longer an admin")
+        if member.role == Role.ADMIN:
+            cause = f"{member.user.email} is no longer an admin"
+            # They have seen these keys, with which they could go on as before.
+            for key in member.utility.api_keys.filter(issued_by=member.user.email):
+                if UTILITY_WIDE.intersection(key.permissions):
+                    revoke_key(key, actor=actor, reason=cause)
+            trust_withdrawn.send(Membership, member=member, actor=actor, reason=cause)
     save(member, role=role or member.role)
     if teams is not None:
         member.teams.set(teams)
@@ -66,10 +73,13 @@ def update_member(
 
 @transaction.atomic
 def remove_member(member: Membership, *, actor: Actor, keep_keys: bool = False, reason: str = "") -> None:
-    """They have seen the keys that they issued, so those are revoked too, unless `keep_keys`."""
+    """Unless `keep_keys`, the keys that they issued are revoked and their webhooks are paused."""
     _step_down(member)
-    for key in () if keep_keys else member.utility.api_keys.filter(issued_by=member.user.email):
-        revoke_key(key, actor=actor, reason=f"{member.user.email} was removed")
+    if not keep_keys:
+        cause = f"{member.user.email} was removed"
+        for key in member.utility.api_keys.filter(issued_by=member.user.email):
+            revoke_key(key, actor=actor, reason=cause)
+        trust_withdrawn.send(Membership, member=member, actor=actor, reason=cause)
     audit(actor, "member.removed", member.user.email, reason=reason)
     member.delete()
 
@@ -94,7 +104,7 @@ def save_team(
         actor,
         action,
         team,
-        members=_names(team.members.select_related("user")),
+        members=_names(team.members.values_list("user__email", flat=True)),
         grids=_names(team.grids.all()),
     )
     return team

@@ -3,14 +3,15 @@
 from django.db.models import QuerySet
 from django.http import HttpResponseBase
 
-from apps.core.pages import ListDownload
+from apps.core.access import Permission
+from apps.core.pages import ListDownload, ListPage
 from apps.tenants import downloads
 from apps.tenants.filters import AuditFilters
 from apps.tenants.models import AuditEntry
-from apps.tenants.views.bases import AdminList
 
 
-class AuditLog(AdminList):
+class AuditLog(ListPage):
+    permission = Permission.AUDIT
     template_name = "tenants/audit.html"
     filters = AuditFilters
 

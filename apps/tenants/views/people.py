@@ -12,7 +12,7 @@ from apps.core.pages import Action, FormPage
 from apps.core.rows import save
 from apps.tenants import forms
 from apps.tenants.models import Invitation, Membership, Team
-from apps.tenants.services import invitations, people
+from apps.tenants.services import credentials, invitations, people
 from apps.tenants.views.bases import AdminForm, AdminList
 
 
@@ -59,6 +59,9 @@ class EditMember(AdminForm):
     form_class = forms.MemberForm
     template_name = "tenants/member.html"
 
+    def context(self) -> dict[str, Any]:
+        return {"has_two_factor": credentials.has_two_factor(self.object.user)}
+
     def get_initial(self) -> dict[str, Any]:
         return {"role": self.object.role, "teams": self.object.teams.all()}
 
@@ -80,6 +83,19 @@ class RemoveMember(AdminForm):
     def perform(self, values: dict[str, Any]) -> str:
         people.remove_member(self.object, actor=self.actor, **values)
         messages.success(self.request, f"{self.object} no longer has access.")
+        return reverse("tenants:members")
+
+
+class ResetTwoFactor(AdminForm):
+    section = "tenants:members"
+    subject = Membership
+    form_class = forms.ReasonForm
+    template_name = "tenants/reset_two_factor.html"
+    button = "Turn it off"
+
+    def perform(self, values: dict[str, Any]) -> str:
+        credentials.reset_two_factor(self.object, actor=self.actor, **values)
+        messages.success(self.request, f"{self.object} can sign in with their password alone.")
         return reverse("tenants:members")
 
 

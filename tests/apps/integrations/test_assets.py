@@ -2,6 +2,7 @@ from collections import Counter
 from datetime import timedelta
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
@@ -148,3 +149,12 @@ def test_the_download_keeps_the_filters_and_text_stays_text(admin, grid):
         .splitlines()
     )
     assert lines[1:] == ["Feeder 33,T1,,'=1+1,,,unknown,It is mapped to no component.,0,0,"]
+
+
+def test_a_planner_imports_a_register(planner, loaded_grid, run_jobs):
+    table = SimpleUploadedFile("assets.csv", b"asset_id,name,component\nOH-9,Mill Road,L9\n")
+    report = planner.client.post("/assets/import/", {"grid": loaded_grid.pk, "uploads": table}).url
+    run_jobs()
+    assert planner.client.get(report).status_code == 200
+    for text in "Line L9", "oh-", "mill":
+        assert "OH-9" in planner.client.get("/assets/", {"search": text}).text

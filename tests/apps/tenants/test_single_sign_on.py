@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from apps.tenants.models import User
+from apps.tenants.services.invitations import invite
 
 
 @pytest.fixture
@@ -41,10 +42,13 @@ def sign_on(settings, client, utility):
     }
     settings.SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [app]}}
 
-    def sign_on_as(email, verified=True):
-        claims.update(sub=email, email=email, email_verified=verified)
-        assert "Continue with Directory" in client.get("/accounts/login/").text
-        state = parse_qs(urlsplit(client.post("/accounts/oidc/sso/login/").url).query)["state"][0]
+    def sign_on_as(email, verified=True, subject=None, **query):
+        """With `verified=None` the claim is left out, as Entra ID does."""
+        claims.clear()
+        claims.update(sub=subject or email, email=email)
+        claims.update({} if verified is None else {"email_verified": verified})
+        begun = client.post("/accounts/oidc/sso/login/", query_params=query)
+        state = parse_qs(urlsplit(begun.url).query)["state"][0]
         client.get("/accounts/oidc/sso/login/callback/", {"code": "code", "state": state})
         return User.objects.filter(pk=client.session.get("_auth_user_id")).first()
 
@@ -53,7 +57,8 @@ def sign_on(settings, client, utility):
     server.server_close()
 
 
-def test_a_member_signs_on_with_a_verified_address_only(sign_on, operator):
+def test_a_member_signs_on_with_a_verified_address_only(sign_on, operator, client):
+    assert "Continue with Directory" in client.get("/accounts/login/").text
     assert sign_on(operator.user.email, verified=False) is None
     assert sign_on(operator.user.email) == operator.user
 
@@ -64,3 +69,28 @@ def test_only_an_invited_address_gets_an_account(sign_on, admin, client):
     user = sign_on("new@example.com")
     client.post(link)
     assert user.memberships.get().utility == admin.actor.utility
+
+
+def test_an_unverified_address_joins_through_its_invitations_link(sign_on, admin, client):
+    link = urlsplit(invite(actor=admin.actor, email="new@example.com").link).path
+    assert sign_on("new@example.com", verified=None) is None
+    user = sign_on("n.ew@directory.example.com", verified=None, subject="7", next=link)
+    client.post(link)
+    assert (user.email, user.memberships.get().utility) == ("new@example.com", admin.actor.utility)
+    client.logout()
+    assert sign_on("n.ew@directory.example.com", verified=None, subject="7") == user
+
+
+def test_an_unverified_address_opens_an_account_only_once_its_owner_has_connected_it(
+    sign_on, operator, outsider, client
+):
+    email = operator.user.email
+    link = urlsplit(invite(actor=outsider.actor, email=email).link).path
+    assert sign_on(email, verified=None) is None
+    assert sign_on(email, verified=None, next=link) is None
+    client.force_login(operator.user)
+    assert "Connect Directory" in client.get("/profile/").text
+    sign_on(email, verified=None, process="connect")
+    client.logout()
+    assert sign_on(email, verified=None, subject="someone else") is None
+    assert sign_on(email, verified=None) == operator.user

@@ -101,7 +101,7 @@ def operation(
     """Continuous operation of a grid, with developing and sudden faults."""
     case = BUILT_IN[network]() if network in BUILT_IN else load_network(_existing(network))
     duration = duration or USUAL_INSTANTS * interval
-    check_size(case, duration, interval)
+    check_size(len(case.buses), duration, interval)
     end = start + duration
     failures = random_failures(case, start, end, interval, seed=seed, count=faults)
     with progress_bar() as progress:

@@ -70,6 +70,21 @@ class LoadBranches:
     balanced: np.ndarray  # (inverters, 3) the branches of each one that follows the positive sequence alone
     names: tuple[str, ...] = ()  # of each branch's load or generator; none in a model that 0.2.0 stored
 
+    def admittance_factors(self, voltages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each branch's conductance and susceptance over the rated ones, at `voltages`, (..., branches)."""
+        per_unit = np.maximum(abs(voltages) / self.base_voltage, np.maximum(self.low_pu, 1e-6))
+        held = np.minimum(np.maximum(per_unit, self.min_pu), self.max_pu)
+        logarithm = np.log(held)
+        active, reactive = (np.exp((exponent - 2) * logarithm) for exponent in self.exponents.T)
+        inside = per_unit == held
+        if inside.all():
+            return active, reactive
+        outside = np.exp((self.edge_exponent - 2) * logarithm)
+        way_up = (per_unit - self.low_pu) / np.maximum(self.min_pu - self.low_pu, 1e-6)
+        falling = (self.low_current_pu + (outside * held - self.low_current_pu) * way_up) / per_unit
+        outside = np.where(per_unit < held, falling, outside)
+        return np.where(inside, active, outside), np.where(inside, reactive, outside)
+
 
 @dataclass(frozen=True)
 class Winding:
@@ -116,6 +131,7 @@ class RegulatorControl:
     x_volts: float
     sensed: NodePair  # V is across these nodes
     coil: int = 0  # I leaves the regulated winding by this coil's first node
+    delay_s: float = 15.0  # of several controls that are out of their bands, the quickest acts first
 
 
 @dataclass(frozen=True)

@@ -162,23 +162,11 @@ class Solver:
     def load_currents(self, voltages: np.ndarray, operation: Operation) -> np.ndarray:
         """What each load draws at `voltages`, (events, loads), by the laws that `LoadBranches` describes."""
         loads = self.circuit.loads
-        per_unit = np.maximum(abs(voltages) / loads.base_voltage, np.maximum(loads.low_pu, 1e-6))
-        held = np.minimum(np.maximum(per_unit, loads.min_pu), loads.max_pu)
-        logarithm = np.log(held)
-        outside = np.exp((loads.edge_exponent - 2) * logarithm)
-        way_up = (per_unit - loads.low_pu) / np.maximum(loads.min_pu - loads.low_pu, 1e-6)
-        falling = (loads.low_current_pu + (outside * held - loads.low_current_pu) * way_up) / per_unit
-        outside = np.where(per_unit < held, falling, outside)
-        inside, plain = per_unit == held, operation.impedance_share[:, None] * (loads.generator < 0)
+        active, reactive = loads.admittance_factors(voltages)
+        plain = operation.impedance_share[:, None] * (loads.generator < 0)
         admittance = np.empty(voltages.shape, complex)
-        for part, rated, exponent in zip(
-            (admittance.real, admittance.imag),
-            (self._load_admittance.real, self._load_admittance.imag),
-            loads.exponents.T,
-            strict=True,
-        ):
-            factor = np.where(inside, np.exp((exponent - 2) * logarithm), outside)
-            part[:] = (factor + plain * (1 - factor)) * rated
+        admittance.real = (active + plain * (1 - active)) * self._load_admittance.real
+        admittance.imag = (reactive + plain * (1 - reactive)) * self._load_admittance.imag
         return admittance * operation.loads * voltages
 
     def solve(self, operation: Operation, shunts: Shunts | None, nodes: np.ndarray | None = None) -> Solution:

@@ -1,6 +1,6 @@
 """The failures in a simulation: chosen at random or scripted, and the truth that warnings are judged by."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -10,15 +10,28 @@ from gridgene.errors import InputError
 from gridgene.faults import Defect, Fault, Onset
 from gridgene.network.model import Component, Kind, Network
 from gridgene.network.topology import Tree
+from gridgene.readings import to_instant
 
-# Lengths count readings, so that a short history at any interval holds whole examples. At 15 minutes a fault
-# develops over 6 to 24 hours, is mended in 1 to 4, and comes every two and a half days.
-_DEVELOPING_READINGS = (24, 96)
-_OUTAGE_READINGS = (4, 16)
-_QUIET_READINGS = 8
-_USUAL_READINGS_PER_FAULT = 240
-_MIN_READINGS_PER_FAULT = _QUIET_READINGS + _DEVELOPING_READINGS[1] + _OUTAGE_READINGS[1]
+
+@dataclass(frozen=True)
+class Pace:
+    """Lengths count readings, so that a short history at any interval holds whole examples."""
+
+    developing: tuple[int, int]
+    outage: tuple[int, int]
+    quiet: int  # at least, before each failure
+    usual: int  # from one failure to the next
+
+    @property
+    def shortest(self) -> int:
+        """The room that a failure needs."""
+        return self.quiet + self.developing[1] + self.outage[1]
+
+
+# At 15 minutes a fault develops over 6 to 24 hours, is mended in 1 to 4, and comes every two and a half days.
+_BALANCED_PACE = Pace(developing=(24, 96), outage=(4, 16), quiet=8, usual=240)
 _SUDDEN_SHARE = 0.2
+_NEVER_SUDDEN = (Kind.REGULATOR, Kind.CAPACITOR)  # They cause no outage, so there would be nothing to see.
 _KIND_SHARES = {Kind.BUS: 60, Kind.GENERATOR: 50, Kind.LINE: 100, Kind.BREAKER: 40}  # the paper's Table 8
 
 
@@ -81,6 +94,20 @@ class Failure:
         """The size of the defect that long before the failure: 0 until the onset, `severity` at the end."""
         elapsed = 1 - seconds_left / (self.time - self.start).total_seconds()
         return self.severity * np.clip(elapsed, 0, 1) ** self.steepness
+
+    def growth_at(self, times: np.ndarray) -> np.ndarray:
+        return self.growth((to_instant(self.time) - times) / np.timedelta64(1, "s"))
+
+    def rows(self, times: np.ndarray) -> tuple[range, range]:
+        """Which of the ascending `times` fall while the defect develops, and which in the outage."""
+        moments = [to_instant(time) for time in (self.start, self.time, self.restored_at)]
+        onset, failed, restored = np.searchsorted(times, moments).tolist()
+        return range(onset, failed), range(failed, restored)
+
+
+def logged_faults(failures: Sequence[Failure], start: datetime, end: datetime) -> tuple[Fault, ...]:
+    """The fault log from `start` up to `end`."""
+    return tuple(sorted((f.logged for f in failures if start <= f.time < end), key=lambda fault: fault.time))
 
 
 @dataclass(frozen=True)
@@ -157,29 +184,42 @@ def random_failures(
     count: int | None = None,
 ) -> tuple[Failure, ...]:
     """Failures that never overlap, a fifth of them sudden, all mended by `end`."""
+
+    def choose(count: int, rng: np.random.Generator) -> list[Component]:
+        return choose_components(failing_components(network), count, rng)
+
+    rng = np.random.default_rng([seed, 1])
+    return scheduled_failures(start, end, interval, _BALANCED_PACE, choose, rng, count)
+
+
+def scheduled_failures(
+    start: datetime,
+    end: datetime,
+    interval: timedelta,
+    pace: Pace,
+    choose: Callable[[int, np.random.Generator], list[Component]],
+    rng: np.random.Generator,
+    count: int | None,
+) -> tuple[Failure, ...]:
+    """One after another at random times, of the components that `choose` gives."""
     readings = (end - start) // interval
-    count = readings // _USUAL_READINGS_PER_FAULT if count is None else count
+    count = readings // pace.usual if count is None else count
     if count <= 0:
         return ()
-    if count * _MIN_READINGS_PER_FAULT > readings:
+    if count * pace.shortest > readings:
         raise InputError(
-            f"each fault needs {_MIN_READINGS_PER_FAULT} instants, so at most"
-            f" {readings // _MIN_READINGS_PER_FAULT:,} fit; ask for fewer or for a longer time",
+            f"each fault needs {pace.shortest} instants, so at most"
+            f" {readings // pace.shortest:,} fit; ask for fewer or for a longer time",
             field="faults",
         )
-    rng = np.random.default_rng([seed, 1])
-    free = readings - count * _MIN_READINGS_PER_FAULT
-    waits = np.sort(rng.uniform(0, free, count)) + _MIN_READINGS_PER_FAULT * np.arange(count)
+    free = readings - count * pace.shortest
+    waits = np.sort(rng.uniform(0, free, count)) + pace.shortest * np.arange(count)
     failures = []
-    for component, wait in zip(
-        choose_components(failing_components(network), count, rng), waits, strict=True
-    ):
-        steps = np.cumsum(
-            [wait + _QUIET_READINGS, rng.uniform(*_DEVELOPING_READINGS), rng.uniform(*_OUTAGE_READINGS)]
-        )
+    for component, wait in zip(choose(count, rng), waits, strict=True):
+        steps = np.cumsum([wait + pace.quiet, rng.uniform(*pace.developing), rng.uniform(*pace.outage)])
         onset, time, restored_at = (
             (start + step * interval).replace(microsecond=0) for step in steps.tolist()
         )
-        sudden = rng.random() < _SUDDEN_SHARE
+        sudden = rng.random() < _SUDDEN_SHARE and component.kind not in _NEVER_SUDDEN
         failures.append(random_defect(component, None if sudden else onset, time, restored_at, rng))
     return tuple(failures)

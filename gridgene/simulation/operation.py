@@ -21,6 +21,7 @@ from gridgene.simulation.failures import (
     Span,
     branch_of,
     failing_components,
+    logged_faults,
     random_failures,
     true_spans,
 )
@@ -69,8 +70,8 @@ def simulate_operation(
     be continued. P and Q are net injections, so loads are negative and the first bus reads the source.
     """
     network = loaded_tables(network)
-    check_size(network, end - start, interval)
-    times = _instants(start, end, interval)
+    check_size(len(network.buses), end - start, interval)
+    times = instants_between(start, end, interval)
     if failures is None:
         failures = random_failures(network, start, end, interval, seed=seed)
     possible = set(failing_components(network))
@@ -90,18 +91,17 @@ def simulate_operation(
         truth = grid.run(instants, profiles.take(instants), failures)
         values[first : first + block] = meters.lose(meters.read(truth))
     samples = Samples.of_totals(times, names, values, Sampling(interval))
-    faults = sorted((f.logged for f in failures if start <= f.time < end), key=lambda fault: fault.time)
     return Simulated(
         samples[np.flatnonzero(~np.isnan(values).all(axis=(1, 2)))],
-        tuple(faults),
+        logged_faults(failures, start, end),
         true_spans(failures, start, end),
     )
 
 
-def check_size(network: Network, duration: timedelta, interval: timedelta) -> None:
+def check_size(meters: int, duration: timedelta, interval: timedelta) -> None:
     if not SHORTEST_INTERVAL <= interval <= LONGEST_INTERVAL:
         raise InputError("must be from 1 second to 15 minutes", field="interval")
-    readings = duration // interval * len(network.buses)
+    readings = duration // interval * meters
     if readings > MAX_READINGS:
         raise InputError(
             f"that is {readings:,} readings, and the limit is {MAX_READINGS:,};"
@@ -109,7 +109,7 @@ def check_size(network: Network, duration: timedelta, interval: timedelta) -> No
         )
 
 
-def _instants(start: datetime, end: datetime, interval: timedelta) -> np.ndarray:
+def instants_between(start: datetime, end: datetime, interval: timedelta) -> np.ndarray:
     """The whole multiples of the interval, as meters keep them."""
     first = Sampling(interval).snap(np.array([to_instant(start)]))[0]
     times = np.arange(first, to_instant(end), np.timedelta64(interval))
@@ -146,12 +146,11 @@ class _Grid:
         contacts = np.zeros((len(times), len(self._network.branches)))
         outages = []
         for failure in failures:
-            moments = [to_instant(time) for time in (failure.start, failure.time, failure.restored_at)]
-            onset, failed, restored = np.searchsorted(times, moments).tolist()
-            outages.append((range(failed, restored), failure.component))
-            if onset < failed:
-                rows = slice(onset, failed)
-                growth = failure.growth((moments[1] - times[rows]) / np.timedelta64(1, "s"))
+            developing, out = failure.rows(times)
+            outages.append((out, failure.component))
+            if developing:
+                rows = slice(developing.start, developing.stop)
+                growth = failure.growth_at(times[rows])
                 generation = conditions.generation_pu[rows]
                 self._degrade(failure, growth, generation, metered[rows], unmetered[rows], contacts[rows])
         truth = np.empty((*metered.shape, len(QUANTITIES)))

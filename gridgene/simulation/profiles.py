@@ -43,6 +43,30 @@ class Drift:
         return values
 
 
+class Calendar:
+    """What follows from the time alone."""
+
+    def __init__(self, times: np.ndarray) -> None:
+        self.days: np.ndarray = (times - np.datetime64("2000-01-03")) / np.timedelta64(1, "D")  # a Monday
+        self.winter: np.ndarray = np.cos(2 * np.pi * (self.days + 13) / 365.25)  # 1 at the December solstice
+
+    def demand_levels(self) -> np.ndarray:
+        """(instants, 3): the share of their peak that homes, shops and works draw."""
+        weekend = np.interp(self.days % 7, (0, 0.2, 4.9, 5.1, 7), (1, 0, 0, 1, 1))
+        shapes = [
+            np.interp(self.days % 1 * 24, range(0, 24, 2), hours, period=24) * (1 + weekend * (share - 1))
+            for hours, share in _CUSTOMERS.values()
+        ]
+        return np.column_stack(shapes) * (0.95 + 0.1 * self.winter)[:, None]
+
+    def sun_height(self) -> np.ndarray:
+        """The sine of the sun's elevation, and 0 at night."""
+        declination = np.radians(-23.44) * self.winter
+        height = np.sin(_LATITUDE) * np.sin(declination)
+        height -= np.cos(_LATITUDE) * np.cos(declination) * np.cos(2 * np.pi * self.days)
+        return np.maximum(height, 0)
+
+
 @dataclass(frozen=True, eq=False)
 class Conditions:
     """A row per instant. Powers are complex and per unit, each positive in its own direction."""
@@ -68,17 +92,11 @@ class Profiles:
 
     def take(self, times: np.ndarray) -> Conditions:
         """The conditions at the next instants."""
-        days = (times - np.datetime64("2000-01-03")) / np.timedelta64(1, "D")  # a Monday
-        winter = np.cos(2 * np.pi * (days + 13) / 365.25)  # 1 at the December solstice
-        weekend = np.interp(days % 7, (0, 0.2, 4.9, 5.1, 7), (1, 0, 0, 1, 1))
-        shapes = [
-            np.interp(days % 1 * 24, range(0, 24, 2), hours, period=24) * (1 + weekend * (share - 1))
-            for hours, share in _CUSTOMERS.values()
-        ]
-        levels = np.column_stack(shapes) * (0.95 + 0.1 * winter)[:, None]
+        calendar = Calendar(times)
+        levels = calendar.demand_levels()
         level = levels @ _CUSTOMER_SHARES
         return Conditions(
-            self._demand(levels), self._generation(days, winter, level), self._source(days, level)
+            self._demand(levels), self._generation(calendar, level), self._source(calendar.days, level)
         )
 
     def _demand(self, levels: np.ndarray) -> np.ndarray:
@@ -90,18 +108,15 @@ class Profiles:
         usual *= 1 + 0.04 * active + surge
         return usual * (self._peaks.real + 1j * self._peaks.imag * (1 + 0.04 * reactive))
 
-    def _generation(self, days: np.ndarray, winter: np.ndarray, level: np.ndarray) -> np.ndarray:
-        windiness, clearness = self._fronts.take(len(days)).T
-        declination = np.radians(-23.44) * winter
-        height = np.sin(_LATITUDE) * np.sin(declination)
-        height -= np.cos(_LATITUDE) * np.cos(declination) * np.cos(2 * np.pi * days)
-        generation = np.zeros((len(days), len(self._peaks)), complex)
-        for (bus, plant), gusts in zip(self._plants.items(), self._gusts.take(len(days)).T, strict=True):
+    def _generation(self, calendar: Calendar, level: np.ndarray) -> np.ndarray:
+        windiness, clearness = self._fronts.take(len(level)).T
+        generation = np.zeros((len(level), len(self._peaks)), complex)
+        for (bus, plant), gusts in zip(self._plants.items(), self._gusts.take(len(level)).T, strict=True):
             if plant.drive is Drive.WIND:
-                speed = (7 + winter) * np.exp(0.35 * windiness + 0.06 * gusts)
+                speed = (7 + calendar.winter) * np.exp(0.35 * windiness + 0.06 * gusts)
                 output = np.clip((speed**3 - _CUT_IN_M_S**3) / (_RATED_M_S**3 - _CUT_IN_M_S**3), 0, 1)
             elif plant.drive is Drive.SUN:
-                output = np.maximum(height, 0) * (0.65 + 0.35 * np.tanh(clearness + 0.5 * gusts))
+                output = calendar.sun_height() * (0.65 + 0.35 * np.tanh(clearness + 0.5 * gusts))
             else:
                 output = level * (1 + 0.02 * gusts)
             rating_pu = complex(plant.output_mw, plant.output_mvar) / BASE_MVA

@@ -141,6 +141,7 @@ def _regulator(name: str, transformer: int, windings: tuple[Winding, ...], nodes
         *compensation,
         sensed,
         coil,
+        control.Delay(),
     )
     changer = dss.Transformers
     changer.Wdg(tapped + 1)

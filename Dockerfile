@@ -1,7 +1,7 @@
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
-RUN python -m venv /opt/gridgene && /opt/gridgene/bin/pip install --no-cache-dir --constraint requirements.lock .
+RUN python -m venv /opt/gridgene && /opt/gridgene/bin/pip install --no-cache-dir --constraint requirements.lock '.[collector]'
 
 FROM python:3.11-slim
 COPY --from=build /opt/gridgene /opt/gridgene

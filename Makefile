@@ -34,5 +34,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/tools: pyproject.toml requirements.lock | $(BIN)/pip
-	$(INSTALL) --editable '.[dev,andes]'
+	$(INSTALL) --editable '.[dev,andes,collector]'
 	touch $@

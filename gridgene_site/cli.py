@@ -17,6 +17,7 @@ from gridgene.errors import InputError
 ENGINE_COMMANDS = {
     "backtest": "Train on a history, replay the rest, and score the warnings.",
     "diagnose": "Find the type and section of faults from voltage.",
+    "collect": "Send files, database rows and MQTT messages to a server.",
     "inspect": "Say how a file is read.",
     "simulate": "Write simulated histories, fault logs and recordings.",
     "reproduce": "Run the experiments of the two papers.",

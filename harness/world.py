@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from apps.cases.models import Case
 from apps.cases.services import review
+from apps.collectors import services as collectors
 from apps.core.access import Actor, Permission
 from apps.diagnoses.services import intake, labelled, placement, training
 from apps.genes.models import Offer, Study
@@ -59,6 +60,10 @@ def furnish(warning: EarlyWarning, admin: Actor, run_jobs: Callable[[], None]) -
     )
     review.add_comment(warning, actor=admin, comment=TYPED)
     rows = [grid, warning, Case.objects.get(pk=warning.pk), upload, upload.job]
+    texts: dict[str, Any] = {"place": TYPED, "error": TYPED, "outcome": TYPED, "held_back": [TYPED]}
+    rows += [
+        collectors.report(actor=admin, collector=TYPED, name=TYPED, grid=grid, carries="readings", **texts)
+    ]
     rows += _diagnosis(diagnosed, admin, run_jobs)
     rows += _equipment(grid, warning, admin) + _curation(warning, admin) + _administration(admin)
     run_jobs()

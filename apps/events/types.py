@@ -20,6 +20,7 @@ TYPES = {
     "meters": ("listed",),
     "gene_table": ("published",),
     "diagnosis_model": ("trained",),
+    "source": ("silent", "resumed"),
     "grid": ("deleted",),
 }  # fmt: skip
 PATTERNS = [f"{noun}.{verb}" for noun, verbs in TYPES.items() for verb in ("*", *verbs)]

@@ -1,6 +1,5 @@
 """`gridgene simulate`: files to try GridGene on before there are real ones."""
 
-import re
 import shlex
 from datetime import datetime, timedelta
 from math import ceil
@@ -13,6 +12,7 @@ from gridgene.commands.console import progress_bar
 from gridgene.commands.inputs import read_time
 from gridgene.diagnosis.settings import MOST_METERS
 from gridgene.errors import InputError
+from gridgene.formats.durations import read_duration
 from gridgene.formats.networks import load_network
 from gridgene.formats.opendss import load_opendss
 from gridgene.formats.options import DEFAULTS
@@ -27,17 +27,14 @@ BUILT_IN = {"ieee33": ieee33.case, "ieee14": ieee14.case}
 MAX_PHASOR_ROWS, MAX_RECORDS = 2_000_000, 100_000  # events × meters
 USUAL_INSTANTS = 11_520  # 120 days at 15 minutes
 
-_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_LONGEST_S = 100 * 365 * 86_400
-
 
 def _length(context: click.Context, parameter: click.Parameter, text: str | None) -> timedelta | None:
     if text is None:
         return None
-    match = re.fullmatch(r"(\d*\.?\d+) *(s|min|h|d|w)(?:ec|econd|ute|our|ay|eek)?s?", text.strip().lower())
-    if not match or not 0 < float(match[1]) * _SECONDS[match[2]] <= _LONGEST_S:
-        raise click.BadParameter(f"{text!r} is not a length like 30s, 15min, 6h, 90d or 52w, up to 100 years")
-    return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
+    try:
+        return read_duration(text)
+    except InputError as error:
+        raise click.BadParameter(error.cause) from None
 
 
 def _start(context: click.Context, parameter: click.Parameter, text: str) -> datetime:

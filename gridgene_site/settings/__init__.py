@@ -47,6 +47,7 @@ GRIDGENE_APPS = [
     "apps.cases",
     "apps.monitoring",
     "apps.diagnoses",
+    "apps.collectors",
     "apps.integrations",
     "apps.operations",
 ]

@@ -1,0 +1,1 @@
+"""The sources that collectors report: their last delivery, their errors, and their silence."""

@@ -1,0 +1,125 @@
+"""Sending a source's parcels, in order, each to the route for what it carries."""
+
+import logging
+import time
+from typing import Any
+
+from gridgene.collector.outbox import Outbox, Parcel
+from gridgene.collector.rows import set_row_aside
+from gridgene.collector.server import Destination, Refused, Server, Unavailable
+from gridgene.collector.settings import Content, SourceSettings
+from gridgene.collector.switching import send_switching
+
+MAX_POSTED_BYTES = 8 * 2**20  # Larger files of readings are imported, which is a worker's job.
+MAX_SERVER_ERRORS = 5  # on one parcel, before it is taken to be their cause
+MAX_ROWS_SET_ASIDE = 20  # from one parcel, before the rest of it is
+JOB_POLL_SECONDS = 1
+IMPORT_KINDS = {
+    Content.MODELS: "network",
+    Content.METERS: "meters",
+    Content.OUTAGES: "faults",
+    Content.READINGS: "history",
+}
+
+logger = logging.getLogger(__name__)
+
+
+def needed_permissions(source: SourceSettings) -> set[str]:
+    if source.carries == Content.SWITCHING:
+        return {"ingest", "operate"}
+    is_posted = source.carries == Content.READINGS and not _is_always_imported(source)
+    return {"ingest"} if is_posted or source.carries == Content.RECORDINGS else {"ingest", "view", "curate"}
+
+
+def _is_always_imported(source: SourceSettings) -> bool:
+    return source.as_import or "columns" in source.options
+
+
+class Sender:
+    def __init__(self, source: SourceSettings, outbox: Outbox, server: Server, to: Destination) -> None:
+        self._source = source
+        self._outbox = outbox
+        self._server = server
+        self._to = to
+
+    def deliver(self, parcel: Parcel) -> None:
+        """Have the server store it, or set it aside. With `Unavailable`, it stays first in the outbox."""
+        try:
+            outcome = self._wait_for_job(parcel, parcel.job) if parcel.job else self._send(parcel)
+        except Refused as refusal:
+            self._set_aside(parcel, refusal)
+        except Unavailable as trouble:
+            if trouble.status != 500:
+                raise
+            if parcel.failures + 1 < MAX_SERVER_ERRORS:
+                self._outbox.note_failure(parcel)
+                raise
+            self._set_aside(parcel, Refused(str(trouble)))
+        else:
+            self._outbox.note_delivery(parcel, outcome)
+            logger.info("%s: %s: %s", self._source.name, parcel.label, outcome)
+
+    def _set_aside(self, parcel: Parcel, refusal: Refused) -> None:
+        row = refusal.row if parcel.failures < MAX_ROWS_SET_ASIDE else None
+        if set_row_aside(self._outbox, parcel, row, str(refusal)):
+            logger.warning("%s: a row is set aside: %s", self._source.name, refusal)
+        else:
+            self._outbox.set_aside(parcel, str(refusal))
+            logger.warning("%s: %s is set aside: %s", self._source.name, parcel.label, refusal)
+
+    def _send(self, parcel: Parcel) -> str:
+        """Gives what became of it, in a few words."""
+        source = self._source
+        if source.carries == Content.SWITCHING:
+            return send_switching(parcel, source, self._to, self._outbox, self._server)
+        if source.carries == Content.RECORDINGS:
+            return self._post_recordings(parcel)
+        if source.carries == Content.READINGS and self._can_be_posted(parcel):
+            return self._post_readings(parcel)
+        fields = {"kind": IMPORT_KINDS[source.carries], "options": source.options}
+        route = f"grids/{self._to.grid}/imports/" if self._to.grid else "outage-logs/"
+        job = self._server.upload(route, parcel.key, parcel.files, fields)["id"]
+        self._outbox.note_job(parcel, job)
+        return self._wait_for_job(parcel, job)
+
+    def _can_be_posted(self, parcel: Parcel) -> bool:
+        [file] = parcel.files
+        is_plain = file.suffix.lower() != ".zip" and file.stat().st_size <= MAX_POSTED_BYTES
+        return is_plain and not _is_always_imported(self._source)
+
+    def _post_readings(self, parcel: Parcel) -> str:
+        answer = self._server.ask(
+            "POST",
+            f"grids/{self._to.grid}/readings/",
+            params=self._source.options,
+            data=parcel.files[0].read_bytes(),
+            headers={"Content-Type": "application/octet-stream"},
+        )
+        left_out = [f"{count:,} rows left out: {why}" for why, count in answer.get("refusals", {}).items()]
+        if left_out and not answer["stored"]:
+            raise Refused("; ".join(left_out))
+        return "; ".join([f"{answer['stored']:,} readings stored", *left_out])
+
+    def _post_recordings(self, parcel: Parcel) -> str:
+        route = f"grids/{self._to.grid}/recordings/"
+        answer = self._server.upload(route, parcel.key, parcel.files, self._source.options)
+        return f"{answer['new']:,} new records stored"
+
+    def _wait_for_job(self, parcel: Parcel, job_id: str) -> str:
+        while not (job := self._job(parcel, job_id))["finished_at"]:
+            time.sleep(JOB_POLL_SECONDS)
+        if job["state"] == "succeeded":
+            return str(job["result"].get("summary", "imported"))
+        error = job["error"] or {"detail": "Its import was cancelled."}
+        if error.get("shortage") == "disk":
+            self._outbox.renew(parcel)
+            raise Unavailable(error["detail"], retry_after=600)
+        raise Refused(error["detail"], error.get("row"))
+
+    def _job(self, parcel: Parcel, job_id: str) -> Any:
+        try:
+            return self._server.ask("GET", f"jobs/{job_id}/")
+        except Unavailable as trouble:
+            if trouble.status == 404:  # The server was restored from a backup, or the key was changed.
+                self._outbox.renew(parcel)
+            raise

@@ -1,0 +1,1 @@
+"""Where data is found: folders, SQL databases and MQTT brokers."""

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from itertools import compress
 
 import numpy as np
 
+from gridgene.conversion import converted, volts_per_nominal
 from gridgene.errors import InputError
-from gridgene.readings import MICROSECOND, QUANTITIES, TOTALS, Channel, Meter, Quantity, Readings
-from gridgene.resampling import SAMPLED_AS
+from gridgene.readings import MICROSECOND, TOTALS, Channel, Measurand, Meter, Quantity, Readings
 from gridgene.samples import Catalogue, Sampling
 
 _METERS_TO_ASK = 5  # Enough to outvote one odd meter.
+_ENOUGH_STAMPS = 2000  # of a meter, to tell its interval through jitter and gaps
 _JITTER_SHARE = 0.1  # Stamps scattered this close to whole multiples of the step are taken to mean them.
 
 
@@ -25,11 +27,11 @@ def find_catalogue(
         meters: What is known of the meters. One that is not listed stands at the bus of its own name.
         interval: Between the grid's instants. By default it is that of most meters.
     """
-    names = tuple(dict.fromkeys(name for part in parts for name in part.meters))
-    stamps = _stamps_by_meter(parts, names)
+    stamps = _stamps_by_meter(parts)
     listed = {meter.name: meter for meter in meters}
-    order = [name for name in dict.fromkeys([*listed, *names]) if name in stamps]
-    steps = {name: _usual_step(times) for name, times in stamps.items() if len(times) > 1}
+    names = dict.fromkeys([*listed, *(name for part in parts for name in part.meters)])
+    order = [name for name in names if name in stamps]
+    steps = _steps(stamps)
     if not steps:
         raise InputError("too little history: no meter has readings at two different times")
     usual = int(np.quantile(list(steps.values()), 0.5, method="lower"))
@@ -37,23 +39,49 @@ def find_catalogue(
     sampling = _find_sampling(sorted(typical, key=len)[-_METERS_TO_ASK:], interval)
     reported = _reported_channels(parts)
     return Catalogue(
-        tuple(_with_base(listed.get(name) or Meter(name, name), parts) for name in order),
+        _with_bases([listed.get(name) or Meter(name, name) for name in order], parts),
         tuple(steps.get(name, usual) * MICROSECOND for name in order),
         tuple(channel for name in order for channel in reported.get(name, ())),
         sampling,
     )
 
 
-def _stamps_by_meter(parts: Sequence[Readings], names: tuple[str, ...]) -> dict[str, np.ndarray]:
-    """Each meter's distinct times, in microseconds and in rising order."""
-    found: dict[str, list[np.ndarray]] = {name: [] for name in names}
-    for part in parts:
-        by_meter = part.times.view(np.int64)[np.argsort(part.meter_index, kind="stable")]
-        ends = np.cumsum(np.bincount(part.meter_index, minlength=len(part.meters)))
+def find_intervals(parts: Sequence[Readings]) -> dict[str, timedelta]:
+    """How often each meter reports, of those that have readings at two different times."""
+    return {name: step * MICROSECOND for name, step in _steps(_stamps_by_meter(parts)).items()}
+
+
+def _steps(stamps: dict[str, np.ndarray]) -> dict[str, int]:
+    return {name: _usual_step(times) for name, times in stamps.items() if len(times) > 1}
+
+
+def _stamps_by_meter(parts: Sequence[Readings]) -> dict[str, np.ndarray]:
+    """Each meter's latest distinct times, in microseconds and in rising order.
+
+    They are those of its interval energy, if it has that, since only its interval turns it into power.
+    """
+    energies = _latest_stamps(parts, (Quantity.KWH, Quantity.KVARH))
+    return _latest_stamps(parts, ()) | {name: times for name, times in energies.items() if len(times) > 1}
+
+
+def _latest_stamps(parts: Sequence[Readings], quantities: tuple[Quantity, ...]) -> dict[str, np.ndarray]:
+    """Of the readings that have one of the `quantities`; with none, of all."""
+    found: dict[str, np.ndarray] = {}
+    for part in reversed(parts):
+        columns = [index for index, one in enumerate(part.measurands) if one.quantity in quantities]
+        is_wanted = np.array([len(found.get(name, ())) < _ENOUGH_STAMPS for name in part.meters], bool)
+        if (quantities and not columns) or not is_wanted.any():
+            continue
+        rows = np.flatnonzero(is_wanted[part.meter_index])
+        if columns:
+            rows = rows[np.logical_or.reduce([~np.isnan(part.values[rows, column]) for column in columns])]
+        meter_index = part.meter_index[rows].astype(np.min_scalar_type(len(part.meters)))  # sorts faster
+        by_meter = part.times.view(np.int64)[rows[np.argsort(meter_index, kind="stable")]]
+        ends = np.cumsum(np.bincount(meter_index, minlength=len(part.meters)))
         for name, stamps in zip(part.meters, np.split(by_meter, ends), strict=False):
             if len(stamps):
-                found[name].append(stamps)
-    return {name: _distinct(np.concatenate(pieces)) for name, pieces in found.items() if pieces}
+                found[name] = _distinct(np.concatenate([stamps, found.get(name, stamps[:0])]))
+    return found
 
 
 def _distinct(stamps: np.ndarray) -> np.ndarray:
@@ -89,30 +117,35 @@ def _tidy(step_us: float) -> int:
 
 def _reported_channels(parts: Sequence[Readings]) -> dict[str, list[Channel]]:
     """Each meter's channels as they are sampled. Readings of only V, P and Q always have all three."""
-    found: dict[str, set[Channel]] = {}
+    reporting: dict[Measurand, set[str]] = {}
     for part in parts:
         for column, measurand in enumerate(part.measurands):
             rows = slice(None) if part.measurands == TOTALS else ~np.isnan(part.values[:, column])
-            quantity = SAMPLED_AS.get(measurand.quantity, measurand.quantity)
-            for index in np.flatnonzero(np.bincount(part.meter_index[rows])):
-                name = part.meters[index]
-                found.setdefault(name, set()).add(Channel(name, quantity, measurand.phase))
-    order = [*QUANTITIES, *Quantity]
-    return {
-        name: sorted(channels, key=lambda channel: (order.index(channel.quantity), channel.phase))
-        for name, channels in found.items()
-    }
+            has_it = np.zeros(len(part.meters), bool)
+            has_it[part.meter_index[rows]] = True
+            reporting.setdefault(converted(measurand), set()).update(compress(part.meters, has_it))
+    order = list(Quantity)
+    found: dict[str, list[Channel]] = {}
+    for measurand in sorted(reporting, key=lambda one: (order.index(one.quantity), one.phase)):
+        for name in reporting[measurand]:
+            found.setdefault(name, []).append(Channel(name, measurand.quantity, measurand.phase))
+    return found
 
 
-def _with_base(meter: Meter, parts: Sequence[Readings]) -> Meter:
+def _with_bases(meters: Sequence[Meter], parts: Sequence[Readings]) -> tuple[Meter, ...]:
     """A meter that reports volts and has no nominal voltage is scaled by its own median."""
-    if meter.nominal_volts:
-        return meter
+    found = {meter.name: meter for meter in meters}
     for part in parts:
         for column, measurand in enumerate(part.measurands):
-            if measurand.quantity is Quantity.VOLTS and meter.name in part.meters:
-                volts = part.values[part.meter_index == part.meters.index(meter.name), column]
-                if (volts > 0).any():
-                    median = float(np.median(volts[volts > 0]))
-                    return replace(meter, nominal_volts=median / max(len(measurand.phase) * 2 - 1, 1) ** 0.5)
-    return meter
+            lacking = [name in found and not found[name].nominal_volts for name in part.meters]
+            if measurand.quantity is not Quantity.VOLTS or not any(lacking):
+                continue
+            is_live = np.array(lacking)[part.meter_index] & (part.values[:, column] > 0)
+            meter_index = part.meter_index[is_live]
+            volts = part.values[is_live, column] / volts_per_nominal(measurand.phase)
+            for index in np.unique(meter_index):
+                name = part.meters[index]
+                found[name] = replace(
+                    found[name], nominal_volts=float(np.median(volts[meter_index == index]))
+                )
+    return tuple(found.values())

@@ -1,6 +1,6 @@
 """Meters, their channels, and readings as meters report them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -89,6 +89,26 @@ QUANTITIES: tuple[str, ...] = (Quantity.V_PU.value, Quantity.P_MW.value, Quantit
 """A meter's mean voltage and its total powers."""
 TOTALS = tuple(Measurand(Quantity(name)) for name in QUANTITIES)
 REGISTERS = (Quantity.KWH_REGISTER, Quantity.KVARH_REGISTER)
+BETWEEN_PHASES = "LL"
+"""In place of a voltage's phase: it is between phases, but of no one pair."""
+_MEASURANDS = (
+    *(Measurand(quantity, phase) for quantity in Quantity for phase in ("", "A", "B", "C", "AB", "BC", "CA")),
+    Measurand(Quantity.V_PU, BETWEEN_PHASES),
+    Measurand(Quantity.VOLTS, BETWEEN_PHASES),
+)
+MEASURANDS = {str(measurand): measurand for measurand in _MEASURANDS}
+"""Every measurand, by its name as a column or a field."""
+
+
+def in_standard_order(measurands: Iterable[Measurand]) -> tuple[Measurand, ...]:
+    """Each once. Readings of nothing but totals always have all three."""
+    found = set(measurands)
+    return TOTALS if found.issubset(TOTALS) else tuple(sorted(found, key=_MEASURANDS.index))
+
+
+def value_type(measurands: Iterable[Measurand]) -> np.dtype:
+    """A register needs more digits than float32 has, since only its advances matter."""
+    return np.dtype(np.float64 if any(one.quantity in REGISTERS for one in measurands) else np.float32)
 
 
 @dataclass(frozen=True, eq=False)

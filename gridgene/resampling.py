@@ -5,36 +5,19 @@ interval that starts at the instant, as a smart meter's are. A slower meter's re
 of its interval.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 
-from gridgene.readings import (
-    MICROSECOND,
-    QUANTITIES,
-    REGISTERS,
-    TIME,
-    Channel,
-    Measurand,
-    Quantity,
-    Readings,
-)
+from gridgene.conversion import OTHER_RATE, advances, by_precedence, converted, scales
+from gridgene.readings import MICROSECOND, QUANTITIES, REGISTERS, TIME, Channel, Measurand, Readings
 from gridgene.samples import Catalogue, Samples
 
-SAMPLED_AS = {
-    Quantity.KWH_REGISTER: Quantity.P_MW,
-    Quantity.KVARH_REGISTER: Quantity.Q_MVAR,
-    Quantity.KWH: Quantity.P_MW,
-    Quantity.KVARH: Quantity.Q_MVAR,
-    Quantity.KW: Quantity.P_MW,
-    Quantity.KVAR: Quantity.Q_MVAR,
-    Quantity.VOLTS: Quantity.V_PU,
-}
-"""Where a meter reports one thing in several ways, the later entry counts, and last of all the value."""
-_OTHER_RATE = 1.5  # A meter's interval differs from the grid's if it is this many times longer or shorter.
-_HOUR_US = timedelta(hours=1) // MICROSECOND
+WINDOW_READINGS = 1_000_000  # A long history is resampled about this many at a time, to bound the memory.
+_MARK_STRIDE = 997  # Windows are cut by the time of one reading in this many.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +41,7 @@ class _Series:
 
 def reading_span(catalogue: Catalogue, first: datetime, last: datetime) -> tuple[datetime, datetime]:
     """The times of all readings that bear on the instants from `first` to `last`."""
-    reach = _OTHER_RATE * max(catalogue.sampling.interval, *catalogue.intervals)
+    reach = _reach_us(catalogue) * MICROSECOND
     return first - reach, last + reach
 
 
@@ -67,119 +50,166 @@ def resample(parts: Sequence[Readings], catalogue: Catalogue) -> Samples:
 
     A total that the readings give only phase by phase is made from those phases.
     """
-    order = [*SAMPLED_AS, *Quantity]
-    measurands = sorted(
-        {measurand for part in parts for measurand in part.measurands},
-        key=lambda measurand: (order.index(measurand.quantity), measurand.phase),
-    )
-    placed = {
-        measurand: _at_instants(
-            _converted(_gather(parts, measurand, catalogue), measurand, catalogue), catalogue
+    if sum(map(len, parts)) <= WINDOW_READINGS:
+        return _resample_window(parts, catalogue)
+    windows = list(_windows(parts, catalogue))
+    times = np.concatenate([window.times for window in windows])
+    values = np.empty((len(times), len(catalogue.channels)), np.float32)
+    end = len(times)
+    while windows:  # Each is let go once it is copied, so that the samples are never held twice.
+        window = windows.pop()
+        values[end - len(window) : end] = window.values
+        end -= len(window)
+    return Samples(times, values, catalogue)
+
+
+def _reach_us(catalogue: Catalogue) -> int:
+    return round(OTHER_RATE * max(catalogue.sampling.interval // MICROSECOND, *catalogue.intervals_us, 0))
+
+
+def _windows(parts: Sequence[Readings], catalogue: Catalogue) -> Iterator[Samples]:
+    """Samples of stretches of time that follow each other."""
+    spans = {index: (part.times.min(), part.times.max()) for index, part in enumerate(parts) if len(part)}
+    marks = np.sort(np.concatenate([part.times[::_MARK_STRIDE].copy() for part in parts]))
+    stride = max(1, WINDOW_READINGS // _MARK_STRIDE)
+    reach = np.timedelta64(2 * _reach_us(catalogue), "us")
+    first = min(first for first, _ in spans.values()) - reach
+    last = max(last for _, last in spans.values()) + reach
+    for start, end in pairwise([first, *np.unique(marks[stride::stride]), last]):
+        near = [index for index, span in spans.items() if span[0] < end + reach and span[1] >= start - reach]
+        samples = _resample_window(
+            [_between(parts[index], start - reach, end + reach) for index in near], catalogue
         )
-        for measurand in measurands
-    }
-    stamps = np.unique(
-        np.concatenate([np.empty(0, np.int64), *(np.unique(one.stamps) for one in placed.values())])
-    )
-    extended = _with_phases(catalogue, placed)
-    values = np.full((len(stamps), len(extended.channels)), np.nan, np.float32)
-    for measurand, series in placed.items():
-        channels = (_channel(name, measurand) for name in catalogue.names)
-        columns = np.array([extended.channel_index.get(one, -1) for one in channels], np.int32)[series.meters]
-        wanted = columns >= 0
-        values[np.searchsorted(stamps, series.stamps[wanted]), columns[wanted]] = series.values[wanted]
+        yield samples[slice(*np.searchsorted(samples.times, [start, end]))]
+
+
+def _between(part: Readings, start: np.datetime64, end: np.datetime64) -> Readings:
+    return _kept(part, (part.times >= start) & (part.times < end))
+
+
+def _kept(part: Readings, kept: np.ndarray) -> Readings:
+    return part if kept.all() else part[np.flatnonzero(kept)]
+
+
+def _resample_window(parts: Sequence[Readings], catalogue: Catalogue) -> Samples:
+    parts = [_renumbered(part, catalogue) for part in parts]
+    extended = _with_phases(catalogue, parts)
+    is_aligned = _aligned_meters(parts, catalogue)
+    aligned = [_kept(part, is_aligned[part.meter_index]) for part in parts]
+    others = [_kept(part, ~is_aligned[part.meter_index]) for part in parts]
+    measurands = by_precedence(measurand for part in parts for measurand in part.measurands)
+    moved = {measurand: _at_instants(others, measurand, catalogue) for measurand in measurands}
+    stamps = [part.times.view(np.int64) for part in aligned] + [series.stamps for series in moved.values()]
+    instants = np.unique(np.concatenate([np.empty(0, np.int64), *(_runs(one)[0] for one in stamps)]))
+    values = np.full((len(instants), len(extended.channels)), np.nan, np.float32)
+    aligned_rows = [_rows_of(instants, part.times.view(np.int64)) for part in aligned]
+    for measurand in measurands:
+        if (columns := extended.columns.get(converted(measurand))) is None:
+            continue
+        factors = scales(measurand, catalogue.meters, catalogue.intervals_us)
+        for part, rows in zip(aligned, aligned_rows, strict=True):
+            if measurand in part.measurands:
+                reported = part.values[:, part.measurands.index(measurand)]
+                _put(values, rows, columns[part.meter_index], reported * factors[part.meter_index])
+        series = moved[measurand]
+        rows = _rows_of(instants, series.stamps)
+        _put(values, rows, columns[series.meters], series.values * factors[series.meters])
     if extended is not catalogue:
         values = _with_totals(values, extended, catalogue)
-    return Samples(stamps.view(TIME), values, catalogue)
+    samples = Samples(instants.view(TIME), values, catalogue)
+    is_empty = np.isnan(values).all(axis=1)
+    return samples[np.flatnonzero(~is_empty)] if is_empty.any() else samples
 
 
-def _channel(meter: str, measurand: Measurand) -> Channel:
-    return Channel(meter, SAMPLED_AS.get(measurand.quantity, measurand.quantity), measurand.phase)
+def _renumbered(part: Readings, catalogue: Catalogue) -> Readings:
+    """With the catalogue's meters, and without the readings of others."""
+    meter_index = part.columns_in(catalogue.names)
+    return _kept(replace(part, meter_index=meter_index, meters=catalogue.names), meter_index >= 0)
 
 
-def _gather(parts: Sequence[Readings], measurand: Measurand, catalogue: Catalogue) -> _Series:
+def _runs(stamps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The time of each run of equal stamps, and its length. In order of time, the runs are few."""
+    starts = np.flatnonzero(np.concatenate([[True], stamps[1:] != stamps[:-1]])[: len(stamps)])
+    return stamps[starts], np.diff(starts, append=len(stamps))
+
+
+def _rows_of(instants: np.ndarray, stamps: np.ndarray) -> np.ndarray:
+    times, lengths = _runs(stamps)
+    return np.repeat(np.searchsorted(instants, times), lengths)
+
+
+def _put(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, given: np.ndarray) -> None:
+    """A later value replaces an earlier one, and a blank erases nothing."""
+    cells = rows * values.shape[1] + columns
+    kept = (columns >= 0) & ~np.isnan(given)
+    values.ravel()[cells[kept]] = given[kept]
+
+
+def _rates(catalogue: Catalogue) -> np.ndarray:
+    """(meters,) each one's interval, in those of the grid."""
+    return catalogue.intervals_us / (catalogue.sampling.interval // MICROSECOND)
+
+
+def _aligned_meters(parts: Sequence[Readings], catalogue: Catalogue) -> np.ndarray:
+    """(meters,) whether the readings are samples as they stand: at the grid's instants, with no register."""
+    rates = _rates(catalogue)
+    is_aligned = (rates >= 1 / OTHER_RATE) & (rates <= OTHER_RATE)
+    for part in parts:
+        times, lengths = _runs(part.times)
+        is_odd = np.repeat(catalogue.sampling.snap(times) != times, lengths)
+        for column, measurand in enumerate(part.measurands):
+            if measurand.quantity in REGISTERS:
+                is_odd |= ~np.isnan(part.values[:, column])
+        is_aligned[part.meter_index[is_odd]] = False
+    return is_aligned
+
+
+def _gather(parts: Sequence[Readings], measurand: Measurand) -> _Series:
     pieces = []
     for part in parts:
         if measurand in part.measurands:
             values = part.values[:, part.measurands.index(measurand)]
-            meters = part.columns_in(catalogue.names)
-            kept = (meters >= 0) & ~np.isnan(values)
-            pieces.append((part.times.view(np.int64)[kept], meters[kept], values[kept]))
+            kept = ~np.isnan(values)
+            pieces.append((part.times.view(np.int64)[kept], part.meter_index[kept], values[kept]))
     return _Series(*(np.concatenate(arrays) for arrays in zip(*pieces, strict=True)))
 
 
-def _intervals_us(catalogue: Catalogue) -> np.ndarray:
-    return np.array([interval // MICROSECOND for interval in catalogue.intervals], np.int64)
-
-
-def _converted(series: _Series, measurand: Measurand, catalogue: Catalogue) -> _Series:
-    """In per unit, MW or Mvar, where the measurand is sampled as one of those."""
-    quantity = measurand.quantity
-    if quantity not in SAMPLED_AS:
+def _at_instants(parts: Sequence[Readings], measurand: Measurand, catalogue: Catalogue) -> _Series:
+    """At most one value for each meter and instant, still in the unit reported. A register's are advances."""
+    series = _gather(parts, measurand)
+    if not len(series.stamps):
         return series
-    if quantity is Quantity.VOLTS:
-        bases = np.array([meter.nominal_volts or np.nan for meter in catalogue.meters])
-        scales = 1 / (bases * 3**0.5 if len(measurand.phase) == 2 else bases)
-    elif quantity in (Quantity.KW, Quantity.KVAR):
-        scales = np.full(len(catalogue.meters), 1e-3)
-    else:
-        signs = np.array([1 if meter.line else -1 for meter in catalogue.meters])
-        scales = signs * 1e-3 * _HOUR_US / _intervals_us(catalogue)
-    if quantity in REGISTERS:
-        series = _advances(series.in_order(), _intervals_us(catalogue))
-    return replace(series, values=series.values * scales.astype(np.float32)[series.meters])
-
-
-def _advances(registers: _Series, intervals_us: np.ndarray) -> _Series:
-    """The energy of each interval that has a register reading at both ends."""
-    elapsed = np.diff(registers.stamps) / intervals_us[registers.meters[:-1]]
-    advances = np.diff(registers.values)
-    was_reset = -advances > abs(registers.values[:-1]) / 2  # It rolled over, or the meter was exchanged.
-    rows = np.flatnonzero((np.diff(registers.meters) == 0) & (elapsed < _OTHER_RATE) & ~was_reset)
-    return replace(registers[rows], values=advances[rows] / elapsed[rows])
-
-
-def _at_instants(series: _Series, catalogue: Catalogue) -> _Series:
-    """With at most one value for each meter and instant."""
-    sampling = catalogue.sampling
-    step = sampling.interval // MICROSECOND
-    rates = _intervals_us(catalogue) / step
-    is_fast = rates < 1 / _OTHER_RATE
-    if _is_regular(series, rates, step):
-        return replace(series, stamps=sampling.snap(series.stamps).view(np.int64))
     series = series.in_order()
-    copies = np.where(rates > _OTHER_RATE, rates.round(), 1).astype(np.intp)[series.meters]
+    if measurand.quantity in REGISTERS:
+        energies = advances(series.stamps, series.meters, series.values, catalogue.intervals_us)
+        series = replace(series, values=energies)[~np.isnan(energies)]
+    step = catalogue.sampling.interval // MICROSECOND
+    rates = _rates(catalogue)
+    copies = np.where(rates > OTHER_RATE, rates.round(), 1).astype(np.intp)[series.meters]
     series = series[np.repeat(np.arange(len(copies)), copies)]
     later = np.arange(copies.sum()) - np.repeat(np.cumsum(copies) - copies, copies)
-    early = is_fast[series.meters] * (step - _intervals_us(catalogue)[series.meters]) // 2
-    stamps = sampling.snap(series.stamps + later * step - early).view(np.int64)
+    is_fast = (rates < 1 / OTHER_RATE)[series.meters]
+    early = is_fast * (step - catalogue.intervals_us[series.meters]) // 2
+    stamps = catalogue.sampling.snap(series.stamps + later * step - early).view(np.int64)
     is_first = np.ones(len(stamps), bool)
     is_first[1:] = (np.diff(stamps) != 0) | (np.diff(series.meters) != 0)
     groups = np.cumsum(is_first) - 1
     # At the grid's own rate the earliest counts: it is the one that live matching has when it is due.
-    counted = is_first | is_fast[series.meters]
+    counted = is_first | is_fast
     means = np.bincount(groups, series.values * counted) / np.bincount(groups, counted)
-    return _Series(stamps[is_first], series.meters[is_first], means)
+    return _Series(stamps[is_first], series.meters[is_first], means.astype(np.float32))
 
 
-def _is_regular(series: _Series, rates: np.ndarray, step: int) -> bool:
-    """Whether every meter reports at the grid's rate, in order and once an interval, as most exports do."""
-    if ((rates < 1 / _OTHER_RATE) | (rates > _OTHER_RATE))[series.meters].any():
-        return False
-    order = np.argsort(series.meters, kind="stable")
-    return bool(((np.diff(series.stamps[order]) >= step) | (np.diff(series.meters[order]) != 0)).all())
-
-
-def _with_phases(catalogue: Catalogue, placed: dict[Measurand, _Series]) -> Catalogue:
+def _with_phases(catalogue: Catalogue, parts: Sequence[Readings]) -> Catalogue:
     """The catalogue, with any phases that the readings give of its totals."""
-    phases = [
-        _channel(catalogue.names[meter], measurand)
-        for measurand, series in placed.items()
-        if measurand.phase
-        for meter in np.flatnonzero(np.bincount(series.meters))
-    ]
-    known = catalogue.channel_index
-    needed = tuple(dict.fromkeys(one for one in phases if replace(one, phase="") in known))
+    needed: dict[Channel, None] = {}
+    for part in parts:
+        for column, measurand in enumerate(map(converted, part.measurands)):
+            totals = catalogue.columns.get(Measurand(measurand.quantity))
+            if measurand.phase and measurand.quantity in QUANTITIES and totals is not None:
+                meters = np.unique(part.meter_index[~np.isnan(part.values[:, column])])
+                for meter in meters[totals[meters] >= 0]:
+                    needed[Channel(catalogue.names[meter], measurand.quantity, measurand.phase)] = None
     if not needed:
         return catalogue
     return replace(catalogue, channels=tuple(dict.fromkeys([*catalogue.channels, *needed])))

@@ -1,11 +1,13 @@
 """Samples, as matchers take them: every channel at the grid's instants, in per unit, MW and Mvar."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
 import numpy as np
 
+from gridgene.conversion import total_of_phases
 from gridgene.readings import (
     EPOCH,
     MICROSECOND,
@@ -13,6 +15,7 @@ from gridgene.readings import (
     TIME,
     TOTALS,
     Channel,
+    Measurand,
     Meter,
     Quantity,
     Readings,
@@ -75,6 +78,19 @@ class Catalogue:
         return np.array([indices[channel.meter] for channel in self.channels], np.intp)
 
     @cached_property
+    def columns(self) -> dict[Measurand, np.ndarray]:
+        """For each measurand, (meters,) the index of each meter's channel, or −1."""
+        columns: dict[Measurand, np.ndarray] = defaultdict(lambda: np.full(len(self.meters), -1))
+        for index, (channel, meter) in enumerate(zip(self.channels, self.meter_index, strict=True)):
+            columns[channel.measurand][meter] = index
+        return dict(columns)
+
+    @cached_property
+    def intervals_us(self) -> np.ndarray:
+        """(meters,) `intervals` in microseconds."""
+        return np.array([interval // MICROSECOND for interval in self.intervals], np.int64)
+
+    @cached_property
     def quantities(self) -> np.ndarray:
         """(channels,) of strings."""
         return np.array([channel.quantity for channel in self.channels], str)
@@ -109,10 +125,8 @@ class Catalogue:
         totals = np.full((len(values), len(own)), np.nan, np.float32)
         totals[:, own >= 0] = values[:, own[own >= 0]]
         phased = np.flatnonzero((phases >= 0).any(axis=1))
-        present = phases[phased] >= 0
         is_voltage = phased % len(QUANTITIES) == QUANTITIES.index(Quantity.V_PU)
-        sums = np.where(present, values[:, phases[phased]], 0).sum(axis=2)
-        derived = sums / np.where(is_voltage, present.sum(axis=1), 1)
+        derived = total_of_phases(values[:, phases[phased]], phases[phased] >= 0, is_voltage)
         totals[:, phased] = np.where(np.isnan(totals[:, phased]), derived, totals[:, phased])
         return totals.reshape(shape)
 

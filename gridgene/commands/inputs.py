@@ -3,13 +3,15 @@
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import click
 
 from gridgene.cataloguing import find_catalogue
 from gridgene.errors import InputError
 from gridgene.formats.faults import read_faults
-from gridgene.formats.histories import read_histories
+from gridgene.formats.history.reader import HistoryReader
+from gridgene.formats.history.shelf import Shelf
 from gridgene.formats.networks import load_network
 from gridgene.formats.options import ReadOptions
 from gridgene.formats.registers import read_meters
@@ -53,17 +55,19 @@ def read_known(
         fault: None
         for path in logs
         for source in sources_at(path)
-        for fault in read_faults(source, network=network, options=log_options)
+        for fault in read_faults(source, network=network, meters=meters, options=log_options)
     }
     sources = [source for path in histories for source in sources_at(path)]
-    readings, reports = read_histories(
-        sources, network=network, meters=meters, options=options, progress=progress
-    )
-    for report in reports:
-        for reason, count in report.refusals.items():
-            click.echo(f"{report.file}: {count:,} rows were left out: {reason}", err=True)
-    samples = resample([readings], find_catalogue([readings], meters))
-    return History(samples, tuple(sorted(faults, key=lambda fault: fault.time)), network, tuple(meters))
+    reader = HistoryReader(network, meters, options)
+    with TemporaryFile() as file:
+        parts = Shelf(reader.parts(sources, progress), file)
+        samples = resample(parts, find_catalogue(parts, reader.meters))
+    for report in reader.reports:
+        for remark in report.remarks:
+            click.echo(f"{report.file}: {remark}", err=True)
+    with_bases = {meter.name: meter for meter in reader.meters}
+    in_order = tuple(sorted(faults, key=lambda fault: fault.time))
+    return History(samples, in_order, network, tuple(with_bases[meter.name] for meter in meters))
 
 
 def read_time(text: str, options: ReadOptions, field: str = "--split") -> datetime:

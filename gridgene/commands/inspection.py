@@ -1,6 +1,6 @@
 """What a file is and how it is read, in plain values."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -12,9 +12,10 @@ from gridgene.errors import InputError
 from gridgene.formats import comtrade, faults, networks, phasors, registers
 from gridgene.formats.fields import Fields, Vocabulary, read_fields
 from gridgene.formats.genes import read_genes
-from gridgene.formats.histories import read_history
 from gridgene.formats.history import headings
 from gridgene.formats.history.mapping import first_reading
+from gridgene.formats.history.reader import HistoryReader
+from gridgene.formats.history.units import MAIN_MEASURES, REGISTER_OF
 from gridgene.formats.options import DEFAULTS, ReadOptions, Role
 from gridgene.formats.source import Source, sources_at
 from gridgene.formats.tables.table import PREVIEW_ROWS, Table, choose_table, sheets_of
@@ -50,7 +51,7 @@ _LISTS = {
     FileKind.FAULTS: _List(faults.FAULT_FIELDS, ("timestamp date",)),
     FileKind.BUSES: _List(networks.BUS_FIELDS, ("bus", "base_kv")),
     FileKind.ASSETS: _List(registers.ASSET_FIELDS, ("asset_id", "mrid component")),
-    FileKind.METERS: _List(registers.METER_FIELDS, ("meter", "bus")),
+    FileKind.METERS: _List(registers.METER_FIELDS, ("meter", "bus transformer")),
 }
 _GENE_SUFFIXES = ".json", ".fasta", ".fa"
 
@@ -87,7 +88,9 @@ def inspect_file(
     """A table or a gene table."""
     kind = kind or _kind_of(source, options)
     if kind == FileKind.HISTORY:
-        return {"kind": kind, **to_plain(read_history(source, network=network, options=options).report)}
+        reader = HistoryReader(network, options=options)
+        deque(reader.parts([source]), maxlen=0)
+        return {"kind": kind, **to_plain(reader.reports[0])}
     if kind == FileKind.GENES:
         genes = read_genes(source).genes
         by_kind = Counter(gene.component.kind for gene in genes)
@@ -163,7 +166,7 @@ def _kind_of(source: Source, options: ReadOptions) -> FileKind:
 def _has_readings(table: Table, options: ReadOptions, fields: set[str]) -> bool:
     """An outage log may have a column such as `MW lost`, but a history has no causes or restorations."""
     roles = {column.role for column in first_reading(table, options)}
-    timed, measured = roles & {Role.TIME, Role.DATE}, roles & {Role.VALUE, *headings.MEASURES}
+    timed, measured = roles & {Role.TIME, Role.DATE}, roles & {Role.VALUE, *MAIN_MEASURES, *REGISTER_OF}
     return bool(timed and measured) and not fields & {"cause", "restored_at", "customers"}
 
 

@@ -53,6 +53,7 @@ _OPTIONS = (
     click.option("--nominal-volts", type=float, help="The reading that is 1 pu."),
     click.option("--loads-positive", is_flag=True, help="The history counts consumption as positive."),
     click.option("--missing", multiple=True, help="Another marker of a missing value, such as -9999."),
+    click.option("--good-quality", multiple=True, metavar="CODE", help="A quality code of good readings."),
 )
 
 

@@ -1,17 +1,17 @@
 """Fault logs, from a list of failed components to a whole utility's outages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from gridgene.faults import Fault, Onset
-from gridgene.formats.components import KIND_NAMES, read_components
+from gridgene.formats.components import KIND_NAMES, PHASE_NAMES, read_components
 from gridgene.formats.fields import Fields, read_fields
 from gridgene.formats.names import quoted, squeezed
 from gridgene.formats.options import DEFAULTS, ReadOptions
 from gridgene.formats.source import Source
 from gridgene.network.model import Network
-from gridgene.readings import QUANTITIES
+from gridgene.readings import QUANTITIES, Meter
 
 FAULT_FIELDS = {
     "timestamp": "fault time, start time, outage start time, outage start, time off, start, started at,"
@@ -22,25 +22,30 @@ FAULT_FIELDS = {
     "restored_date": "restoration date, restore date, date restored, end date, outage end date, date on",
     "component_kind": KIND_NAMES,
     "component": "component name, component id, failed component, element, equipment, asset,"
-    "bus, line, section",
+    "bus, line, section, transformer",
     "cause": "outage cause, fault cause, cause description, cause category, cause code, reason",
     "onset": "",
     "customers": "customers affected, affected customers, customers out, customers interrupted,"
     "number of customers, customer count, ci",
     "device": "device id, device name, protective device, operated device, isolating device",
     "feeder": "feeder id, feeder name, circuit, circuit id, circuit name",
+    "phase": PHASE_NAMES,
 }
 _DATED = "timestamp", "date", "restored_at", "restored_date"
 
 
 def read_faults(
-    source: Source, *, network: Network | None = None, options: ReadOptions = DEFAULTS
+    source: Source,
+    *,
+    network: Network | None = None,
+    meters: Sequence[Meter] = (),
+    options: ReadOptions = DEFAULTS,
 ) -> tuple[Fault, ...]:
-    """In the file's order. With a `network`, every component that is named must be in it."""
-    return faults_of(read_fields(source, FAULT_FIELDS, options=options), network)
+    """In the file's order. With a `network`, every component must be in it, or be listed by the `meters`."""
+    return faults_of(read_fields(source, FAULT_FIELDS, options=options), network, meters)
 
 
-def faults_of(fields: Fields, network: Network | None) -> tuple[Fault, ...]:
+def faults_of(fields: Fields, network: Network | None, meters: Sequence[Meter] = ()) -> tuple[Fault, ...]:
     if "timestamp" not in fields and "date" not in fields:
         raise fields.table.lacks("the time of the fault")
     if "component_kind" not in fields and any(
@@ -49,13 +54,14 @@ def faults_of(fields: Fields, network: Network | None) -> tuple[Fault, ...]:
         raise fields.table.error("this holds readings; a fault log has a row per fault", field="columns")
     columns = zip(
         fields.times("date", "timestamp", required=True, dated=_DATED),
-        read_components(fields, network),
+        read_components(fields, network, meters),
         fields.times("restored_date", "restored_at", dated=_DATED),
         fields.text("cause"),
         _onsets(fields),
         fields.counts("customers"),
         fields.text("device"),
         fields.text("feeder"),
+        fields.phases("phase"),
         strict=True,
     )
     faults = tuple(Fault(time, *rest) for time, *rest in columns if time)

@@ -12,21 +12,18 @@ from gridgene.errors import InputError
 from gridgene.formats import limits
 from gridgene.formats.names import Names, folded, quoted, squeezed, unguarded, without_point
 from gridgene.formats.options import DEFAULTS, Column, ReadOptions, Role
+from gridgene.formats.phases import find_phase, is_all_three, lettered
 from gridgene.formats.source import Source
 from gridgene.formats.tables.clock import Clock
-from gridgene.formats.tables.numbers import Numbers, is_marker
+from gridgene.formats.tables.numbers import Numbers, find_flag, is_marker
 from gridgene.formats.tables.rows import Rows, frame_of
 from gridgene.formats.tables.stamps import UNREAD
 from gridgene.formats.tables.table import Table, choose_table, sheets_of
-from gridgene.readings import EPOCH, MICROSECOND
+from gridgene.readings import BETWEEN_PHASES, EPOCH, MICROSECOND
 
 _BRACKETS = re.compile(r"[\[(]([^\[\]()]*)[\])]\s*$")
 _ZONE_SUFFIX = re.compile(r"(?<=.)(utc|gmt|local)$")
 _COUNT = re.compile(r"([1-9]\d{0,2}(?:[., ']\d{3}){1,2}|\d{1,9})(?:[.,]0+)?")
-_FLAGS = {
-    **dict.fromkeys(("1", "true", "t", "yes", "y", "x", "on", "closed", "close"), True),
-    **dict.fromkeys(("0", "false", "f", "no", "n", "off", "open", "opened"), False),
-}
 
 
 class Vocabulary:
@@ -157,13 +154,23 @@ class Fields:
         if not good.all():
             raise self.error(int(np.argmin(good)), field, cause)
 
+    def phases(self, field: str, *, strict: bool = False) -> list[str]:
+        """`A`, `B`, `C` or a pair of them in that order; empty for all three, and for other text."""
+        texts = self.text(field)
+        named = ["" if is_all_three(text) or is_marker(text) else _listed_phase(text) for text in texts]
+        if strict and None in named:
+            index = named.index(None)
+            raise self.error(index, field, f"{quoted(texts[index])} is not a phase such as A, L2, AB or ABC")
+        letters = lettered(filter(None, named))
+        return ["".join(sorted(letters[phase])) if phase else "" for phase in named]
+
     def flags(self, field: str, *, default: bool) -> list[bool]:
         flags = []
         for index, text in enumerate(self.text(field)):
-            word = re.sub(r"[.,]0*$", "", folded(text))
-            if word and word not in _FLAGS:
+            flag = find_flag(text)
+            if text and flag is None:
                 raise self.error(index, field, f"{quoted(text)} is neither yes (1) nor no (0)")
-            flags.append(_FLAGS.get(word, default))
+            flags.append(default if flag is None else flag)
         return flags
 
     def times(self, *fields: str, required: bool = False, dated: Sequence[str] = ()) -> list[datetime | None]:
@@ -176,6 +183,13 @@ class Fields:
         times = clock.read(self.rows, required=required)
         clock.settle(times)
         return [None if time == UNREAD else EPOCH + time * MICROSECOND for time in times.tolist()]
+
+
+def _listed_phase(text: str) -> str | None:
+    """In a column of phases, `12` can only be L1 and L2, and `BCG` is B and C."""
+    text = squeezed(without_point(text))
+    phase = find_phase(f"l{text}" if text.isdigit() else text) or find_phase(text.rstrip("gn"))
+    return None if phase == BETWEEN_PHASES else phase
 
 
 def read_fields(

@@ -26,6 +26,15 @@ class Role(StrEnum):
     VOLTAGE = "voltage"
     ACTIVE_POWER = "active_power"
     REACTIVE_POWER = "reactive_power"
+    CURRENT = "current"
+    ENERGY = "energy"  # Of the interval that starts at the row's time.
+    REACTIVE_ENERGY = "reactive_energy"
+    ENERGY_REGISTER = "energy_register"  # A running total.
+    REACTIVE_ENERGY_REGISTER = "reactive_energy_register"
+    TAP = "tap"
+    SWITCH = "switch"
+    SIGN = "sign"  # Whether the row's injection or its consumption is positive.
+    DERIVED = "derived"  # The columns of a download that were worked out from others, and are not read.
     IGNORED = "ignored"
 
 
@@ -55,9 +64,10 @@ class ReadOptions:
     meter: str = ""  # Of a one-meter file.
     voltage_unit: str = ""  # Of columns that name none: pu, %, V or kV.
     power_unit: str = ""  # Of columns that name none: W, kW or MW, which stand for var, kvar and Mvar too.
-    nominal_volts: float | None = None  # The reading that is 1 pu, in place of the network's.
-    loads_positive: bool = False  # The file counts consumption as positive; GridGene counts injection.
+    nominal_volts: float | None = None  # The reading that is 1 pu, in place of the meter's or the network's.
+    loads_positive: bool = False  # The file's power is positive for consumption, not for injection.
     missing: tuple[str, ...] = ()  # More markers of a missing value, such as -9999.
+    good_quality: tuple[str, ...] = ()  # The codes of a quality column that mark a good reading.
 
 
 DEFAULTS = ReadOptions()

@@ -9,7 +9,7 @@ from uuid import uuid4
 import numpy as np
 import urllib3
 
-from gridgene.formats.histories import read_history
+from gridgene.formats.history.reader import HistoryReader
 from gridgene.formats.source import Source
 from gridgene.readings import to_datetime
 from gridgene.resampling import resample
@@ -84,7 +84,7 @@ class StreamedGrid:
     def _stored(self):
         start = to_datetime(self.live.times[0]).strftime("%Y-%m-%dT%H:%M:%SZ")
         text = self.api("GET", f"grids/{self.id}/readings/export/?start={start}")
-        readings = read_history(Source.from_bytes("readings.csv", text)).readings
+        readings = HistoryReader().read(Source.from_bytes("readings.csv", text))
         return resample([readings], self.live.catalogue).totals
 
 

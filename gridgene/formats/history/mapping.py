@@ -1,15 +1,31 @@
 """A history's layout, and the part that each column plays in it."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 
-from gridgene.formats.history.headings import KEYS, MEASURES, find_phase, is_canonical, read_heading
-from gridgene.formats.names import Names, folded, quoted
+from gridgene.formats.history.directory import Directory
+from gridgene.formats.history.headings import KEYS, is_canonical, read_heading
+from gridgene.formats.history.quality import is_about, quality_subject
+from gridgene.formats.history.units import MAIN_MEASURES, MEASURES
+from gridgene.formats.names import folded, quoted, squeezed
 from gridgene.formats.options import Column, Layout, ReadOptions, Role
+from gridgene.formats.phases import find_phase
+from gridgene.formats.tables.clock import DATE, DATE_AND_TIME, TIME_OF_DAY
 from gridgene.formats.tables.table import Table
+from gridgene.readings import BETWEEN_PHASES, MEASURANDS
 
 _UNNAMED = re.compile(r"column \d+|unnamed: ?\d+|index", re.I)
 _LIKE_A_TIME = re.compile(r"\d+[-/. ]\w+[-/. ]\d+.*|\d{9,}([.,]\d+)?|[3-6]\d{4}([.,]\d+)?")
+_SINGLE_ROLES = [role for role in Role if role not in (*MEASURES, Role.QUALITY, Role.IGNORED)]
+# Within a name, these can hardly be anything but a phase; a last letter may be.
+_PHASE_TOKEN = re.compile(
+    r"(?<![^\W_])(?:l[123](?:-?l[123]|-?[ne]|[123])?|[abc]-?n|ph(?:ase)?[ _]?[abcry123])(?![^\W_])"
+    r"|(?<=\.)[abc]$",
+    re.I,
+)
+_LAST_LETTER = re.compile(r"(.+?)[\W_]+([abcry])", re.I)
+_GENERIC = re.compile(r"line|feeder|cable|bus|node|meter|unit|section|circuit|transformer|substation", re.I)
 
 
 @dataclass(frozen=True)
@@ -26,63 +42,138 @@ def chosen_columns(options: ReadOptions) -> dict[str, Column]:
 
 
 def first_reading(table: Table, options: ReadOptions) -> list[Column]:
-    """Each column by the user's choice, or else by its name. This much never fails."""
+    """Each column by the user's choice, or else by its name, or else by its cells. This much never fails."""
     chosen = chosen_columns(options)
     columns = [chosen.get(folded(name)) or read_heading(name) for name in table.columns]
-    keys = [(match[1], at, match[0]) for at, name in enumerate(table.columns) if (match := KEYS.match(name))]
+    free = [place for place, name in enumerate(table.columns) if folded(name) not in chosen]
+    keys = [(match[1], place, match[0]) for place in free if (match := KEYS.match(table.columns[place]))]
     for _, place, role in sorted(keys):
-        if folded(table.columns[place]) not in chosen and all(column.role != role for column in columns):
+        if all(column.role != role for column in columns):
             columns[place] = Column(table.columns[place], role)
-    if not any(column.role in (Role.TIME, Role.DATE) for column in columns) and table.head:
-        for place, (column, cell) in enumerate(zip(columns, table.head[0], strict=False)):
-            unnamed = _UNNAMED.fullmatch(column.name) or re.search("time|date", column.name, re.I)
-            if unnamed and folded(column.name) not in chosen and _LIKE_A_TIME.fullmatch(cell.strip()):
-                columns[place] = Column(column.name, Role.TIME)
-                break
+    _find_times(table, columns, free)
+    measures = [column.name for column in columns if column.role in MEASURES]
+    for place in free:
+        name = table.columns[place]
+        subject = quality_subject(name) if columns[place].role == Role.IGNORED else None
+        if subject == "" or (subject and any(is_about(squeezed(subject), other) for other in measures)):
+            columns[place] = Column(name, Role.QUALITY)
     return columns
 
 
-def map_columns(table: Table, options: ReadOptions, meters: Names | None) -> Mapping:
+def _find_times(table: Table, columns: list[Column], free: list[int]) -> None:
+    """Completes the time from the columns that have no role yet, going by their cells."""
+
+    def place_of(role: Role) -> int | None:
+        return next((place for place, column in enumerate(columns) if column.role == role), None)
+
+    def take(role: Role, places: list[int], pattern: re.Pattern[str]) -> None:
+        for place in [place for place in places if table.holds(place, pattern)][:1]:
+            columns[place] = Column(columns[place].name, role)
+
+    spare = [place for place in free if columns[place].role == Role.IGNORED]
+    if place_of(Role.TIME) is None and place_of(Role.DATE) is None:
+        names = {place: columns[place].name for place in spare}
+        likely = [
+            at for at, name in names.items() if _UNNAMED.fullmatch(name) or re.search("(?i)time|date", name)
+        ]
+        take(Role.TIME, likely, _LIKE_A_TIME)
+        if place_of(Role.TIME) is None:
+            take(Role.TIME, spare, DATE_AND_TIME)
+        if place_of(Role.TIME) is None:
+            take(Role.TIME, spare, TIME_OF_DAY)
+    time = place_of(Role.TIME)
+    date = place_of(Role.DATE)
+    if date is None and time in free and table.holds(time, DATE):
+        take(Role.DATE, [time], DATE)
+        if any(table.holds(place, TIME_OF_DAY) for place in spare):
+            take(Role.TIME, spare, TIME_OF_DAY)
+        else:
+            take(Role.TIME, [time], DATE)
+    elif date is None and time is not None and table.holds(time, TIME_OF_DAY):
+        take(Role.DATE, spare, DATE)
+    elif date is not None and time is None and table.holds(date, DATE):
+        take(Role.TIME, spare, TIME_OF_DAY)
+
+
+def map_columns(table: Table, options: ReadOptions, directory: Directory) -> Mapping:
     columns = first_reading(table, options)
     roles = [column.role for column in columns]
-    for role in roles:
-        if role not in tuple(Role):
-            raise table.error(f"{quoted(role)} is none of {', '.join(Role)}", field="columns")
-    for role in (Role.TIME, Role.DATE, Role.METER, Role.TAG, Role.VALUE, Role.UNIT, Role.PHASE, Role.QUALITY):
-        if roles.count(role) > 1:
-            raise table.error(f"only one column can be the {role}", field="columns")
-    if Role.TIME not in roles and Role.DATE not in roles:
-        raise table.lacks("the time")
-    layout = options.layout or _layout(table, columns, options, meters)
+    _check_roles(table, roles)
+    chosen = chosen_columns(options)
+    if options.layout != Layout.TAGS:
+        columns = _with_phases(columns, chosen, directory)
+    layout = options.layout or _layout(table, columns, options, directory)
     if layout == Layout.TAGS:
         if Role.VALUE not in roles or not {Role.TAG, Role.METER, Role.UNIT} & set(roles):
             raise table.lacks("the tag or the value")
         return Mapping(layout, _ignoring(columns, *MEASURES))
     if not set(roles) & set(MEASURES):
-        raise table.lacks("voltage, active power or reactive power, such as v_pu, p_mw or q_mvar")
+        raise table.lacks("a voltage, power, current or energy, such as v_pu, p_mw, volts or kwh")
     if layout == Layout.LONG and Role.METER not in roles:
         raise table.lacks("the bus or meter")
     unused = (Role.TAG, Role.VALUE, Role.UNIT) + (() if layout == Layout.LONG else (Role.METER,))
     columns = list(_ignoring(columns, *unused))
-    columns = _of_many_meters(columns) if layout == Layout.WIDE else _of_one_meter(columns, options)
-    _check_distinct(table, columns)
-    return Mapping(layout, tuple(columns))
+    columns = _of_many_meters(columns, directory) if layout == Layout.WIDE else _of_one_meter(columns, chosen)
+    return Mapping(layout, tuple(_distinct(table, _with_wiring(columns), chosen)))
+
+
+def _check_roles(table: Table, roles: list[str]) -> None:
+    for role in roles:
+        if role not in tuple(Role):
+            raise table.error(f"{quoted(role)} is none of {', '.join(Role)}", field="columns")
+    for role in _SINGLE_ROLES:
+        if roles.count(role) > 1:
+            raise table.error(f"only one column can be the {role}", field="columns")
+    if Role.TIME not in roles and Role.DATE not in roles:
+        raise table.lacks("the time")
+
+
+def with_phase(column: Column, directory: Directory) -> Column:
+    """With a phase that stands within its meter's name, such as `M1.L2`, taken out of it."""
+    if column.phase or is_canonical(column.name) or directory.is_listed(column.meter):
+        return column
+    if token := _PHASE_TOKEN.search(column.meter):
+        rest = f"{column.meter[: token.start()].strip(' ._-:')} {column.meter[token.end() :].strip(' ._-:')}"
+        if rest.strip() and not _GENERIC.fullmatch(rest.strip()) and (phase := find_phase(token[0])):
+            return replace(column, meter=rest.strip(), phase=phase)
+    if (last := _LAST_LETTER.fullmatch(column.meter)) and directory.is_listed(last[1]):
+        return replace(column, meter=last[1], phase=last[2].upper())
+    return column
+
+
+def _with_phases(columns: list[Column], chosen: dict[str, Column], directory: Directory) -> list[Column]:
+    """`M1_A`, `M1_B` and `M1_C` together are phases too."""
+    letters: dict[str, set[str]] = {}
+    for column in columns:
+        if last := re.fullmatch(r"(.+?)[\W_]+([a-z])", column.meter, re.I):
+            letters.setdefault(last[1], set()).add(last[2].upper())
+    stems = {stem for stem, found in letters.items() if found in (set("ABC"), set("RYB"))}
+
+    def split(column: Column) -> Column:
+        last = _LAST_LETTER.fullmatch(column.meter)
+        is_free = not (column.phase or is_canonical(column.name) or directory.is_listed(column.meter))
+        if last and is_free and last[1] in stems and not _GENERIC.fullmatch(last[1]):
+            return replace(column, meter=last[1], phase=last[2].upper())
+        return with_phase(column, directory)
+
+    return [column if folded(column.name) in chosen else split(column) for column in columns]
 
 
 def _ignoring(columns: list[Column], *roles: Role) -> tuple[Column, ...]:
     return tuple(Column(column.name, Role.IGNORED) if column.role in roles else column for column in columns)
 
 
-def _layout(table: Table, columns: list[Column], options: ReadOptions, meters: Names | None) -> Layout:
+def _layout(table: Table, columns: list[Column], options: ReadOptions, directory: Directory) -> Layout:
     roles = {column.role for column in columns}
-    measures = [column for column in columns if column.role in MEASURES]
+    measures = [column for column in columns if column.role in MAIN_MEASURES]
     if Role.VALUE in roles and (Role.TAG in roles or (not measures and roles & {Role.METER, Role.UNIT})):
         return Layout.TAGS
+    measures = measures or [column for column in columns if column.role in MEASURES]
     if not measures:
         return Layout.LONG  # Which then says what is lacking.
     left_over = {column.meter for column in measures}
     named = {name for name in left_over if name and not find_phase(name)}
-    if Role.METER in roles and ("" in left_over or len(named) < 2 or len(measures) <= len(MEASURES)):
+    if Role.METER in roles and ("" in left_over or len(named) < 2 or len(measures) <= len(MAIN_MEASURES)):
         return Layout.LONG
     if options.meter or ("" in left_over and len(named) < 2):
         return Layout.ONE_METER
@@ -91,7 +182,7 @@ def _layout(table: Table, columns: list[Column], options: ReadOptions, meters: N
     assigned = any(column.meter for column in measures if column in options.columns)
     if spelled_out or assigned or (named and "" not in left_over and Role.METER not in roles):
         return Layout.WIDE
-    if named or all(meters.find(name) if meters else name.isdigit() for name in left_over):
+    if named or all(directory.is_listed(name) if directory.known else name.isdigit() for name in left_over):
         names = ", ".join(sorted(left_over - {""})[:6])
         raise table.error(
             f"are {names} meters (wide), or parts of one meter (long, one-meter)?", field="layout"
@@ -99,15 +190,22 @@ def _layout(table: Table, columns: list[Column], options: ReadOptions, meters: N
     return Layout.ONE_METER
 
 
-def _of_many_meters(columns: list[Column]) -> list[Column]:
-    return [Column(c.name, Role.IGNORED) if c.role in MEASURES and not c.meter else c for c in columns]
+def _of_many_meters(columns: list[Column], directory: Directory) -> list[Column]:
+    """Beside voltages and powers, a current or the like of something that is no meter is passed over."""
+    has_main = any(column.role in MAIN_MEASURES for column in columns)
+
+    def is_stray(column: Column) -> bool:
+        is_unknown = bool(directory.known) and not directory.is_listed(column.meter)
+        is_minor = has_main and column.role not in MAIN_MEASURES and not is_canonical(column.name)
+        return column.role in MEASURES and (not column.meter or (is_unknown and is_minor))
+
+    return [Column(column.name, Role.IGNORED) if is_stray(column) else column for column in columns]
 
 
-def _of_one_meter(columns: list[Column], options: ReadOptions) -> list[Column]:
+def _of_one_meter(columns: list[Column], chosen: dict[str, Column]) -> list[Column]:
     """Here a name's remainder is a phase, or a remark: `PV kW` gives way to a plain `kW`."""
-    chosen = chosen_columns(options)
     columns = [
-        replace(column, meter="", phase=phase) if (phase := find_phase(column.meter)) else column
+        replace(column, meter="", phase=_own_phase(column)) if _own_phase(column) else column
         for column in columns
     ]
     plain = {column.role for column in columns if not column.meter}
@@ -119,12 +217,54 @@ def _of_one_meter(columns: list[Column], options: ReadOptions) -> list[Column]:
     ]
 
 
-def _check_distinct(table: Table, columns: list[Column]) -> None:
-    seen: dict[tuple[str, str, str], Column] = {}
+def _own_phase(column: Column) -> str:
+    """Instruments number their current inputs `C1`, `CT1` or `I1`, and say `U12` for `L1-L2`."""
+    name = (
+        re.sub(r"(?i)^(?:c|ct|i)(?=\d$)", "", column.meter) if column.role == Role.CURRENT else column.meter
+    )
+    is_pair = column.role == Role.VOLTAGE and name in ("12", "23", "31")
+    return find_phase(f"L{name}" if is_pair else name) or ""
+
+
+def _with_wiring(columns: list[Column]) -> list[Column]:
+    """A mean voltage that stands beside those between phases, and no others, is between phases too."""
+    wirings: dict[str, set[int]] = {}
     for column in columns:
-        key = folded(column.meter), column.role, column.phase
-        if column.role in MEASURES and key in seen:
-            what = column.role.replace("_", " ")
-            cause = f"both {quoted(seen[key].name)} and {quoted(column.name)} hold the {what}; ignore one"
+        if column.role == Role.VOLTAGE:
+            wirings.setdefault(column.meter, set()).add(len(column.phase))
+    return [
+        replace(column, phase=BETWEEN_PHASES)
+        if column.role == Role.VOLTAGE
+        and column.unit in ("V", "kV")
+        and not (column.phase or _is_field(column))
+        and wirings[column.meter] == {0, 2}
+        else column
+        for column in columns
+    ]
+
+
+def _is_field(column: Column) -> bool:
+    """Whether it is named as GridGene writes it."""
+    return column.name in MEASURANDS or is_canonical(column.name)
+
+
+def _distinct(table: Table, columns: list[Column], chosen: dict[str, Column]) -> list[Column]:
+    """Rivals for one channel are a question, unless voltages or powers can be read without them."""
+
+    def channel(column: Column) -> tuple[str, ...]:
+        # A download has both what a meter reported and the total that follows from it.
+        return folded(column.meter), column.role, column.phase, column.unit if _is_field(column) else ""
+
+    counts = Counter(channel(column) for column in columns if column.role in MEASURES)
+    has_main = any(column.role in MAIN_MEASURES for column in columns)
+    for key in [key for key, count in counts.items() if count > 1]:
+        rivals = [column for column in columns if channel(column) == key]
+        picked = [column for column in rivals if folded(column.name) in chosen]
+        if rivals[0].role in MAIN_MEASURES or not has_main or len(picked) > 1:
+            what = rivals[0].role.replace("_", " ")
+            cause = f"both {quoted(rivals[0].name)} and {quoted(rivals[1].name)} hold the {what}; ignore one"
             raise table.error(cause, row=table.header.row or None, field="columns")
-        seen[key] = column
+        columns = [
+            Column(one.name, Role.IGNORED) if one in rivals and one not in picked else one for one in columns
+        ]
+    return columns

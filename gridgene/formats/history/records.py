@@ -8,30 +8,29 @@ from typing import Any
 import numpy as np
 
 from gridgene.errors import InputError
-from gridgene.formats.history.gathering import HIGHEST_POWER, HIGHEST_PU
-from gridgene.formats.history.meters import Meters
-from gridgene.formats.names import unguarded
+from gridgene.formats.history.directory import Directory
+from gridgene.formats.history.mapping import chosen_columns, first_reading
+from gridgene.formats.history.units import RANGES
+from gridgene.formats.names import folded, unguarded
+from gridgene.formats.options import ReadOptions, Role
 from gridgene.formats.tables.header import Header
 from gridgene.formats.tables.rows import HEAD_ROWS, Rows, Sheet, frame_of
 from gridgene.formats.tables.stamps import LATEST
 from gridgene.formats.tables.table import Table
-from gridgene.readings import EPOCH, MICROSECOND, QUANTITIES, TIME, Readings
+from gridgene.readings import EPOCH, MEASURANDS, MICROSECOND, TIME, Readings, in_standard_order, value_type
 
-_PLAIN_KEYS = {"timestamp", "bus", "meter", *QUANTITIES}
-_MOST_KEYS = 40
-_LOWEST = np.array([0, -HIGHEST_POWER, -HIGHEST_POWER])
-_HIGHEST = np.array([HIGHEST_PU, HIGHEST_POWER, HIGHEST_POWER])
+_LABELS = {"timestamp", "bus", "meter"}
+_MAX_KEYS = len(_LABELS) + len(MEASURANDS)
 
 
-def plain_readings(records: Sequence[Any], meters: Meters, not_after: datetime | None) -> Readings | None:
+def plain_readings(records: Sequence[Any], meters: Directory, not_after: datetime | None) -> Readings | None:
     """The quick way, for records in the documented form. Any doubt is left to the table reader."""
     try:
-        if not _PLAIN_KEYS.issuperset(set().union(*records)):
-            return None
+        measurands = in_standard_order(MEASURANDS[key] for key in set().union(*records) - _LABELS)
         stamps = [record["timestamp"] for record in records]
         instants = {stamp: (datetime.fromisoformat(stamp) - EPOCH) // MICROSECOND for stamp in set(stamps)}
         names = [record.get("meter") or record["bus"] for record in records]
-        columns = [[record.get(quantity) for record in records] for quantity in QUANTITIES]
+        columns = [[record.get(key) for record in records] for key in map(str, measurands)]
         if not {int, str}.issuperset(map(type, names)):
             return None
         if not all({float, int, type(None)}.issuperset(map(type, column)) for column in columns):
@@ -43,13 +42,15 @@ def plain_readings(records: Sequence[Any], meters: Meters, not_after: datetime |
     latest = (not_after - EPOCH) // MICROSECOND if not_after else LATEST - 1
     if min(instants.values()) < 0 or max(instants.values()) > latest:
         return None
-    if (values < _LOWEST).any() or (values > _HIGHEST).any():
+    lowest, highest = np.transpose([RANGES[measurand.quantity] for measurand in measurands])
+    if (values < lowest).any() or (values > highest).any():
         return None
     return Readings(
         np.array([instants[stamp] for stamp in stamps], np.int64).view(TIME),
         np.array([numbers[name] for name in names], np.int32),
-        values.astype(np.float32, order="C"),
+        values.astype(value_type(measurands), order="C"),
         tuple(meters.numbers),
+        measurands,
     )
 
 
@@ -60,8 +61,8 @@ def table_of(records: Sequence[Any]) -> Table:
         if not isinstance(record, dict):
             raise InputError("a reading must be an object, such as {timestamp, bus, v_pu}", row=row)
         keys.update(dict.fromkeys(record))
-        if len(keys) > _MOST_KEYS:
-            raise InputError(f"readings may have at most {_MOST_KEYS} different fields", row=row)
+        if len(keys) > _MAX_KEYS:
+            raise InputError(f"readings may have at most {_MAX_KEYS} different fields", row=row)
     if "meter" in keys and "bus" in keys:
         del keys["bus"]
         records = [{**record, "meter": record.get("meter") or record.get("bus")} for record in records]
@@ -73,6 +74,15 @@ def table_of(records: Sequence[Any]) -> Table:
 
     head = [[cell or "" for cell in row] for row in cells[:HEAD_ROWS]]
     return Table("", Sheet("json", head, body), Header(names, 0, 0, (1, 1)))
+
+
+def check_fields(table: Table, records: Sequence[Any], options: ReadOptions) -> None:
+    """A file may have columns to spare, but a field that is not understood is a mistake in a program."""
+    for column in first_reading(table, options):
+        if column.role == Role.IGNORED and folded(column.name) not in chosen_columns(options):
+            row = next((at for at, record in enumerate(records, 1) if column.name in record), None)
+            cause = "unknown field; a reading has timestamp, bus or meter, and the like of v_pu or kwh"
+            raise InputError(cause, row=row, field=column.name)
 
 
 def _text(value: Any) -> str | None:

@@ -16,7 +16,7 @@ _MARKS = 64  # times noted of each run, by which parts are made about equal
 class Part(NamedTuple):
     times: np.ndarray  # (rows,) int64
     series: np.ndarray  # (rows,) int32
-    cells: np.ndarray  # (rows, width) float32
+    cells: np.ndarray  # (rows, width)
 
 
 class Column:
@@ -44,9 +44,10 @@ class Column:
 class Spool(ExitStack):
     """Add every row before asking for `parts`."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, dtype: np.dtype) -> None:
         super().__init__()
-        rows: list[np.dtype] = [np.dtype(np.int64), np.dtype(np.int32), np.dtype((np.float32, (width,)))]
+        self.dtype = dtype
+        rows: list[np.dtype] = [np.dtype(np.int64), np.dtype(np.int32), np.dtype((dtype, (width,)))]
         files = [self.enter_context(SpooledTemporaryFile(_BYTES_IN_MEMORY)) for _ in rows]  # noqa: SIM115
         self._columns = list(map(Column, files, rows))
         self.times, self.series, _ = self._columns

@@ -21,6 +21,12 @@ _OFFSET = re.compile(r"(?:UTC|GMT)?(?:([+-])([01]?\d)(?::?([0-5]\d))?)?", re.I)
 _HEADER_ZONE = re.compile(r"(?<![a-z])(?:UTC|GMT)(?:[+-][01]?\d(?::?[0-5]\d)?)?(?![a-z])", re.I)
 _MIDNIGHT = r"[ T]00:00:00(\.0+)?$"
 _NO_DATE = r"^(1899-12-3[01]|190[04]-01-01)[ T]"  # Workbooks give a time of day on their day zero.
+_DAY = r"(?:[a-z]{3,9},? )?(?:\d{1,4}|[a-z]{3,9})[-/. 年]+(?:\d{1,2}|[a-z]{3,9})[-/., 月]+\d{1,4}[日.]?"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?(?:\.\d+)?)?(?: ?(?:z|utc|[+-][\d:]+))?"
+# What the cells of a column look like, whatever its heading. Workbooks give dates a midnight.
+DATE = re.compile(rf"(?!{_NO_DATE[1:]}){_DAY}(?:[ t]00:00:00(?:\.0+)?)?|(?:19|20)\d\d[01]\d[0-3]\d", re.I)
+TIME_OF_DAY = re.compile(rf"(?:{_NO_DATE[1:]})?{_CLOCK}", re.I)
+DATE_AND_TIME = re.compile(rf"(?!{_NO_DATE[1:]}){_DAY}[t ,_]+{_CLOCK}", re.I)
 
 
 def find_zone(name: str) -> tzinfo:

@@ -22,6 +22,15 @@ _MARKERS = re.compile(
 )
 _GROUPED = {mark: rf"[+-]?[1-9]\d{{0,2}}(\{other}\d{{3}})+(\{mark}\d*)?" for mark, other in (".,", ",.")}
 _UNSURE = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_FLAGS = {
+    **dict.fromkeys(("1", "true", "t", "yes", "y", "x", "on", "closed", "close"), True),
+    **dict.fromkeys(("0", "false", "f", "no", "n", "off", "open", "opened"), False),
+}
+
+
+def find_flag(text: str) -> bool | None:
+    """Yes or closed, no or open, or neither."""
+    return _FLAGS.get(re.sub(r"[.,]0*$", "", folded(text)))
 
 
 def is_marker(text: str) -> bool:
@@ -40,9 +49,19 @@ class Numbers:
             pl.Series(options.missing, dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
         )
 
-    def read(self, rows: Rows, place: int, unit: str = "") -> np.ndarray:
-        """float64, NaN where missing. A cell may repeat the column's `unit`."""
+    def read(
+        self, rows: Rows, place: int, unit: str = "", *, states: np.ndarray | bool = False
+    ) -> np.ndarray:
+        """float64, NaN where missing. A cell may repeat the column's `unit`.
+
+        `states` marks the rows, or all, in which `closed` and `open` are 1 and 0.
+        """
         column = rows.column(place)
+        if np.any(states) and not column.dtype.is_numeric():
+            column = column.cast(pl.String)
+            flags = column.str.strip_chars().str.to_lowercase().replace_strict(_FLAGS, default=None)
+            is_state = flags.is_not_null() & pl.Series(np.broadcast_to(states, len(rows)))
+            column = flags.cast(pl.Int8).cast(pl.String).zip_with(is_state, column)
         if self.table.storage.separator == ";" and not self.decimal:
             # Where semicolons separate, a point may well group thousands.
             for index in column.str.contains(rf"^\s*{_UNSURE.pattern}\s*$").arg_true().head(1):

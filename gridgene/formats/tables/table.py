@@ -1,5 +1,6 @@
 """A file as a table, whatever it was saved as."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -47,6 +48,11 @@ class Table:
     def first_rows(self) -> tuple[tuple[str, ...], ...]:
         """For a preview, with long cells cut short."""
         return tuple(tuple(cell[:100] for cell in row) for row in self.head[:PREVIEW_ROWS])
+
+    def holds(self, place: int, pattern: re.Pattern[str]) -> bool:
+        """Whether most of a column's first cells, empty ones apart, fit the pattern."""
+        cells = [cell for row in self.head if place < len(row) and (cell := row[place][:100].strip())]
+        return sum(bool(pattern.fullmatch(cell)) for cell in cells) > 0.6 * len(cells)
 
     def batches(self, most_rows: int, most_cells: int) -> Iterator[Rows]:
         """The rows under the header, without the empty ones and a closing row of totals."""

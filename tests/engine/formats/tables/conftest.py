@@ -2,15 +2,18 @@
 
 import io
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 import xlsxwriter
 
 from gridgene.errors import InputError
-from gridgene.formats.histories import read_history
+from gridgene.formats.history.reader import HistoryReader
 from gridgene.formats.options import ReadOptions
 from gridgene.formats.source import Source
 from gridgene.network.model import Branch, Bus, Network
+from gridgene.readings import TOTALS
+from gridgene.totals import with_totals
 
 
 class Files:
@@ -60,11 +63,14 @@ def network():
 
 @pytest.fixture(scope="session")
 def read():
-    """Reads a history from text or a source, with the options as keywords."""
+    """Reads a history from text or a source, with the options as keywords. Its `readings` have totals."""
 
     def read(content, *, network=None, meters=(), name="file.csv", **options):
         source = content if isinstance(content, Source) else Files.text(content, name)
-        return read_history(source, network=network, meters=meters, options=ReadOptions(**options))
+        reader = HistoryReader(network, meters, ReadOptions(**options))
+        reported = reader.read(source)
+        totals = with_totals(reported, reader.meters)
+        return SimpleNamespace(readings=totals, reported=reported, report=reader.reports[0])
 
     return read
 
@@ -80,7 +86,9 @@ def listed():
                 readings.meters[meter],
                 *(None if value != value else round(value, 5) for value in values.tolist()),
             )
-            for time, meter, values in zip(readings.times, readings.meter_index, readings.values, strict=True)
+            for time, meter, values in zip(
+                readings.times, readings.meter_index, readings.values_of(TOTALS), strict=True
+            )
         )
 
     return listed

@@ -70,6 +70,14 @@ def test_a_history_imports_again_unchanged(wide, parquet, read):
 
 def test_a_network_and_its_meters_import_again_unchanged(files, network):
     assert read_network(files.text(text, name) for name, text in network_csvs(network).items()) == network
-    meters = Meter("-M", "1", "AB", 60.5), Meter("M", "Süd")
-    table = "".join(csv_lines(("meter", "bus", "phase", "ratio"), map(astuple, meters)))
+    meters = (
+        Meter("-M", "1", "AB", 60.5),
+        Meter("M", "Süd", line="2"),
+        Meter("C", transformer="T", nominal_volts=240),
+    )
+    table = "".join(
+        csv_lines(
+            ["meter", "bus", "phase", "ratio", "line", "transformer", "nominal_volts"], map(astuple, meters)
+        )
+    )
     assert read_meters(files.text(table)) == meters

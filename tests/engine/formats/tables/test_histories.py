@@ -4,13 +4,13 @@ import polars as pl
 import pytest
 
 from gridgene.archive import from_plain, to_plain
-from gridgene.formats.histories import preview_history, read_histories, read_history
 from gridgene.formats.history.headings import read_heading
+from gridgene.formats.history.reader import HistoryReader
 from gridgene.formats.history.report import HistoryReport
 from gridgene.formats.options import Column, Layout, ReadOptions
 from gridgene.formats.source import sources_at
 from gridgene.formats.tables import delimited
-from gridgene.readings import Meter
+from gridgene.readings import Meter, Readings
 
 T, LATER = "2025-03-14T00:00:00", "2025-03-14T00:15:00"
 HEADER = "timestamp,bus,v_pu,p_mw,q_mvar\n"
@@ -37,7 +37,7 @@ SAVED = {
     f"{T}Z,1.02,1.5,.25,.98,-1.2345,-.5",
     "wide under groups": "Time,1,,,Süd,,\n,V (pu),P (MW),Q (Mvar),V (pu),P (MW),Q (Mvar)\n"
     f"{T}Z,1.02,1.5,.25,.98,-1.2345,-.5",
-    "tags": f"Tag,Time,Value\n1.v_pu,{T},1.02\n1_kW,{T},1500\n1_kvar,{T},250\n1.Amps,{T},Open\n"
+    "tags": f"Tag,Time,Value\n1.v_pu,{T},1.02\n1_kW,{T},1500\n1_kvar,{T},250\n1.Mode,{T},Open\n"
     f"Süd Voltage,{T},0.98\nSüd.MW,{T},-1.2345\nSüd.MVAR,{T},-0.5\n",
     "quantity and unit columns": f"time,meter,quantity,value,unit\n{T},1,V,1.02,pu\n{T},1,P,1500,kW\n"
     f"{T},1,Q,.25,Mvar\n{T},Süd,V,.98,pu\n{T},Süd,P,-1.2345,MW\n{T},Süd,Q,-500,kvar\n",
@@ -87,7 +87,7 @@ def test_two_sheets_of_readings_are_a_question(read, files, refusal):
         ("P.q_mvar", ("reactive_power", "Mvar", "P", "")),
         *[
             (name, ("ignored", "", "", ""))
-            for name in ("S [VA]", "Power factor", "Voltage angle", "kWh", "Load %")
+            for name in ("S [VA]", "Power factor", "Voltage angle", "kVAh", "Load %")
         ],
     ],
 )
@@ -111,7 +111,7 @@ def test_bad_quality_and_a_missing_phase_are_missing_values(read, listed):
     text = f"time,v_pu,Pa (MW),Pb (MW),Quality\n{T},1,1,2,Good\n{LATER},1,1,,Good\n2025-03-15,1,1,2,Bad\n"
     history = read(text, name="M7_export.csv")
     assert listed(history.readings) == [(T, "M7", 1, 3, None), (LATER, "M7", 1, None, None)]
-    assert history.report.missing == {"(empty)": 1, "(bad quality)": 3, "(a phase is missing)": 1}
+    assert history.report.missing == {"(empty)": 1, "(bad quality)": 3}
 
 
 @pytest.mark.parametrize(
@@ -181,17 +181,17 @@ def test_loads_counted_as_positive_are_turned_round(read, listed):
 
 
 def test_a_time_in_the_future_is_refused(files, refusal):
-    error = refusal(read_history, files.text(CLEAN), not_after=datetime(2025, 1, 1, tzinfo=UTC))
+    error = refusal(HistoryReader(not_after=datetime(2025, 1, 1, tzinfo=UTC)).read, files.text(CLEAN))
     assert (error.row, "future" in error.cause) == (2, True)
 
 
 def test_a_preview_shows_what_is_known_beside_its_question(files):
     source = files.text("Date;Bus;P (kW)\n01/02/2025;1;5,5\n")
-    preview = preview_history(source)
+    preview = HistoryReader().preview(source)
     assert preview.question.field == "day_first"
     assert (preview.report.layout, preview.report.decimal) == (Layout.LONG, ",")
     assert preview.report.first_rows == (("01/02/2025", "1", "5,5"),)
-    answered = preview_history(source, options=ReadOptions(day_first=True))
+    answered = HistoryReader(options=ReadOptions(day_first=True)).preview(source)
     assert (answered.question, answered.report.start) == (None, datetime(2025, 2, 1, tzinfo=UTC))
 
 
@@ -229,10 +229,12 @@ def test_the_first_accent_may_come_far_down(read):
 
 def test_the_micro_pmu_exports_are_three_meters(corpus):
     folder = corpus / "histories/lbnl-upmu"
-    readings, reports = read_histories(file for file in sources_at(folder) if file.suffix == ".csv")
+    reader = HistoryReader()
+    readings = Readings.join(list(reader.parts(file for file in sources_at(folder) if file.suffix == ".csv")))
     assert readings.meters == ("B90", "FG", "FL")
     assert len(readings) == sum(len(file.read_text().splitlines()) - 1 for file in folder.glob("*/*.csv"))
-    first = reports[0].first_readings[0]
+    first = reader.reports[0].first_readings[0]
     assert first.time.isoformat().startswith("2017-09-24T02:21:49.88333")
     assert first.v_pu == pytest.approx((284.0967 + 283.5760 + 284.6740) / 3 / 277)
     assert first.p_mw == pytest.approx((21894.645 + 20793.516 + 24152.792) / 1e6)
+    assert first.values["amps_b"] == pytest.approx(78.39226)

@@ -5,15 +5,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gridgene.errors import InputError
-from gridgene.formats import histories
-from gridgene.formats.histories import readings_from_records
-from gridgene.formats.options import ReadOptions
+from gridgene.formats.history import records
+from gridgene.formats.history.reader import HistoryReader
+from gridgene.formats.options import DEFAULTS, ReadOptions
 from gridgene.resampling import resample
 from gridgene.samples import Catalogue, Sampling
+from gridgene.totals import with_totals
 
 T = "2025-03-14T00:00:00"
 GOOD = {"timestamp": f"{T}Z", "bus": 1, "v_pu": 1.02, "p_mw": -1, "q_mvar": None}
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+def readings_from_records(rows, network, options=DEFAULTS, not_after=None):
+    reader = HistoryReader(network, (), options, not_after=not_after)
+    return with_totals(reader.records(rows), reader.meters)
 
 
 def test_records_become_readings(network, listed):
@@ -61,5 +67,5 @@ def test_the_quick_way_agrees_with_the_table_reader(network, rows):
 
     quick = outcome()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(histories, "plain_readings", lambda *arguments: None)
+        patch.setattr(records, "plain_readings", lambda *arguments: None)
         assert outcome() == quick

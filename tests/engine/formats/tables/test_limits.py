@@ -11,7 +11,7 @@ import pytest
 from gridgene.errors import InputError
 from gridgene.formats import limits
 from gridgene.formats.faults import read_faults
-from gridgene.formats.histories import read_history
+from gridgene.formats.history.reader import HistoryReader
 from gridgene.formats.networks import read_network
 from gridgene.formats.source import Source, open_zip
 
@@ -25,12 +25,12 @@ BRANCHES = "branch,from_bus,to_bus,r_ohm,x_pu,tap,closed\nL1,1,2,0.5,0.25,1.0,1\
 CAPPED = """
 import resource, sys
 from gridgene.errors import InputError
-from gridgene.formats.histories import read_histories
+from gridgene.formats.history.reader import HistoryReader
 from gridgene.formats.source import Source
 resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 for path in sys.argv[1:]:
     try:
-        read_histories([Source.from_path(path)])
+        list(HistoryReader().parts([Source.from_path(path)]))
     except InputError as error:
         print(error)
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
@@ -75,16 +75,16 @@ def test_files_past_the_limits_are_refused_in_little_memory(files, tmp_path):
 @pytest.mark.parametrize("limit", ["PARQUET_UNPACKED_BYTES", "HISTORY_CELLS", "HISTORY_ROWS"])
 def test_parquet_is_judged_by_what_it_unpacks_to(limit, files, refusal, monkeypatch):
     source = files.parquet(pl.DataFrame({"time": range(1741910400, 1741930400), "v_pu": 1.0}))
-    assert len(read_history(source).readings) == 20_000
+    assert len(HistoryReader().read(source)) == 20_000
     monkeypatch.setattr(limits, limit, 19_999)
-    assert "split" in refusal(read_history, source).cause
+    assert "split" in refusal(HistoryReader().read, source).cause
 
 
 def test_a_parquet_page_that_misstates_its_count_is_refused(files, refusal):
     data = files.parquet(pl.DataFrame({"time": [1741910400, 1741910460], "v_pu": [1.0, None]})).read()
     two_values, minus_two = b"\x2c\x15\x04", b"\x2c\x15\x03"  # How a data page's header starts.
     assert two_values in data
-    assert "damaged" in refusal(read_history, files.text(data.replace(two_values, minus_two))).cause
+    assert "damaged" in refusal(HistoryReader().read, files.text(data.replace(two_values, minus_two))).cause
 
 
 def test_too_many_buses_are_refused(files, refusal):
@@ -112,11 +112,11 @@ def test_damaged_files_give_an_input_error_or_a_result(files, network):
     buses = files.text("bus,base_kv\n1,10\n2,10\n")
     frame = pl.DataFrame({"time": [1741910400, 1741910460], "bus": ["1", "2"], "v_pu": [1.0, None]})
     samples = [
-        (HISTORY.encode(), lambda source: read_history(source, network=network).readings),
-        (files.parquet(frame).read(), lambda source: read_history(source).readings),
+        (HISTORY.encode(), lambda source: HistoryReader(network).read(source)),
+        (files.parquet(frame).read(), lambda source: HistoryReader().read(source)),
         (
             files.workbook(A=[frame.columns, *frame.rows()]).read(),
-            lambda source: read_history(source).readings,
+            lambda source: HistoryReader().read(source),
         ),
         (FAULTS.encode(), lambda source: read_faults(source, network=network)),
         (BRANCHES.encode(), lambda source: read_network([buses, source]).branches),

@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gridgene.formats.histories import read_in_parts
 from gridgene.formats.history import spool
-from gridgene.formats.history.meters import Meters
+from gridgene.formats.history.ordering import by_time
+from gridgene.formats.history.reader import HistoryReader
 from gridgene.formats.options import ReadOptions
 from gridgene.formats.source import Source
-from gridgene.progress import silent
 from gridgene.readings import Readings
 
 # Through the night on which Berlin's clocks go back.
@@ -50,10 +49,9 @@ def files_that_overlap(random):
 
 
 def read(texts):
-    parts, sources = [], [Source.from_bytes("a.csv", text.encode()) for text in texts]
-    reports = read_in_parts(
-        sources, parts.append, Meters(None, ()), ReadOptions(zone="Europe/Berlin"), None, silent
-    )
+    reader = HistoryReader(options=ReadOptions(zone="Europe/Berlin"))
+    parts = list(by_time(reader.parts(Source.from_bytes("a.csv", text.encode()) for text in texts)))
+    reports = reader.reports
     whole = Readings.join(parts)
     ordered = whole[np.lexsort((whole.meter_index, whole.times))]
     return parts, [replace(report, first_readings=()) for report in reports], vars(ordered)
@@ -77,7 +75,7 @@ def test_parts_follow_each_other_and_add_up_to_the_whole(write, cells, monkeypat
 def test_no_part_is_much_larger_than_asked(monkeypatch, order):
     monkeypatch.setattr(spool, "PART_CELLS", 3000)
     times = np.arange(20_000) * order % 20_000
-    with spool.Spool(3) as rows:
+    with spool.Spool(3, np.dtype(np.float32)) as rows:
         rows.add(spool.Part(times, times.astype(np.int32), np.zeros((len(times), 3))))
         sizes = [len(part.times) for part in rows.parts()]
     assert (sum(sizes), max(sizes) < 1500) == (20_000, True)

@@ -7,7 +7,7 @@ import pytest
 
 from gridgene.cataloguing import find_catalogue
 from gridgene.formats.faults import read_faults
-from gridgene.formats.histories import read_histories
+from gridgene.formats.history.reader import HistoryReader
 from gridgene.formats.networks import load_network
 from gridgene.formats.source import Source
 from gridgene.genes import Origin
@@ -22,16 +22,12 @@ from gridgene.warning.settings import Settings
 
 def prepare(folder, split, settings):
     network = load_network(folder / "network")
-    readings, _ = read_histories(
-        [Source.from_path(path) for path in folder.glob("*-history.*")], network=network
-    )
+    parts = list(HistoryReader(network).parts(map(Source.from_path, folder.glob("*-history.*"))))
     logs = [
         read_faults(Source.from_path(folder / f"{part}-faults.csv"), network=network)
         for part in ("train", "test")
     ]
-    past, future = divide(
-        History(resample([readings], find_catalogue([readings])), logs[0] + logs[1], network), split
-    )
+    past, future = divide(History(resample(parts, find_catalogue(parts)), logs[0] + logs[1], network), split)
     return methods.train(past, settings), future
 
 

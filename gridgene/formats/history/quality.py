@@ -1,0 +1,113 @@
+"""Columns that say whether a reading can be trusted: words, codes, and true or false flags."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from gridgene.formats.names import folded, quoted, squeezed, without_point
+from gridgene.formats.options import ReadOptions
+from gridgene.formats.tables.numbers import find_flag, is_marker
+from gridgene.formats.tables.rows import Rows, distinct
+from gridgene.formats.tables.table import Table
+
+_GOOD_FLAG = re.compile(r"(is)?(good|valid|ok)(flag)?")
+_BAD_FLAG = re.compile(
+    r"(is)?(bad|invalid|questionable|suspect|doubtful|uncertain|estimated|substituted|stale|flagged)(flag)?"
+)
+_SUFFIX = (
+    r"(?:(?:data|opc|read|reading|value)[\W_]*)?(?:quality|qual|status|validity)"
+    r"(?:[\W_]*(?:flag|code|id))?s?"
+)
+_COLUMN = re.compile(rf"(?:(.*?)[\W_]+)??(?:{_SUFFIX}|flags?|qc|qualität|qualité|calidad)\W*", re.I)
+_BAD = re.compile(
+    r"bad|invalid|questionable|uncertain|suspect|doubt|dubious|unreliable|poor|fail|err|stale|old|frozen|nok"
+    r"|estimat|substitut|interpolat|manual|not|no(data|value|comm|$)|comm|off|out|over|under|missing|ungültig"
+)
+_GOOD = re.compile(
+    r"(good|ok|valid|normal|actual|measured|verified|pass|online|active|real|raw|gültig|gut).*|[agv]|192|216|0xc0"
+)
+
+
+def quality_subject(name: str) -> str | None:
+    """What a column of qualities is about: empty for its whole row. None if the name is not of one."""
+    if _GOOD_FLAG.fullmatch(squeezed(name)) or _BAD_FLAG.fullmatch(squeezed(name)):
+        return ""
+    return (match[1] or "") if (match := _COLUMN.fullmatch(name)) else None
+
+
+class Quality:
+    """Reads the quality columns of one table, at `places`. Its columns of values are at `value_places`."""
+
+    def __init__(
+        self, table: Table, places: Sequence[int], value_places: Sequence[int], options: ReadOptions
+    ) -> None:
+        self._table = table
+        self._good = {without_point(folded(code)) for code in options.good_quality}
+        self._seen: dict[int, set[str]] = {}
+        self._covered = {place: self._covers(place, places, value_places) for place in places}
+
+    def _covers(self, place: int, places: Sequence[int], value_places: Sequence[int]) -> list[int]:
+        """The values that it names, or that it follows where its heading repeats, or else all."""
+        names = self._table.columns
+        subject = squeezed(quality_subject(names[place]) or "")
+        columns = list(enumerate(value_places))
+        if subject and (named := [at for at, own in columns if is_about(subject, names[own])]):
+            return named
+        twins = [other for other in places if squeezed(names[other]) == squeezed(names[place])]
+        if len(twins) > 1:
+            previous = max((other for other in twins if other < place), default=-1)
+            return [at for at, own in columns if previous < own < place]
+        return [at for at, _ in columns]
+
+    def read(self, rows: Rows) -> dict[int, np.ndarray]:
+        """For the values that have a quality, by their index in `value_places`, the rows where it is bad."""
+        found: dict[int, np.ndarray] = {}
+        for place, covered in self._covered.items():
+            words, codes = distinct(rows.column(place))
+            verdicts = [self._is_bad(word, self._table.columns[place]) for word in words]
+            if None in verdicts:
+                verdicts = self._judge_codes(list(words), verdicts, place, rows.numbers, codes)
+            is_bad = np.array(verdicts, bool)[codes]
+            found |= {column: is_bad | found.get(column, False) for column in covered}
+        return found
+
+    def _is_bad(self, text: str, heading: str) -> bool | None:
+        """None for a code that means different things in different systems."""
+        word = without_point(folded(text))
+        flag = find_flag(word)
+        if flag is not None and _GOOD_FLAG.fullmatch(squeezed(heading)):
+            return not flag
+        if flag is not None and _BAD_FLAG.fullmatch(squeezed(heading)):
+            return flag
+        if not word or word in self._good:
+            return False
+        if self._good or _BAD.match(squeezed(word)) or (len(word) > 4 and is_marker(word)):
+            return True
+        return False if _GOOD.fullmatch(squeezed(word)) or is_marker(word) else None
+
+    def _judge_codes(
+        self,
+        words: list[str],
+        verdicts: list[bool | None],
+        place: int,
+        row_numbers: np.ndarray,
+        codes: np.ndarray,
+    ) -> list[bool | None]:
+        """Beside OPC's 192, other codes are bad. A code that every row has tells nothing. Else, ask."""
+        seen = self._seen.setdefault(place, set())
+        seen.update(without_point(folded(word)) for word in words if word.strip())
+        if "192" in seen:
+            return [verdict is not False for verdict in verdicts]
+        if len(seen) == 1:
+            return [bool(verdict) for verdict in verdicts]
+        listed = ", ".join(map(quoted, sorted(seen)[:8]))
+        cause = f"{quoted(self._table.columns[place])} holds {listed}; say which of them mark a good reading"
+        row = row_numbers[np.argmax(codes == verdicts.index(None))]
+        raise self._table.error(cause, row=row, field="good_quality")
+
+
+def is_about(subject: str, heading: str) -> bool:
+    """Whether `Bus 7 Quality` is about `Bus 7 kV`, and not about `Bus 71 kV`."""
+    words = re.findall(r"[^\W_]+", folded(heading))
+    return any("".join(words[:count]) == subject for count in range(1, len(words) + 1))

@@ -6,7 +6,7 @@ from gridgene.network.regulation import Conditions, RegulatedFlow
 from gridgene.network.solver import Solver
 from gridgene.simulation import suburb
 
-LEVELS = 0.65 + 0.55 * np.sin(np.arange(60) / 6)
+LEVELS = 0.75 + 0.7 * np.sin(np.arange(60) / 6)
 
 
 @pytest.fixture(scope="module")

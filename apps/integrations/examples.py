@@ -7,13 +7,20 @@ _IDS = {"asset_id": "OH-40917", "mrid": "5f3c1e0a-8d24-4c6b-a1f7-92b7d0e6c384"}
 _LINE = {"kind": "line", "name": "L9"}
 _COMPONENT = {"id": "c1d94f6e-20ab-4f38-8c07-6e5b3a9d2f41", **_LINE, "assets": [_IDS]}
 _TIME = "2025-03-04T09:15:00Z"
+_HEADLINE = "Line L9: 0.8 ohm in series on phase B, likely a bad contact, 42 customers"
 _EVENT = {
     "id": "0a6f2d8c-91e3-4a57-b6c4-d3e8f1075b29",
     "number": 412,
-    "type": "notice.started",
+    "type": "warning.raised",
     "timestamp": _TIME,
     "grid": _GRID,
-    "data": {"kind": "meter_silent", "meter": "18", "title": "Meter 18 is silent", "suppressed": None},
+    "data": {
+        "component": _COMPONENT,
+        "headline": _HEADLINE,
+        "priority": "medium",
+        "finding": {"defect": "contact", "phase": "B", "size": 0.8, "unit": "ohm", "customers": 42},
+        "suppressed": None,
+    },
 }
 
 EXAMPLES: dict[str, Any] = {
@@ -33,6 +40,8 @@ EXAMPLES: dict[str, Any] = {
         "risk": "high",
         "reason": "The readings show a warning that names it.",
         "open_warnings": 1,
+        "priority": "medium",
+        "headline": _HEADLINE,
         "faults": 2,
         "last_fault_at": "2024-11-19T03:42:00Z",
     },

@@ -22,6 +22,14 @@ class GridsForm(forms.Form):
         widget=forms.CheckboxSelectMultiple({"class": "ticks"}),
         help_text="With none ticked, every grid, including those to come.",
     )
+    every_grid = forms.BooleanField(label="Every grid, including those to come", required=False)
+
+    def __init__(self, has_lost_its_grids: bool = False, **options: Any) -> None:
+        super().__init__(**options)
+        if has_lost_its_grids:
+            self.fields["grids"].help_text = "The grids that were chosen are gone, so it covers none."
+        else:
+            del self.fields["every_grid"]
 
 
 class WebhookForm(GridsForm):
@@ -39,7 +47,7 @@ class WebhookForm(GridsForm):
     is_paused = forms.BooleanField(
         label="Paused", required=False, help_text="Events wait, for up to 30 days."
     )
-    field_order = ["url", "name", "types", "grids"]
+    field_order = ["url", "name", "types", "grids", "every_grid"]
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

@@ -1,11 +1,13 @@
 """Who is to be told of events, and what is still owed to them."""
 
+from collections.abc import Collection
 from typing import Any
 from urllib.parse import urlsplit
 from uuid import UUID
 
 from django.core.validators import URLValidator
 from django.db import models
+from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 from rest_framework.utils.encoders import JSONEncoder
@@ -31,7 +33,7 @@ class Topic(models.TextChoices):
     ESCALATIONS = "escalations", "Warnings that nobody has acknowledged in time"
     ASSIGNMENTS = "assignments", "What is assigned to me or my team"
     SILENCE = "silence", "Silent telemetry and stalled matching"
-    NOTICES = "notices", "Failed meters and unexplained changes of the network"
+    NOTICES = "notices", "Failed meters, voltage outside its limits and unexplained changes"
 
 
 USUAL_TOPICS = [Topic.ESCALATIONS, Topic.ASSIGNMENTS, Topic.SILENCE]
@@ -43,6 +45,28 @@ class GridChoice(models.Model):
 
     class Meta:
         abstract = True
+
+    def choose(
+        self, grids: Collection[Grid] | None, every_grid: bool | None, visible: QuerySet[Grid]
+    ) -> None:
+        """Set and save the choice. Emptying a list of grids chooses every grid.
+
+        A list whose grids were all deleted, or are not `visible`, is empty through nobody's choice. It stays
+        as it is unless `every_grid` is asked for.
+        """
+        is_emptied = grids is not None and not self.has_lost_its_grids(visible)
+        if not (grids or every_grid or is_emptied):
+            return
+        self.every_grid = not grids
+        self.grids.set(grids or ())
+        self.save(update_fields=["every_grid"])
+
+    def has_lost_its_grids(self, visible: QuerySet[Grid]) -> bool:
+        return not self.every_grid and not self.grids.filter(pk__in=visible).exists()
+
+    def grid_names(self) -> list[str] | str:
+        """For the audit log."""
+        return "all" if self.every_grid else sorted(self.grids.values_list("name", flat=True))
 
     def covers(self, grid_id: UUID | None) -> bool:
         return self.every_grid or grid_id is None or any(grid.pk == grid_id for grid in self.grids.all())
@@ -56,11 +80,16 @@ class Webhook(GridChoice, Scoped):
     url = models.CharField("URL", max_length=2000, validators=[URLValidator(["http", "https"])])
     types = models.JSONField(default=list, blank=True)
     is_paused = models.BooleanField("paused", default=False, help_text="Events wait until it is resumed.")
+    pause_reason = models.TextField(blank=True, help_text="Why GridGene paused it, if it did.")
+    set_up_by = models.CharField(max_length=254, blank=True, help_text="Who last set its URL or resumed it.")
     secret = models.CharField(max_length=100)
     former_secret = models.CharField(max_length=100, blank=True)
     former_secret_until = models.DateTimeField(null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
     failing_since = models.DateTimeField(null=True, blank=True)
+    retry_after = models.DateTimeField(
+        null=True, blank=True, help_text="The receiver asked for nothing sooner."
+    )
     busy_until = models.DateTimeField(null=True, blank=True)  # the lease of the thread that sends to it
 
     def __str__(self) -> str:

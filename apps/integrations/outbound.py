@@ -1,19 +1,25 @@
-"""One POST to an address that a user gave: bounded in time, and kept out of private networks."""
+"""One POST to an address that a user gave: bounded in time, and kept out of private networks.
+
+A name is resolved here, and the very address that was checked is connected to, so that the name cannot
+resolve otherwise in between. A proxy is likewise asked for a tunnel to that address, never to the name.
+"""
 
 import http.client
 import socket
 import ssl
 import threading
 import time
+from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from django.conf import settings
 from django.utils.encoding import iri_to_uri
+from django.utils.http import parse_http_date_safe
 
 TIMEOUT_SECONDS = 15  # for connecting, sending and the answer together
 CONNECT_SECONDS = 5  # for each of a host's addresses
@@ -29,6 +35,7 @@ class Answer:
     status: int | None
     error: str  # empty if the receiver took it
     seconds: float
+    retry_after_seconds: float = 0
 
 
 def is_allowed(address: IPv4Address | IPv6Address) -> bool:
@@ -43,9 +50,11 @@ def is_allowed(address: IPv4Address | IPv6Address) -> bool:
 
 def post(url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
     """No redirect is followed, and the answer's body is never read."""
-    start, status = time.monotonic(), None
+    start = time.monotonic()
+    status = None
+    retry_after = ""
     try:
-        status = _exchange(url, body, headers, start + TIMEOUT_SECONDS)
+        status, retry_after = _exchange(url, body, headers, start + TIMEOUT_SECONDS)
         error = "" if 200 <= status < 300 else f"The receiver answered {status}."
         error += " Redirects are not followed." if 300 <= status < 400 else ""
     except OSError as trouble:
@@ -55,12 +64,22 @@ def post(url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
     seconds = time.monotonic() - start
     if status is None and seconds >= TIMEOUT_SECONDS:
         error = f"No answer within {TIMEOUT_SECONDS} s."
-    return Answer(status, error, round(seconds, 3))
+    return Answer(status, error, round(seconds, 3), _seconds_until(retry_after))
 
 
-def _exchange(url: str, body: bytes, headers: Mapping[str, str], deadline: float) -> int:
+def _seconds_until(retry_after: str) -> float:
+    """The header is a number of seconds or a date. Anything else asks for no wait."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    date = parse_http_date_safe(retry_after)
+    return max(date - time.time(), 0) if date else 0
+
+
+def _exchange(url: str, body: bytes, headers: Mapping[str, str], deadline: float) -> tuple[int, str]:
+    """The answer's status and its `Retry-After`."""
     parts = urlsplit(url)
-    is_secure, host = parts.scheme == "https", parts.hostname or ""
+    is_secure = parts.scheme == "https"
+    host = parts.hostname or ""
     link = (
         http.client.HTTPSConnection(host, 443, context=_tls())
         if is_secure
@@ -74,21 +93,52 @@ def _exchange(url: str, body: bytes, headers: Mapping[str, str], deadline: float
         with link.getresponse() as response:
             if time.monotonic() >= deadline:  # The cut looks like the end of the headers.
                 raise TimeoutError
-            return response.status
+            return response.status, response.getheader("Retry-After", "").strip()
 
 
 def _connect(host: str, port: int, deadline: float) -> socket.socket:
-    """To the very address that was checked, so that a name cannot resolve otherwise in between."""
+    """To the first of the host's addresses that is allowed and answers."""
     trouble: OSError = PermissionError(f"{host} {PRIVATE}")
     for *_, place in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
-        if (left := deadline - time.monotonic()) <= 0:
-            raise TimeoutError
-        if is_allowed(ip_address(place[0])):
-            try:
-                return socket.create_connection((str(place[0]), port), min(left, CONNECT_SECONDS))
-            except OSError as error:
-                trouble = error
+        address = ip_address(place[0])
+        if not is_allowed(address):
+            continue
+        is_direct = any(address in network for network in settings.WEBHOOK_DIRECT_NETWORKS)
+        try:
+            if settings.WEBHOOK_PROXY and not is_direct:
+                return _tunnel(address, port, deadline)
+            return _open(str(address), port, deadline)
+        except OSError as error:
+            trouble = error
     raise trouble
+
+
+def _open(host: str, port: int, deadline: float) -> socket.socket:
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return socket.create_connection((host, port), min(left, CONNECT_SECONDS))
+
+
+def _tunnel(address: IPv4Address | IPv6Address, port: int, deadline: float) -> socket.socket:
+    """Through the proxy, by HTTP's CONNECT."""
+    proxy = urlsplit(settings.WEBHOOK_PROXY)
+    target = f"[{address}]:{port}" if address.version == 6 else f"{address}:{port}"
+    headers = {"Host": target}
+    if proxy.username:
+        credentials = f"{unquote(proxy.username)}:{unquote(proxy.password or '')}"
+        headers["Proxy-Authorization"] = f"Basic {b64encode(credentials.encode()).decode()}"
+    link = http.client.HTTPConnection(proxy.hostname or "", proxy.port or 80)
+    try:
+        plain = _open(link.host, link.port, deadline)
+    except OSError as error:
+        raise ConnectionError(f"The proxy cannot be reached: {error.strerror or error}") from error
+    with plain, _cut_at(deadline, plain), closing(link):
+        link.sock = plain.dup()  # It closes its socket after the answer.
+        link.request("CONNECT", target, headers=headers)
+        with link.getresponse() as response:
+            if not 200 <= response.status < 300:
+                raise ConnectionError(f"The proxy answered {response.status}")
+        return plain.dup()
 
 
 @contextmanager

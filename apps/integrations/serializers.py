@@ -4,6 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
+from apps.cases.models import Priority
 from apps.cases.serializers import CaseSerializer
 from apps.core.rest.bases import ScopedRelatedField, ScopedSerializer
 from apps.events.serializers import EventSerializer
@@ -16,13 +17,20 @@ from apps.integrations.services.risk import Risk
 from apps.tenants.models import Membership
 
 MOST_ASSETS = 10_000  # to a request
+EVERY_GRID = "Once its grids have all been deleted or taken away, only `true` here opens it to every grid."
 
 
 class AssetSerializer(ScopedSerializer):
     component = ComponentSerializer(read_only=True, allow_null=True)
     risk = serializers.ChoiceField(Risk.values, read_only=True, help_text="Low only while it is watched.")
     reason = serializers.CharField(read_only=True, help_text="For its risk.")
-    open_warnings = serializers.IntegerField(read_only=True)
+    open_warnings = serializers.IntegerField(
+        read_only=True, help_text="That name it, going by their verdicts."
+    )
+    priority = serializers.ChoiceField(
+        Priority.values, read_only=True, allow_null=True, help_text="Of its most urgent open warning."
+    )
+    headline = serializers.CharField(read_only=True, allow_blank=True, help_text="What that warning found.")
     faults = serializers.IntegerField(read_only=True, help_text="Logged for its component.")
     last_fault_at = serializers.DateTimeField(read_only=True, allow_null=True)
 
@@ -30,7 +38,7 @@ class AssetSerializer(ScopedSerializer):
         model = Asset
         fields = read_only_fields = [
             "id", "grid", "asset_id", "mrid", "name", "component", "risk", "reason", "open_warnings",
-            "faults", "last_fault_at",
+            "priority", "headline", "faults", "last_fault_at",
         ]  # fmt: skip
 
 
@@ -79,13 +87,25 @@ class WebhookSerializer(ScopedSerializer):
         max_length=len(PATTERNS),
         help_text="With none, every type.",
     )
+    every_grid = serializers.BooleanField(required=False, help_text=EVERY_GRID)
     pending = serializers.IntegerField(read_only=True, default=0, help_text="Deliveries that wait.")
     failed = serializers.IntegerField(read_only=True, default=0, help_text="Deliveries that were given up.")
 
     class Meta:
         model = Webhook
-        read_only_fields = ["every_grid", "created_at", "failing_since"]
-        fields = ["id", "name", "url", "types", "grids", "is_paused", *read_only_fields, "pending", "failed"]
+        read_only_fields = ["pause_reason", "set_up_by", "created_at", "failing_since", "retry_after"]
+        fields = [
+            "id",
+            "name",
+            "url",
+            "types",
+            "grids",
+            "every_grid",
+            "is_paused",
+            *read_only_fields,
+            "pending",
+            "failed",
+        ]
 
 
 class WebhookSecretSerializer(WebhookSerializer):
@@ -123,7 +143,7 @@ class SubscriptionSerializer(serializers.Serializer[Any]):
     id = serializers.UUIDField(read_only=True, help_text="The member's.")
     topics = serializers.ListField(child=serializers.ChoiceField(Topic.choices), max_length=len(Topic))
     grids = ScopedRelatedField(queryset=Grid.objects.all(), many=True, help_text="With none, every grid.")
-    every_grid = serializers.BooleanField(read_only=True)
+    every_grid = serializers.BooleanField(required=False, help_text=EVERY_GRID)
 
     def to_representation(self, member: Membership) -> dict[str, Any]:
         subscription = Subscription.of(member)

@@ -3,6 +3,7 @@
 from ipaddress import ip_network
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 _env = environ.Env()
 
@@ -12,6 +13,12 @@ API_REQUESTS_PER_MINUTE = _env.int("GRIDGENE_API_REQUESTS_PER_MINUTE", 30_000)
 API_IDEMPOTENCY = "apps.integrations.idempotency.once"  # By name, since the base viewset's app comes first.
 # Private networks that webhooks may reach, such as 10.20.0.0/16. Every utility's admins may then do so.
 WEBHOOK_NETWORKS = [ip_network(text.strip()) for text in _env.list("GRIDGENE_WEBHOOK_NETWORKS", default=[])]
+WEBHOOK_PROXY = _env.str("GRIDGENE_WEBHOOK_PROXY", "")
+if WEBHOOK_PROXY and not WEBHOOK_PROXY.startswith("http://"):
+    raise ImproperlyConfigured("GRIDGENE_WEBHOOK_PROXY must be like http://user:password@host:3128.")
+WEBHOOK_DIRECT_NETWORKS = [
+    ip_network(text.strip()) for text in _env.list("GRIDGENE_WEBHOOK_NO_PROXY", default=[])
+]
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["apps.tenants.authentication.KeyAuthentication"],

@@ -190,6 +190,5 @@ def _component_row(grid: Grid, component: network.Component) -> Component:
     alike = list(grid.components.filter(kind=component.kind, name__iexact=component.name))
     if alike:
         return min(alike, key=lambda row: row.name != component.name)
-    if equipment(grid).network:
-        raise InputError(f"the network has no {component}", field="component")
-    return component_rows(grid, [component])[component]
+    known = equipment(grid).resolve(component)
+    return component_rows(grid, [known])[known]

@@ -21,9 +21,8 @@ from apps.tenants.models import Membership
 from apps.tenants.services.audit import audit
 
 DIGEST_EVERY = timedelta(minutes=30)
-REVISIONS_WAIT = timedelta(
-    minutes=10
-)  # The first minutes of a warning often name several components in turn.
+# The first minutes of a warning often name several components in turn.
+REVISIONS_WAIT = timedelta(minutes=10)
 
 
 @dataclass
@@ -40,7 +39,10 @@ class Reader:
         return set(filter(self.subscription.covers, visible)) if self.member.user.is_active else set()
 
     def wants(self, topic: str, grid_id: UUID | None) -> bool:
-        return topic in self.subscription.topics and grid_id in self.grid_ids
+        """What concerns no one grid is for those who see them all."""
+        if topic not in self.subscription.topics or not self.member.user.is_active:
+            return False
+        return self.member.sees_every_grid if grid_id is None else grid_id in self.grid_ids
 
     def is_given(self, case: dict[str, Any]) -> bool:
         """By someone else."""
@@ -60,6 +62,7 @@ def subscribe(
     actor: Actor,
     topics: Collection[str] | None = None,
     grids: Collection[Grid] | None = None,
+    every_grid: bool | None = None,
 ) -> None:
     usual = Subscription.of(member).topics
     subscription, _ = Subscription.objects.select_for_update().get_or_create(
@@ -67,11 +70,15 @@ def subscribe(
     )
     if topics is not None:
         subscription.topics = [topic.value for topic in Topic if topic in topics]
-    if grids is not None:
-        subscription.every_grid = not grids
-        subscription.grids.set(grids)
     subscription.save()
-    audit(actor, "subscription.changed", member, topics=subscription.topics)
+    subscription.choose(grids, every_grid, Grid.visible_to(member.actor))
+    audit(
+        actor,
+        "subscription.changed",
+        member.user.email,
+        topics=subscription.topics,
+        grids=subscription.grid_names(),
+    )
 
 
 def queue_notifications(utility_id: UUID, batch: Sequence[Event]) -> None:
@@ -123,6 +130,8 @@ def _topic(event: Event) -> Topic | None:
             return Topic.ESCALATIONS
         case "case.assigned", _:
             return Topic.ASSIGNMENTS
+        case "source.silent", _:
+            return Topic.SILENCE
         case "notice.started", {"kind": kind}:
             return Topic.SILENCE if kind in (TELEMETRY_SILENT, MATCHING_STALLED) else Topic.NOTICES
     return None
@@ -132,4 +141,4 @@ def _is_sequel(event: Event) -> bool:
     """An all-clear or a revision, which goes to those who heard of the matter."""
     if event.kind == "diagnosis.revised":
         return bool(event.data["is_news"])
-    return event.kind in ("warning.cleared", "warning.revised", "notice.ended")
+    return event.kind in ("warning.cleared", "warning.revised", "notice.ended", "source.resumed")

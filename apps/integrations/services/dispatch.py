@@ -24,8 +24,11 @@ TOLD_FOR = timedelta(days=365)
 
 
 def wake_dispatch(utility_id: UUID) -> None:
-    """Once the transaction has committed. If the process dies first, the job's next round makes up for it."""
-    transaction.on_commit(lambda: jobs.wake("dispatch", utility_id=utility_id), robust=True)
+    """Once the transaction has committed. If the process dies first, the job's next round makes up for it.
+
+    It is urgent, or in a storm it would wait behind every recording that is to be diagnosed.
+    """
+    transaction.on_commit(lambda: jobs.wake("dispatch", utility_id=utility_id, urgent=True), robust=True)
 
 
 def dispatch(utility_id: UUID) -> bool:

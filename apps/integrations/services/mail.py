@@ -1,17 +1,15 @@
 """Sending notifications, gathered so that nobody is flooded."""
 
-import logging
 import threading
 import time
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.conf import settings
-from django.core.mail import get_connection
 from django.db.models import Min, QuerySet
 from django.utils import timezone
 
 from apps.cases.models import Case, State
+from apps.core import mail
 from apps.integrations.models import Notification, Sending, Topic
 from apps.integrations.services import emails, retries
 from apps.integrations.services.audience import Reader, readers
@@ -19,22 +17,16 @@ from apps.integrations.services.audience import Reader, readers
 PROMPT_AN_HOUR = 4  # A member's further e-mails are spaced.
 SPACING = timedelta(minutes=15)
 ESCALATION_SPACING = timedelta(minutes=2)
-TIMEOUT_SECONDS = 10
 TURN_SECONDS = 5  # before other utilities get theirs
 MOST_IN_A_MAIL = 2000
 
-logger = logging.getLogger(__name__)
 _turns = threading.Semaphore(3)  # A mail server that hangs holds no more of a worker's threads.
-
-
-def is_set_up() -> bool:
-    """Without `EMAIL_URL`, e-mails are only printed."""
-    return "console" not in settings.EMAIL_BACKEND
 
 
 def send_due(utility_id: UUID) -> datetime | None:
     """Gives the time when more is due."""
     waiting = Notification.objects.filter(state=Sending.PENDING, member__utility=utility_id)
+    retries.forgive_clock(waiting)
     first_due = dict(waiting.values_list("member").annotate(Min("due_at")))
     if not first_due:
         return None
@@ -61,7 +53,8 @@ def _pending(reader: Reader) -> QuerySet[Notification]:
 
 def _next_mail_at(reader: Reader) -> datetime | None:
     due = dict(_pending(reader).values_list("topic").annotate(Min("due_at")))
-    lately = reader.member.notifications.filter(sent_at__gt=timezone.now() - timedelta(hours=1))
+    now = timezone.now()
+    lately = reader.member.notifications.filter(sent_at__range=(now - timedelta(hours=1), now))
     sent = list(lately.values_list("sent_at", flat=True).distinct())
     if len(sent) >= PROMPT_AN_HOUR:
         last = max(filter(None, sent))
@@ -78,14 +71,11 @@ def _send(reader: Reader) -> None:
     rows = _still_wanted(reader, list(pending.select_related("event").order_by("pk")[:MOST_IN_A_MAIL]))
     if not rows:
         return
-    email, error = emails.compose(reader.member, rows), ""
-    try:
-        get_connection(timeout=TIMEOUT_SECONDS).send_messages([email])
-    except (OSError, ValueError) as trouble:  # SMTP's errors, and an address that it cannot carry
-        logger.warning("E-mail to member %s failed: %s", reader.member.pk, trouble)
-        error = f"The mail server did not take it ({type(trouble).__name__})."
+    error = mail.send(emails.compose(reader.member, rows))
     # By the newest, so that fresh news is not given up along with stale.
     outcome = retries.outcome(error, rows[-1].failures, rows[-1].created_at)
+    if error == mail.NO_SERVER:
+        outcome["state"] = Sending.FAILED  # A second attempt would only write it to the folder again.
     Notification.objects.filter(pk__in=[row.pk for row in rows]).update(**outcome)
 
 

@@ -11,7 +11,7 @@ from django.db import models
 from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce
 
-from apps.cases.models import OPEN, Case, Verdict
+from apps.cases.models import OPEN, PRIORITY_RANK, Case, Verdict
 from apps.core.access import Actor
 from apps.core.errors import Conflict
 from apps.genes.models import Version
@@ -70,9 +70,9 @@ def assess(assets: QuerySet[Asset], actor: Actor, order: str = "risk", risk: str
     """In order, each with its `ground`, an index into `GROUNDS`. Pass a page of them to `describe`."""
     grids = Grid.visible_to(actor)
     found = statuses(grids.filter(pk__in=assets.values("grid")))
-    cases = _standing(grids).filter(state__in=OPEN)
+    cases = _standing().filter(grid__in=grids, state__in=OPEN)
     warnings = cases.filter(kind=Case.Kind.WARNING)
-    shown = _standing(grids).filter(kind=Case.Kind.WARNING, cleared_at=None)  # closed or not
+    shown = _standing().filter(grid__in=grids, kind=Case.Kind.WARNING, cleared_at=None)  # closed or not
     changed = [one.grid.pk for one in found if any(n.kind == NoticeKind.NETWORK_CHANGED for n in one.notices)]
     tests = {
         WARNED: Q(component__in=shown.values("suspect")),
@@ -95,16 +95,27 @@ def assess(assets: QuerySet[Asset], actor: Actor, order: str = "risk", risk: str
 
 
 def describe(assets: Sequence[Any]) -> Sequence[Any]:
-    """Give assessed assets their `risk`, `reason`, `open_warnings`, `faults` and `last_fault_at`."""
+    """Give assessed assets their `risk`, `reason`, `open_warnings`, `faults` and `last_fault_at`.
+
+    `priority` and `headline` are those of an asset's most urgent open warning.
+    """
     ids = {asset.component_id for asset in assets} - {None}
-    warnings = dict(_open_warnings().filter(component__in=ids).values_list("component").annotate(Count("pk")))
+    warnings = defaultdict(list)
+    grid_ids = {asset.grid_id for asset in assets}
+    naming = _open_warnings().filter(grid__in=grid_ids, suspect__in=ids).order_by(PRIORITY_RANK, "-raised_at")
+    for warning in naming.values("suspect", "priority", "headline"):
+        warnings[warning["suspect"]].append(warning)
     logged = (
         Fault.objects.filter(component__in=ids).values_list("component").annotate(Count("pk"), Max("time"))
     )
     faults = {component_id: (count, last) for component_id, count, last in logged}
     for asset in assets:
-        asset.risk, asset.reason = GROUNDS[asset.ground].risk, GROUNDS[asset.ground].reason
-        asset.open_warnings = warnings.get(asset.component_id, 0)
+        asset.risk = GROUNDS[asset.ground].risk
+        asset.reason = GROUNDS[asset.ground].reason
+        own = warnings[asset.component_id]
+        asset.open_warnings = len(own)
+        asset.priority = own[0]["priority"] if own else None
+        asset.headline = own[0]["headline"] if own else ""
         asset.faults, asset.last_fault_at = faults.get(asset.component_id, (0, None))
     return assets
 
@@ -113,30 +124,28 @@ def in_detail(asset: Asset, actor: Actor) -> Any:
     """Described, and with its latest `open_cases` and `fault_history`."""
     row = describe(list(assess(Asset.objects.filter(pk=asset.pk).select_related("component"), actor)))[0]
     own = Q(component=row.component) if row.component else Q(pk=None)
-    cases = Case.objects.filter(own | Q(actual_component__in=[row.component_id]), state__in=OPEN).order_by(
-        "-raised_at"
-    )
+    cases = _standing().filter(grid=row.grid_id, suspect__in=[row.component_id], state__in=OPEN)
+    cases = cases.order_by(PRIORITY_RANK, "-raised_at")
     row.open_cases = cases.select_related("component", "actual_component", "assignee__user", "team")[:LATEST]
     row.fault_history = Fault.objects.filter(own).select_related("component").order_by("-time")[:LATEST]
     return row
 
 
-def _open_warnings() -> QuerySet[Case]:
-    return Case.objects.filter(kind=Case.Kind.WARNING, state__in=OPEN)
+def _open_warnings() -> QuerySet[Any]:
+    return _standing().filter(kind=Case.Kind.WARNING, state__in=OPEN)
 
 
-def _standing(grids: QuerySet[Grid]) -> QuerySet[Any]:
+def _standing() -> QuerySet[Any]:
     """The cases that no verdict refutes, each with the `suspect` that its verdict leaves."""
     refuted = Q(verdict=Verdict.FALSE) | Q(verdict=Verdict.WRONG_COMPONENT, actual_component=None)
-    cases = Case.objects.filter(grid__in=grids).exclude(refuted)
-    return cases.annotate(suspect=Coalesce("actual_component", "component"))
+    return Case.objects.exclude(refuted).annotate(suspect=Coalesce("actual_component", "component"))
 
 
 def _sort_key(order: str, grids: QuerySet[Grid]) -> dict[str, Any]:
     if order == "open_warnings":
         # Counted once for all: a subquery would go through a component's past warnings for each asset.
         by_count = defaultdict(list)
-        counts = _open_warnings().filter(grid__in=grids).values_list("component").annotate(Count("pk"))
+        counts = _open_warnings().filter(grid__in=grids).values_list("suspect").annotate(Count("pk"))
         for component_id, count in counts:
             by_count[count].append(component_id)
         whens = (When(component__in=ids, then=count) for count, ids in by_count.items())

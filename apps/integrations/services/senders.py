@@ -5,10 +5,11 @@ The thread holds a lease on the webhook's row. If its process dies, the lease ru
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from datetime import datetime, timedelta
+from http import HTTPStatus
 from uuid import UUID
 
 from django.db import connection, transaction
@@ -24,6 +25,9 @@ from apps.integrations.services import retries
 from apps.integrations.services.dispatch import wake_dispatch
 
 LEASE = timedelta(seconds=3 * outbound.TIMEOUT_SECONDS)
+BATCH = 200
+BATCH_SECONDS = 1  # of sending, after which the answers are stored, and a pause or a new URL is seen
+MAX_RETRY_AFTER_SECONDS = 86_400
 ATTEMPTS_LOGGED = 20
 GATEWAY_STATUSES = (502, 503, 504)
 
@@ -34,11 +38,13 @@ _connections = threading.Semaphore(4)
 def start_senders(utility_id: UUID) -> datetime | None:
     """For the webhooks that have a delivery due. Gives the time when the next of the others has."""
     now = timezone.now()
-    idle = Webhook.objects.filter(
-        Q(busy_until=None) | Q(busy_until__lt=now), utility=utility_id, is_paused=False
-    )
+    # A lease that ends later than any can was taken while the clock ran ahead.
+    is_held = Q(busy_until__range=(now, now + LEASE + retries.CLOCK_SKEW))
+    idle = Webhook.objects.filter(~is_held, utility=utility_id, is_paused=False)
     waiting = Delivery.objects.filter(state=Sending.PENDING, webhook__in=idle)
-    due = dict(waiting.values_list("webhook").annotate(Min("due_at")))
+    retries.forgive_clock(waiting)
+    firsts = waiting.values_list("webhook", "webhook__retry_after").annotate(Min("due_at"))
+    due = {webhook_id: max(due_at, retry_after or due_at) for webhook_id, retry_after, due_at in firsts}
     for webhook_id, due_at in due.items():
         if due_at <= now and idle.filter(pk=webhook_id).update(busy_until=now + LEASE):
             Sender(utility_id, webhook_id, now + LEASE).start()
@@ -52,7 +58,9 @@ def body_of(delivery: Delivery) -> bytes:
 class Sender(threading.Thread):
     def __init__(self, utility_id: UUID, webhook_id: UUID, lease: datetime) -> None:
         super().__init__(daemon=True)
-        self.utility_id, self.webhook_id, self.lease = utility_id, webhook_id, lease
+        self.utility_id = utility_id
+        self.webhook_id = webhook_id
+        self.lease = lease
 
     @property
     def held(self) -> QuerySet[Webhook]:
@@ -61,28 +69,28 @@ class Sender(threading.Thread):
     def run(self) -> None:
         try:
             with _database():
-                delivery = self._take()
-            while delivery:
-                answer = _send(delivery)
+                batch = self._take()
+            while batch:
+                answers = _send_some(batch)
                 with _database():
-                    _record(delivery, answer)
-                    delivery = self._take()
+                    _record(self.webhook_id, answers)
+                    batch = self._take()
         except Exception:
             logger.exception("Sending to webhook %s stopped. It resumes once its lease ends", self.webhook_id)
 
-    def _take(self) -> Delivery | None:
-        """The oldest that is due, with the lease renewed. With none, the lease is given up."""
+    def _take(self) -> list[Delivery]:
+        """The oldest that are due, with the lease renewed. With none, the lease is given up."""
         now = timezone.now()
-        due = Delivery.objects.filter(
-            webhook=self.webhook_id, webhook__is_paused=False, state=Sending.PENDING, due_at__lte=now
-        )
-        delivery = due.select_related("webhook", "event").order_by("created_at", "event__number").first()
-        if delivery and self.held.update(busy_until=now + LEASE):
-            self.lease = now + LEASE
-            return delivery
+        webhook = self.held.filter(is_paused=False).exclude(retry_after__gt=now).first()
+        if webhook:
+            due = webhook.deliveries.filter(state=Sending.PENDING, due_at__lte=now).select_related("event")
+            batch = list(due.order_by("created_at", "event__number")[:BATCH])
+            if batch and self.held.update(busy_until=now + LEASE):
+                self.lease = now + LEASE
+                return batch
         self.held.update(busy_until=None)
         wake_dispatch(self.utility_id)  # to book the retries
-        return None
+        return []
 
 
 @contextmanager
@@ -96,8 +104,21 @@ def _database() -> Iterator[None]:
             connection.close()
 
 
+def _send_some(batch: list[Delivery]) -> dict[Delivery, outbound.Answer]:
+    """Up to the first failure, or for `BATCH_SECONDS`. The database costs more than a quick receiver."""
+    answers = {}
+    end = time.monotonic() + BATCH_SECONDS
+    for delivery in batch:
+        answers[delivery] = _send(delivery)
+        if answers[delivery].error or time.monotonic() > end:
+            break
+    return answers
+
+
 def _send(delivery: Delivery) -> outbound.Answer:
-    body, message_id, now = body_of(delivery), str(delivery.content.pk), timezone.now()
+    body = body_of(delivery)
+    message_id = str(delivery.content.pk)
+    now = timezone.now()
     secrets = delivery.webhook.signing_secrets
     headers = {
         "Content-Type": "application/json",
@@ -109,19 +130,48 @@ def _send(delivery: Delivery) -> outbound.Answer:
     return outbound.post(delivery.webhook.url, body, headers)
 
 
-def _record(delivery: Delivery, answer: outbound.Answer) -> None:
-    now, webhook = timezone.now(), Webhook.objects.filter(pk=delivery.webhook_id)
-    if not webhook.select_for_update(no_key=True).first():  # The webhook first, as everyone locks.
+def _record(webhook_id: UUID, answers: dict[Delivery, outbound.Answer]) -> None:
+    # The webhook is locked first, as everyone does.
+    webhook = Webhook.objects.filter(pk=webhook_id).select_for_update(no_key=True).first()
+    if webhook is None:
         return
-    deliveries = Delivery.objects.filter(webhook=delivery.webhook_id)
-    if answer.error:
-        webhook.filter(failing_since=None).update(failing_since=now)
-    elif webhook.exclude(failing_since=None).update(failing_since=None):
-        # The receiver is back, so what it missed while it was away need not wait out its delay.
-        missed = Q(status=None) | Q(status__in=GATEWAY_STATUSES)
-        deliveries.filter(missed, state=Sending.PENDING, due_at__gt=now).update(due_at=now)
-    outcome = retries.outcome(answer.error, delivery.failures, delivery.queued_at)
-    if answer.error and delivery.event is None:
-        outcome["state"] = Sending.FAILED  # Whoever sent a test waits for its result.
-    attempts = [*delivery.attempts, {"at": now.isoformat(), **asdict(answer)}][-ATTEMPTS_LOGGED:]
-    deliveries.filter(pk=delivery.pk).update(status=answer.status, attempts=attempts, **outcome)
+    now = timezone.now()
+    for delivery, answer in answers.items():
+        if answer.error:
+            _note_failure(webhook, answer)
+        elif webhook.failing_since:
+            _note_recovery(webhook)
+        outcome = retries.outcome(answer.error, delivery.failures, delivery.queued_at)
+        if answer.error and delivery.event is None:
+            outcome["state"] = Sending.FAILED  # Whoever sent a test waits for its result.
+        attempt = {
+            "at": now.isoformat(),
+            "status": answer.status,
+            "error": answer.error,
+            "seconds": answer.seconds,
+        }
+        attempts = [*delivery.attempts, attempt][-ATTEMPTS_LOGGED:]
+        Delivery.objects.filter(pk=delivery.pk).update(status=answer.status, attempts=attempts, **outcome)
+
+
+def _note_failure(webhook: Webhook, answer: outbound.Answer) -> None:
+    """Standard Webhooks asks a sender to stop at 410, and to heed `Retry-After`."""
+    now = timezone.now()
+    webhook.failing_since = webhook.failing_since or now
+    if answer.status == HTTPStatus.GONE:
+        webhook.is_paused = True
+        webhook.pause_reason = "its receiver answered 410 Gone"
+    elif answer.retry_after_seconds:
+        webhook.retry_after = now + timedelta(
+            seconds=min(answer.retry_after_seconds, MAX_RETRY_AFTER_SECONDS)
+        )
+    webhook.save(update_fields=["failing_since", "is_paused", "pause_reason", "retry_after"])
+
+
+def _note_recovery(webhook: Webhook) -> None:
+    """What the receiver missed while it was away need not wait out its delay."""
+    now = timezone.now()
+    webhook.failing_since = None
+    webhook.save(update_fields=["failing_since"])
+    missed = Q(status=None) | Q(status__in=GATEWAY_STATUSES)
+    webhook.deliveries.filter(missed, state=Sending.PENDING, due_at__gt=now).update(due_at=now)

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from django.db import transaction
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
+from django.dispatch import receiver
 from django.utils import timezone
 
 from apps.core.access import Actor
@@ -22,8 +23,9 @@ from apps.grids.models import Grid
 from apps.integrations import outbound
 from apps.integrations.models import Delivery, Sending, Webhook
 from apps.integrations.services.dispatch import wake_dispatch
-from apps.tenants.models import Utility
+from apps.tenants.models import Membership, Utility
 from apps.tenants.services.audit import audit
+from apps.tenants.services.people import trust_withdrawn
 from gridgene.errors import InputError
 
 MOST_WEBHOOKS = 20  # to a utility; each may hold a thread
@@ -46,7 +48,7 @@ def create_webhook(*, actor: Actor, **values: Any) -> Webhook:
     utility = Utility.objects.select_for_update(no_key=True).get(pk=actor.utility.pk)
     if utility.webhooks.count() >= MOST_WEBHOOKS:
         raise Conflict(f"A utility may have {MOST_WEBHOOKS} webhooks. Remove one first.")
-    webhook = _save(Webhook(utility=utility, secret=_new_secret()), **values)
+    webhook = _save(Webhook(utility=utility, secret=_new_secret()), actor=actor, **values)
     _audit(actor, "webhook.created", webhook)
     return webhook
 
@@ -54,10 +56,10 @@ def create_webhook(*, actor: Actor, **values: Any) -> Webhook:
 @transaction.atomic
 def change_webhook(webhook: Webhook, *, actor: Actor, **values: Any) -> Webhook:
     """What waits is tried at once, since the change may be its cure."""
-    webhook = _save(_lock(webhook), **values)
+    webhook = _save(_lock(webhook), actor=actor, **values)
     _audit(actor, "webhook.changed", webhook)
     webhook.deliveries.filter(state=Sending.PENDING).update(due_at=timezone.now())
-    wake_dispatch(webhook.utility_id)
+    _send_now(webhook)
     return webhook
 
 
@@ -80,7 +82,7 @@ def send_test(webhook: Webhook, *, actor: Actor) -> Delivery:
     if _lock(webhook).is_paused:
         raise Conflict("This webhook is paused. Resume it first.")
     audit(actor, "webhook.tested", webhook)
-    wake_dispatch(webhook.utility_id)
+    _send_now(webhook)
     return webhook.deliveries.create()
 
 
@@ -91,8 +93,16 @@ def resend(webhook: Webhook, *, actor: Actor, delivery: Delivery | None = None) 
     chosen = rows.filter(pk=delivery.pk) if delivery else rows.exclude(state=Sending.SENT).exclude(event=None)
     count = chosen.update(state=Sending.PENDING, queued_at=now, due_at=now, failures=0)
     audit(actor, "webhook.resent", webhook, deliveries=count)
-    wake_dispatch(webhook.utility_id)
+    _send_now(webhook)
     return count
+
+
+@receiver(trust_withdrawn)
+def _pause_their_webhooks(member: Membership, actor: Actor, reason: str, **details: Any) -> None:
+    """They chose where these post, and may still be reading there."""
+    for webhook in member.utility.webhooks.filter(set_up_by=member.user.email).order_by("pk"):
+        Webhook.objects.filter(pk=webhook.pk).update(is_paused=True, pause_reason=reason)
+        audit(actor, "webhook.paused", webhook, reason=reason)
 
 
 def _lock(webhook: Webhook) -> Webhook:
@@ -102,13 +112,30 @@ def _lock(webhook: Webhook) -> Webhook:
     return held
 
 
-def _save(webhook: Webhook, *, grids: Collection[Grid] | None = None, **values: Any) -> Webhook:
+def _send_now(webhook: Webhook) -> None:
+    """An admin's word goes before the receiver's `Retry-After`."""
+    Webhook.objects.filter(pk=webhook.pk).update(retry_after=None)
+    wake_dispatch(webhook.utility_id)
+
+
+def _save(
+    webhook: Webhook,
+    *,
+    actor: Actor,
+    grids: Collection[Grid] | None = None,
+    every_grid: bool | None = None,
+    **values: Any,
+) -> Webhook:
     check_patterns(values.get("types", ()), "types")
-    save(webhook, **values, every_grid=webhook.every_grid if grids is None else not grids)
+    is_resumed = webhook.is_paused and values.get("is_paused") is False
+    if is_resumed or values.get("url", webhook.url) != webhook.url:
+        values["set_up_by"] = actor.person
+    if is_resumed:
+        values["pause_reason"] = ""
+    save(webhook, **values)
     if "url" in values:
         _check_address(webhook.url)
-    if grids is not None:
-        webhook.grids.set(grids)
+    webhook.choose(grids, every_grid, Grid.visible_to(actor))
     return webhook
 
 
@@ -130,7 +157,15 @@ def _check_address(url: str) -> None:
 
 def _audit(actor: Actor, action: str, webhook: Webhook) -> None:
     host = urlsplit(webhook.url).hostname
-    audit(actor, action, webhook, host=host, types=webhook.types, paused=webhook.is_paused)
+    audit(
+        actor,
+        action,
+        webhook,
+        host=host,
+        types=webhook.types,
+        grids=webhook.grid_names(),
+        paused=webhook.is_paused,
+    )
 
 
 def _new_secret() -> str:

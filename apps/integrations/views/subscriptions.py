@@ -1,5 +1,6 @@
 """A member's own choice of e-mail."""
 
+from functools import cached_property
 from typing import Any
 
 from django.contrib import messages
@@ -7,6 +8,7 @@ from django.urls import reverse
 
 from apps.core.access import Permission
 from apps.core.pages import FormPage
+from apps.grids.models import Grid
 from apps.integrations.forms import SubscriptionForm
 from apps.integrations.models import Subscription
 from apps.integrations.services import audience, mail
@@ -23,6 +25,13 @@ class SubscriptionPage(FormPage):
         assert self.actor.membership
         return self.actor.membership
 
+    @cached_property
+    def has_lost_its_grids(self) -> bool:
+        return bool(Subscription.of(self.member).has_lost_its_grids(Grid.visible_to(self.actor)))
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        return super().get_form_kwargs() | {"has_lost_its_grids": self.has_lost_its_grids}
+
     def get_initial(self) -> dict[str, Any]:
         subscription = Subscription.of(self.member)
         return {
@@ -33,7 +42,6 @@ class SubscriptionPage(FormPage):
     def context(self) -> dict[str, Any]:
         tried = self.member.notifications.exclude(sent_at=None, failures=0)
         return {
-            "is_set_up": mail.is_set_up(),
             "last": tried.order_by("pk").last(),
             "mail": mail,
             "audience": audience,

@@ -9,9 +9,11 @@ from django.db.models import QuerySet
 from django.forms import model_to_dict
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
+from django.utils import timezone
 
 from apps.core.access import Permission
 from apps.core.pages import Action, Page
+from apps.grids.models import Grid
 from apps.integrations.filters import DeliveryFilters
 from apps.integrations.forms import WebhookForm
 from apps.integrations.models import Delivery, Sending, Webhook
@@ -44,6 +46,10 @@ class EditWebhook(AddWebhook):
     subject = Webhook
     title, button = "Edit the webhook", "Save"
 
+    def get_form_kwargs(self) -> dict[str, Any]:
+        has_lost = self.object.has_lost_its_grids(Grid.visible_to(self.actor))
+        return super().get_form_kwargs() | {"has_lost_its_grids": has_lost}
+
     def get_initial(self) -> dict[str, Any]:
         return model_to_dict(self.object, WebhookForm.base_fields)
 
@@ -61,7 +67,11 @@ class WebhookPage(AdminList):
         return self.object.deliveries.prefetch_related("event__grid").order_by("-created_at")
 
     def context(self) -> dict[str, Any]:
-        return {"webhook": webhooks.with_counts().get(pk=self.object.pk), "states": Sending.choices}
+        return {
+            "webhook": webhooks.with_counts().get(pk=self.object.pk),
+            "states": Sending.choices,
+            "now": timezone.now(),
+        }
 
 
 class DeliveryPage(Page):

@@ -148,7 +148,7 @@ def test_the_download_keeps_the_filters_and_text_stays_text(admin, grid):
         .decode()
         .splitlines()
     )
-    assert lines[1:] == ["Feeder 33,T1,,'=1+1,,,unknown,It is mapped to no component.,0,0,"]
+    assert lines[1:] == ["Feeder 33,T1,,'=1+1,,,unknown,It is mapped to no component.,0,0,,,"]
 
 
 def test_a_planner_imports_a_register(planner, loaded_grid, run_jobs):
@@ -158,3 +158,16 @@ def test_a_planner_imports_a_register(planner, loaded_grid, run_jobs):
     assert planner.client.get(report).status_code == 200
     for text in "Line L9", "oh-", "mill":
         assert "OH-9" in planner.client.get("/assets/", {"search": text}).text
+
+
+def test_open_warnings_follow_verdicts_and_show_their_finding(viewer, operator, register, warn):
+    def warned():
+        rows = every(viewer, "ordering=open_warnings")
+        return [(row["asset_id"], row["priority"], row["headline"]) for row in rows if row["open_warnings"]]
+
+    case = warn("L9", headline="A bad contact", priority="low")
+    assert warned() == [("line L9", "low", "A bad contact")]
+    review.judge(case, actor=operator.actor, verdict="wrong_component", component=Component(Kind.LINE, "L10"))
+    assert warned() == [("line L10", "low", "A bad contact")]
+    review.judge(case, actor=operator.actor, verdict="false")
+    assert warned() == []

@@ -178,3 +178,58 @@ def test_an_admin_sets_a_members_subscription_through_the_api(inbox, warn, admin
     assert (answer["grids"], answer["every_grid"]) == ([str(grid.pk)], False)
     warn()
     assert len(inbox(person=viewer)) == 1
+
+
+def test_a_warning_is_told_by_its_finding_and_priority(inbox, warn):
+    warn(headline="Line L9: likely a bad contact on phase B, 42 customers", priority="medium")
+    (letter,) = inbox()
+    assert letter.subject == "[Feeder 33] Warning: Line L9: likely a bad contact on phase B, 42 customers"
+    assert "Medium priority" in letter.body
+
+
+def test_an_assignment_reaches_a_namesake(inbox, warn, operator, curator):
+    for person in operator, curator:
+        person.user.name = "Shift lead"
+        person.user.save()
+    review.assign(warn(), actor=operator.actor, assignee=curator.membership)
+    assert subjects(inbox(person=curator)) == ["[Feeder 33] Assigned to you: warning for line L9"]
+
+
+def test_a_shelved_warning_that_ends_in_an_outage_is_told(inbox, warn, operator):
+    case = warn()
+    life.shelve(case, actor=operator.actor, until=timezone.now() + timedelta(days=1))
+    assert inbox() == []
+    with transaction.atomic():
+        life.clear(case, timezone.now(), in_outage=True)
+        announce(case.grid, "warning.cleared", {**CaseSerializer(case).data, "ended_in_outage": True})
+    assert subjects(inbox()) == ["[Feeder 33] Probably failed: line L9"]
+
+
+def test_with_no_mail_server_nothing_counts_as_sent_and_admins_see_it(
+    inbox, warn, admin, operator, settings, tmp_path
+):
+    assert "Nobody" not in admin.client.get("/admin/").text
+    settings.EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
+    settings.EMAIL_FILE_PATH = tmp_path
+    warn()
+    inbox()
+    assert list(Notification.objects.values_list("state", "sent_at")) == [("failed", None)]
+    page = operator.client.get("/e-mail/").text
+    assert "no mail server" in page and "The last went" not in page
+    assert "Nobody can be notified" in admin.client.get("/").text
+    assert "no e-mail will come" in admin.client.get("/accounts/password/reset/done/").text
+
+
+def test_admins_see_a_grid_that_nobody_hears_of(admin, grid):
+    subscribe(admin.membership, actor=admin.actor, topics=[])
+    assert "escalations on Feeder 33." in admin.client.get("/admin/").text
+
+
+def test_a_subscription_that_has_lost_its_grid_says_so_and_does_not_widen_by_itself(operator, grid, team):
+    subscribe(operator.membership, actor=operator.actor, grids=[grid])
+    team.grids.clear()
+    operator.client.post("/e-mail/", {"topics": ["warnings"]})
+    page = operator.client.get("/e-mail/").text
+    assert "You get no e-mail" in page and "With none ticked, every grid" not in page
+    operator.client.post("/e-mail/", {"topics": ["warnings"], "every_grid": "on"})
+    assert "You get no e-mail" not in operator.client.get("/e-mail/").text

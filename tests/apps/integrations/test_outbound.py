@@ -1,13 +1,12 @@
-import ssl
+import socket
 import threading
+from base64 import b64encode
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address, ip_network
+from select import select
+from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from apps.integrations import outbound
 
@@ -74,25 +73,62 @@ def test_what_a_stranger_to_http_says_is_not_shown(receiver):
     )
 
 
-def test_tls_needs_a_trusted_certificate_for_the_name(receivers, tmp_path, monkeypatch):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=localhost")
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, file = serialization.Encoding.PEM, tmp_path / "own.pem"
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    file.write_bytes(private + certificate.public_bytes(pem))
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(file)
-    receiver = receivers(
-        lambda one: setattr(one, "socket", context.wrap_socket(one.socket, server_side=True))
-    )
-    url = f"https://localhost:{receiver.server_port}/"
-
+def test_tls_needs_a_trusted_certificate_for_the_name(secure_receiver, trust):
+    url = secure_receiver.url
     assert "certificate verify failed" in outbound.post(url, b"{}", {}).error
-    monkeypatch.setattr(outbound, "_tls", lambda: ssl.create_default_context(cafile=file))
+    trust()
     assert "mismatch" in outbound.post(url.replace("localhost", "127.0.0.1"), b"{}", {}).error
     assert outbound.post(url, b"{}", {}).status == 204
+
+
+class Tunnel(StreamRequestHandler):
+    """A proxy that wants a password, and connects only to loopback."""
+
+    def handle(self):
+        head = b"".join(iter(self.rfile.readline, b"\r\n"))
+        host, port = head.split()[1].decode().rsplit(":", 1)
+        self.server.targets.append(host)
+        if b64encode(b"gridgene:p@ss") not in head:
+            self.wfile.write(b"HTTP/1.1 407 Who?\r\n\r\n")
+            return
+        with socket.create_connection(("127.0.0.1", int(port))) as onward, suppress(OSError):
+            self.wfile.write(b"HTTP/1.1 200 Connected\r\n\r\n")
+            other = {onward: self.connection, self.connection: onward}
+            while data := (ready := select(list(other), [], [])[0][0]).recv(65536):
+                other[ready].sendall(data)
+
+
+@pytest.fixture
+def proxy(settings):
+    with ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as server:
+        server.targets = []
+        settings.WEBHOOK_PROXY = f"http://gridgene:p%40ss@127.0.0.1:{server.server_address[1]}"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_proxy_is_given_the_checked_address_and_tls_checks_the_name(
+    proxy, secure_receiver, receiver, trust
+):
+    trust()
+    assert outbound.post(secure_receiver.url, b"{}", {}).status == 204
+    assert outbound.post(receiver.url, b"{}", {}).status == 204
+    assert proxy.targets == ["127.0.0.1", "127.0.0.1"]
+    ((_, headers, _),) = secure_receiver.requests
+    assert headers["Host"].startswith("localhost:")
+    assert "Proxy-Authorization" not in headers
+
+
+def test_a_private_address_is_refused_before_a_proxy_is_asked(proxy, receiver, settings):
+    settings.WEBHOOK_NETWORKS = []
+    assert "private address" in outbound.post(receiver.url.replace("127.0.0.1", "localhost"), b"{}", {}).error
+    assert (proxy.targets, receiver.connections) == ([], 0)
+
+
+def test_a_proxys_refusal_is_named_and_a_listed_network_goes_round_it(proxy, receiver, settings):
+    settings.WEBHOOK_PROXY = settings.WEBHOOK_PROXY.replace("p%40ss", "wrong")
+    assert outbound.post(receiver.url, b"{}", {}).error == "The proxy answered 407."
+    settings.WEBHOOK_DIRECT_NETWORKS = [ip_network("127.0.0.1")]
+    assert outbound.post(receiver.url, b"{}", {}).status == 204
+    assert len(proxy.targets) == 1

@@ -2,14 +2,19 @@ import threading
 from datetime import timedelta
 
 import pytest
+from django.db.backends.signals import connection_created
 from django.utils import timezone
+from django.utils.http import http_date
 from standardwebhooks import Webhook as Verifier
 
 from apps.grids.services.grids import create_grid, delete_grid
 from apps.integrations.models import Delivery, Webhook
 from apps.integrations.services.dispatch import wake_dispatch
 from apps.operations.metrics import Metrics
+from apps.tenants.models import AuditEntry
+from apps.tenants.services.people import remove_member, update_member
 from harness.waiting import wait_for
+from tests.support.people import Person
 
 WEBHOOKS = "/api/v1/webhooks/"
 
@@ -162,3 +167,104 @@ def test_after_a_new_secret_either_verifies_a_test(admin, add, receiver, deliver
 def test_a_url_that_cannot_work_is_refused(admin, url):
     assert admin.api.post(WEBHOOKS, {"url": url}).json()["errors"][0]["field"] == "url"
     assert not Webhook.objects.exists()
+
+
+def test_an_https_receiver_gets_what_waited_once_its_certificate_is_trusted(
+    admin, add, secure_receiver, trust, warn, deliver
+):
+    webhook = add(secure_receiver)
+    warn()
+    deliver()
+    assert "certificate verify failed" in Delivery.objects.get().error
+    trust()
+    admin.api.post(f"{WEBHOOKS}{webhook['id']}/resend/")
+    deliver()
+    ((_, headers, body),) = secure_receiver.requests
+    assert Verifier(webhook["secret"]).verify(body, headers)["type"] == "warning.raised"
+
+
+def test_a_storm_arrives_in_order_without_a_database_connection_for_each_event(add, receiver, warn, deliver):
+    add(receiver)
+    lines = [f"L{number}" for number in range(60)]
+    for line in lines:
+        warn(line)
+    opened = []
+
+    def count(**details):
+        opened.append(1)
+
+    connection_created.connect(count)
+    deliver()
+    assert names(receiver) == lines
+    assert len(opened) < len(lines) / 3
+
+
+def test_410_pauses_a_webhook_and_loses_nothing(admin, add, receiver, warn, deliver, later):
+    path = f"{WEBHOOKS}{add(receiver)['id']}/"
+    receiver.status = 410
+    warn("L1"), warn("L2")
+    deliver()
+    later(timezone.now() + timedelta(hours=2))
+    assert names(receiver) == ["L1"]
+    assert "was paused: its receiver answered 410 Gone" in admin.client.get("/webhooks/").text
+    receiver.status = 204
+    assert admin.api.patch(path, {"is_paused": False}).json()["pause_reason"] == ""
+    deliver()
+    assert names(receiver) == ["L1", "L1", "L2"]
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_holds_back_every_event(add, receiver, warn, deliver, later, as_date):
+    add(receiver)
+    start = timezone.now()
+    receiver.status = 429
+    receiver.headers = {"Retry-After": http_date(start.timestamp() + 600) if as_date else "600"}
+    warn("L1"), warn("L2")
+    deliver()
+    receiver.status = 204
+    later(start + timedelta(seconds=590))
+    assert names(receiver) == ["L1"]
+    later(start + timedelta(seconds=660))
+    assert names(receiver) == ["L1", "L1", "L2"]
+
+
+def test_what_was_queued_while_the_clock_ran_ahead_goes_once_it_is_set_back(
+    add, receiver, warn, deliver, later
+):
+    add(receiver)
+    start = timezone.now()
+    receiver.status = 500
+    warn()
+    later(start + timedelta(hours=1))
+    Webhook.objects.update(busy_until=start + timedelta(hours=1))
+    receiver.status = 204
+    later(start)
+    assert Delivery.objects.get().state == "sent"
+
+
+def test_a_webhook_whose_only_grid_was_deleted_widens_only_when_asked_to(admin, add, receiver):
+    north = create_grid(actor=admin.actor, name="North")
+    webhook = add(receiver, grids=[north.pk])
+    delete_grid(north, actor=admin.actor)
+    page = f"/webhooks/{webhook['id']}/edit/"
+    admin.client.post(page, {"url": receiver.url, "name": "Renamed"})
+    answer = admin.api.patch(f"{WEBHOOKS}{webhook['id']}/", {"grids": []}).json()
+    assert (answer["name"], answer["every_grid"]) == ("Renamed", False)
+    admin.client.post(page, {"url": receiver.url, "every_grid": "on"})
+    assert Webhook.objects.get().every_grid
+    logged = AuditEntry.objects.filter(action__startswith="webhook.").order_by("created_at")
+    assert [entry.details["grids"] for entry in logged] == [["North"], [], [], "all"]
+
+
+@pytest.mark.parametrize(("change", "arrived"), [("removed", []), ("demoted", []), ("kept", ["L9"])])
+def test_a_former_admins_webhook_is_paused(admin, add, receivers, warn, deliver, change, arrived):
+    leaver = Person(admin.actor.utility, "admin", name="leaver")
+    theirs, ours = receivers(), receivers()
+    add(theirs, leaver), add(ours)
+    if change == "demoted":
+        update_member(leaver.membership, actor=admin.actor, role="viewer")
+    else:
+        remove_member(leaver.membership, actor=admin.actor, keep_keys=change == "kept")
+    warn()
+    deliver()
+    assert (names(theirs), names(ours)) == (arrived, ["L9"])

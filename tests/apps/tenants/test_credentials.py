@@ -29,6 +29,7 @@ def second_factor(operator):
     return Authenticator.objects.create(user=operator.user, type="totp", data={})
 
 
+@pytest.mark.django_db(transaction=True)
 def test_changes_of_a_password_and_a_second_factor_are_audited(operator, client):
     operator.user.set_password(PASSWORD)
     operator.user.save()

@@ -43,10 +43,8 @@ def compare_tables(
     """`draft_model` is for a draft that was retrained."""
     if not len(history.samples):
         raise InputError("there is no history to compare the tables on")
-    [before] = cross_validate(model, live, history, lambda genes: [genes], part(progress, 0, 0.5))
-    [after] = cross_validate(
-        draft_model or model, draft, history, lambda genes: [genes], part(progress, 0.5, 1)
-    )
+    [before] = cross_validate(model, [live], history, part(progress, 0, 0.5))
+    [after] = cross_validate(draft_model or model, [draft], history, part(progress, 0.5, 1))
     earlier = {outcome.fault: outcome for outcome in before.foreseeable}
     changes = [Change(earlier[one.fault], one) for one in after.foreseeable if one.fault in earlier]
     gained = tuple(change for change in changes if _merit(change.draft) > _merit(change.live))

@@ -1,6 +1,6 @@
 """Replaying a history so that no gene ever meets a fault that it was made from."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -18,14 +18,11 @@ from gridgene.warning.scoring import Scorecard, default_window, from_alerts, sco
 
 FOLDS = 5
 
-Variants = Callable[[list[Gene]], Sequence[Sequence[Gene]]]
-"""Makes the tables to try from the genes that a fold may use."""
-
 
 def cross_validate(
-    model: Model, table: Sequence[Gene], history: History, variants: Variants, progress: Progress
+    model: Model, tables: Sequence[Sequence[Gene]], history: History, progress: Progress
 ) -> list[Scorecard]:
-    """A scorecard for each variant, over the whole history."""
+    """A scorecard for each table, over the whole history."""
     samples, basis = history.samples, model.basis
     if samples.catalogue != basis.catalogue:
         samples = resample([samples.to_readings()], basis.catalogue)
@@ -35,11 +32,11 @@ def cross_validate(
         progress(number / FOLDS, "Replaying held-out faults")
         fold = samples[samples.count_before(start) : samples.count_before(end)]
         watched = [(since, min(until, end)) for since, until in watched_periods(fold)]
-        tables = variants(list(_unaware(model, table, samples, (start, end))))
+        unaware = [list(_unaware(model, table, samples, (start, end))) for table in tables]
         folds.append(
             [
                 score_warnings(from_alerts(alerts), history.faults, watched, window, history.excluded)
-                for alerts in model.rehearse(fold, tables)
+                for alerts in model.rehearse(fold, unaware)
             ]
         )
     return [Scorecard.join(cards) for cards in zip(*folds, strict=True)]

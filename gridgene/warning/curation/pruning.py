@@ -1,6 +1,7 @@
 """The smallest table that holds its cross-validated accuracy.
 
 A gene that goes is merged into the nearest that stays, so the table keeps what its fault taught.
+Each size is measured on the very table that would be proposed, just as a draft's evidence is.
 """
 
 import math
@@ -60,11 +61,9 @@ def prune(model: Model, table: Sequence[Gene], history: History, progress: Progr
         )
     sizes = sorted({round(size) for size in np.geomspace(components, len(ranked), _SIZES)})
 
-    def tables(genes: list[Gene]) -> list[list[Gene]]:
-        order = rank_genes(model, genes)
-        return [apply_pruning(model, genes, *_shrink(model, order, size)) for size in sizes]
-
-    cards = cross_validate(model, table, history, tables, progress)
+    proposals = [_shrink(model, ranked, size) for size in sizes]
+    pruned = [apply_pruning(model, table, *proposal) for proposal in proposals]
+    cards = cross_validate(model, pruned, history, progress)
     if cards[-1].total.named < FEWEST_FAULTS:
         return _too_few(cards[-1].total.named)
     curve = tuple(map(_size_trial, sizes, cards))
@@ -76,7 +75,7 @@ def prune(model: Model, table: Sequence[Gene], history: History, progress: Progr
         if chosen is not whole
         else f"Nothing is proposed: no smaller table did as well on {whole.faults} held-out faults."
     )
-    return Pruning(*_shrink(model, ranked, chosen.size), curve, summary)
+    return Pruning(*proposals[sizes.index(chosen.size)], curve, summary)
 
 
 def apply_pruning(

@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import binomtest
 
 from gridgene.genes import Origin
+from gridgene.warning.curation.evidence import compare_tables
 from gridgene.warning.curation.merging import merge
 from gridgene.warning.curation.pruning import apply_pruning, prune, rank_genes
 
@@ -45,3 +46,13 @@ def test_nothing_is_proposed_on_too_few_faults(classic, past):
     pruning = prune(classic.model, classic.genes, replace(past, faults=past.faults[:10]))
     assert pruning.merge == pruning.remove == pruning.curve == ()
     assert "takes 30 faults" in pruning.summary
+
+
+def test_the_report_gives_the_figures_that_evidence_on_its_table_gives(classic, past):
+    table = [*classic.genes, *(replace(gene, key=f"{gene.key}-copy") for gene in classic.genes)]
+    pruning = prune(classic.model, table, past)
+    kept = apply_pruning(classic.model, table, pruning.merge, pruning.remove)
+    assert len(kept) < len(table)
+    [promised] = (trial for trial in pruning.curve if trial.size == len(kept))
+    measured = compare_tables(classic.model, table, kept, past).draft
+    assert (promised.right, promised.false_warnings) == (measured.total.right, len(measured.false_warnings))

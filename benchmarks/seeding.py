@@ -137,9 +137,7 @@ def _add_genes(world: World, count: int) -> None:
 def _add_warnings(world: World, count: int) -> None:
     """Over ten years, as are the faults. One in fifty is open, and a third have no verdict."""
     newest = Monitor.objects.get().cursor
-    for model in TrainedModel.objects.filter(grid=world.grid):  # The scorecard starts there.
-        basis = model.basis | {"trained_until": (newest - WATCHED).isoformat()}
-        TrainedModel.objects.filter(pk=model.pk).update(basis=basis)
+    TrainedModel.objects.filter(grid=world.grid).update(trained_until=newest - WATCHED)  # for the scorecard
     failed = f"'{newest}'::timestamptz - n * interval '{(WATCHED / FAULTS).total_seconds()} seconds'"
     faults = range(world.grid.faults.count(), min(count, FAULTS))
     _copy(world.rows[Fault], faults, time=failed, component_id=_nth_component(world.grid))

@@ -94,7 +94,7 @@ def _equipment(grid: Grid, warning: EarlyWarning, admin: Actor) -> list[Any]:
 
 
 def _curation(warning: EarlyWarning, admin: Actor) -> list[Any]:
-    live = warning.version
+    live = warning.grid.versions.get(is_live=True)
     draft, (gene, *_, last) = versions.copy_version(live, actor=admin), live.genes.order_by("-letters", "key")
     editing.edit_draft(draft, "disable", actor=admin, reason=TYPED, genes=[last.pk])
     share = sharing.share_version(live, actor=admin, recipient=TYPED, title=TYPED)

@@ -11,9 +11,23 @@ import numpy as np
 import polars as pl
 from django.utils import timezone
 
-from gridgene.readings import QUANTITIES
+from gridgene.readings import Quantity
 
-AXIS_TITLES = dict(zip(QUANTITIES, ("V, pu", "P, MW", "Q, Mvar"), strict=True))
+AXIS_TITLES: dict[str, str] = {
+    Quantity.V_PU: "V, pu",
+    Quantity.P_MW: "P, MW",
+    Quantity.Q_MVAR: "Q, Mvar",
+    Quantity.VOLTS: "V, volts",
+    Quantity.AMPS: "I, amperes",
+    Quantity.KW: "P, kW",
+    Quantity.KVAR: "Q, kvar",
+    Quantity.KWH: "kWh",
+    Quantity.KVARH: "kvarh",
+    Quantity.KWH_REGISTER: "kWh register",
+    Quantity.KVARH_REGISTER: "kvarh register",
+    Quantity.TAP: "Tap",
+    Quantity.SWITCH: "Closed",
+}
 
 
 @dataclass(frozen=True)

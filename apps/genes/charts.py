@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from apps.core.charts import AXIS_TITLES, Chart, label, time_axis, time_unit
-from gridgene.readings import QUANTITIES
+from gridgene.readings import Channel, Quantity
 from gridgene.samples import Samples
 from gridgene.warning.matcher import Deviation
 
@@ -24,12 +24,16 @@ def source_readings(
     traces, layout = [], dict[str, Any](showlegend=False, hovermode="x")
     for panel, channel in enumerate(channels):
         axis, height = str(panel + 1).removeprefix("1"), 1 / len(channels)
-        values = samples.totals[:, samples.meters.index(channel.meter), QUANTITIES.index(channel.quantity)]
+        column = samples.catalogue.channel_index[
+            Channel(channel.meter, Quantity(channel.quantity), channel.phase)
+        ]
         line = {"mode": "lines", "line": {"color": "--accent", "width": 1.4}, "name": ""}
-        traces.append({"x": samples.times, "y": values, "yaxis": f"y{axis}", **line})
+        traces.append({"x": samples.times, "y": samples.values[:, column], "yaxis": f"y{axis}", **line})
         layout[f"yaxis{axis}"] = {
             "domain": [max(0, 1 - height * (panel + 0.88)), 1 - height * panel],
-            "title": {"text": f"{label(channel.meter[:16])}<br>{AXIS_TITLES[channel.quantity]}"},
+            "title": {
+                "text": f"{label(channel.meter[:16])} {channel.phase}<br>{AXIS_TITLES[channel.quantity]}"
+            },
             "zeroline": False,
         }
         layout["xaxis"] = time_axis() | {"anchor": f"y{axis}"}

@@ -7,10 +7,11 @@ from django import forms
 from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
+from apps.core.searching import component_matches
 from apps.genes.models import Gene, Sighting
-from apps.genes.models.tables import ORIGINS, STANDINGS
+from apps.genes.models.tables import DEFECTS, ORIGINS, STANDINGS
 from apps.genes.services import records
-from apps.grids.models import KINDS
+from apps.grids.models import KINDS, Component
 
 RECORDS = {
     "hits": "Has hits",
@@ -23,15 +24,19 @@ ORDERS = {"hits": "Most hits", "false_warnings": "Most false warnings", "last_ma
 
 
 class GeneFilters(filters.FilterSet):
-    name = filters.CharFilter(
-        "component__name", "iexact", label="Component", widget=forms.TextInput({"size": 8})
-    )
+    name = filters.CharFilter(method="by_component", label="Component", widget=forms.TextInput({"size": 12}))
     kind = filters.ChoiceFilter(choices=[(kind, kind.capitalize()) for kind, _ in KINDS], empty_label="Any")
+    defect = filters.ChoiceFilter(choices=DEFECTS, empty_label="Any")
     origin = filters.ChoiceFilter(choices=ORIGINS, empty_label="Any")
     standing = filters.ChoiceFilter(choices=STANDINGS, empty_label="Any")
     record = filters.ChoiceFilter(
         choices=list(RECORDS.items()), method="by_record", empty_label="Any", label="Record"
     )
+
+    def by_component(self, rows: QuerySet[Gene], name: str, value: str) -> QuerySet[Gene]:
+        return rows.filter(
+            component__in=Component.objects.filter(component_matches(value), grid=OuterRef("grid"))
+        )
 
     def by_record(self, rows: QuerySet[Gene], name: str, value: str) -> QuerySet[Gene]:
         if value == "flagged":

@@ -1,5 +1,6 @@
 """The forms of curation."""
 
+from typing import Any
 from uuid import UUID
 
 from django import forms
@@ -50,10 +51,20 @@ class StudyForm(forms.Form):
 class DecisionForm(ReasonForm):
     """`do` may name one proposal after a colon, which then takes the place of those ticked."""
 
-    do = forms.RegexField(r"^(accept|merge|dismiss)(:(all|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}))?$")
+    do = forms.RegexField(
+        r"^(accept|merge|dismiss|restore)(:(all|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}))?$"
+    )
     ids = IdsField()
     study = forms.ModelChoiceField(Study.objects.defer("result"), required=False)
     draft = forms.ModelChoiceField(Version.objects.all(), required=False)
+
+    def clean(self) -> dict[str, Any]:
+        """The page's empty choice of draft asks for a new one."""
+        return self.cleaned_data | {"new_draft": self.data.get("draft") == ""}
+
+
+class ConfirmationForm(forms.Form):
+    ids = IdsField()
 
 
 class BacktestForm(forms.Form):

@@ -6,7 +6,7 @@ from rest_framework.routers import SimpleRouter
 from apps.genes.api import advice as advice_api
 from apps.genes.api import sharing as sharing_api
 from apps.genes.api import tables as tables_api
-from apps.genes.views import advice, genes, sharing, versions
+from apps.genes.views import advice, corrections, genes, sharing, versions
 
 app_name = "genes"
 urlpatterns = [
@@ -15,6 +15,11 @@ urlpatterns = [
     path("grids/<uuid:pk>/gene-tables/proposals/", advice.ProposalList.as_view(), name="proposals"),
     path("grids/<uuid:pk>/gene-tables/proposals/decide/", advice.Decide.as_view(), name="decide"),
     path("grids/<uuid:pk>/gene-tables/sharing/", sharing.ShareList.as_view(), name="sharing"),
+    path("grids/<uuid:pk>/wrong-records/", corrections.CorrectionList.as_view(), name="corrections"),
+    path(
+        "grids/<uuid:pk>/wrong-records.csv", corrections.CorrectionDownload.as_view(), name="corrections_csv"
+    ),
+    path("grids/<uuid:pk>/wrong-records/confirm/", corrections.Confirm.as_view(), name="confirm"),
     path("grids/<uuid:pk>/train/", versions.Train.as_view(), name="train"),
     path("grids/<uuid:pk>/backtests/", advice.BacktestList.as_view(), name="backtests"),
     path("grids/<uuid:pk>/backtests/new/", advice.StartBacktest.as_view(), name="backtest"),
@@ -44,6 +49,7 @@ router = SimpleRouter(use_regex_path=False)
 router.register("grids/<uuid:grid_id>/training", tables_api.Training, "training")
 router.register("grids/<uuid:grid_id>/gene-imports", tables_api.GeneImports, "gene-import")
 router.register("grids/<uuid:grid_id>/gene-proposals", advice_api.Proposals, "gene-proposal")
+router.register("grids/<uuid:grid_id>/wrong-records", advice_api.Corrections, "wrong-record")
 router.register("grids/<uuid:grid_id>/backtests", advice_api.Backtests, "backtest")
 router.register("gene-tables", tables_api.GeneTables, "gene-table")
 router.register("gene-tables/<uuid:version_id>/genes", tables_api.Genes, "gene")

@@ -9,7 +9,8 @@ from apps.core.downloads import csv_download
 COLUMNS = [
     "id", "grid", "raised_at", "cleared_at", "component_kind", "component", "assets", "score", "threshold",
     "confidence", "state", "acknowledged_at", "assigned_to", "verdict", "actual_component", "work_order",
-    "in_planned_work", "in_storm",
+    "in_planned_work", "in_storm", "ended_in_outage", "priority", "summary", "defect", "phase", "size",
+    "unit", "customers",
 ]  # fmt: skip
 
 
@@ -25,4 +26,6 @@ def _cells(row: Case) -> list[object]:
         *((part.kind, part.name, part.assets_text) if part else (None, None, None)),
         *(warning.score, warning.threshold, warning.confidence, row.state, row.acknowledged_at, row.owner),
         *(row.verdict, row.actual_component, row.work_order_id, row.in_planned_work, row.in_storm),
+        *(row.ended_in_outage, row.priority, row.headline),
+        *((warning.finding or {}).get(name) for name in ("defect", "phase", "size", "unit", "customers")),
     ]

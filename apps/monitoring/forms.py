@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.dateparse import parse_datetime
 
 from apps.grids.services.equipment import equipment
-from apps.monitoring.models import Policy
+from apps.monitoring.models import POLICY_FIELDS, Policy
 from apps.monitoring.services.status import Status
 from apps.tenants.models import time_zones
 
@@ -27,7 +27,7 @@ READINGS_AT_FIRST = 1000  # of each meter
 class PolicyForm(forms.ModelForm[Policy]):
     class Meta:
         model = Policy
-        fields = ["escalate_after_minutes", "silent_after_minutes"]
+        fields = POLICY_FIELDS
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,14 @@ class Stretch:
     def later(self) -> datetime:
         return self.end + (self.end - self.start)
 
+    @property
+    def narrower(self) -> tuple[datetime, datetime]:
+        return self.start + (self.end - self.start) / 4, self.end - (self.end - self.start) / 4
+
+    @property
+    def wider(self) -> tuple[datetime, datetime]:
+        return self.start - (self.end - self.start) / 2, self.end + (self.end - self.start) / 2
+
 
 class StretchForm(forms.Form):
     """The address comes from a zoom or a link, so whatever in it makes no sense is left out."""
@@ -52,6 +60,7 @@ class StretchForm(forms.Form):
     span = forms.ChoiceField(choices=[(name, name) for name in SPANS])
     meter = forms.CharField(strip=False)
     zone = forms.ChoiceField(choices=time_zones)  # of whoever zoomed, who may have shared the link
+    date = forms.DateField()  # a day to show, in place of `start` and `end`
     start = forms.CharField()
     end = forms.CharField()
 
@@ -63,7 +72,11 @@ class StretchForm(forms.Form):
     def stretch(self) -> Stretch:
         meter = self.cleaned_data.get("meter")
         meter = meter if meter in equipment(self.status.grid).meter_names else None
-        start, end = self._time("start"), self._time("end")
+        start = self._time("start")
+        end = self._time("end")
+        if (date := self.cleaned_data.get("date")) and date.year < 2200:
+            start = datetime.combine(date, datetime.min.time(), timezone.get_current_timezone())
+            end = start + SPANS["day"]
         if start and end and 1900 <= start.year <= end.year < 2200 and start < end:
             return Stretch(start, end, "", meter)
         live = self.status.live

@@ -10,7 +10,7 @@ from apps.history.services.holds import holder
 from apps.jobs import services as jobs
 from apps.jobs.kinds import Queue, job
 from apps.jobs.runner import Run
-from apps.monitoring.services import matching, retraining, watch
+from apps.monitoring.services import limits, matching, retraining, watch
 
 
 @job("match", "Live matching", Queue.LIVE)
@@ -26,11 +26,22 @@ def match_with_the_new_version(event: Event) -> None:
 @job("watch", "Keeping watch", Queue.QUICK, every=timedelta(seconds=15))
 def keep_watch(run: Run) -> None:
     watch.keep_watch(run.job.utility_id)
+    limits.check_where_due(run.job.utility_id)
+
+
+@job("check_limits", "Checking voltage limits", Queue.QUICK)
+def check_limits(run: Run) -> None:
+    limits.check(run)
 
 
 @job("follow_switching", "Looking for grids to retrain", Queue.QUICK, every=timedelta(minutes=10))
 def follow_switching(run: Run) -> None:
-    retraining.retrain_switched_grids(run.job.utility_id)
+    retraining.retrain_where_needed(run.job.utility_id)
+
+
+@job("refit", "Refitting a retired model", Queue.HEAVY)
+def refit(run: Run) -> None:
+    retraining.refit(run)
 
 
 @holder

@@ -45,7 +45,7 @@ async function draw(element) {
   const isColour = (key, value) => /color$|^\d+$/.test(key) && typeof value === "string" && /^--[a-z-]+$/.test(value);
   const figure = JSON.parse(element.dataset.chart, (key, value) => (isColour(key, value) ? (colours[value] ??= colour(value)) : value));
   // While `uirevision` stays the same, Plotly keeps the user's zoom through new data.
-  // On a touch screen a drag scrolls the page.
+  // On a touch screen Plotly would take every drag, so the page could not be scrolled. See `zoomByTouch`.
   const dragmode = matchMedia("(pointer: coarse)").matches ? false : "zoom";
   const layout = { uirevision: true, dragmode, ...figure.layout, template: { layout: theme() } };
   const zoomed = element.closest("[data-zoom]");
@@ -57,6 +57,31 @@ async function draw(element) {
   });
   if (isNew) element.on("plotly_relayout", (change) => onZoom(element, change));
   if (isNew && zoomed) element.on("plotly_doubleclick", () => fetchZoomed(zoomed));
+  if (isNew && zoomed && !dragmode) zoomByTouch(element);
+}
+
+// A sideways drag zooms in on what it crossed. A pinch takes the times under the fingers to where they end.
+function zoomByTouch(element) {
+  const LEAST_DRAG = 24; // pixels
+  const fingers = new Map(); // where each began, and where it is
+  element.style.touchAction = "pan-y";
+  element.addEventListener("pointerdown", (event) => fingers.set(event.pointerId, [event.clientX, event.clientX]));
+  element.addEventListener("pointermove", (event) => fingers.get(event.pointerId)?.splice(1, 1, event.clientX));
+  element.addEventListener("pointercancel", () => fingers.clear());
+  element.addEventListener("pointerup", () => {
+    const [first, second] = fingers.values();
+    const hasMoved = [...fingers.values()].some(([from, to]) => Math.abs(to - from) >= LEAST_DRAG);
+    fingers.clear();
+    if (!hasMoved) return;
+    const { left, right } = element.querySelector(".nsewdrag").getBoundingClientRect();
+    const pinched = (x) => first[0] + ((x - first[1]) * (second[0] - first[0])) / (second[1] - first[1]);
+    const edges = second ? [left, right].map(pinched) : first;
+    if (!edges.every(Number.isFinite)) return;
+    // The axis holds times with no zone, so they are taken as UTC on the way in and out.
+    const [start, end] = element.layout.xaxis.range.map((time) => Date.parse(`${time.replace(" ", "T")}Z`));
+    const timeAt = (x) => new Date(start + ((end - start) * (x - left)) / (right - left)).toISOString().slice(0, -1);
+    Plotly.relayout(element, { "xaxis.range": edges.map(timeAt).sort() });
+  });
 }
 
 function onZoom(element, change) {
@@ -70,7 +95,7 @@ function onZoom(element, change) {
 
 async function fetchZoomed(part, zoom = {}) {
   const address = new URL(location);
-  for (const name of ["start", "end", "zone"]) address.searchParams.delete(name);
+  for (const name of ["start", "end", "zone", "date"]) address.searchParams.delete(name);
   for (const [name, value] of Object.entries(zoom)) address.searchParams.set(name, value);
   history.replaceState(null, "", address);
   const page = await fetchPage(part.dataset.zoom + address.search);

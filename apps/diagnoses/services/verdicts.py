@@ -16,7 +16,7 @@ from apps.monitoring.models import EarlyWarning
 from gridgene import faults as engine
 from gridgene.phasors import FaultType
 from gridgene.readings import EPOCH
-from gridgene.warning.scoring import Raised, default_window, score_warnings
+from gridgene.warning.scoring import Raised, score_warnings
 
 SAME_OUTAGE = timedelta(minutes=5)  # An outage log's times are good to minutes.
 WARNINGS_WEIGHED = 50  # the last before the fault
@@ -121,9 +121,7 @@ def _warnings_of(diagnosis: Diagnosis, fault: engine.Fault) -> list[EarlyWarning
 
 
 def _foretold(warning: EarlyWarning, fault: engine.Fault) -> bool:
-    basis, named = warning.version.model.plain_basis, warning.component
+    named = warning.component
     raised = Raised(warning.raised_at, warning.cleared_at, (named.plain,) if named else ())
-    card = score_warnings(
-        [raised], [fault], [(EPOCH, FOREVER)], default_window(basis.sampling, basis.settings)
-    )
+    card = score_warnings([raised], [fault], [(EPOCH, FOREVER)], warning.window)
     return card.outcomes[0].warning is not None

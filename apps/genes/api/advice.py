@@ -10,9 +10,10 @@ from rest_framework.response import Response
 
 from apps.core.access import Permission
 from apps.core.rest.bases import ScopedViewSet
-from apps.genes.models import Proposal, Study
+from apps.core.rest.paging import whole, whole_list
+from apps.genes.models import Correction, Proposal, Study
 from apps.genes.serializers import advice as serializers
-from apps.genes.services import proposals, studies
+from apps.genes.services import corrections, proposals, studies
 from apps.grids.api.bases import GridPartViewSet
 from apps.jobs.api import JobSerializer, accepted
 
@@ -44,7 +45,7 @@ class Proposals(mixins.ListModelMixin, GridPartViewSet):
     queryset = Proposal.objects.select_related("component")
     serializer_class = serializers.GeneProposalSerializer
     filterset_fields = ["kind", "state", "study"]
-    permissions = {"accept": Permission.CURATE, "dismiss": Permission.CURATE}
+    permissions = dict.fromkeys(["accept", "dismiss", "restore"], Permission.CURATE)
 
     @extend_schema(request=serializers.AcceptSerializer, responses=serializers.AcceptanceSerializer)
     @action(detail=False, methods=["post"])
@@ -58,8 +59,37 @@ class Proposals(mixins.ListModelMixin, GridPartViewSet):
     @extend_schema(request=serializers.DismissSerializer, responses=serializers.DismissalSerializer)
     @action(detail=False, methods=["post"])
     def dismiss(self, request: Request, **kwargs: Any) -> Response:
-        """Turn proposals down. Retraining then makes no gene of a dismissed fault."""
+        """Turn proposals down. Retraining makes no gene of a dismissed fault, until it is restored."""
         count = proposals.dismiss(
             self.grid, actor=self.actor, **self.validated(serializers.DismissSerializer)
         )
         return Response({"dismissed": count})
+
+    @extend_schema(request=serializers.DismissSerializer, responses=serializers.RestorationSerializer)
+    @action(detail=False, methods=["post"])
+    def restore(self, request: Request, **kwargs: Any) -> Response:
+        """Open dismissed proposals again."""
+        count = proposals.restore(
+            self.grid, actor=self.actor, **self.validated(serializers.DismissSerializer)
+        )
+        return Response({"restored": count})
+
+
+class Corrections(GridPartViewSet):
+    queryset = Correction.objects.all()
+    pagination_class = None
+    permissions = {"confirm": Permission.CURATE}
+
+    @extend_schema(responses=whole_list(serializers.CorrectionSerializer))
+    def list(self, request: Request, **kwargs: Any) -> Response:
+        """The meters that the newest training found listed under the wrong transformer or phase."""
+        return whole(serializers.CorrectionSerializer(corrections.listed(self.grid), many=True).data)
+
+    @extend_schema(request=serializers.ConfirmSerializer, responses=serializers.ConfirmationSerializer)
+    @action(detail=False, methods=["post"])
+    def confirm(self, request: Request, **kwargs: Any) -> Response:
+        """Write them into the meter table."""
+        count = corrections.confirm(
+            self.grid, actor=self.actor, **self.validated(serializers.ConfirmSerializer)
+        )
+        return Response({"corrected": count})

@@ -2,9 +2,18 @@
 
 from apps.genes.models.advice import Proposal, Sighting, Study
 from apps.genes.models.sharing import Offer, Share
-from apps.genes.models.tables import Approval, Edit, Gene, ModelData, Standing, TrainedModel, Version
+from apps.genes.models.tables import (
+    Approval,
+    Correction,
+    Edit,
+    Gene,
+    ModelData,
+    Standing,
+    TrainedModel,
+    Version,
+)
 
 __all__ = [
-    "Approval", "Edit", "Gene", "ModelData", "Offer", "Proposal", "Share", "Sighting", "Standing", "Study",
-    "TrainedModel", "Version",
+    "Approval", "Correction", "Edit", "Gene", "ModelData", "Offer", "Proposal", "Share", "Sighting",
+    "Standing", "Study", "TrainedModel", "Version",
 ]  # fmt: skip

@@ -4,7 +4,7 @@ from django.db import models
 from django.urls import reverse
 
 from apps.core.scoping import Scoped
-from apps.genes.models.tables import Version
+from apps.genes.models.tables import Gene, Version
 from apps.grids.models import Component, Grid
 from apps.history.models import Fault
 from apps.jobs.models import Job
@@ -74,6 +74,7 @@ class Proposal(Scoped):
     class Kind(models.TextChoices):
         LEARN = "learn", "New gene"
         FLAG = "flag", "False warnings"
+        OUTDATED = "outdated", "Corrected fault"
         DEDUPLICATE = "deduplicate", "Redundant group"
         PRUNE = "prune", "Pruning"
 
@@ -100,6 +101,8 @@ class Proposal(Scoped):
     decided_by = models.CharField(max_length=254, blank=True)
     decided_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
+
+    genes: list[Gene]  # once `attach_genes` has given them
 
     class Meta:
         indexes = [models.Index(fields=["grid", "state"])]

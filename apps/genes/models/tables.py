@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,19 @@ from apps.grids.models import KINDS, Component, Grid
 from apps.tenants.models import User
 from gridgene import archive
 from gridgene import genes as engine_genes
+from gridgene.faults import Defect
 from gridgene.formats.genes import MAX_SOURCE_LENGTH, Standing
 from gridgene.network import model as network
+from gridgene.samples import Sampling
 from gridgene.warning import matcher
+from gridgene.warning.scoring import default_window
+from gridgene.warning.settings import Method, Settings
 
 FLAGGED_AFTER = 3  # false warnings, if they also outnumber the hits
 REASON_LENGTH = 1000
 STANDINGS = [(standing.value, standing.capitalize()) for standing in Standing]
 ORIGINS = [(origin.value, origin.capitalize()) for origin in engine_genes.Origin]
+DEFECTS = [(defect.value, defect.replace("_", " ").capitalize()) for defect in Defect]
 
 
 class Immutable(Scoped):
@@ -44,17 +49,36 @@ class TrainedModel(Immutable):
 
     grid = models.ForeignKey(Grid, models.CASCADE, related_name="trained_models")
     method = models.CharField(max_length=10)
-    basis = models.JSONField()
+    # Its `Basis`, but for the channels, which may be thousands and stay with the arrays.
+    settings = models.JSONField()
+    sampling = models.JSONField()
+    trained_until = models.DateTimeField()
     facts = models.JSONField()
     cautions = models.JSONField()
+    # Its arrays are gone. Its versions can be read, edited and retrained, and can match nothing.
+    is_retired = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
         return f"{self.method} model of {self.created_at:%Y-%m-%d}"
 
     @property
-    def plain_basis(self) -> matcher.Basis:
-        return archive.from_plain(self.basis, matcher.Basis)
+    def plain_settings(self) -> Settings:
+        return archive.from_plain(self.settings, Settings)
+
+    @property
+    def plain_sampling(self) -> Sampling:
+        return archive.from_plain(self.sampling, Sampling)
+
+    @property
+    def letters_are_the_grids(self) -> bool:
+        """Otherwise a gene's letters, and a warning's, are the course of one component's severity."""
+        return self.method == Method.CLASSIC or self.is_retired
+
+    @property
+    def window(self) -> timedelta:
+        """How long before a fault a warning of it may come."""
+        return default_window(self.plain_sampling, self.plain_settings)
 
 
 class ModelData(models.Model):
@@ -65,6 +89,31 @@ class ModelData(models.Model):
 
     def __str__(self) -> str:
         return str(self.model_id)
+
+
+class Correction(Scoped):
+    """A meter whose readings, in a training, belied the meter table. That model goes by the readings."""
+
+    belongs_to = "model"
+
+    model = models.ForeignKey(TrainedModel, models.CASCADE, related_name="corrections")
+    meter = models.TextField()
+    listed_transformer = models.TextField(blank=True)
+    transformer = models.TextField(blank=True)
+    listed_phase = models.CharField(max_length=3, blank=True)
+    phase = models.CharField(max_length=3, blank=True)
+    reason = models.TextField()
+
+    is_confirmed: bool  # once `corrections.listed` has given it
+
+    def __str__(self) -> str:
+        return f"correction of meter {self.meter}"
+
+    @property
+    def plain(self) -> matcher.Correction:
+        return matcher.Correction(
+            self.meter, self.listed_transformer, self.transformer, self.listed_phase, self.phase, self.reason
+        )
 
 
 @dataclass(frozen=True)
@@ -87,8 +136,10 @@ class Gene(Immutable):
 
     grid = models.ForeignKey(Grid, models.CASCADE, related_name="genes")
     key = models.CharField(max_length=engine_genes.MAX_KEY_LENGTH)
-    kind = models.CharField(max_length=10, choices=KINDS)
+    kind = models.CharField(max_length=20, choices=KINDS)
     component = models.ForeignKey(Component, models.RESTRICT, null=True, related_name="genes")
+    phase = models.CharField(max_length=3, blank=True)
+    defect = models.CharField(max_length=20, choices=DEFECTS, default=Defect.LEARNT.value)
     origin = models.CharField(max_length=10, choices=ORIGINS)
     standing = models.CharField(max_length=10, choices=STANDINGS, default=Standing.ACTIVE.value)
     letters = models.TextField(blank=True)
@@ -114,12 +165,20 @@ class Gene(Immutable):
         return f"{self.origin} gene of {self.component}" if self.component else f"foreign {self.kind} gene"
 
     @property
+    def trouble(self) -> str:
+        """What it stands for, such as "Bad contact, phase A". Empty if neither is known."""
+        defect = "" if self.defect == Defect.LEARNT else self.get_defect_display()
+        return ", ".join(filter(None, [defect, self.phase and f"phase {self.phase}"]))
+
+    @property
     def is_active(self) -> bool:
         return self.standing == Standing.ACTIVE
 
     @property
     def is_encoded(self) -> bool:
-        """Whether its version's own model made its letters or its signature."""
+        """Whether its version's own model can match it. A modelled gene needs no letters or signature."""
+        if self.origin == engine_genes.Origin.MODELLED:
+            return self.standing not in (Standing.FOREIGN, Standing.LAPSED)
         return self.standing != Standing.FOREIGN and bool(self.letters or self.signature is not None)
 
     @property
@@ -133,7 +192,9 @@ class Gene(Immutable):
         )
         component = self.component.plain if self.component else network.Component(network.Kind(self.kind), "")
         origin = engine_genes.Origin(self.origin)
-        return engine_genes.Gene(self.key, component, origin, self.letters, signature, self.times)
+        return engine_genes.Gene(
+            self.key, component, origin, self.letters, signature, self.times, self.phase, Defect(self.defect)
+        )
 
 
 class Version(Scoped):
@@ -153,6 +214,7 @@ class Version(Scoped):
     genes = models.ManyToManyField(Gene, related_name="versions")
     removed = models.JSONField(default=list)  # the keys that retraining must not bring back
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
+    imported_from = models.CharField(max_length=255, blank=True)  # a file's name, in place of a parent
     # What was live when the draft was begun. If another is by now, publishing would undo that one's changes.
     begun_under = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
     revision = models.PositiveIntegerField(default=0)  # rises with each edit

@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from apps.core.rest.bases import ScopedRelatedField, ScopedSerializer
-from apps.genes.models import Proposal, Study, Version
+from apps.genes.models import Correction, Proposal, Study, Version
 from apps.genes.serializers.tables import MOST_EDITED, ReasonSerializer
 from apps.grids.serializers import ComponentSerializer
 
@@ -71,6 +71,7 @@ class AcceptSerializer(DismissSerializer):
         required=False,
         help_text="By default the draft studied, else the newest draft of the version, else a new one.",
     )
+    new_draft = serializers.BooleanField(required=False, help_text="Put them into a draft of their own.")
     merge = serializers.BooleanField(
         required=False, help_text="Replace a redundant group by its consensus, not by its representative."
     )
@@ -89,3 +90,30 @@ class AcceptanceSerializer(serializers.Serializer[Any]):
 
 class DismissalSerializer(serializers.Serializer[Any]):
     dismissed = serializers.IntegerField()
+
+
+class RestorationSerializer(serializers.Serializer[Any]):
+    restored = serializers.IntegerField()
+
+
+class CorrectionSerializer(ScopedSerializer):
+    """A meter whose readings belie the meter table."""
+
+    is_confirmed = serializers.BooleanField(read_only=True, help_text="The meter table now agrees.")
+
+    class Meta:
+        model = Correction
+        fields = read_only_fields = [
+            "id", "meter", "transformer", "phase", "listed_transformer", "listed_phase", "reason",
+            "is_confirmed",
+        ]  # fmt: skip
+
+
+class ConfirmSerializer(serializers.Serializer[Any]):
+    ids = serializers.ListField(
+        child=serializers.UUIDField(), required=False, max_length=MOST_EDITED, help_text="Left out, all."
+    )
+
+
+class ConfirmationSerializer(serializers.Serializer[Any]):
+    corrected = serializers.IntegerField()

@@ -30,8 +30,8 @@ class VersionSerializer(ScopedSerializer):
     class Meta:
         model = Version
         fields = read_only_fields = [
-            "id", "grid", "number", "state", "revision", "parent", "method", "facts", "cautions",
-            "created_at", "created_by", "published_at", "published_by",
+            "id", "grid", "number", "state", "revision", "parent", "imported_from", "method", "facts",
+            "cautions", "created_at", "created_by", "published_at", "published_by",
         ]  # fmt: skip
 
 
@@ -76,7 +76,8 @@ class BareGeneSerializer(ScopedSerializer):
     class Meta:
         model = Gene
         fields = read_only_fields = [
-            "id", "key", "kind", "component", "origin", "standing", "letters", "fault_times", "source",
+            "id", "key", "kind", "component", "phase", "defect", "origin", "standing", "letters",
+            "fault_times", "source",
         ]  # fmt: skip
 
 
@@ -102,7 +103,8 @@ class NeighbourSerializer(serializers.Serializer[Any]):
 class MovedChannelSerializer(serializers.Serializer[Any]):
     meter = serializers.CharField()
     quantity = serializers.CharField()
-    size = serializers.FloatField(help_text="From normal, in the channel's own spreads.")
+    phase = serializers.CharField(allow_blank=True)
+    size = serializers.FloatField(help_text="From normal, in the channel's own standard deviations.")
 
 
 class GeneDetailSerializer(GeneSerializer):

@@ -43,7 +43,7 @@ def search(version: Version, rows: QuerySet[Gene], letters: str, count: int = HI
         engine_genes.Gene(key, nowhere, engine_genes.Origin.OBSERVED, own)
         for key, own in rows.exclude(letters="").order_by("key").values_list("key", "letters")
     ]
-    hits = search_letters(letters, table, version.model.plain_basis.settings, count)
+    hits = search_letters(letters, table, version.model.plain_settings, count)
     found = _by_key(version, [hit.gene.key for hit in hits])
     return [Hit(found[hit.gene.key], hit.alignment) for hit in hits if hit.gene.key in found]
 
@@ -52,7 +52,7 @@ def nearest(version: Version, gene: Gene) -> list[Neighbour]:
     """The active genes that the version's method finds most like this one."""
     from gridgene.warning.curation.search import nearest_genes
 
-    if not gene.is_encoded:
+    if version.model.is_retired or not gene.is_encoded:
         return []
     model, table = storage.load_model(version.model_id), _active_genes(version.pk, version.revision)
     neighbours = nearest_genes(model, gene.plain, table, NEIGHBOURS)
@@ -67,7 +67,9 @@ def alike_across_grids(version: Version, gene: Gene) -> list[Hit]:
 
 
 def deviations(version: Version, gene: Gene) -> tuple[matcher.Deviation, ...]:
-    return storage.load_model(version.model_id).deviations(gene.plain) if gene.is_encoded else ()
+    if version.model.is_retired or not gene.is_encoded:
+        return ()
+    return storage.load_model(version.model_id).deviations(gene.plain)
 
 
 @lru_cache(maxsize=4)

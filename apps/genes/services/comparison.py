@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from uuid import UUID
 
 from django.db.models import QuerySet
 
@@ -9,6 +10,10 @@ from apps.genes.models import Gene, Version
 from apps.genes.services import storage
 
 CHANGES = ("added", "removed", "changed", "re-encoded")
+CONTENT = (
+    "component", "phase", "defect", "standing", "letters", "signature", "fault_times", "trimmed_start",
+    "trimmed_end",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -35,32 +40,27 @@ def _decided(gene: Gene) -> tuple[object, ...]:
 
 
 class Comparison:
-    """It asks only what is *not* in a set, which PostgreSQL answers by hashing.
-
-    Knowing nothing yet of a new draft's size, it would join two sets by comparing every pair of their rows.
-    """
+    """Two genes of one key are the same if all that they hold is, whichever rows they are stored in."""
 
     def __init__(self, before: Version, after: Version) -> None:
-        self.before, self.after = before, after
+        self.before = before
+        self.after = after
         self.was_retrained = before.model_id != after.model_id
-        self._gone, self._new = _rows_only_in(before, after), _rows_only_in(after, before)
-        self._added = self._new.exclude(key__in=self._gone.values("key"))
-        self._removed = self._gone.exclude(key__in=self._new.values("key"))
+        gone = _contents_only_in(before, after)
+        new = _contents_only_in(after, before)
+        self._ids = {
+            "added": [pk for key, (pk, _) in new.items() if key not in gone],
+            "removed": [pk for key, (pk, _) in gone.items() if key not in new],
+            "changed": [pk for key, (pk, content) in new.items() if key in gone and gone[key][1] != content],
+        }
 
     def counts(self) -> dict[str, int]:
-        added = self._added.count()
-        changed = self._new.count() - added
-        return {"added": added, "removed": self._gone.count() - changed, "changed": changed}
+        return {change: len(ids) for change, ids in self._ids.items()}
 
     def rows(self, change: str = "") -> QuerySet[Gene]:
         """A row for each difference, or for those `added`, `removed` or `changed`. `pair` completes them."""
-        parts = {
-            "added": self._added,
-            "removed": self._removed,
-            "changed": self._new.exclude(pk__in=self._added.values("pk")),
-        }
-        rows = parts.get(change, self._new | self._removed).filter(grid=self.after.grid_id)
-        return rows.only("key").order_by("-is_curated", "kind", "key")
+        ids = self._ids.get(change, [pk for ids in self._ids.values() for pk in ids])
+        return Gene.objects.filter(pk__in=ids).only("key").order_by("-is_curated", "kind", "key")
 
     def pair(self, rows: Iterable[Gene]) -> list[Difference]:
         keys = [row.key for row in rows]
@@ -71,8 +71,10 @@ class Comparison:
         return [Difference(before.get(key), after.get(key), self.was_retrained) for key in keys]
 
 
-def _rows_only_in(version: Version, other: Version) -> QuerySet[Gene]:
+def _contents_only_in(version: Version, other: Version) -> dict[str, tuple[UUID, list[object]]]:
+    """By key, the id and the content of each row that the other version does not share."""
     links = Version.genes.through.objects.values("gene")
-    return Gene.objects.filter(pk__in=links.filter(version=version)).exclude(
+    rows = Gene.objects.filter(pk__in=links.filter(version=version)).exclude(
         pk__in=links.filter(version=other)
     )
+    return {key: (pk, content) for key, pk, *content in rows.values_list("key", "pk", *CONTENT)}

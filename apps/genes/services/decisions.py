@@ -5,6 +5,7 @@ fault, from which training makes a gene afresh.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -33,21 +34,22 @@ def carry_over(grid: Grid, parent: Version | None, training: Training, history: 
     rows = list(storage.rows_of(parent)) if parent else []
     dismissed = grid.proposals.filter(kind=Proposal.Kind.LEARN, state=Proposal.State.DISMISSED)
     removed = set(parent.removed if parent else ())
-    logged: dict[datetime, list[Fault]] = defaultdict(list)
-    for fault in history.faults:
-        if fault.onset not in UNFORESEEABLE:
-            logged[fault.time].append(fault)
+    logged = by_time(history.faults)
 
     decided = [row for row in rows if row.is_curated and row.standing != Standing.FOREIGN]
-    modelled = {gene.key: gene for gene in training.genes if gene.origin == Origin.MODELLED}
+    modelled = [gene for gene in training.genes if gene.origin == Origin.MODELLED]
     curated = []
+    dropped = 0
     for row in decided:
-        times = tuple(time for time in row.times if any(_is_of(row, one, removed) for one in logged[time]))
         if row.origin == Origin.MODELLED:
-            curated.append(_renewed(grid, row, row.plain, modelled.get(row.key)))
-        elif times:
+            successors = _successors(row, modelled) or [None]
+            curated += [_renewed(grid, row, row.plain, gene) for gene in successors]
+        elif times := still_logged(row, logged, removed):
             gene = replace(row.plain, fault_times=times)
             curated.append(_renewed(grid, row, gene, _reencoded(training, history, gene)))
+        else:
+            dropped += 1
+    curated = list({row.key: row for row in curated}.values())
 
     left_out = removed | {row.key for row in curated} | set(dismissed.values_list("key", flat=True))
     covered = {(row.plain.component, time) for row in curated for time in row.times}
@@ -65,13 +67,38 @@ def carry_over(grid: Grid, parent: Version | None, training: Training, history: 
     kept = Fact(
         f"Decisions kept from version {parent.number}", f"{len(curated):,} curated, {absent:,} left out"
     )
-    return replace(table, facts=(kept,), cautions=_cautions(curated, len(decided) - len(curated)))
+    return replace(table, facts=(kept,), cautions=_cautions(curated, dropped))
+
+
+def by_time(faults: Iterable[Fault]) -> dict[datetime, list[Fault]]:
+    """Those that may have had a precursor."""
+    logged = defaultdict(list)
+    for fault in faults:
+        if fault.onset not in UNFORESEEABLE:
+            logged[fault.time].append(fault)
+    return logged
+
+
+def still_logged(row: Gene, logged: dict[datetime, list[Fault]], removed: set[str]) -> tuple[datetime, ...]:
+    """The times of those of a gene's faults that the log still has as they were."""
+    return tuple(time for time in row.times if any(_is_of(row, one, removed) for one in logged.get(time, ())))
+
+
+def _successors(row: Gene, modelled: Sequence[engine_genes.Gene]) -> Sequence[engine_genes.Gene | None]:
+    """The gene of the same key or, if the new model has none, those of the same defect of the component."""
+    old = row.plain
+    alike = [
+        gene
+        for gene in modelled
+        if (gene.component, gene.defect) == (old.component, old.defect) and old.phase in ("", gene.phase)
+    ]
+    return [gene for gene in modelled if gene.key == old.key] or alike
 
 
 def _is_of(row: Gene, fault: Fault, removed: set[str]) -> bool:
     """A merger's members count as removed, under the keys that their faults gave them."""
     if row.origin == Origin.MERGED:
-        return key_of(fault) in removed or fault.component == row.plain.component
+        return key_of(fault) in removed or bool(row.component and fault.component == row.component.plain)
     return key_of(fault) == row.key
 
 

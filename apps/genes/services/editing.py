@@ -6,7 +6,7 @@ longer in the draft is refused, and edits of different genes never get in each o
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from uuid import UUID
 
 from django.db import transaction
@@ -171,6 +171,14 @@ class Editor:
             raise InputError("a modelled gene comes from the network and cannot be removed; disable it")
         self._drop(gene)
         self._note(Action.REMOVE, gene.key, f"Removed the {gene}", reason)
+
+    def remake(self, gene: Gene, reason: str) -> None:
+        """Replace it with the genes of its faults as they are now logged, if they still give any."""
+        del self.genes[gene.key]
+        self._note(Action.REMOVE, gene.key, f"Removed the {gene}", reason)
+        for fault in self.draft.grid.faults.filter(time__in=gene.times).select_related("component"):
+            with suppress(InputError):
+                self.add(fault, reason)
 
     def save(self) -> None:
         if not self.edits:

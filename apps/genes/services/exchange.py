@@ -53,7 +53,7 @@ def import_version(grid: Grid, file: UploadedFile, *, actor: Actor) -> Version:
             storage.save_rows(rows),
             author=actor.name,
             user_id=versions.person(actor),
-            parent=versions.live_version(grid),
+            imported_from=source.name[:200] or "a file",
             removed=table.removed,
         )
         audit(actor, "gene_table.imported", draft, file=source.name)
@@ -97,5 +97,6 @@ def _restored(model: TrainedModel, table: files.GeneFile) -> list[Gene]:
             storage.new_row(model.grid, gene, None if is_foreign else components[gene.component], **values)
         )
     encoded = [gene for gene, row in zip(table.genes, rows, strict=True) if row.is_encoded or row.is_active]
-    storage.load_model(model.pk).likeness(encoded[:1], encoded)  # Refuses a signature that does not fit.
+    if not model.is_retired:  # A signature that does not fit is refused.
+        storage.load_model(model.pk).likeness(encoded[:1], encoded)
     return rows

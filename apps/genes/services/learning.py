@@ -1,4 +1,7 @@
-"""Learning from live operation: a gene for each fault that was missed, and a flag on genes that cry wolf."""
+"""Learning from live operation.
+
+It proposes a gene for each fault missed, and flags genes that cry wolf or whose faults were corrected.
+"""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -10,15 +13,17 @@ from django.utils import timezone
 from apps.genes.models import Proposal, Sighting, Standing, Version
 from apps.genes.models.tables import FLAGGED_AFTER
 from apps.genes.services import records, storage, versions
+from apps.genes.services.decisions import by_time, still_logged
 from apps.genes.services.encoding import encode_fault, key_of
 from apps.grids.models import Grid
 from apps.grids.services.equipment import FOREVER, equipment
 from apps.history.models import Fault
 from apps.history.services.readings import extent
 from apps.jobs.runner import Run
+from gridgene.genes import Origin
 from gridgene.readings import EPOCH
-from gridgene.warning.matcher import UNFORESEEABLE, Basis
-from gridgene.warning.scoring import Outcome, Raised, default_window, score_warnings
+from gridgene.warning.matcher import UNFORESEEABLE
+from gridgene.warning.scoring import Outcome, Raised, score_warnings
 
 BATCH = 50  # Faults encoded in one run, so that a large import keeps no quick job waiting.
 PATIENCE = timedelta(days=1)  # for the readings of a fault that was logged before they arrived
@@ -30,13 +35,12 @@ def run_learning(run: Run) -> None:
     """It works from the whole log each time, so corrections and late warnings put it right."""
     grid = run.grid
     live = versions.live_version(grid)
-    if live is None:
+    if live is None or live.model.is_retired:
         return
-    basis = live.model.plain_basis
     faults = list(grid.faults.select_related("component").order_by("time"))
-    outcomes, came_true = _outcomes(grid, basis, faults)
+    outcomes, came_true = _outcomes(grid, live.model.window, faults)
     records.set_came_true(grid.pk, came_true)
-    misses = _misses(live, basis, faults, outcomes)
+    misses = _misses(live, faults, outcomes)
     lessons = grid.proposals.filter(kind=Kind.LEARN)
     known = set(lessons.values_list("key", flat=True))
     new = _propose(run, live, [fault for key, fault in misses.items() if key not in known], outcomes)
@@ -51,9 +55,12 @@ def run_learning(run: Run) -> None:
             undecided.filter(pk=proposal.pk).update(summary=summary)
     Proposal.objects.bulk_create(new, ignore_conflicts=True)
     _flag(live)
+    _outdate(live, faults)
 
 
-def _outcomes(grid: Grid, basis: Basis, faults: Sequence[Fault]) -> tuple[dict[UUID, Outcome], set[UUID]]:
+def _outcomes(
+    grid: Grid, window: timedelta, faults: Sequence[Fault]
+) -> tuple[dict[UUID, Outcome], set[UUID]]:
     """What each fault's first warning said, and the warnings whose last name proved right."""
     rows = Sighting.objects.filter(grid=grid).order_by("raised_at")
     components = {row.pk: row.plain for row in grid.components.all()}
@@ -63,7 +70,7 @@ def _outcomes(grid: Grid, basis: Basis, faults: Sequence[Fault]) -> tuple[dict[U
             "pk", "raised_at", "cleared_at", "first_component", "component"
         )
     }
-    window, excluded = default_window(basis.sampling, basis.settings), equipment(grid).excluded
+    excluded = equipment(grid).excluded
     card = score_warnings(warnings, (fault.plain for fault in faults), [(EPOCH, FOREVER)], window, excluded)
     judged = {outcome.fault: outcome for outcome in card.outcomes}
     outcomes = {fault.pk: judged[fault.plain] for fault in faults if fault.plain in judged}
@@ -75,15 +82,13 @@ def _outcomes(grid: Grid, basis: Basis, faults: Sequence[Fault]) -> tuple[dict[U
     return outcomes, came_true
 
 
-def _misses(
-    live: Version, basis: Basis, faults: Sequence[Fault], outcomes: dict[UUID, Outcome]
-) -> dict[str, Fault]:
+def _misses(live: Version, faults: Sequence[Fault], outcomes: dict[UUID, Outcome]) -> dict[str, Fault]:
     """By their genes' keys, newest first: those that neither training nor a curator has dealt with."""
     dealt_with = {*live.removed, *live.genes.values_list("key", flat=True)}
     return {
         key: fault
         for fault in reversed(faults)
-        if (fault.time > basis.trained_until or fault.created_at > live.model.created_at)
+        if (fault.time > live.model.trained_until or fault.created_at > live.model.created_at)
         and fault.onset not in UNFORESEEABLE
         and fault.pk in outcomes
         and not outcomes[fault.pk].right
@@ -146,3 +151,24 @@ def _flag(live: Version) -> None:
         flags.update_or_create(values, grid_id=live.grid_id, kind=Kind.FLAG, state=State.OPEN, key=gene.key)
         flagged.append(gene.key)
     flags.filter(state=State.OPEN).exclude(key__in=flagged).delete()
+
+
+def _outdate(live: Version, faults: Sequence[Fault]) -> None:
+    """Propose to remake each gene of a fault that has been corrected or removed in the log."""
+    proposals = Proposal.objects.filter(grid=live.grid_id, kind=Kind.OUTDATED)
+    logged = by_time(fault.plain for fault in faults)
+    removed = set(live.removed)
+    learnt = storage.rows_of(live).filter(standing=Standing.ACTIVE).exclude(origin=Origin.MODELLED)
+    of_components = {(fault.component_id, fault.time) for fault in faults if fault.onset not in UNFORESEEABLE}
+    outdated = {
+        row.key: row
+        for row in learnt.defer("signature")
+        for time in set(row.times) - set(still_logged(row, logged, removed))
+        if (row.component_id, time) not in of_components  # A curator may have relabelled it to suit.
+    }
+    proposals.filter(state=State.OPEN).exclude(key__in=outdated).delete()
+    for key in outdated.keys() - set(proposals.values_list("key", flat=True)):
+        gene = outdated[key]
+        summary = f"The log no longer has a fault of {gene.component} that this gene was made from."
+        values = {"component_id": gene.component_id, "letters": gene.letters, "summary": summary}
+        proposals.create(grid_id=live.grid_id, kind=Kind.OUTDATED, key=key, **values)

@@ -1,7 +1,7 @@
 """Accepting and dismissing proposals, singly or in bulk."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from uuid import UUID
 
@@ -16,6 +16,7 @@ from apps.genes.services import versions
 from apps.genes.services.editing import Editor, editing
 from apps.grids.models import Grid
 from apps.grids.services.grids import lock
+from apps.jobs import services as jobs
 from apps.tenants.services.audit import audit
 from gridgene.errors import InputError
 from gridgene.genes import Origin
@@ -46,15 +47,17 @@ def accept(
     ids: Sequence[UUID] = (),
     study: Study | None = None,
     draft: Version | None = None,
+    new_draft: bool = False,
     merge: bool = False,
     reason: str = "",
 ) -> Acceptance:
     """A redundant group keeps its representative or, with `merge`, becomes its consensus."""
-    chosen = _still_open(grid, ids, study)
+    chosen = _chosen(grid, ids, study, State.OPEN)
     related = "component", "fault__component", "fault__grid"
     proposals = list(chosen.select_related(*related).order_by("rank", "created_at"))
     studied = proposals[0].study.version if proposals[0].study else None
-    outcome = Acceptance(draft or draft_for(grid, studied) or _new_draft(grid, studied, actor))
+    draft = None if new_draft else draft or draft_for(grid, studied)
+    outcome = Acceptance(draft or _new_draft(grid, studied, actor))
     if outcome.draft.grid_id != grid.pk:
         raise InputError("choose a draft of this grid", field="draft")
     with editing(outcome.draft, actor=actor) as editor:
@@ -81,9 +84,20 @@ def accept(
 def dismiss(
     grid: Grid, *, actor: Actor, ids: Sequence[UUID] = (), study: Study | None = None, reason: str = ""
 ) -> int:
-    """Retraining makes no gene of a fault whose proposal was dismissed."""
-    count = _decide(_still_open(grid, ids, study), State.DISMISSED, actor, None)
+    """Retraining makes no gene of a fault whose proposal stays dismissed."""
+    count = _decide(_chosen(grid, ids, study, State.OPEN), State.DISMISSED, actor, None)
     audit(actor, "gene_proposals.dismissed", grid, reason=reason, count=count)
+    return count
+
+
+@transaction.atomic
+def restore(
+    grid: Grid, *, actor: Actor, ids: Sequence[UUID] = (), study: Study | None = None, reason: str = ""
+) -> int:
+    """Undo their dismissal."""
+    count = versions.reopen(_chosen(grid, ids, study, State.DISMISSED))
+    audit(actor, "gene_proposals.restored", grid, reason=reason, count=count)
+    jobs.wake("learn", utility_id=grid.utility_id, grid_id=grid.pk)  # Some may be needless by now.
     return count
 
 
@@ -95,6 +109,19 @@ def draft_for(grid: Grid, studied: Version | None = None) -> Version | None:
     return versions.drafts(grid).filter(parent=studied or live, begun_under=live).first()
 
 
+def attach_genes(version: Version, proposals: Iterable[Proposal]) -> None:
+    """Give each proposal its `genes`, as the version or else an earlier one has them, in one query."""
+    proposals = list(proposals)
+    keys = {key for one in proposals for key in (one.key, *one.other_keys)}
+    rows = Gene.objects.filter(grid=version.grid_id, key__in=keys, versions__number__lte=version.number)
+    found = {
+        row.key: row
+        for row in rows.select_related("component").defer("signature").order_by("versions__number")
+    }
+    for one in proposals:
+        one.genes = [found[key] for key in (one.key, *one.other_keys) if key in found]
+
+
 def _new_draft(grid: Grid, studied: Version | None, actor: Actor) -> Version:
     parent = studied or versions.current_version(grid)
     if parent is None:
@@ -102,14 +129,14 @@ def _new_draft(grid: Grid, studied: Version | None, actor: Actor) -> Version:
     return versions.copy_version(parent, actor=actor)
 
 
-def _still_open(grid: Grid, ids: Sequence[UUID], study: Study | None) -> QuerySet[Proposal]:
+def _chosen(grid: Grid, ids: Sequence[UUID], study: Study | None, state: str) -> QuerySet[Proposal]:
     """Those of these ids or, with none, all of a study."""
     if not (ids or study):
         raise InputError("choose one proposal or more", field="ids")
     lock(grid)
-    proposals = grid.proposals.filter(Q(pk__in=ids) if ids else Q(study=study), state=State.OPEN)
+    proposals = grid.proposals.filter(Q(pk__in=ids) if ids else Q(study=study), state=state)
     if not proposals.exists():
-        raise Conflict("None of these proposals is open. Another curator may have decided first.")
+        raise Conflict(f"None of these proposals is {state}. Another curator may have decided first.")
     return proposals
 
 
@@ -132,6 +159,8 @@ def _apply(
     gene, *others = (_unchanged(editor, proposal, key) for key in (proposal.key, *proposal.other_keys))
     if proposal.kind == Kind.FLAG:
         editor.switch(gene, reason, on=False)
+    elif proposal.kind == Kind.OUTDATED:
+        editor.remake(gene, reason)
     elif not others:
         if counts[gene.component_id] <= 1:
             raise Conflict(f"It is now the last gene that {gene.component} has from a fault.")

@@ -2,37 +2,60 @@
 
 import io
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import asdict
+from threading import Lock
 from typing import Any
 from uuid import UUID
 
 import numpy as np
+from cachetools import LRUCache, cached
+from django.conf import settings
+from django.db import transaction
 from django.db.models import QuerySet
 
-from apps.genes.models import Gene, ModelData, Standing, TrainedModel, Version
+from apps.core.errors import Conflict
+from apps.genes.memory import bytes_held
+from apps.genes.models import Correction, Gene, ModelData, Standing, TrainedModel, Version
 from apps.grids.models import Component, Grid
 from apps.grids.services.equipment import component_rows
 from gridgene import archive
 from gridgene import genes as engine_genes
 from gridgene.warning import matcher, methods
 
+MODELS_SHARE = 4  # Models by themselves may take one part in so many of what a process may cache.
+
 
 def store_model(grid: Grid, training: matcher.Training) -> TrainedModel:
+    basis = training.model.basis
     row = TrainedModel.objects.create(
         grid=grid,
-        method=training.model.basis.settings.method,
-        basis=archive.to_plain(training.model.basis),
+        method=basis.settings.method,
+        settings=archive.to_plain(basis.settings),
+        sampling=archive.to_plain(basis.sampling),
+        trained_until=basis.trained_until,
         facts=archive.to_plain(training.facts),
         cautions=training.cautions,
     )
     ModelData.objects.create(model=row, data=archive.pack(training.model))
+    Correction.objects.bulk_create(Correction(model=row, **asdict(one)) for one in training.corrections)
     return row
 
 
-@lru_cache(maxsize=32)
+@cached(LRUCache(settings.CACHE_BYTES // MODELS_SHARE, getsizeof=bytes_held), lock=Lock())
 def load_model(model_id: UUID) -> matcher.Model:
-    method, data = ModelData.objects.values_list("model__method", "data").get(pk=model_id)
+    stored = ModelData.objects.filter(pk=model_id).values_list("model__method", "data").first()
+    if stored is None:
+        raise Conflict("This version's model is retired. Retrain it: the new version keeps its decisions.")
+    method, data = stored
     return methods.load_model(method, bytes(data))
+
+
+@transaction.atomic
+def retire(rows: QuerySet[TrainedModel]) -> int:
+    """Delete the arrays of these models, and count those that had any."""
+    ids = list(rows.filter(is_retired=False).values_list("pk", flat=True))
+    ModelData.objects.filter(pk__in=ids).delete()
+    return TrainedModel.objects.filter(pk__in=ids).update(is_retired=True)
 
 
 def store_genes(grid: Grid, genes: Sequence[engine_genes.Gene]) -> list[Gene]:
@@ -51,6 +74,8 @@ def new_row(grid: Grid, gene: engine_genes.Gene, component: Component | None, **
         key=gene.key,
         kind=gene.component.kind,
         component=component,
+        phase=gene.phase,
+        defect=gene.defect,
         origin=gene.origin,
         letters=gene.letters,
         signature=None if gene.signature is None else _npy(gene.signature),

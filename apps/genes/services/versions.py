@@ -18,6 +18,8 @@ from apps.jobs import services as jobs
 from apps.tenants.models import User
 from apps.tenants.services.audit import audit
 
+BY_ITSELF = "GridGene"  # the author of what nobody asked for
+
 
 def live_version(grid: Grid | UUID) -> Version | None:
     return Version.objects.filter(grid=grid, is_live=True).first()
@@ -45,6 +47,7 @@ def create_draft(
     author: str,
     user_id: UUID | str | None = None,
     parent: Version | None = None,
+    imported_from: str = "",
     removed: Iterable[str] = (),
 ) -> Version:
     """`author` is an actor's name. `user_id` is that person's, and is otherwise looked up by the name."""
@@ -57,6 +60,7 @@ def create_draft(
         model=model,
         removed=sorted(removed),
         parent=parent,
+        imported_from=imported_from,
         begun_under=unpublished.begun_under if unpublished else live_version(grid),
         edited_by_key=user is None or bool(unpublished and unpublished.edited_by_key),
         created_by=author,
@@ -133,7 +137,11 @@ def approvals_missing(draft: Version) -> int:
 def overtaken_by(draft: Version) -> Version | None:
     """The version that went live after this draft was begun, whose changes the draft therefore lacks."""
     live = live_version(draft.grid_id)
-    return live if live and draft.parent_id and live.pk != draft.begun_under_id else None
+    return (
+        live
+        if live and (draft.parent_id or draft.imported_from) and live.pk != draft.begun_under_id
+        else None
+    )
 
 
 @transaction.atomic
@@ -160,14 +168,38 @@ def publish(
         )
     if not is_rollback:
         _check_draft(version, revision)
-        version.published_at, version.published_by = timezone.now(), actor.name
-    grid.versions.filter(is_live=True).update(is_live=False)
-    if live:
+    go_live(version, by=actor.name)
+    audit(actor, f"gene_table.{'rolled_back' if is_rollback else 'published'}", version, reason=reason)
+
+
+def go_live(version: Version, *, by: str) -> None:
+    """Publish it with no checks. The caller holds the grid's lock."""
+    grid = version.grid
+    if live := live_version(grid):
+        grid.versions.filter(pk=live.pk).update(is_live=False)
         _drop_proposals(live)
+    if version.published_at is None:
+        version.published_at = timezone.now()
+        version.published_by = by
     version.is_live = True
     version.save()
-    audit(actor, f"gene_table.{'rolled_back' if is_rollback else 'published'}", version, reason=reason)
+    # What was accepted into a version that this one does not descend from is to be decided again.
+    undone = grid.proposals.filter(draft__published_at__isnull=False).exclude(draft__in=_lineage(version))
+    reopen(undone)
     announce(grid, "gene_table.published", VersionSerializer(version).data)
+
+
+def _lineage(version: Version) -> list[UUID]:
+    """The ids of the version and of those that it was made from."""
+    parents = dict(version.grid.versions.values_list("pk", "parent"))
+    lineage = [version.pk]
+    while parent := parents[lineage[-1]]:
+        lineage.append(parent)
+    return lineage
+
+
+def reopen(proposals: QuerySet[Proposal]) -> int:
+    return proposals.update(state=Proposal.State.OPEN, draft=None, decided_by="", decided_at=None)
 
 
 def _check_draft(draft: Version, revision: int | None) -> None:
@@ -185,12 +217,15 @@ def discard(draft: Version, *, actor: Actor, revision: int | None = None, reason
     hold_draft(draft, revision)
     draft.discarded_at = timezone.now()
     draft.save(update_fields=["discarded_at"])
-    draft.proposals.update(state=Proposal.State.OPEN, draft=None, decided_by="", decided_at=None)
+    reopen(draft.proposals.all())
     _drop_proposals(draft)
     jobs.wake("learn", utility_id=actor.utility.pk, grid_id=draft.grid_id)  # Some may be needless by now.
     audit(actor, "gene_table.discarded", draft, reason=reason)
 
 
 def _drop_proposals(version: Version) -> None:
-    """What its studies proposed has no table left to improve."""
-    Proposal.objects.filter(study__version=version, state=Proposal.State.OPEN).delete()
+    """What was proposed for it has no table left to improve."""
+    proposals = version.grid.proposals.filter(state=Proposal.State.OPEN)
+    proposals.filter(study__version=version).delete()
+    if version.published_at:
+        proposals.filter(kind=Proposal.Kind.OUTDATED).delete()

@@ -79,6 +79,12 @@ class StudyPage(ListPage):
         rows = self.object.proposals.select_related("component", "draft").defer("draft__removed")
         return rows.order_by("-state", "rank")
 
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        context = super().get_context_data(**kwargs)
+        if self.object.version:
+            proposals.attach_genes(self.object.version, context["page"])
+        return context
+
     def context(self) -> dict[str, Any]:
         from apps.genes.views.reports import REPORTS
 
@@ -136,15 +142,18 @@ class Decide(Action):
         return study.get_absolute_url() if study else reverse("genes:proposals", args=[self.object.pk])
 
     def _decide(self, action: str, values: dict[str, Any]) -> None:
-        draft = values.pop("draft", None)
+        target = {name: values.pop(name, None) for name in ("draft", "new_draft")}
         if action == "dismiss":
+            count = proposals.dismiss(self.object, actor=self.actor, **values)
             messages.success(
-                self.request, f"Dismissed {proposals.dismiss(self.object, actor=self.actor, **values):,}."
+                self.request, f"Dismissed {count:,}. Each can be restored from where it is listed."
             )
             return
-        outcome = proposals.accept(
-            self.object, actor=self.actor, draft=draft, merge=action == "merge", **values
-        )
+        if action == "restore":
+            count = proposals.restore(self.object, actor=self.actor, **values)
+            messages.success(self.request, f"Restored {count:,}.")
+            return
+        outcome = proposals.accept(self.object, actor=self.actor, merge=action == "merge", **target, **values)
         message = 'Accepted {} into <a href="{}">draft version {}</a>. It warns once it is published.'
         url, number = outcome.draft.get_absolute_url(), outcome.draft.number
         messages.success(self.request, format_html(message, f"{outcome.accepted:,}", url, number))

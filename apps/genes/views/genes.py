@@ -13,12 +13,12 @@ from django.urls import reverse
 from django.utils.text import capfirst
 
 from apps.core.access import Permission
-from apps.core.charts import Chart
+from apps.core.charts import AXIS_TITLES, Chart
 from apps.core.pages import ListPage, Page
 from apps.genes import charts, forms
 from apps.genes.filters import GenePageFilters
 from apps.genes.models import Edit, Gene, Standing, Version
-from apps.genes.services import browsing, editing, encoding, storage, versions
+from apps.genes.services import browsing, corrections, editing, encoding, storage, versions
 from apps.genes.services.comparison import Comparison
 from apps.genes.services.readiness import readiness
 from apps.genes.services.records import attach_records
@@ -29,12 +29,13 @@ from apps.history.models import Fault
 from gridgene.errors import InputError
 from gridgene.genes import Origin
 from gridgene.network.model import Component, Kind
-from gridgene.readings import QUANTITIES, to_datetime
+from gridgene.readings import to_datetime
+from gridgene.samples import Catalogue
 from gridgene.warning.matcher import UNFORESEEABLE, Deviation
 
 CHANNELS_DRAWN = 3
 RUN_UP_LENGTHS = 5  # Of the gene, drawn before its fault: by default at 15 minutes, two daily cycles.
-SYMBOLS = dict(zip(QUANTITIES, "VPQ", strict=True))
+SYMBOLS = {quantity: title.partition(",")[0] for quantity, title in AXIS_TITLES.items()}
 
 
 class VersionPage(ListPage):
@@ -70,7 +71,11 @@ class VersionPage(ListPage):
         sizes: Counter[str] = Counter()
         for standing, origin, count in counts:
             sizes[origin if standing == Standing.ACTIVE else standing] += count
-        context = {"live_version": live, "sizes": sorted(sizes.items(), key=lambda size: -size[1])}
+        context: dict[str, Any] = {
+            "live_version": live,
+            "sizes": sorted(sizes.items(), key=lambda size: -size[1]),
+        }
+        context["wrong_records"] = len(corrections.unconfirmed(version.grid))
         if not version.is_draft:
             return context | {"open_draft": versions.drafts(version.grid_id).filter(parent=version).first()}
         return context | {
@@ -116,7 +121,7 @@ class GenePage(Page):
             "chart": time and self._chart(gene, deviations, time),
             "nearest": browsing.nearest(version, gene),
             "alike": browsing.alike_across_grids(version, gene),
-            "edits": edits.select_related("version").defer("version__removed").order_by("-created_at")[:50],
+            "edits": edits.select_related("version").defer("version__removed").order_by("-created_at"),
             "may_edit": version.is_draft and Permission.CURATE in self.actor.permissions,
             "open_draft": versions.drafts(grid).filter(parent=version, genes__key=gene.key).first(),
             "components": grid.components.all(),
@@ -136,23 +141,24 @@ class GenePage(Page):
         return diagram.draw(equipped.network, marks | {own: diagram.Mark("alarm", "".join(labels[own]))})
 
     def _chart(self, gene: Gene, deviations: tuple[Deviation, ...], time: datetime) -> Chart | None:
-        basis = self.object.model.plain_basis
+        if self.object.model.is_retired:
+            return None
+        basis = storage.load_model(self.object.model_id).basis
         length = basis.settings.gene_length * basis.sampling.interval
         samples = encoding.samples_before(self.object.grid, basis, time, RUN_UP_LENGTHS * length)
         if not len(samples):
             return None
-        channels = deviations[:CHANNELS_DRAWN] or [
-            Deviation(self._meter_at(gene), one, 0) for one in QUANTITIES
-        ]
+        channels = deviations[:CHANNELS_DRAWN] or self._channels_at(gene, basis.catalogue)
         return charts.source_readings(
             samples, channels, max(time - length, to_datetime(samples.times[0])), time
         )
 
-    def _meter_at(self, gene: Gene) -> str:
-        """Where the method names no channel: a meter at the component, or else the first."""
-        equipped, known = equipment(self.object.grid), self.object.model.plain_basis.meters
-        own = equipped.meters_at(gene.plain.component)
-        return next((meter.name for meter in own if meter.name in known), known[0])
+    def _channels_at(self, gene: Gene, catalogue: Catalogue) -> list[Deviation]:
+        """Where the method names no channel: those of a meter at the component, or else of the first."""
+        own = equipment(self.object.grid).meters_at(gene.plain.component)
+        meter = next((one.name for one in own if one.name in catalogue.names), catalogue.names[0])
+        channels = [one for one in catalogue.channels if one.meter == meter][:CHANNELS_DRAWN]
+        return [Deviation(meter, one.quantity, 0, one.phase) for one in channels]
 
 
 class AddGene(ListPage):

@@ -9,7 +9,7 @@ from rest_framework import serializers
 from apps.cases.models import Verdict
 from apps.core.rest.bases import ScopedSerializer
 from apps.grids.serializers import NamedComponentSerializer
-from apps.monitoring.models import Policy
+from apps.monitoring.models import POLICY_FIELDS, Policy
 from apps.monitoring.serializers.warnings import NoticeSerializer
 from apps.monitoring.services import meters, scorecard
 from apps.monitoring.services.status import Watch
@@ -31,13 +31,29 @@ class WarningId(serializers.UUIDField):
         return str(ids[value])
 
 
+class SourceSerializer(serializers.Serializer[Any]):
+    """Meters that report alike."""
+
+    name = serializers.CharField(source="source.name")
+    interval_seconds = Seconds("source.interval")
+    meters = serializers.IntegerField(source="source.meters")
+    reporting = serializers.IntegerField(
+        source="source.reporting", help_text="Those that are up to date with it."
+    )
+    matched_until = serializers.DateTimeField(source="source.matched_until", allow_null=True)
+    is_overdue = serializers.BooleanField(help_text="If so, what only its meters can show is not watched.")
+
+
 class StatusSerializer(serializers.Serializer[Any]):
     grid = serializers.UUIDField(source="grid.pk")
     watch = serializers.ChoiceField(
         Watch.choices, help_text="Unless it is `watching`, the lack of a warning says nothing."
     )
     newest_reading_at = serializers.DateTimeField(source="newest_at", allow_null=True)
-    matched_until = serializers.DateTimeField(allow_null=True)
+    matched_until = serializers.DateTimeField(
+        allow_null=True, help_text="The newest instant, from any source."
+    )
+    sources = SourceSerializer(source="freshness", many=True)
     letters = serializers.CharField(allow_blank=True, help_text="The latest states, up to `matched_until`.")
     active_warnings = serializers.IntegerField(help_text="Those that have not cleared, in any state.")
     open_warnings = serializers.IntegerField(source="cases.warning")
@@ -99,7 +115,7 @@ class ScorecardSerializer(serializers.Serializer[Any]):
     false_warnings = serializers.ListField(
         source="card.false_warnings", child=WarningId(), help_text=f"The latest {scorecard.FALSE_NAMED:,}."
     )
-    false_per_week = serializers.FloatField(allow_null=True)
+    false_per_week = serializers.FloatField(allow_null=True, help_text="None until a healthy day is watched.")
     budget_per_week = serializers.FloatField()
     healthy_seconds = Seconds("card.healthy_time")
     verdicts = serializers.DictField(child=serializers.IntegerField(), help_text=", ".join(Verdict.values))
@@ -116,4 +132,4 @@ class DaysSerializer(serializers.Serializer[Any]):
 class PolicySerializer(ScopedSerializer):
     class Meta:
         model = Policy
-        fields = ["escalate_after_minutes", "silent_after_minutes"]
+        fields = POLICY_FIELDS

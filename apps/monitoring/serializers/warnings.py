@@ -6,6 +6,7 @@ from rest_framework import serializers
 
 from apps.cases.serializers import CASE_FIELDS, CaseSerializer
 from apps.core.rest.bases import ScopedSerializer
+from apps.genes.models.tables import DEFECTS
 from apps.grids.serializers import NamedComponentSerializer
 from apps.monitoring.models import EarlyWarning, Notice
 
@@ -13,7 +14,7 @@ from apps.monitoring.models import EarlyWarning, Notice
 class StoredSerializer(serializers.Serializer[Any]):
     def to_representation(self, instance: dict[str, Any]) -> dict[str, Any]:
         """Evidence is stored as JSON already, and a page of warnings holds ten thousand pieces of it."""
-        return {name: instance[name] for name in self._declared_fields}
+        return {name: instance[name] for name in self._declared_fields if name in instance}
 
 
 class CandidateSerializer(StoredSerializer):
@@ -26,7 +27,24 @@ class CandidateSerializer(StoredSerializer):
 class DeviationSerializer(StoredSerializer):
     meter = serializers.CharField()
     quantity = serializers.CharField()
-    size = serializers.FloatField(help_text="From normal, in the channel's own spreads.")
+    phase = serializers.CharField(allow_blank=True, required=False)
+    size = serializers.FloatField(help_text="From normal, in the channel's own standard deviations.")
+
+
+class FindingSerializer(StoredSerializer):
+    """What is wrong with the component, in physical terms."""
+
+    summary = serializers.CharField()
+    defect = serializers.ChoiceField(DEFECTS)
+    phase = serializers.CharField(allow_blank=True)
+    size = serializers.FloatField(allow_null=True)
+    unit = serializers.CharField(allow_blank=True, help_text="Of the size.")
+    customers = serializers.IntegerField(allow_null=True, help_text="Who would lose supply.")
+    meters = serializers.ListField(child=serializers.CharField(), help_text="A few of those that show it.")
+    neighbours = serializers.ListField(
+        child=serializers.CharField(), help_text="A few near them that do not."
+    )
+    stretch = NamedComponentSerializer(many=True, help_text="The lines that the meters cannot tell apart.")
 
 
 class MatchSerializer(serializers.Serializer[Any]):
@@ -44,7 +62,13 @@ class MatchSerializer(serializers.Serializer[Any]):
 class WarningSerializer(CaseSerializer):
     """A fault that is developing."""
 
-    gene_table = serializers.UUIDField(source="version_id", read_only=True)
+    gene_table = serializers.UUIDField(
+        source="version_id",
+        read_only=True,
+        allow_null=True,
+        help_text="None if it comes from fault recordings.",
+    )
+    finding = FindingSerializer(read_only=True, allow_null=True, help_text="The classic method gives none.")
     letters = serializers.CharField(source="evidence.letters", read_only=True)
     candidates = CandidateSerializer(source="evidence.candidates", many=True, read_only=True)
     deviations = DeviationSerializer(source="evidence.deviations", many=True, read_only=True)
@@ -55,13 +79,16 @@ class WarningSerializer(CaseSerializer):
         model = EarlyWarning
         fields = read_only_fields = [
             *CASE_FIELDS, "ended_in_outage", "revised_at", "score", "threshold", "confidence", "gene_table",
-            "candidates", "deviations", "letters", "alignment", "similar_faults",
+            "finding", "candidates", "deviations", "letters", "alignment", "similar_faults",
         ]  # fmt: skip
 
 
 class NoticeSerializer(ScopedSerializer):
     """Trouble that is not a developing fault."""
 
+    meters = serializers.ListField(
+        child=serializers.CharField(), read_only=True, help_text="All that it tells of, if `meter` is empty."
+    )
     suppressed = serializers.CharField(read_only=True, allow_null=True, help_text="Why nobody is notified.")
 
     class Meta:
@@ -71,6 +98,7 @@ class NoticeSerializer(ScopedSerializer):
             "grid",
             "kind",
             "meter",
+            "meters",
             "title",
             "advice",
             "started_at",

@@ -1,119 +1,194 @@
-"""One step of live matching for one grid."""
+"""One step of live matching for one grid.
 
-import random
-from dataclasses import replace
-from datetime import datetime
-from itertools import compress
-from typing import Any
+The matcher runs on to the newest instant with whatever has come. When readings come for instants that it has
+passed, it goes back to a checkpoint before them and matches from there again. So once every source has
+delivered, it has seen just what a backtest sees.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from uuid import UUID
 
+from cachetools import RRCache
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Min
 from django.utils import timezone
 
 from apps.genes.models import Version
-from apps.genes.services.storage import load_model
 from apps.grids.models import Grid
 from apps.grids.services.dating import latest_allowed
-from apps.history.services.backlog import stretch
+from apps.history.services import backlog
 from apps.jobs.runner import Run
-from apps.monitoring.models import Monitor
-from apps.monitoring.services import notices, warnings
-from apps.monitoring.services.readiness import Ready, ready_samples
-from apps.monitoring.services.session import Session
-from apps.tenants.prepared import Update, prepared, prepared_update
-from gridgene.warning.runs import dead_meters
+from apps.monitoring.models import LATE_HOURS, Monitor
+from apps.monitoring.services import checkpoints, notices, readiness, retraining, warnings
+from apps.monitoring.services.checkpoints import Schedule
+from apps.monitoring.services.session import Advance, Session
+from apps.monitoring.services.sources import ON_TIME_INTERVALS, Sources
+from gridgene import archive
+from gridgene.readings import MICROSECOND, to_datetime
+from gridgene.resampling import reading_span, resample
+from gridgene.samples import Samples
 
-STRIP_LETTERS = 96
 
-_sessions: dict[UUID, Session] = {}
+def _room_taken(session: Session) -> int:
+    """Each takes at least its share of the room, which bounds their number too."""
+    return max(session.bytes_held, settings.CACHE_BYTES // max(settings.CACHED_MATCHERS, 1))
+
+
+# Grids take turns, so the one that has waited longest is the next to be needed. A random one makes room.
+_sessions: RRCache[UUID, Session] = RRCache(settings.CACHE_BYTES, getsizeof=_room_taken)
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """The next samples to match."""
+
+    samples: Samples
+    until: datetime  # where the matcher will stand
+    arrived_at: datetime  # of the first reading among them that is new
+    read_until: datetime | None  # the newest reading's time, if none is left waiting
+    look_again_at: datetime | None
 
 
 def match(run: Run) -> None:
     grid = run.grid
-    standing = next(iter(_standing(grid.pk)), None)
-    if standing is None:
+    live = Version.objects.filter(grid=grid, is_live=True)
+    found = live.values_list(
+        "pk", "model", "model__trained_until", "model__is_retired", "grid__policy__late_hours"
+    ).first()
+    if found is None:
         return
-    version_id, model_id, cursor, letters, settles_at, last_version_id = standing
-    if last_version_id not in (None, version_id) and cursor < load_model(model_id).basis.trained_until:
+    version_id, model_id, trained_until, is_retired, late_hours = found
+    if is_retired:
+        retraining.refit_soon(grid)
+        return
+    monitor = Monitor.objects.filter(grid=grid).first() or Monitor(grid=grid, cursor=trained_until)
+    if monitor.version_id not in (None, version_id) and monitor.cursor < trained_until:
         # A model matches only what follows its history, so the last version first clears that backlog.
-        version_id, model_id = Version.objects.values_list("pk", "model").get(pk=last_version_id)
+        last = Version.objects.filter(pk=monitor.version_id, model__is_retired=False)
+        version_id, model_id = last.values_list("pk", "model").first() or (version_id, model_id)
     # Out of the cache until the step has committed: a matcher that is ahead of the cursor cannot go back.
     session = _sessions.pop(grid.pk, None)
     if (
         not session
-        or session.version_id != version_id
-        or session.is_left_behind(cursor)
+        or (session.version_id, session.rewinds) != (version_id, monitor.rewinds)
+        or session.is_left_behind(monitor.cursor)
         or not session.still_holds(grid)
     ):
-        session = Session(grid, version_id, model_id)
-    session.replay(grid, cursor or session.standing.position)
-    if cursor and session.standing.position < cursor:
-        with run.finishing():  # A long replay takes turns with the other grids.
-            run.again_at = timezone.now()
-            session.checkpoint_if_due(grid)
-    else:
-        # Workers that take turns each replay the other's step, which must not put off the settling for ever.
-        if settles_at and settles_at > session.standing.position:
-            session.settled_at = settles_at
-        _step(run, session, letters or "")
-    _sessions[grid.pk] = session
-    if len(_sessions) > settings.CACHED_MATCHERS:
-        # Grids take turns, so the one that has waited longest is the next to be needed.
-        _sessions.pop(random.choice(list(_sessions)), None)
+        session = Session(grid, version_id, model_id, monitor.rewinds)
+    lateness = timedelta(hours=LATE_HOURS if late_hours is None else late_hours)
+    _step(run, monitor, session, Schedule(grid.pk, session.basis.sampling.interval, lateness))
+    if _sessions.getsizeof(session) <= _sessions.maxsize:
+        _sessions[grid.pk] = session
 
 
-@prepared
-def _standing(grid_id: UUID) -> QuerySet[Version, tuple[Any, ...]]:
-    monitor = (f"grid__monitor__{name}" for name in ("cursor", "letters", "settles_at", "version"))
-    return Version.objects.filter(grid=grid_id, is_live=True).values_list("pk", "model", *monitor)
-
-
-@prepared_update
-def _move_on(grid_id: UUID, **values: Any) -> Update:
-    return Monitor.objects.filter(grid=grid_id), values
-
-
-def _save_monitor(grid: Grid, **values: Any) -> None:
-    if not _move_on(grid.pk, **values):
-        Monitor.objects.create(grid=grid, **values)
-
-
-def _step(run: Run, session: Session, letters: str) -> None:
-    grid, now = run.grid, timezone.now()
-    ready = _next_samples(grid, session, now)
-    step = session.feed(grid, ready.samples)
+def _step(run: Run, monitor: Monitor, session: Session, schedule: Schedule) -> None:
+    grid = run.grid
+    last_block = backlog.last_block(grid)
+    late_from = _go_back_for_late_readings(grid, monitor, session, last_block, schedule.lateness)
+    if session.standing.position < monitor.cursor:
+        session.agrees_with_rows = False
+    stretch = _next_stretch(grid, monitor, session, last_block)
+    advance = session.feed(grid, stretch.samples, stretch.until, schedule)
     with run.finishing():
-        run.again_at = ready.look_again_at
-        unconfirmed = warnings.record_step(grid, session, step) + notices.record_step(grid, session, step)
-        if step.letters:
-            _save_monitor(
-                grid,
-                cursor=session.standing.position,
-                version_id=session.version_id,
-                letters=(letters + step.letters)[-STRIP_LETTERS:],
-                dead_meters=list(compress(ready.samples.meters, dead_meters(ready.samples[-1:])[0])),
-                settles_at=session.settled_at if unconfirmed else None,
-                matched_at=now,
-                latency_seconds=(timezone.now() - ready.arrived_at).total_seconds(),
-            )
-        session.checkpoint_if_due(grid)
+        run.again_at = stretch.look_again_at
+        if late_from:
+            grid.checkpoints.filter(at__gte=late_from).delete()
+        checkpoints.save(grid, session.version_id, advance.saved, schedule)
+        _record(grid, monitor, session, advance, schedule.lateness)
+        monitor.last_block = last_block
+        monitor.read_until = stretch.read_until or monitor.read_until
+        if advance.letters:
+            monitor.matched_at = timezone.now()
+            monitor.latency_seconds = (monitor.matched_at - stretch.arrived_at).total_seconds()
+        if monitor.matched_at or monitor.version_id:
+            monitor.save()
 
 
-def _next_samples(grid: Grid, session: Session, now: datetime) -> Ready:
-    basis, position = session.basis, session.standing.position
-    horizon = latest_allowed() + basis.sampling.interval
+def _go_back_for_late_readings(
+    grid: Grid, monitor: Monitor, session: Session, last_block: int, lateness: timedelta
+) -> datetime | None:
+    """Gives the first of the instants already matched that new readings bear on, if any do."""
+    catalogue = session.basis.catalogue
+    cursor = monitor.cursor
+    since = max(cursor - lateness, session.basis.trained_until + MICROSECOND)
+    if since > cursor or last_block == monitor.last_block:
+        return None
+    span = reading_span(catalogue, since, cursor)
+    arrivals = backlog.arrivals(grid, *span, after=monitor.last_block, until=last_block)
+    earliest = readiness.earliest_instants(arrivals, catalogue, since)
+    on_time_from = cursor - ON_TIME_INTERVALS * catalogue.sampling.interval
+    late_meters = {name for name, instant in earliest.items() if instant < on_time_from}
+    monitor.late_meters = sorted(late_meters | (set(monitor.late_meters) - earliest.keys()))
+    late_from = min(earliest.values(), default=None)
+    if late_from is None or late_from > cursor:
+        return None
+    monitor.rewinds += 1
+    monitor.recorded_until = min(monitor.recorded_until or cursor, late_from - MICROSECOND)
+    session.restore(grid, monitor.rewinds, before=late_from)
+    return late_from
+
+
+def _next_stretch(grid: Grid, monitor: Monitor, session: Session, last_block: int) -> Stretch:
+    """Instants up to the cursor are due at once. Those after it wait for the meters that are on time."""
+    now = timezone.now()
+    catalogue = session.basis.catalogue
+    sampling = catalogue.sampling
+    position = session.standing.position
+    awaited = Sources(catalogue, session.standing.reached, monitor.late_meters).awaited(position)
+    horizon = sampling.instant_until(latest_allowed()) + sampling.interval
+    after = position
     while True:
-        batch = stretch(grid, basis.sampling, after=position, until=horizon)
-        ready = ready_samples(batch.arrivals, basis, grace=grid.grace(basis.sampling.interval), now=now)
-        if batch.until == horizon or (ready.look_again_at and not len(ready.samples)):
-            return ready
-        if len(ready.samples):
-            return replace(ready, look_again_at=now)
-        position = batch.until  # That stretch held only meters that the model does not know.
+        cut = backlog.stretch_end(grid, sampling.boundary_after(after))
+        last = min(horizon, sampling.instant_until(cut) + sampling.interval) if cut else horizon
+        span = reading_span(catalogue, after + sampling.interval, last)
+        arrivals = backlog.arrivals(grid, *span, until=last_block)
+        due = readiness.due(arrivals, catalogue, awaited, grace=grid.grace(sampling.interval), now=now)
+        until = min(last, max(due.until, monitor.cursor))
+        samples = resample([arrival.readings for arrival in arrivals], catalogue)
+        samples = samples[
+            samples.count_before(after + MICROSECOND) : samples.count_before(until + MICROSECOND)
+        ]
+        if len(samples) or last == horizon or due.look_again_at:
+            break
+        after = last  # That stretch held only meters that the model does not know.
+    has_more = last < horizon and len(samples) > 0
+    look_again_at = now if has_more else due.look_again_at
+    newest = max((arrival.readings.times.max() for arrival in arrivals), default=None)
+    return Stretch(
+        samples,
+        min(until, monitor.cursor),
+        min((one.received_at for one in arrivals if one.block_id > monitor.last_block), default=now),
+        None if look_again_at or newest is None else to_datetime(newest),
+        look_again_at,
+    )
+
+
+def _record(grid: Grid, monitor: Monitor, session: Session, advance: Advance, lateness: timedelta) -> None:
+    """What has ended is recorded as it is met, and what is open once the matcher is back at the cursor."""
+    standing = session.standing
+    recorded_until = monitor.recorded_until or monitor.cursor
+    is_current = standing.position >= monitor.cursor and standing.position > session.basis.trained_until
+    sources = Sources(session.basis.catalogue, standing.reached, monitor.late_meters)
+    warnings.record_calibrations(session, advance)
+    if advance.has_news or not session.agrees_with_rows:
+        lagging = sources.lagging(standing.position - lateness, session.basis.trained_until)
+        doubts = warnings.record(grid, session, advance, since=recorded_until, is_current=is_current)
+        doubts += notices.record(grid, session, advance, lagging, since=recorded_until, is_current=is_current)
+        session.agrees_with_rows = is_current and not doubts
+    monitor.recorded_until = max(recorded_until, standing.position)
+    if is_current:
+        monitor.cursor = standing.position
+        monitor.version_id = session.version_id
+        monitor.letters = standing.letters
+        monitor.dead_meters = list(standing.dead_meters)
+        monitor.sources = [archive.to_plain(source) for source, _ in sources.members()]
 
 
 def unmatched_stretch(grid: Grid) -> list[tuple[datetime, None]]:
-    """The readings that rebuilding the matcher would replay."""
-    version = Version.objects.filter(grid=grid, is_live=True).first()
-    return [(Session(grid, version.pk, version.model_id).standing.position, None)] if version else []
+    """The readings that rebuilding the matcher may replay."""
+    version = Version.objects.filter(grid=grid, is_live=True).select_related("model").first()
+    if version is None:
+        return []
+    oldest = grid.checkpoints.filter(version=version).aggregate(at=Min("at"))["at"]
+    return [(oldest or version.model.trained_until, None)]

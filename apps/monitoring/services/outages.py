@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q
 
+from apps.genes.services.storage import load_model
 from apps.grids.services.equipment import equipment
 from apps.history.models import Fault
 from apps.monitoring.services.status import Status
@@ -32,13 +33,14 @@ def outages(status: Status) -> list[Outage]:
     A meter whose bus still has one that reports is in no outage.
     """
     dark: dict[str, datetime | None] = dict.fromkeys(status.dark_meters if status.is_current else ())
-    dark |= {one.meter: one.started_at for one in status.notices if status.in_storm and one.kind in DARK}
+    silences = [one for one in status.notices if status.in_storm and one.kind in DARK]
+    dark |= {name: one.started_at for one in silences for name in one.meters}
     now = status.matched_until
-    if not (dark and status.live and now):
+    if not (dark and status.live and now) or status.live.is_retired:
         return []
     equipped = equipment(status.grid)
     network = equipped.network_at(now)
-    reporting = set(status.live.meters()) - dark.keys()
+    reporting = set(load_model(status.live.model_id).basis.meters) - dark.keys()
     lit = {meter.bus for meter in equipped.meters if meter.name in reporting}
     islands = _islands(network, lit) if network else {}
     groups: dict[frozenset[str], dict[str, datetime | None]] = defaultdict(dict)

@@ -1,4 +1,8 @@
-"""Where the meters are too few to follow recorded switching, names come back only with a new model."""
+"""Trainings that nobody asks for.
+
+A live version whose model is retired is refitted, and the result goes live. Where the meters are too few to
+follow recorded switching, a draft is trained, since names come back only with a new model.
+"""
 
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -7,22 +11,60 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from apps.genes.services import versions
+from apps.genes.models import Version
+from apps.genes.services import training, versions
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.jobs import services as jobs
-from apps.jobs.models import UNFINISHED
+from apps.jobs.models import UNFINISHED, State
+from apps.jobs.runner import Run
+from apps.monitoring.models import EarlyWarning, Monitor
 from apps.monitoring.services.status import Status, statuses
 from gridgene.warning.matcher import NoticeKind
 
 SETTLED_INTERVALS = 1000  # Training needs 672 instants of a configuration, and some will have gone missing.
 RETRY_AFTER = timedelta(days=1)
+REFIT_AGAIN_AFTER = timedelta(hours=1)
 
 
-def retrain_switched_grids(utility_id: UUID) -> None:
-    """Each gets a draft, which a curator publishes like any other."""
+def refit_soon(grid: Grid) -> None:
+    """Unless that is under way, or has only just failed."""
+    has_just_failed = Q(state=State.FAILED, finished_at__gt=timezone.now() - REFIT_AGAIN_AFTER)
+    if not grid.jobs.filter(Q(state__in=UNFINISHED) | has_just_failed, kind="refit").exists():
+        with transaction.atomic():
+            jobs.wake("refit", utility_id=grid.utility_id, grid_id=grid.pk)
+
+
+def refit(run: Run) -> None:
+    """The new version keeps the live one's settings and decisions, so it needs nobody's approval."""
+    live = versions.live_version(run.grid)
+    if live is None or not live.model.is_retired:
+        return
+    trained = training.train(run, live.model.plain_settings, live, _refit_until(live))
+    with run.finishing():
+        versions.hold(live)
+        if live.is_live:
+            draft = training.store_draft(run, trained)
+            versions.go_live(draft, by=versions.BY_ITSELF)
+            run.result["summary"] = f"Version {draft.number} is live in place of version {live.number}"
+        else:
+            run.again_at = timezone.now()
+
+
+def _refit_until(live: Version) -> datetime:
+    """What is still to be matched is not trained on, and nor is a defect under warning."""
+    cursor = Monitor.objects.filter(grid=live.grid_id).values_list("cursor", flat=True).first()
+    active = EarlyWarning.objects.filter(grid=live.grid_id, cleared_at=None).exclude(version=None)
+    onsets = [raised_at - live.model.window for raised_at in active.values_list("raised_at", flat=True)]
+    return max(live.model.trained_until, min([cursor or live.model.trained_until, *onsets]))
+
+
+def retrain_where_needed(utility_id: UUID) -> None:
+    """A switched grid gets a draft, which a curator publishes like any other."""
     for status in statuses(Grid.objects.filter(utility=utility_id)):
-        if _needs_model(status) and not _was_just_trained(status.grid):
+        if status.live and status.live.is_retired:
+            refit_soon(status.grid)
+        elif _needs_model(status) and not _was_just_trained(status.grid):
             with transaction.atomic():
                 jobs.wake("train", utility_id=utility_id, grid_id=status.grid.pk)
 
@@ -33,8 +75,8 @@ def _needs_model(status: Status) -> bool:
     if not (changes and status.live and status.matched_until):
         return False
     settled = changes[-1][0] + SETTLED_INTERVALS * status.live.sampling.interval
-    drafts = versions.drafts(status.grid).values_list("model__basis__trained_until", flat=True)
-    trained_until = max([status.live.trained_until, *map(datetime.fromisoformat, drafts)])
+    drafts = versions.drafts(status.grid).values_list("model__trained_until", flat=True)
+    trained_until = max([status.live.trained_until, *drafts])
     return trained_until < settled <= status.matched_until
 
 

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 from uuid import UUID
@@ -19,15 +19,15 @@ from apps.grids.services.equipment import FOREVER, equipment
 from apps.history.services.faults import read_faults
 from apps.history.services.readings import read
 from apps.monitoring.models import TELEMETRY_SILENT, EarlyWarning, Monitor
-from gridgene import archive
 from gridgene.faults import Fault, Onset
-from gridgene.warning.matcher import UNFORESEEABLE, Basis
-from gridgene.warning.scoring import WEEK, Outcome, Raised, Scorecard, Tally, default_window, score_warnings
+from gridgene.warning.matcher import UNFORESEEABLE
+from gridgene.warning.scoring import WEEK, Outcome, Raised, Scorecard, Tally, score_warnings
 
 DEFAULT_DAYS = 90
 MOST_DAYS = 3660
 FALSE_NAMED = 200
 CURVE_POINTS = 500
+LEAST_WATCHED = timedelta(days=1)  # A weekly rate from less healthy time would be mostly chance.
 SPANS_A_QUERY = 250  # SQLite takes an expression of up to 1,000 terms.
 MAYBE_FALSE = Q(verdict__in=("", Verdict.FALSE))
 WAITED_FOR = Q(acknowledged_at__isnull=False, in_planned_work=False)
@@ -41,6 +41,13 @@ class Row(NamedTuple):
     cleared_at: datetime | None
     first_component: UUID | None
     verdict: str
+    actual_component: UUID | None
+    ended_in_outage: bool
+
+    @property
+    def is_misnamed(self) -> bool:
+        """Whether a verdict says that another component was at fault than the one named first."""
+        return self.verdict == Verdict.WRONG_COMPONENT and self.actual_component != self.first_component
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,8 @@ class Report:
 
     @property
     def false_per_week(self) -> float | None:
-        return self.card.per_healthy_week(self.false_count)
+        is_known = self.card.healthy_time >= LEAST_WATCHED
+        return self.card.per_healthy_week(self.false_count) if is_known else None
 
 
 def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:
@@ -85,20 +93,19 @@ def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:
     Only the warnings in doubt are read and scored. The database counts the others.
     """
     end = Monitor.objects.filter(grid=grid).values_list("cursor", flat=True).first()
-    bases = (
-        Version.objects.filter(grid=grid).exclude(published_at=None).values_list("model__basis", flat=True)
-    )
     if end is None:
         return None
-    began = archive.from_plain(bases.order_by("published_at")[0], Basis).trained_until
-    basis = archive.from_plain(bases.order_by("-is_live", "-published_at")[0], Basis)
-    start, window = max(began, end - timedelta(days=days)), default_window(basis.sampling, basis.settings)
+    published = Version.objects.filter(grid=grid).exclude(published_at=None).select_related("model")
+    began = published.order_by("published_at")[0].model.trained_until
+    model = published.order_by("-is_live", "-published_at")[0].model
+    start = max(began, end - timedelta(days=days))
+    window = model.window
     faults = read_faults(grid)
     warnings = _named(grid, _in_doubt(grid, faults, start - window, end - window, window))
     # A fault counts even where telemetry was silent, as it often is from the fault on.
     believed = [one for one, row in warnings.items() if row.verdict != Verdict.FALSE]
     whole = score_warnings(believed, faults, [(start - window, FOREVER)], window)
-    outcomes = [one for one in whole.outcomes if start <= one.fault.time <= timezone.now()]
+    outcomes = [_judged(one, warnings) for one in whole.outcomes if start <= one.fault.time <= timezone.now()]
     counted = tuple(one for one in outcomes if not _is_set_aside(grid, one))
     unwatched = [*equipment(grid).excluded, *_silences(grid, start, end)]
     healthy_time = score_warnings(believed, faults, [(start, end)], window, unwatched).healthy_time
@@ -108,12 +115,13 @@ def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:
     verdicts, acknowledged = _counts(cases)
     maybe_false = verdicts[""] + verdicts[Verdict.FALSE]
     latest = _named(grid, _latest_false(grid, start, excused))
+    misnamed = {_unnamed(one): row for one, row in warnings.items() if row.is_misnamed}
     return Report(
         start=start,
         end=end,
         card=Scorecard(counted, tuple(latest), healthy_time),
-        ids={one: row.pk for one, row in (warnings | latest).items()},
-        budget_per_week=basis.settings.budget_per_week,
+        ids={one: row.pk for one, row in (misnamed | warnings | latest).items()},
+        budget_per_week=model.plain_settings.budget_per_week,
         warnings=verdicts.total(),
         false_count=maybe_false - len(excused),
         false_so_far=_false_so_far(cases, maybe_false, excused),
@@ -123,6 +131,17 @@ def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:
         acknowledged=acknowledged,
         median_time_to_acknowledge=_median_wait(cases, acknowledged),
     )
+
+
+def _judged(outcome: Outcome, warnings: dict[Raised, Row]) -> Outcome:
+    """What a crew found outranks the name in the fault log."""
+    if outcome.warning and outcome.right and warnings[outcome.warning].is_misnamed:
+        return replace(outcome, warning=_unnamed(outcome.warning))
+    return outcome
+
+
+def _unnamed(warning: Raised) -> Raised:
+    return replace(warning, candidates=())
 
 
 def _since(grid: Grid, start: datetime) -> QuerySet[EarlyWarning]:
@@ -141,7 +160,8 @@ def _in_doubt(
     spans += [*equipment(grid).excluded, (settled_at, FOREVER)]
     near = [Q(raised_at__range=span) for span in spans if span[1] >= start]
     stored = _since(grid, start)
-    rows = set(_rows(stored.filter(Q(cleared_at=None) | Q(cleared_at__gt=F("raised_at") + window))))
+    is_long = Q(cleared_at=None) | Q(cleared_at__gt=F("raised_at") + window)
+    rows = set(_rows(stored.filter(is_long | Q(ended_in_outage=True))))
     for first in range(0, len(near), SPANS_A_QUERY):
         rows.update(_rows(stored.filter(Q(*near[first : first + SPANS_A_QUERY], _connector=Q.OR))))
     return rows
@@ -162,13 +182,16 @@ def _excused(
     """Those that are `MAYBE_FALSE` and are not false, and how many of them are undecided.
 
     A verdict decides. Without one, a warning is false once it is too late for a fault to follow it.
+    One that ended in an outage waits for that fault to be logged.
     """
     equipped = equipment(grid)
     excused, undecided = [], 0
     for warning, row in rows.items():
         if row.verdict not in ("", Verdict.FALSE):
             continue
-        is_settled = warning.cleared_at is not None and warning.raised_at < settled_at
+        is_settled = (
+            warning.cleared_at is not None and warning.raised_at < settled_at and not row.ended_in_outage
+        )
         if equipped.periods_at(warning.raised_at):
             excused.append(row)
         elif not row.verdict and not (warning in unfollowed and is_settled):
@@ -222,8 +245,7 @@ def _silences(grid: Grid, start: datetime, end: datetime) -> list[tuple[datetime
 
 def fault_after(warning: EarlyWarning) -> Outcome | None:
     """The logged fault that the scorecard would take this warning to be of, going by its present name."""
-    basis = warning.version.model.plain_basis
-    window = default_window(basis.sampling, basis.settings)
+    window = warning.window
     until = max(warning.raised_at + window, warning.cleared_at or timezone.now())
     faults = warning.grid.faults.filter(time__range=(warning.raised_at, until)).select_related("component")
     raised = Raised(warning.raised_at, warning.cleared_at, tuple(warning.suspects))

@@ -12,18 +12,20 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from apps.cases.models import OPEN, UNSEEN, Case
-from apps.genes.models import TrainedModel, Version
+from apps.genes.models import Version
 from apps.grids.models import Grid, Period
 from apps.grids.services.periods import in_force
 from apps.history.models import Block
 from apps.jobs.models import Job
 from apps.monitoring.models import MATCHING_STALLED, TELEMETRY_SILENT, Monitor, Notice, Policy
-from apps.monitoring.services.matching import STRIP_LETTERS
+from apps.monitoring.services.session import STRIP_LETTERS
+from apps.monitoring.services.sources import ON_TIME_INTERVALS, Source
 from gridgene import archive
 from gridgene.genes import NO_LETTER
 from gridgene.samples import Sampling
 from gridgene.warning.matcher import NoticeKind
 
+OUTAGE_SHARE = 0.05  # of the meters. Fewer that read no voltage leave the rest of the grid watched.
 LEAST_SILENCE = timedelta(minutes=1)
 MATCHING_TIME = timedelta(seconds=30)  # Beyond the grace period, a worker has this long to match a reading.
 
@@ -48,10 +50,13 @@ class Live:
     sampling: Sampling
     trained_until: datetime
     published_at: datetime
+    is_retired: bool
 
-    def meters(self) -> tuple[str, ...]:
-        """Those that the model was trained on."""
-        return TrainedModel.objects.get(pk=self.model_id).plain_basis.meters
+
+@dataclass(frozen=True)
+class Freshness:
+    source: Source
+    is_overdue: bool
 
 
 @dataclass
@@ -80,6 +85,24 @@ class Status:
     def letters(self) -> str:
         return self.monitor.letters if self.monitor else ""
 
+    @cached_property
+    def sources(self) -> list[Source]:
+        return [archive.from_plain(one, Source) for one in self.monitor.sources] if self.monitor else []
+
+    @property
+    def freshness(self) -> list[Freshness]:
+        return [Freshness(source, self.is_overdue(source)) for source in self.sources]
+
+    @property
+    def overdue_sources(self) -> list[Source]:
+        return list(filter(self.is_overdue, self.sources))
+
+    def is_overdue(self, source: Source) -> bool:
+        if self.live is None:
+            return True
+        age = self.now - (source.matched_until or self.live.trained_until)
+        return age > self._longest_silence(max(source.interval, self.live.sampling.interval), source.may_lag)
+
     @property
     def strip(self) -> str:
         """The letters to draw. Where the present is not known, they end in that."""
@@ -101,8 +124,8 @@ class Status:
 
     @property
     def dark_meters(self) -> list[str]:
-        """Those that read no voltage, and are not yet taken to have failed. Matching waits for them."""
-        failed = {notice.meter for notice in self.notices if notice.kind == NoticeKind.METER_DEAD}
+        """Those that read no voltage, and are not yet taken to have failed."""
+        failed = {name for one in self.notices if one.kind == NoticeKind.METER_DEAD for name in one.meters}
         return [name for name in self.monitor.dead_meters if name not in failed] if self.monitor else []
 
     @property
@@ -117,6 +140,8 @@ class Status:
     def unmatched_from(self) -> datetime | None:
         """Where the readings that wait for matching begin, if any do."""
         if self.live is None or self.newest_at is None:
+            return None
+        if self.monitor and self.monitor.read_until and self.monitor.read_until >= self.newest_at:
             return None
         start = self.live.sampling.boundary_after(self.matched_until or self.live.trained_until)
         return start if start <= min(self.newest_at, self.now) else None
@@ -135,11 +160,11 @@ class Status:
         if self.is_silent:
             is_arriving = self.monitor and self.received_at and not self._is_old(self.live, self.received_at)
             return Watch.LATE if is_arriving else Watch.SILENT
-        if self._is_behind(self.live):
+        if self.live.is_retired or self._is_behind(self.live):
             return Watch.BEHIND
         if self.monitor is None:
             return Watch.WAITING
-        if self.dark_meters:
+        if len(self.dark_meters) > OUTAGE_SHARE * sum(source.meters for source in self.sources):
             return Watch.OUTAGE
         return Watch.BLIND if self.letters.endswith(NO_LETTER) else Watch.WATCHING
 
@@ -158,7 +183,7 @@ class Status:
             return "alarm"
         if not self.is_watched:
             return "unknown"
-        return "caution" if self.notices or self.cases else ""
+        return "caution" if self.notices or self.cases or self.overdue_sources else ""
 
     @property
     def urgency(self) -> tuple[bool, ...]:
@@ -167,9 +192,15 @@ class Status:
         return not self.unacknowledged, not self.active_warnings, not has_lapsed, not self.tone
 
     def _is_old(self, live: Live, time: datetime) -> bool:
-        minutes, interval = Policy.of(self.grid).silent_after_minutes, live.sampling.interval
-        usual = max(3 * interval + self.grid.grace(interval), LEAST_SILENCE)
-        return self.now - time > (timedelta(minutes=minutes) if minutes else usual)
+        """For the grid's newest reading."""
+        may_lag = bool(self.sources) and all(source.may_lag for source in self.sources)
+        return self.now - time > self._longest_silence(live.sampling.interval, may_lag)
+
+    def _longest_silence(self, interval: timedelta, may_lag: bool) -> timedelta:
+        policy = Policy.of(self.grid)
+        usual = max(ON_TIME_INTERVALS * interval + self.grid.grace(interval), LEAST_SILENCE)
+        allowed = timedelta(minutes=policy.silent_after_minutes) if policy.silent_after_minutes else usual
+        return max(allowed, timedelta(hours=policy.late_hours)) if may_lag else allowed
 
     def _is_behind(self, live: Live) -> bool:
         start = self.unmatched_from
@@ -184,9 +215,13 @@ def statuses(grids: QuerySet[Grid]) -> list[Status]:
     """In a fixed number of queries."""
     now = timezone.now()
     newest = Block.objects.filter(grid=OuterRef("pk")).order_by("-last_at")
-    rows = grids.select_related("monitor", "policy").annotate(
-        newest_at=Subquery(newest.values("last_at")[:1]),
-        received_at=Subquery(newest.values("received_at")[:1]),
+    rows = (
+        grids.select_related("monitor", "policy")
+        .defer("monitor__late_meters")
+        .annotate(
+            newest_at=Subquery(newest.values("last_at")[:1]),
+            received_at=Subquery(newest.values("received_at")[:1]),
+        )
     )
     found = {grid.pk: Status(grid, now, grid.newest_at, grid.received_at) for grid in rows}
     # A grid that is made while these queries run gets a status that nobody sees.
@@ -207,16 +242,12 @@ def status_of(grid: Grid) -> Status:
 
 def _add_matching(by_grid: dict[UUID, Status], theirs: models.Q) -> None:
     live: Any = Version.objects.filter(theirs, is_live=True)
-    for grid_id, model_id, sampling, trained_until, published_at in live.values_list(
-        "grid", "model", "model__basis__catalogue__sampling", "model__basis__trained_until", "published_at"
-    ):
-        by_grid[grid_id].live = Live(
-            model_id,
-            archive.from_plain(sampling, Sampling),
-            datetime.fromisoformat(trained_until),
-            published_at,
-        )
-    failed = Job.objects.filter(theirs, kind="match", error__isnull=False)
+    names = "model", "model__sampling", "model__trained_until", "published_at", "model__is_retired"
+    for grid_id, model_id, sampling, *rest in live.values_list("grid", *names):
+        by_grid[grid_id].live = Live(model_id, archive.from_plain(sampling, Sampling), *rest)
+    retired = live.filter(model__is_retired=True)
+    is_needed = models.Q(kind="match") | models.Q(kind="refit", grid__in=retired.values("grid"))
+    failed = Job.objects.filter(theirs, is_needed, error__isnull=False)
     for grid_id, error in failed.values_list("grid", "error"):
         by_grid[grid_id].failure = (error or {}).get("detail", "It failed.")
 

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import Q
 from django.forms import model_to_dict
 
-from apps.cases.models import OPEN, Case
+from apps.cases.models import OPEN, PRIORITY_RANK, Case
 from apps.core.access import Permission
 from apps.core.pages import FormPage, Page
 from apps.grids import diagram
 from apps.grids.models import Grid, Period
 from apps.grids.services.equipment import equipment
-from apps.monitoring import charts
+from apps.monitoring.charts import scorecard as charts
+from apps.monitoring.charts.history import history
 from apps.monitoring.forms import SPANS, PolicyForm, StretchForm
 from apps.monitoring.models import Policy
 from apps.monitoring.services import scorecard, watch
@@ -48,9 +50,11 @@ class GridPage(Page):
         meters, dark = meter_health(status), outages(status)
         grouped = {meter for outage in dark for meter in outage.meters}
         notices = sorted(
-            (one for one in status.equipment_notices if one.meter not in grouped), key=lambda one: one.meter
+            (one for one in status.equipment_notices if not (one.meters and grouped.issuperset(one.meters))),
+            key=lambda one: one.meter,
         )
-        cases = grid.cases.select_related("component", "assignee__user", "team").order_by("-raised_at")
+        is_active = Q(kind=Case.Kind.WARNING, cleared_at=None)
+        cases = grid.cases.filter(Q(state__in=OPEN) | is_active).order_by(PRIORITY_RANK, "-raised_at")
         network = equipment(grid).network_at(status.now)
         is_refresh = "HX-Request" in self.request.headers
         return {
@@ -58,8 +62,9 @@ class GridPage(Page):
             "storm": next(iter(equipment(grid).periods_at(status.now, Period.Kind.STORM)), None),
             "outages": dark,
             "notices": notices[:NOTICES_SHOWN],
-            "more_notices": len(notices[NOTICES_SHOWN:]),
-            "cases": list(cases.filter(state__in=OPEN)[:CASES_SHOWN]),
+            "more_notices": notices[NOTICES_SHOWN:],
+            "cases": list(cases.select_related("component", "assignee__user", "team")[:CASES_SHOWN]),
+            "more_cases": max(cases.count() - CASES_SHOWN, 0),
             "meters": sorted(meters, key=lambda meter: not meter.tone)[:METERS_SHOWN],
             "meter_count": len(meters),
             "reporting": sum(meter.state == "reporting" for meter in meters),
@@ -71,12 +76,14 @@ class GridPage(Page):
 def _history(status: Status, query: Any) -> dict[str, Any]:
     if status.newest_at is None:
         return {}
+    meters = equipment(status.grid).meters
     stretch = StretchForm(query, status).stretch()
     return {
         "stretch": stretch,
         "spans": SPANS,
-        "meter_names": [meter.name for meter in equipment(status.grid).meters],
-        "chart": charts.history(status, stretch),
+        "meter_names": [meter.name for meter in meters] if len(meters) <= METERS_SHOWN else None,
+        "asked_meter": query.get("meter", ""),
+        "chart": history(status, stretch),
     }
 
 
@@ -130,7 +137,7 @@ class EditPolicy(FormPage):
     permission = Permission.ADMINISTER
     form_class = PolicyForm
     template_name = "grids/settings.html"
-    title = "Escalation and silence"
+    title = "Escalation, silence and limits"
     section = "grids:settings"
 
     def get_initial(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import F
 
 from apps.cases.filters import assigned_to
-from apps.cases.models import OPEN, UNSEEN, Case, State
+from apps.cases.models import OPEN, PRIORITY_RANK, UNSEEN, Case, State
 from apps.core.pages import Page
 from apps.grids.models import Grid
 from apps.monitoring.services.first_run import checklist
@@ -23,7 +23,7 @@ class Overview(Page):
         cases = Case.visible_to(self.actor).select_related("grid", "component", "assignee__user", "team")
         mine = cases.filter(assigned_to(self.actor), state__in=OPEN)
         urgent = cases.filter(state=State.UNACKNOWLEDGED).order_by(
-            F("escalated_at").asc(nulls_last=True), "in_planned_work", "-raised_at"
+            F("escalated_at").asc(nulls_last=True), "in_planned_work", PRIORITY_RANK, "-raised_at"
         )
         waiting: list[Case] = []
         for rows in urgent, mine.filter(state=State.ACKNOWLEDGED), cases.filter(state=State.CLEARED):

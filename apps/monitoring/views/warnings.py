@@ -1,5 +1,6 @@
 """The list of warnings, and the page that says why one was raised."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import Prefetch, QuerySet
@@ -11,16 +12,21 @@ from apps.cases.views import bulk_context, review_context
 from apps.core.pages import ListDownload, ListPage, Page
 from apps.grids import diagram
 from apps.grids.services.equipment import equipment
-from apps.monitoring import charts, downloads
+from apps.monitoring import downloads
+from apps.monitoring.charts.warning import against_neighbours, run_up
 from apps.monitoring.models import EarlyWarning
+from apps.monitoring.services.meters import unheard_meters
 from apps.monitoring.services.scorecard import fault_after
+from apps.monitoring.services.similar import similar_faults
+from apps.monitoring.services.status import status_of
 from gridgene import archive
 from gridgene.network.model import Component, Kind
 from gridgene.warning.explanation import Evidence
-from gridgene.warning.matcher import Deviation
+from gridgene.warning.matcher import Deviation, Finding
 
 CHANNELS_DRAWN = 3
-NOISE = 3  # Among a hundred healthy channels, a few lie almost this many spreads out.
+NOISE = 3  # Among a hundred healthy channels, a few lie almost this many standard deviations out.
+QUANTITY_NAMES = {"v_pu": "voltage", "p_mw": "active power", "q_mvar": "reactive power", "amps": "current"}
 
 
 class WarningList(ListPage):
@@ -29,7 +35,9 @@ class WarningList(ListPage):
 
     def rows(self) -> QuerySet[Case]:
         """Without joins, which make counting and sorting a long list slow."""
-        scores = Prefetch("earlywarning", EarlyWarning.objects.only("score", "threshold", "confidence"))
+        scores = Prefetch(
+            "earlywarning", EarlyWarning.objects.only("score", "threshold", "confidence", "finding")
+        )
         rows = Case.objects.filter(kind=Case.Kind.WARNING).order_by("-raised_at")
         rows = rows.prefetch_related(scores, "grid", "component", "assignee__user", "team")
         return shown(rows, self.request.GET.get("show", ""), self.actor)
@@ -49,41 +57,61 @@ class WarningPage(Page):
     section = "monitoring:warnings"
 
     def context(self) -> dict[str, Any]:
-        warning, equipped = self.object, equipment(self.object.grid)
+        warning = self.object
         evidence = archive.from_plain(warning.evidence, Evidence)
-        network = equipped.network_at(warning.raised_at)
+        finding = archive.from_plain(warning.finding, Finding) if warning.finding else None
         moved = [one for one in evidence.deviations if abs(one.size) >= NOISE] or evidence.deviations[:1]
-
-        marks = {
-            Component(Kind.BUS, equipped.bus_of(one.meter) or one.meter): diagram.Mark(
-                "info", detail="has moved"
-            )
-            for one in moved
-        } | {
-            candidate.component: diagram.Mark("alarm" if rank == 1 else "caution", f"#{rank}")
-            for rank, candidate in enumerate(evidence.candidates, 1)
-        }
         named = warning.grid.components.filter(name__in=[one.component.name for one in evidence.candidates])
         rows = {row.plain: row for row in named}
-        largest = max((abs(one.size) for one in moved), default=0) or 1
         return {
             **review_context(warning),
             "warning": warning,
             "evidence": evidence,
+            "finding": finding,
             "outcome": fault_after(warning),
-            "similar": [one for one in evidence.similar if one != evidence.match],
-            "diagram": network and diagram.draw(network, marks),
+            "diagram": self._diagram(evidence, moved, finding),
             "candidates": [(one, rows.get(one.component)) for one in evidence.candidates],
+            **(self._readings(evidence, moved, finding) if warning.version else {}),
+        }
+
+    def _diagram(
+        self, evidence: Evidence, moved: Sequence[Deviation], finding: Finding | None
+    ) -> diagram.Diagram | None:
+        equipped = equipment(self.object.grid)
+        network = equipped.network_at(self.object.raised_at)
+        buses = [Component(Kind.BUS, equipped.bus_of(one.meter) or one.meter) for one in moved]
+        marks = dict.fromkeys(buses, diagram.Mark("info", detail="has moved"))
+        marks |= dict.fromkeys(
+            finding.stretch if finding else (), diagram.Mark("caution", detail="may be it")
+        )
+        for rank, candidate in enumerate(evidence.candidates, 1):
+            marks[candidate.component] = diagram.Mark("alarm" if rank == 1 else "caution", f"#{rank}")
+        return diagram.draw(network, marks) if network else None
+
+    def _readings(
+        self, evidence: Evidence, moved: Sequence[Deviation], finding: Finding | None
+    ) -> dict[str, Any]:
+        warning = self.object
+        sampling = warning.version.model.plain_sampling
+        bus_of = equipment(warning.grid).bus_of
+        largest = max((abs(one.size) for one in moved), default=0) or 1
+        comparison = against_neighbours(warning, finding, sampling) if finding else None
+        status = None if warning.cleared_at else status_of(warning.grid)
+        return {
+            "status": status,
+            "unheard": unheard_meters(status, warning.meters) if status else [],
+            "similar": similar_faults(warning, evidence),
             "deviations": [
                 (
                     one,
-                    charts.QUANTITY_NAMES[one.quantity],
-                    equipped.bus_of(one.meter),
+                    QUANTITY_NAMES.get(one.quantity, one.quantity),
+                    bus_of(one.meter),
                     abs(one.size) / largest,
                 )
                 for one in moved
             ],
-            "chart": charts.run_up(warning, moved[:CHANNELS_DRAWN] or self._nearby()),
+            "is_compared": comparison is not None,
+            "chart": comparison or run_up(warning, moved[:CHANNELS_DRAWN] or self._nearby(), sampling),
         }
 
     def _nearby(self) -> list[Deviation]:

@@ -4,7 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from apps.genes.models import Version
-from apps.genes.services import versions
+from apps.genes.services import proposals, versions
 from apps.genes.services.storage import load_genes
 from apps.grids.services.grids import create_grid
 from apps.history.services.readings import store
@@ -148,3 +148,21 @@ def test_a_fork_outlasts_the_offer_and_is_not_passed_on(
     assert outsider.api.get(url).status_code == 404
     assert fork.genes.filter(standing="foreign").count() == len(observed)
     assert len(outsider.api.get(f"/api/v1/gene-tables/{fork.pk}/shared/").json()["genes"]) == own
+
+
+def test_an_imported_table_differs_only_where_it_does_and_is_no_draft_of_the_live_one(
+    version, draft, observed, edit, curator
+):
+    old = export(curator, version)
+    edit(draft, "disable", observed[0])
+    versions.publish(draft, actor=curator.actor)
+    again = imported(curator, version.grid, old)
+
+    def differences(other):
+        found = curator.api.get(f"/api/v1/gene-tables/{again.pk}/differences/?against={other.pk}").json()
+        return [(one["change"], one["after"]["key"]) for one in found["results"]]
+
+    assert differences(version) == []
+    assert differences(draft) == [("changed", observed[0].key)]
+    assert "imported from genes.txt" in curator.client.get(f"/grids/{version.grid_id}/gene-tables/").text
+    assert proposals.draft_for(version.grid) is None

@@ -144,3 +144,47 @@ def test_a_gene_that_keeps_raising_false_warnings_is_flagged(version, observed, 
     [flag] = cry_wolf(1)
     draft = grid.versions.get(pk=decide(curator, grid, "accept", flag).json()["draft"])
     assert draft.genes.get(key=gene.key).standing == "disabled"
+
+
+def test_a_dismissal_can_be_undone(misnamed, version, curator, retrain):
+    grid = version.grid
+    [proposal] = listed(curator, grid)
+    assert decide(curator, grid, "restore", proposal).status_code == 409
+    decide(curator, grid, "dismiss", proposal)
+    settled = curator.client.get(f"/grids/{grid.pk}/gene-tables/proposals/?show=settled")
+    assert f"restore:{proposal['id']}" in settled.text
+    assert decide(curator, grid, "restore", proposal).json() == {"restored": 1}
+    assert [one["id"] for one in listed(curator, grid)] == [proposal["id"]]
+    assert retrain(version).genes.filter(key=proposal["key"]).exists()
+
+
+def test_a_rollback_opens_the_proposals_that_it_undoes(misnamed, version, curator, run_jobs):
+    grid = version.grid
+    [proposal] = listed(curator, grid)
+    draft = grid.versions.get(pk=decide(curator, grid, "accept", proposal).json()["draft"])
+    for live, still_open in (draft, []), (version, [proposal["id"]]), (draft, []):
+        versions.publish(live, actor=curator.actor)
+        run_jobs()
+        assert [one["id"] for one in listed(curator, grid)] == still_open
+
+
+def test_the_gene_of_a_corrected_fault_is_remade(version, observed, curator, run_jobs):
+    grid = version.grid
+    wrong = observed[0]
+    fault = grid.faults.get(time=wrong.times[0])
+    other = grid.components.exclude(pk=wrong.component_id).first()
+    faults.correct_fault(fault, actor=curator.actor, component=other.plain)
+    run_jobs()
+    [proposal] = listed(curator, grid)
+    assert (proposal["kind"], proposal["key"]) == ("outdated", wrong.key)
+    draft = grid.versions.get(pk=decide(curator, grid, "accept", proposal).json()["draft"])
+    assert [gene.component for gene in load_genes(draft.pk) if gene.fault_times == wrong.times] == [
+        other.plain
+    ]
+
+
+def test_proposals_can_go_into_a_draft_of_their_own(misnamed, version, draft, curator):
+    [proposal] = listed(curator, version.grid)
+    url = f"/grids/{version.grid_id}/gene-tables/proposals/decide/"
+    curator.client.post(url, {"do": f"accept:{proposal['id']}", "draft": ""})
+    assert Proposal.objects.get().draft.number == draft.number + 1

@@ -17,7 +17,7 @@ from apps.history.models import Block
 from apps.history.services import backlog, census, compaction
 from apps.history.services.assembly import load_history
 from apps.history.services.readings import read, store
-from gridgene.readings import Measurand, Quantity, Readings, to_instant
+from gridgene.readings import EPOCH, Measurand, Quantity, Readings, to_instant
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 SCADA = tuple(Measurand(Quantity(name), phase) for name in ("volts", "amps", "kw", "kvar") for phase in "ABC")
@@ -78,11 +78,15 @@ def test_arrivals_come_whatever_their_times_and_compaction_hides_none(grid):
     cursor = backlog.last_block(grid)
     store(grid, made(["b"], [0]))
     store(grid, made(["c"], [75]))
-    assert [one.readings.meters for one in backlog.arrivals_after(grid, cursor).arrivals] == [("b",), ("c",)]
+
+    def arrived(after):
+        found = backlog.arrivals(grid, EPOCH, timezone.now(), after=after, until=backlog.last_block(grid))
+        return [one.readings.meters for one in found]
+
+    assert arrived(cursor) == [("b",), ("c",)]
     compact(grid)
-    found = backlog.arrivals_after(grid, cursor)
-    assert {"b", "c"} <= set(found.arrivals[0].readings.meters)
-    assert backlog.arrivals_after(grid, found.last_block).arrivals == []
+    assert {"b", "c"} <= set(arrived(cursor)[0])
+    assert arrived(backlog.last_block(grid)) == []
 
 
 def test_a_grids_blocks_commit_in_the_order_of_their_ids(transactional_db, grid, monkeypatch):

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from apps.genes.services import versions
+from apps.genes.services.storage import load_model
 from apps.history.services.assembly import load_history
 from apps.jobs import services as jobs
 from apps.monitoring.models import Calibration, EarlyWarning, Notice
@@ -195,9 +196,9 @@ def test_a_meter_added_after_training_is_used_from_the_next(user, samples):
     samples.totals[: samples.count_before(day(44)), samples.meters.index("10")] = np.nan
     user.go_live(samples)
     user.send(samples, SPLIT, 47)
-    assert "10" not in user.grid.versions.get(is_live=True).model.basis["meters"]
+    assert "10" not in load_model(user.grid.versions.get(is_live=True).model_id).basis.meters
     user.train()
-    assert "10" in user.grid.versions.get(is_live=True).model.basis["meters"]
+    assert "10" in load_model(user.grid.versions.get(is_live=True).model_id).basis.meters
     user.send(samples, 47, END)
     assert notices() == []
     user.check_warnings()

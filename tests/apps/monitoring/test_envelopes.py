@@ -8,11 +8,12 @@ import pytest
 from apps.history.services import summaries
 from apps.history.services.readings import store
 from apps.monitoring.services import envelopes
-from gridgene.readings import to_instant
+from gridgene.readings import TOTALS, to_instant
 from gridgene.samples import Samples, Sampling
 
 START = datetime(2023, 1, 1, tzinfo=UTC)
 END = START + timedelta(days=365)
+V, P, _ = TOTALS
 SAMPLING = Sampling(timedelta(minutes=15))
 
 
@@ -36,10 +37,10 @@ def test_every_spike_and_gap_of_a_year_is_kept(grid, year, monkeypatch, run_jobs
         run_jobs()
     assert grid.summaries.exists() == is_summarised
     both, first = envelopes.envelopes(grid, START, END, [None, "a"], SAMPLING)
-    assert len(both.times) <= envelopes.STEPS
-    assert both.highs[both.highs[:, 1] > 1, 1].tolist() == heights.tolist()
-    assert (np.nanmin(first.lows), np.nanmax(first.highs)) == (0.5, 1)
-    assert [np.isnan(one.lows[:, 0]).sum() for one in (both, first)] == [0, 1]
+    assert len(both[P].times) <= envelopes.STEPS
+    assert both[P].highs[both[P].highs > 1].tolist() == heights.tolist()
+    assert (np.nanmin(first[V].lows), np.nanmax(first[V].highs)) == (0.5, 1)
+    assert [np.isnan(one[V].lows).sum() for one in (both, first)] == [0, 1]
 
 
 def test_a_corrected_reading_is_not_drawn(grid, year):
@@ -47,11 +48,11 @@ def test_a_corrected_reading_is_not_drawn(grid, year):
     store(grid, year.to_readings())
     year.totals[500, 0, 0] = 1.5
     store(grid, year[500:501].to_readings())
-    assert envelopes.envelopes(grid, START, END, [None], SAMPLING)[0].highs.max() == 1.5
+    assert envelopes.envelopes(grid, START, END, [None], SAMPLING)[0][V].highs.max() == 1.5
 
 
 def test_a_gap_breaks_the_line_and_a_zoom_shows_each_reading(grid, year):
     store(grid, year[np.r_[0:10, 20:30]].to_readings())
     day, unknown = envelopes.envelopes(grid, START, START + timedelta(days=1), ["a", "c"], SAMPLING)
-    assert np.isnan(day.lows[:, 0]).tolist() == [False] * 10 + [True] + [False] * 10
-    assert len(unknown.times) == 0
+    assert np.isnan(day[V].lows).tolist() == [False] * 10 + [True] + [False] * 10
+    assert unknown == {}

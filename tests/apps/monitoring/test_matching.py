@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
+from cachetools import RRCache
 from django.utils import timezone
 
 from apps.events.models import Event
@@ -15,11 +16,11 @@ from apps.history.services.assembly import load_history
 from apps.history.services.readings import store
 from apps.jobs.models import Job
 from apps.monitoring.models import Checkpoint, EarlyWarning, Monitor
-from apps.monitoring.services import matching, notices, session
+from apps.monitoring.services import checkpoints, matching, notices, session, warnings
 from gridgene.errors import InputError
 from gridgene.readings import Readings, to_datetime
 from gridgene.warning import methods
-from tests.support.grids import draft, records
+from tests.support.grids import INTERVAL, draft, records
 
 pytestmark = pytest.mark.parametrize("method", ["signature", "classic"])
 
@@ -48,6 +49,11 @@ def expected(alerts):
 def stored():
     rows = EarlyWarning.objects.order_by("raised_at")
     return [(row.raised_at, row.cleared_at, row.component and row.component.plain) for row in rows]
+
+
+def cache(size=10**10):
+    """Another worker's."""
+    return RRCache(size, getsizeof=matching._sessions.getsizeof)
 
 
 def every_cell(samples):
@@ -85,11 +91,12 @@ def test_meters_may_post_separately(version, feeder, expected, run_jobs):
     assert stored() == expected
 
 
-@pytest.mark.parametrize("checkpoint_samples", [100, 10_000])
+@pytest.mark.parametrize("checkpoint_samples", [100, 1_000_000])
 def test_a_restarted_worker_goes_on_as_before(
     version, feeder, expected, run_jobs, monkeypatch, checkpoint_samples
 ):
-    monkeypatch.setattr(session, "CHECKPOINT_SAMPLES", checkpoint_samples)
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SAMPLES", checkpoint_samples)
+    monkeypatch.setattr(checkpoints, "DAY", checkpoint_samples * INTERVAL)
     for start in range(0, len(feeder.live), 90):
         matching._sessions.clear()
         store(version.grid, feeder.live[start : start + 90].to_readings())
@@ -173,8 +180,9 @@ def test_workers_that_take_turns_still_end_what_no_matcher_confirms(
 ):
     at = to_datetime(feeder.history.times[-1])
     rows = new_warning(at), notices.start(version.grid, "meter_step", at, "9")
-    workers = {}, {}
-    for row in range(session.SETTLING_SAMPLES + 1):
+    workers = cache(), cache()
+    monkeypatch.setattr(warnings, "QUIET_INSTANTS", notices.SETTLING_INSTANTS)
+    for row in range(notices.SETTLING_INSTANTS + 1):
         monkeypatch.setattr(matching, "_sessions", workers[row % 2])
         store(version.grid, every_cell(feeder.live[row : row + 1]))
         run_jobs()
@@ -187,8 +195,8 @@ def test_workers_that_take_turns_still_end_what_no_matcher_confirms(
 def test_a_worker_with_no_room_for_a_matcher_gives_the_same_warnings(
     version, feeder, expected, run_jobs, settings, monkeypatch
 ):
-    settings.CACHED_MATCHERS = 0
-    monkeypatch.setattr(matching, "_sessions", {})
+    settings.CACHE_BYTES = 1000
+    monkeypatch.setattr(matching, "_sessions", cache(1000))
     for start in range(0, len(feeder.live), 200):
         store(version.grid, feeder.live[start : start + 200].to_readings())
         run_jobs()
@@ -197,11 +205,11 @@ def test_a_worker_with_no_room_for_a_matcher_gives_the_same_warnings(
 
 def test_a_grid_that_returns_to_a_worker_starts_from_its_checkpoint(version, feeder, run_jobs, monkeypatch):
     monkeypatch.setattr(session, "LEFT_BEHIND_SECONDS", 0)
-    first, held = {}, []
+    first, held = cache(), []
     for worker, rows in (
         (first, slice(10)),
         (first, slice(10, 20)),
-        ({}, slice(20, 400)),
+        (cache(), slice(20, 400)),
         (first, slice(400, 410)),
     ):
         monkeypatch.setattr(matching, "_sessions", worker)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-from dataclasses import replace
 from datetime import timedelta
 from uuid import uuid4
 
@@ -17,11 +16,7 @@ from apps.grids.services.assets import upsert_assets
 from apps.grids.services.grids import create_grid
 from apps.history.services.entries import add_faults
 from apps.monitoring.models import EarlyWarning
-from apps.monitoring.services import warnings
-from apps.monitoring.services.session import Session
 from gridgene.formats.registers import Asset
-from gridgene.network.model import Component, Kind
-from gridgene.warning.matcher import Alert, Candidate, Step
 from tests.support.grids import SPLIT
 
 
@@ -123,22 +118,6 @@ def test_a_refresh_leaves_messages_for_the_page(new_warning, operator):
     assert "1 changed" in operator.client.get("/").text
 
 
-def test_a_closed_warning_reopens_only_for_a_new_suspect(version, grid, operator):
-    session = Session(grid, version.pk, version.model_id)
-    session.settled_at = session.standing.position
-
-    def names(*lines):
-        candidates = tuple(Candidate(Component(Kind.LINE, line), 1, "g") for line in lines)
-        alert = Alert(SPLIT, SPLIT, 2, 1, candidates, "EG")
-        warnings.record_step(grid, session, Step("E", (alert,)))
-        session.before = replace(session.before, alerts=(alert,))
-        return EarlyWarning.objects.get()
-
-    life.close(names("L1", "L2"), actor=operator.actor)
-    assert names("L2", "L1").state == "closed"
-    assert names("L20", "L2").state == "unacknowledged"
-
-
 def test_a_review_over_rest(new_warning, operator, team):
     url = f"/api/v1/warnings/{new_warning(SPLIT).pk}/"
     finding = {"id": "WO-7", "finding": "confirmed", "component": {"kind": "line", "name": "L10"}}
@@ -174,11 +153,13 @@ def test_bulk_over_rest_changes_all_or_none(new_warning, operator):
 
 def test_the_policy_is_set_by_page_and_over_rest(grid, admin):
     url = f"/api/v1/grids/{grid.pk}/policy/"
-    assert admin.api.get(url).json() == {"escalate_after_minutes": 30, "silent_after_minutes": None}
-    admin.client.post(f"/grids/{grid.pk}/policy/", {"escalate_after_minutes": 10})
+    policy = admin.api.get(url).json()
+    assert (policy["escalate_after_minutes"], policy["silent_after_minutes"]) == (30, None)
+    filled = {name: value for name, value in policy.items() if value is not None}
+    admin.client.post(f"/grids/{grid.pk}/policy/", filled | {"escalate_after_minutes": 10})
     assert admin.api.patch(url, {"silent_after_minutes": 0}).status_code == 400
     changed = admin.api.patch(url, {"silent_after_minutes": 90}).json()
-    assert changed == {"escalate_after_minutes": 10, "silent_after_minutes": 90}
+    assert changed == policy | {"escalate_after_minutes": 10, "silent_after_minutes": 90}
 
 
 @pytest.mark.parametrize("method", ["signature"])

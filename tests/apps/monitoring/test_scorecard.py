@@ -111,3 +111,24 @@ def test_a_silence_whose_readings_came_later_was_watched(month, grid, feeder, vi
     before = viewer.api.get(url).json()["healthy_seconds"]
     store(grid, feeder.live.to_readings())
     assert viewer.api.get(url).json()["healthy_seconds"] == before + DAY.total_seconds()
+
+
+def test_a_wrong_component_verdict_outranks_the_log(month, grid, admin):
+    review.judge(Case.objects.get(pk=month[0]), actor=admin.actor, verdict="wrong_component")
+    card = admin.api.get(f"/api/v1/grids/{grid.pk}/scorecard/").json()
+    assert (card["foreseeable"]["warned"], card["foreseeable"]["right"]) == (2, 0)
+    assert card["outcomes"][0]["warning"] == month[0]
+
+
+def test_a_warning_that_ended_in_an_outage_is_not_false(month, grid):
+    Case.objects.filter(pk=month[2]).update(ended_in_outage=True)
+    report = scorecard.scorecard(grid)
+    assert (report.false_count, report.undecided) == (1, 2)
+
+
+def test_a_few_hours_give_no_weekly_rate(version, grid, feeder, new_warning, admin):
+    start = to_datetime(feeder.history.times[-1])
+    Monitor.objects.create(grid=grid, cursor=start + 3 * HOUR)
+    review.judge(new_warning(start + HOUR, cleared_at=start + 2 * HOUR), actor=admin.actor, verdict="false")
+    report = scorecard.scorecard(grid)
+    assert (report.false_count, report.false_per_week) == (1, None)

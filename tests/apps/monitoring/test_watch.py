@@ -38,7 +38,8 @@ def test_a_grid_goes_from_unmonitored_to_watched(clock, grid, feeder, request):
     assert status_of(grid).watch == "blind"
 
 
-def test_silence_is_told_once_and_so_is_its_end(send, clock, grid, feeder, run_jobs):
+def test_silence_is_told_once_and_so_is_its_end(send, clock, grid, feeder, run_jobs, admin):
+    set_policy(grid, actor=admin.actor, voltage_standard="none")
     send(feeder.live[:2])
     start_periodic_jobs()
     for minutes, watch in (44, "watching"), (2, "silent"), (5, "silent"):

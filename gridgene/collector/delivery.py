@@ -14,6 +14,7 @@ MAX_POSTED_BYTES = 8 * 2**20  # Larger files of readings are imported, which is 
 MAX_SERVER_ERRORS = 5  # on one parcel, before it is taken to be their cause
 MAX_ROWS_SET_ASIDE = 20  # from one parcel, before the rest of it is
 JOB_POLL_SECONDS = 1
+IMPORTING = {"ingest", "view", "curate"}  # the permissions that it takes
 IMPORT_KINDS = {
     Content.MODELS: "network",
     Content.METERS: "meters",
@@ -28,7 +29,7 @@ def needed_permissions(source: SourceSettings) -> set[str]:
     if source.carries == Content.SWITCHING:
         return {"ingest", "operate"}
     is_posted = source.carries == Content.READINGS and not _is_always_imported(source)
-    return {"ingest"} if is_posted or source.carries == Content.RECORDINGS else {"ingest", "view", "curate"}
+    return {"ingest"} if is_posted or source.carries == Content.RECORDINGS else IMPORTING
 
 
 def _is_always_imported(source: SourceSettings) -> bool:
@@ -76,6 +77,9 @@ class Sender:
             return self._post_recordings(parcel)
         if source.carries == Content.READINGS and self._can_be_posted(parcel):
             return self._post_readings(parcel)
+        is_exception = source.carries == Content.READINGS and not _is_always_imported(source)
+        if is_exception and not IMPORTING.issubset(self._to.permissions):
+            raise Refused("A zip or a large file goes as an import, for which the key needs view and curate.")
         fields = {"kind": IMPORT_KINDS[source.carries], "options": source.options}
         route = f"grids/{self._to.grid}/imports/" if self._to.grid else "outage-logs/"
         job = self._server.upload(route, parcel.key, parcel.files, fields)["id"]

@@ -71,7 +71,7 @@ class Outbox:
     def add(self, folder: Path, label: str, *, cause: str = "") -> None:
         """With a `cause`, it is set aside at once. Otherwise it replaces any so labelled that was."""
         if not cause:
-            self.database.execute("DELETE FROM parcels WHERE label = ? AND cause != ''", [label])
+            self._drop_set_aside(label)
         self.database.execute(
             "INSERT INTO parcels (key, label, size, cause, set_aside_at) VALUES (?, ?, ?, ?, ?)",
             [folder.name, label, _flush(folder), cause, time.time() if cause else None],
@@ -116,6 +116,7 @@ class Outbox:
     def note_delivery(self, parcel: Parcel, outcome: str) -> None:
         with self.database:
             self.database.execute("DELETE FROM parcels WHERE id = ?", [parcel.id])
+            self._drop_set_aside(parcel.label)
             self.remember("delivered_at", str(time.time()))
             self.remember("outcome", f"{parcel.label}: {outcome}")
         shutil.rmtree(parcel.folder)
@@ -144,6 +145,10 @@ class Outbox:
         for folder in self._parcels.iterdir():
             if folder.is_dir() and folder.name not in keys:
                 shutil.rmtree(folder)
+
+    def _drop_set_aside(self, label: str) -> None:
+        """An earlier version of a file must not be sent, by a retry, after a later one."""
+        self.database.execute("DELETE FROM parcels WHERE label = ? AND cause != ''", [label])
 
     def _select(self, condition: str) -> list[Parcel]:
         query = f"SELECT id, key, label, job, failures, cause FROM parcels WHERE {condition}"

@@ -147,6 +147,7 @@ CACHE_BYTES = env.int("GRIDGENE_CACHE_MB", 2000) * 1_000_000  # that those match
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False  # The sweeper sends again; a request must not wait for the broker.
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_POOL_LIMIT = 20  # More than a process has threads, so that none waits for a connection.
 CELERY_DB_REUSE_MAX = 1000  # tasks; otherwise Celery connects anew for each
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import zipfile
 
 import pytest
 
@@ -62,6 +63,34 @@ def test_a_bad_file_is_set_aside_with_its_cause_and_stops_nothing(collector, sto
     (collector.inbox / "a.csv").write_text(readings(0, 0.99))
     collector.once()
     assert (len(stored()), reported()["set_aside_count"]) == (2, 0)
+
+
+def test_a_retry_does_not_send_a_refused_file_over_its_later_version(collector, relay, stored):
+    collector.add("files")
+    relay.status_for = lambda path, body: 503
+    for value in 0.91, 0.925:
+        (collector.inbox / "a.csv").write_text(readings(0, value))
+        collector.once()
+    relay.status_for = lambda path, body: 413 if b"0.91" in body else None
+    collector.once()
+    relay.mend()
+    collector.once("--retry")
+    assert stored() == [("18", 0.925)]
+
+
+def test_a_zip_is_imported_if_the_key_may_and_otherwise_holds_up_nothing(
+    collector, curator, operator, stored, reported
+):
+    collector.add("files")
+    with zipfile.ZipFile(collector.inbox / "a.zip", "w") as archive:
+        archive.writestr("a.csv", readings(0, 0.99))
+    (collector.inbox / "b.csv").write_text(readings(15, 0.98))
+    collector.path.write_text(collector.text.replace(curator.secret, operator.secret))
+    collector.once()
+    assert stored() == [("18", 0.98)]
+    assert "needs view and curate" in reported()["set_aside"][0]
+    collector.path.write_text(collector.text)
+    assert (collector.once("--retry"), len(stored())) == (0, 2)
 
 
 def test_a_file_that_always_crashes_the_server_is_set_aside_until_a_retry(collector, relay, stored):

@@ -32,6 +32,12 @@ def deployment():
         yield running
 
 
+@pytest.fixture(scope="module")
+def other(deployment):
+    """The API as a second utility."""
+    return Api(deployment.web, processes.first_key(deployment.environment, "Hilltop"))
+
+
 def new_grid(api, name):
     return api("POST", "grids/", json={"name": name})["id"]
 
@@ -69,13 +75,12 @@ def test_metrics_say_that_the_database_is_down(deployment):
     assert 'gridgene_up{part="database"} 0.0' in answer.text
 
 
-def test_slow_downloads_leave_room_for_another_utility(deployment):
+def test_slow_downloads_leave_room_for_another_utility(deployment, other):
     grid = new_grid(deployment.api, "Long history")
     minutes = np.datetime64("2024-01-01T00:00") + np.arange(10_000)
     rows = (f"{minute}Z,customer-meter-{meter},1.01\n" for minute in minutes for meter in range(20))
     body = "timestamp,meter,v_pu\n" + "".join(rows)  # More than a socket's buffers hold.
     deployment.api("POST", f"grids/{grid}/readings/", "text/csv", body=body)
-    other = Api(deployment.web, processes.first_key(deployment.environment, "Hilltop"))
     other_grid = new_grid(other, "Hill")
     export = f"grids/{grid}/readings/export/"
     head = (
@@ -95,6 +100,20 @@ def test_slow_downloads_leave_room_for_another_utility(deployment):
         assert b"0.987" in other("GET", f"grids/{other_grid}/readings/export/")
     with ExitStack() as stack:
         wait_for(lambda: begin_download(stack) == 200)
+
+
+def test_a_small_import_does_not_wait_behind_another_utilitys_many(deployment, other):
+    def start_import(api, name):
+        return api.upload(new_grid(api, name), "faults", {"log.csv": b"time\n2024-01-05 10:00\n"})
+
+    for number in range(20):
+        start_import(deployment.api, f"Busy {number}")
+    small = start_import(other, "Small")
+    with Process("worker heavy", deployment.environment):
+        other.finish(small)
+    finished_at = other("GET", f"jobs/{small['id']}/")["finished_at"]
+    ends = [job["finished_at"] for job in deployment.api.every("jobs/?kind=import&state=succeeded")]
+    assert sum(end < finished_at for end in ends) <= 1
 
 
 def test_the_watch_goes_on_after_the_clock_was_an_hour_ahead(deployment, tmp_path):

@@ -60,17 +60,23 @@ class Files(Source):
             if not earlier:
                 return
             sleep(self._settings.settle.total_seconds())
+            trouble = None
             for group in self._new_groups(folder):
                 try:
                     if group not in earlier:
                         raise Changed
                     self._take(folder, group)
-                except Changed:
+                except (Changed, FileNotFoundError):
                     self.held_back.append(f"{group.label}: it is still being written")
-                except (PermissionError, FileNotFoundError) as error:
-                    self.held_back.append(f"{group.label}: {error.strerror}")
+                except TimeoutError:
+                    raise
+                except OSError as error:  # One file that cannot be read holds up no other.
+                    self.held_back.append(f"{group.label}: {error.strerror or error}")
+                    trouble = error
                 else:
                     yield
+            if trouble:
+                raise trouble
 
     def preview(self) -> Iterator[str]:
         with closing(self._open()) as folder:

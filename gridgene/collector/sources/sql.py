@@ -52,7 +52,7 @@ class Query(Source):
                     new = [row for cursor, row in rows if self._note_taken(cursor, row)]
                     if new:
                         write_rows(parcel, header, new)
-                        self.outbox.add(parcel, f"{len(new):,} rows up to {rows[-1][0]}")
+                        self.outbox.add(parcel, f"{len(new):,} rows up to {rows[-1][0]} ({parcel.name[:6]})")
                     self._advance(rows[-1][0])
                 yield
 

@@ -78,5 +78,11 @@ function restoreSent() {
 
 restoreSent();
 
+// Going back to a form and sending it again is meant as a new post.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted && performance.getEntriesByType("navigation")[0]?.type !== "back_forward") return;
+  for (const field of document.getElementsByName("submission")) field.value = crypto.getRandomValues(new Uint32Array(4)).join("");
+});
+
 // A new account takes its time zone from this.
 document.cookie = `zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; SameSite=Lax`;

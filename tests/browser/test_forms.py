@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from apps.cases.models import Case
 from apps.cases.services import review
-from apps.tenants.models import User
+from apps.tenants.models import Team, User
 from apps.tenants.services.invitations import invite
 
 PASSWORD = "a long enough phrase"
@@ -73,6 +73,16 @@ def test_the_second_click_of_a_double_click_does_not_reach_the_next_row(grid, op
     page.mouse.up(click_count=2)
     page.wait_for_timeout(500)
     assert Case.objects.filter(state="acknowledged").count() == 1
+
+
+def test_going_back_and_sending_a_form_again_acts_again(admin, visit):
+    page = visit(admin, "/admin/teams/new/")
+    for _ in range(2):
+        page.get_by_label("Name").fill("North")
+        page.get_by_role("button", name="Save").press("Enter")
+        expect(page.get_by_role("link", name="North")).to_be_visible()
+        Team.objects.get().delete()
+        page.go_back()
 
 
 @pytest.mark.browser_context_args(timezone_id="America/Chicago")

@@ -97,6 +97,16 @@ def test_a_signed_out_post_returns_to_its_page(team):
     assert client.post(url, HTTP_REFERER="http://example.com/admin/teams/").url.endswith("?next=/")
 
 
+def test_a_form_from_an_earlier_sign_in_leads_back_to_its_page(admin):
+    client = Client(SERVER_NAME="localhost", enforce_csrf_checks=True)
+    client.force_login(admin.user)
+    page = client.post(
+        "/admin/teams/new/", {"name": "North"}, HTTP_REFERER="http://localhost/admin/teams/new/"
+    )
+    assert page.status_code == 403
+    assert 'href="/admin/teams/new/">Return to it' in page.text
+
+
 class TimeForm(forms.Form):
     at = LocalTime()
 

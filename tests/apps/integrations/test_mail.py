@@ -1,5 +1,6 @@
 import smtplib
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 from django.core.mail.backends.locmem import EmailBackend
@@ -10,6 +11,7 @@ from django.utils import timezone
 from apps.cases.serializers import CaseSerializer
 from apps.cases.services import life, review
 from apps.cases.services.record import announce
+from apps.events import services as events
 from apps.grids.services import periods
 from apps.history.services.readings import store
 from apps.integrations.models import Notification, Topic
@@ -233,3 +235,17 @@ def test_a_subscription_that_has_lost_its_grid_says_so_and_does_not_widen_by_its
     assert "You get no e-mail" in page and "With none ticked, every grid" not in page
     operator.client.post("/e-mail/", {"topics": ["warnings"], "every_grid": "on"})
     assert "You get no e-mail" not in operator.client.get("/e-mail/").text
+
+
+def test_a_silent_source_of_the_whole_utility_is_told_to_those_who_see_every_grid(inbox, admin, utility):
+    source = {
+        "id": str(uuid4()),
+        "url": "/sources/",
+        "reason": "No file",
+        "since": timezone.now().isoformat(),
+    }
+    for kind, title, subject in ("silent", "AMI is silent", "Notice"), ("resumed", "AMI is back", "Over"):
+        with transaction.atomic():
+            events.record(f"source.{kind}", source | {"title": title}, utility_id=utility.pk, grid_id=None)
+        assert subjects(inbox(person=admin)) == [f"[Riverside Power] {subject}: {title}"]
+    assert inbox() == []

@@ -1,7 +1,9 @@
 import threading
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.db.backends.signals import connection_created
 from django.utils import timezone
 from django.utils.http import http_date
@@ -268,3 +270,13 @@ def test_a_former_admins_webhook_is_paused(admin, add, receivers, warn, deliver,
     warn()
     deliver()
     assert (names(theirs), names(ours)) == (arrived, ["L9"])
+
+
+def test_an_upgrade_learns_from_the_audit_log_who_set_each_webhook_up(admin, add, receiver):
+    colleague = Person(admin.actor.utility, "admin", name="colleague")
+    add(receiver, colleague, name="by key")
+    admin.client.post("/webhooks/new/", {"url": receiver.url, "name": "by page"})
+    Webhook.objects.update(set_up_by="")
+    import_module("apps.integrations.migrations.0002_pausing_webhooks").name_who_set_them_up(apps, None)
+    owners = dict(Webhook.objects.values_list("name", "set_up_by"))
+    assert owners == {"by key": "colleague@example.com", "by page": "admin@example.com"}

@@ -9,6 +9,7 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.text import slugify
 
 from apps.core.access import Actor
 from apps.core.scoping import Scoped
@@ -91,6 +92,10 @@ class Grid(Scoped):
     @property
     def settings(self) -> Settings:
         return archive.from_plain(self.warning_settings, Settings)
+
+    def file_name(self, subject: str) -> str:
+        """For a CSV file to download."""
+        return f"{slugify(self.name, allow_unicode=True) or 'grid'}-{subject}.csv"
 
     def grace(self, interval: timedelta) -> timedelta:
         if self.grace_seconds is not None:
@@ -235,6 +240,7 @@ class Asset(Scoped):
     mrid = models.CharField("CIM mRID", max_length=NAME_LENGTH, blank=True)
     name = models.CharField(max_length=NAME_LENGTH, blank=True)
     component = models.ForeignKey(Component, models.RESTRICT, null=True, blank=True, related_name="assets")
+    phase = models.CharField(max_length=3, blank=True, choices=PHASES, help_text="Of the component.")
 
     class Meta:
         constraints = [
@@ -286,7 +292,6 @@ class Meter(Scoped):
         "Left empty, its next readings in volts settle it.",
     )
     position = models.PositiveIntegerField()
-    scales = models.JSONField(default=dict, blank=True)  # the volts that were taken for 1 pu, by wiring
 
     class Meta:
         ordering = ["position"]
@@ -328,4 +333,4 @@ class MeterChange(Scoped):
         return f"{self.kind} of meter {self.meter}"
 
     def get_absolute_url(self) -> str:
-        return reverse("grids:meters", args=[self.grid_id])
+        return reverse("grids:swaps", args=[self.grid_id])

@@ -6,14 +6,7 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
-from gridgene.readings import REGISTERS, Measurand, Quantity, Readings
-
-MEASURANDS = {
-    str(one): one
-    for one in (
-        Measurand(q, phase) for q in Quantity for phase in ("", "A", "B", "C", "AB", "BC", "CA", "LL")
-    )
-}
+from gridgene.readings import MEASURANDS, Readings, value_type
 
 
 def encode(readings: Readings) -> bytes:
@@ -35,9 +28,7 @@ def encode(readings: Readings) -> bytes:
 def value_columns(readings: Readings) -> list[pl.Series]:
     """Only a register needs 64 bits."""
     return [
-        pl.Series(
-            str(measurand), column.astype(np.float64 if measurand.quantity in REGISTERS else np.float32)
-        )
+        pl.Series(str(measurand), column.astype(value_type([measurand])))
         for measurand, column in zip(readings.measurands, readings.values.T, strict=True)
     ]
 

@@ -2,19 +2,16 @@
 
 import io
 import zipfile
-from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
-from itertools import chain
 
 from django.http import StreamingHttpResponse
-from django.utils.text import slugify
 
 from apps.core.downloads import saved_as, text_download
 from apps.grids.models import Grid
-from apps.history.services import faults, readings
+from apps.grids.services.equipment import equipment
+from apps.history.services import census, faults, readings
 from gridgene.formats import export
-from gridgene.readings import Readings
 
 PART_READINGS = 250_000
 SAMPLE_SPAN = timedelta(weeks=12)
@@ -22,11 +19,20 @@ SAMPLE_FAULTS = 30
 
 
 def history(grid: Grid, start: datetime | None = None, end: datetime | None = None) -> StreamingHttpResponse:
-    return _csv(grid, "history", _history_lines(readings.in_order(grid, start, end, PART_READINGS)))
+    """Of every meter that has readings, removed ones too."""
+    tally = census.current(grid)
+    lines = export.history_csv(
+        readings.in_order(grid, start, end, PART_READINGS),
+        tally.recent.measurands,
+        equipment(grid).meters,
+        intervals=tally.intervals,
+        channels=tally.channels,
+    )
+    return text_download(grid.file_name("history"), lines)
 
 
 def fault_log(grid: Grid) -> StreamingHttpResponse:
-    return _csv(grid, "faults", [export.faults_csv(faults.read_steps(grid)).encode()])
+    return text_download(grid.file_name("faults"), [export.faults_csv(faults.read_steps(grid)).encode()])
 
 
 def samples() -> StreamingHttpResponse:
@@ -51,14 +57,3 @@ def _sample_zip(today: date) -> bytes:
         archive.writestr("history.csv", table.getvalue())
         archive.writestr("faults.csv", export.faults_csv(run.faults))
     return buffer.getvalue()
-
-
-def _history_lines(parts: Iterable[Readings]) -> Iterator[bytes]:
-    for number, part in enumerate(chain([Readings.join([])], parts)):
-        buffer = io.BytesIO()
-        export.write_history(part, buffer, header=number == 0)
-        yield buffer.getvalue()
-
-
-def _csv(grid: Grid, subject: str, chunks: Iterable[bytes]) -> StreamingHttpResponse:
-    return text_download(f"{slugify(grid.name, allow_unicode=True) or 'grid'}-{subject}.csv", chunks)

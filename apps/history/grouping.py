@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from gridgene.readings import REGISTERS, Measurand, Readings
+from gridgene.readings import Measurand, Readings, value_type
 
 MAX_PADDING = 3  # columns that a meter never fills
 
@@ -38,12 +38,11 @@ def regroup(parts: Sequence[Readings]) -> list[Readings]:
 def _gather(parts: Sequence[Readings], members: np.ndarray, measurands: tuple[Measurand, ...]) -> Readings:
     """The readings of the meters that `members` marks. The parts all list the same meters."""
     pieces = [part[members[part.meter_index]] for part in parts]
-    dtype = np.float64 if any(one.quantity in REGISTERS for one in measurands) else np.float32
     places = np.cumsum(members, dtype=np.int32) - 1
     return Readings(
         np.concatenate([piece.times for piece in pieces]),
         np.concatenate([places[piece.meter_index] for piece in pieces]),
-        np.concatenate([piece.values_of(measurands) for piece in pieces], dtype=dtype),
+        np.concatenate([piece.values_of(measurands) for piece in pieces], dtype=value_type(measurands)),
         tuple(compress(parts[0].meters, members)),
         measurands,
     )

@@ -42,7 +42,9 @@ class Import(UtilityOrGridScoped):
     report = models.JSONField(null=True)  # while it is imported
     summary = models.TextField(blank=True)
     new_meters = models.JSONField(default=list)  # the names that it added to the grid
-    replaced = models.JSONField(default=dict)  # the meters, assets or scales that an undo brings back
+    replaced = models.JSONField(
+        default=dict
+    )  # the meters, assets or nominal voltages that an undo brings back
     network_change = models.OneToOneField(NetworkChange, models.SET_NULL, null=True, related_name="+")
     job = models.OneToOneField(Job, models.RESTRICT, related_name="+")  # the latest
     uploader = models.UUIDField(null=True)  # the id of a membership or a key
@@ -155,6 +157,7 @@ class Summary(models.Model):
     place = models.BigIntegerField()
     first_at = models.DateTimeField()  # the tile's bounds
     last_at = models.DateTimeField()
+    scaling = models.CharField(max_length=32, default="")  # the `Equipment.scaling` of its totals
     data = models.BinaryField()
 
     class Meta:
@@ -257,6 +260,16 @@ class Cause(Scoped):
 
     def __str__(self) -> str:
         return self.text
+
+
+class Completeness(models.Model):
+    """The latest count of each meter's recent readings."""
+
+    grid = models.OneToOneField(Grid, models.CASCADE, primary_key=True, related_name="+")
+    survey = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"completeness of {self.grid}"
 
 
 class Coverage(models.Model):

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from apps.grids.models import Grid
 from apps.history.intake import work
-from apps.history.services import census, compaction, coverage, retention, summaries, uploads
+from apps.history.services import census, compaction, completeness, coverage, retention, summaries, uploads
 from apps.jobs.kinds import Queue, job
 from apps.jobs.runner import Run
 
@@ -22,6 +22,11 @@ def run_import(run: Run) -> None:
 @job("coverage", "Estimating what the meters see", Queue.HEAVY)
 def estimate_coverage(run: Run) -> None:
     coverage.estimate(run)
+
+
+@job("completeness", "Finding gaps in the readings", Queue.HEAVY)
+def count_gaps(run: Run) -> None:
+    completeness.count(run)
 
 
 @job("compact", "Compacting readings", Queue.QUICK, every=timedelta(minutes=10))

@@ -30,6 +30,7 @@ urlpatterns = [
     path("faults/<uuid:pk>/correct/", faults.CorrectFault.as_view(), name="correct_fault"),
     path("faults/<uuid:pk>/remove/", faults.RemoveFault.as_view(), name="remove_fault"),
     path("grids/<uuid:pk>/coverage/", coverage.CoveragePage.as_view(), name="coverage"),
+    path("grids/<uuid:pk>/completeness/", coverage.CompletenessPage.as_view(), name="completeness"),
     path("causes/", faults.Causes.as_view(), name="causes"),
     path("causes/map/", faults.MapCauses.as_view(), name="map_causes"),
 ]
@@ -39,6 +40,7 @@ router.register("grids/<uuid:grid_id>/readings", readings_api.GridReadings, "rea
 router.register("grids/<uuid:grid_id>/imports", imports_api.Imports)
 router.register("grids/<uuid:grid_id>/faults", faults_api.GridFaults, "grid-fault")
 router.register("grids/<uuid:grid_id>/coverage", coverage_api.GridCoverage, "coverage")
+router.register("grids/<uuid:grid_id>/completeness", coverage_api.GridCompleteness, "completeness")
 router.register("outage-logs", imports_api.OutageLogs, "outage-log")
 router.register("faults", faults_api.Faults)
 router.register("causes", faults_api.Causes, "cause")

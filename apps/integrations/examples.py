@@ -37,6 +37,7 @@ EXAMPLES: dict[str, Any] = {
         **_IDS,
         "name": "Mill Road span 9",
         "component": _COMPONENT,
+        "phase": "",
         "risk": "high",
         "reason": "The readings show a warning that names it.",
         "open_warnings": 1,

@@ -9,7 +9,7 @@ from apps.cases.serializers import CaseSerializer
 from apps.core.rest.bases import ScopedRelatedField, ScopedSerializer
 from apps.events.serializers import EventSerializer
 from apps.events.types import PATTERNS
-from apps.grids.models import NAME_LENGTH, Asset, Grid
+from apps.grids.models import NAME_LENGTH, PHASES, Asset, Grid
 from apps.grids.serializers import ComponentSerializer, PlainComponentSerializer
 from apps.history.serializers.faults import FaultSerializer
 from apps.integrations.models import Delivery, Subscription, Topic, Webhook
@@ -22,6 +22,7 @@ EVERY_GRID = "Once its grids have all been deleted or taken away, only `true` he
 
 class AssetSerializer(ScopedSerializer):
     component = ComponentSerializer(read_only=True, allow_null=True)
+    phase = serializers.CharField(read_only=True, help_text="Of its component, or empty.")
     risk = serializers.ChoiceField(Risk.values, read_only=True, help_text="Low only while it is watched.")
     reason = serializers.CharField(read_only=True, help_text="For its risk.")
     open_warnings = serializers.IntegerField(
@@ -37,7 +38,7 @@ class AssetSerializer(ScopedSerializer):
     class Meta:
         model = Asset
         fields = read_only_fields = [
-            "id", "grid", "asset_id", "mrid", "name", "component", "risk", "reason", "open_warnings",
+            "id", "grid", "asset_id", "mrid", "name", "component", "phase", "risk", "reason", "open_warnings",
             "priority", "headline", "faults", "last_fault_at",
         ]  # fmt: skip
 
@@ -51,12 +52,13 @@ class AssetDetailSerializer(AssetSerializer):
 
 
 class AssetEntrySerializer(serializers.Serializer[Any]):
-    """Either id finds an asset, and one that is left out stays. Name and component are replaced."""
+    """Either id finds an asset, and what is left out stays. An empty name or a null component erases it."""
 
     asset_id = serializers.CharField(max_length=NAME_LENGTH, allow_blank=True, default="")
     mrid = serializers.CharField(max_length=NAME_LENGTH, allow_blank=True, default="")
-    name = serializers.CharField(max_length=NAME_LENGTH, allow_blank=True, default="")
+    name = serializers.CharField(max_length=NAME_LENGTH, allow_blank=True, required=False)
     component = PlainComponentSerializer(required=False, allow_null=True)
+    phase = serializers.ChoiceField(PHASES, allow_blank=True, required=False)
 
 
 class RegisterSerializer(serializers.Serializer[Any]):

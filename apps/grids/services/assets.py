@@ -1,11 +1,13 @@
 """The utility's own register of assets, mapped to a grid's components."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from django.db import transaction
+from django.forms import model_to_dict
 
 from apps.core.access import Actor
 from apps.grids.models import Asset, Component, Grid
@@ -17,7 +19,7 @@ from gridgene.errors import InputError
 if TYPE_CHECKING:
     from gridgene.formats import registers
 
-FIELDS = "asset_id", "mrid", "name", "component_id"
+FIELDS = "asset_id", "mrid", "name", "component_id", "phase"
 _BATCH = 2000
 
 
@@ -29,9 +31,16 @@ class Upserted:
 
 
 @transaction.atomic
-def upsert_assets(grid: Grid, entries: Sequence["registers.Asset"], *, actor: Actor | None) -> Upserted:
-    """All or nothing. Either id finds an asset, and an id that is left empty stays as it was.
+def upsert_assets(
+    grid: Grid,
+    entries: Sequence["registers.Asset"],
+    *,
+    actor: Actor | None,
+    emptied: Sequence[Collection[str]] = (),
+) -> Upserted:
+    """All or nothing. Either id finds an asset, and what an entry leaves empty stays as it was.
 
+    `emptied` names, for each entry, those of its name, component and phase that are to be erased instead.
     Errors count rows from 1. An import has no `actor`, since it was audited when it was asked for.
     """
     equipped = equipment(lock(grid))
@@ -43,11 +52,13 @@ def upsert_assets(grid: Grid, entries: Sequence["registers.Asset"], *, actor: Ac
     components = component_rows(grid, (entry.component for entry in entries if entry.component))
     new: list[Asset] = []
     changed: list[Asset] = []
-    for entry, row in zip(entries, _rows(grid, entries), strict=True):
-        component_id = components[entry.component].pk if entry.component else None
-        values = entry.asset_id or row.asset_id, entry.mrid or row.mrid, entry.name, component_id
-        if values != tuple(getattr(row, field) for field in FIELDS):
-            row.asset_id, row.mrid, row.name, row.component_id = values
+    for entry, row, erased in zip_longest(entries, _rows(grid, entries), emptied):
+        before = model_to_dict(row)
+        given = vars(entry) | {"component": components[entry.component] if entry.component else None}
+        for field, value in given.items():
+            if value or field in (erased or ()):
+                setattr(row, field, value)
+        if model_to_dict(row) != before:
             (new if row._state.adding else changed).append(row)
     _save(grid, changed + new)
     if actor and (new or changed):

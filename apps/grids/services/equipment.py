@@ -1,11 +1,11 @@
 """What a grid consists of, and when. Each process caches it, so that live matching reads it with no query."""
 
+import hashlib
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
-from typing import Any
 from uuid import UUID
 
 from apps.grids.models import (
@@ -36,7 +36,6 @@ class Equipment:
     model_ids: tuple[UUID, ...]  # the uploaded ones, of which those are configurations
     periods: tuple[Period, ...]
     meter_changes: tuple[tuple[datetime, str], ...]  # when a meter of this name was swapped or repaired
-    scales: dict[str, dict[str, Any]]  # the `Meter.scales` of those that have reported volts
 
     @property
     def network(self) -> model.Network | None:
@@ -97,6 +96,16 @@ class Equipment:
         if resolved := self.every_part.resolve(component):
             return resolved
         raise InputError(f"the grid has no {component}", row=row, field="component")
+
+    @cached_property
+    def scaling(self) -> str:
+        """A digest of what turns the meters' readings into per unit and MW. Empty if nothing does."""
+        scales = sorted(
+            (one.name, one.nominal_volts or 0, one.line)
+            for one in self.meters
+            if one.nominal_volts or one.line
+        )
+        return hashlib.sha256(repr(scales).encode()).hexdigest()[:32] if scales else ""
 
     def bus_of(self, meter: str) -> str | None:
         return self._buses.get(meter)
@@ -159,12 +168,10 @@ def _equipment(grid_id: UUID, revision: UUID) -> Equipment:
     # Of changes at one time, the one entered last holds.
     changes = NetworkChange.objects.filter(grid=grid_id).values_list("at", "network", "network__base")
     in_force = {at: (network, base or network) for at, network, base in changes}
-    meters = list(Meter.objects.filter(grid=grid_id))
     return Equipment(
-        tuple(meter.plain for meter in meters),
+        tuple(meter.plain for meter in Meter.objects.filter(grid=grid_id)),
         tuple((at, network) for at, (network, _) in in_force.items()),
         tuple(dict.fromkeys(base for _, base in in_force.values())),
         tuple(Period.objects.filter(grid=grid_id)),
         tuple(MeterChange.objects.filter(grid=grid_id).values_list("at", "meter")),
-        {meter.name: meter.scales for meter in meters if meter.scales},
     )

@@ -1,6 +1,6 @@
 """A grid's meters, and their swaps and repairs."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
@@ -14,49 +14,28 @@ from apps.core.rows import save
 from apps.grids.models import Grid, Meter, MeterChange
 from apps.grids.serializers import MeterChangeSerializer
 from apps.grids.services.dating import happened
-from apps.grids.services.equipment import NO_NETWORK, check_names, equipment
+from apps.grids.services.equipment import NO_NETWORK, check_names, component_rows, equipment
 from apps.grids.services.grids import announce, lock, revise
 from apps.tenants.services.audit import audit
 from gridgene.errors import InputError
 from gridgene.formats import limits
-from gridgene.formats.history.meters import Scale, Scales
-from gridgene.formats.names import Names, folded
+from gridgene.formats.names import Names
 from gridgene.network import model
+from gridgene.network.components import grid_components
 from gridgene.warning.matcher import Correction
 
 PLACE = "bus", "line", "transformer", "phase", "ratio"
 
 
-def expected_meters(grid: Grid) -> tuple[model.Meter, ...]:
-    """The meters that readings may name. None, with neither a network nor a list, lets them name any."""
-    equipped = equipment(grid)
-    return equipped.meters if equipped.network_ids or grid.lists_meters else ()
-
-
-def voltage_scales(grid: Grid) -> Scales:
-    """A copy for a reader to add to, and for `keep_scales` once the readings are stored."""
-    return {
-        folded(name): {wiring: Scale(*scale) for wiring, scale in scales.items()}
-        for name, scales in equipment(grid).scales.items()
-    }
-
-
-def keep_scales(grid: Grid, scales: Scales, known: Scales) -> dict[str, Any]:
-    """Store those that differ from the `known`. Gives what each such meter had, for `restore_scales`."""
-    changed = {name: scale for name, scale in scales.items() if scale != known.get(name)}
-    if not changed:
-        return {}
-    before = {row.name: row.scales for row in grid.meters.all() if folded(row.name) in changed}
-    restore_scales(grid, {name: changed[folded(name)] for name in before})
-    return before
-
-
 @transaction.atomic
-def restore_scales(grid: Grid, scales: dict[str, Any]) -> None:
-    rows = [row for row in lock(grid).meters.all() if row.name in scales]
+def set_nominal_volts(grid: Grid, volts: Mapping[str, float | None]) -> None:
+    """By meter. Its stored readings in volts take the new scale too."""
+    rows = [row for row in lock(grid).meters.all() if row.name in volts]
     for row in rows:
-        row.scales = scales[row.name]
-    Meter.objects.bulk_update(rows, ["scales"], batch_size=200)
+        row.nominal_volts = volts[row.name]
+    Meter.objects.bulk_create(
+        rows, update_conflicts=True, unique_fields=["id"], update_fields=["nominal_volts"], batch_size=2000
+    )
     revise(grid)
 
 
@@ -265,4 +244,6 @@ def _listed(grid: Grid, are_listed: bool = True) -> None:
     grid.lists_meters = are_listed
     grid.save(update_fields=["lists_meters"])
     revise(grid)
+    listed = grid_components(equipment(grid).network, equipment(grid).meters)
+    component_rows(grid, (one for one in listed if one.kind in (model.Kind.TRANSFORMER, model.Kind.SERVICE)))
     announce(grid, "meters.listed", {"grid": grid.pk, "meters": grid.meters.count()})

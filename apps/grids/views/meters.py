@@ -4,28 +4,50 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.forms import model_to_dict
+from django.http import HttpRequest, StreamingHttpResponse
 
 from apps.core.access import Permission
-from apps.core.pages import Action
+from apps.core.downloads import csv_download
+from apps.core.pages import Action, ScopedView
+from apps.grids.filters import MeterFilters
 from apps.grids.forms import parts as forms
-from apps.grids.models import Meter, MeterChange
+from apps.grids.models import Grid, Meter, MeterChange
 from apps.grids.services import meters
 from apps.grids.services.equipment import equipment
 from apps.grids.views.bases import PartForm, PartList
-
-CHANGES_SHOWN = 20
+from gridgene.network.model import Kind
 
 
 class MeterList(PartList):
     template_name = "grids/meters.html"
+    filters = MeterFilters
 
     def rows(self) -> QuerySet[Meter]:
         return Meter.objects.filter(grid=self.object)
 
     def context(self) -> dict[str, Any]:
-        changes = self.object.meter_changes.reverse()
-        network = equipment(self.object).network
-        return {"changes": changes[:CHANGES_SHOWN], "buses": network.bus_index if network else None}
+        equipped = equipment(self.object)
+        buses = equipped.network.bus_index if equipped.network else None
+        return {"meter_count": len(equipped.meters), "buses": buses}
+
+
+class DownloadMeters(ScopedView):
+    """As a meter table, which imports again unchanged."""
+
+    subject = Grid
+    permission = Permission.VIEW
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> StreamingHttpResponse:
+        fields = *meters.PLACE, "nominal_volts"
+        rows = self.object.meters.values_list("name", *fields)
+        return csv_download(self.object.file_name("meters"), ["meter", *fields], rows)
+
+
+class MeterChangeList(PartList):
+    template_name = "grids/swaps.html"
+
+    def rows(self) -> QuerySet[MeterChange]:
+        return MeterChange.objects.filter(grid=self.object).reverse()
 
 
 class AddMeter(PartForm):
@@ -34,8 +56,9 @@ class AddMeter(PartForm):
     title = "Add a meter"
 
     def suggestions(self) -> dict[str, list[str]]:
-        network = equipment(self.grid).network
-        return {"bus": list(network.bus_index if network else ())}
+        components = equipment(self.grid).components
+        kinds = Kind.BUS, Kind.LINE, Kind.TRANSFORMER
+        return {kind.value: [one.name for one in components if one.kind == kind] for kind in kinds}
 
     def perform(self, values: dict[str, Any]) -> str:
         meter = self.object if isinstance(self.object, Meter) else Meter(grid=self.grid)
@@ -72,7 +95,7 @@ class ChooseBuses(PartForm):
     def get_initial(self) -> dict[str, Any]:
         return {
             "buses": self.request.GET.get("buses")
-            or dict.fromkeys(m.bus for m in equipment(self.grid).meters)
+            or dict.fromkeys(m.bus for m in equipment(self.grid).meters if not m.transformer)
         }
 
     def perform(self, values: dict[str, Any]) -> str:
@@ -89,7 +112,7 @@ class RecordMeterChange(PartForm):
 
     def perform(self, values: dict[str, Any]) -> str:
         meters.record_change(self.grid, actor=self.actor, **values)
-        return self.done("Recorded. The meter's baseline is learnt anew.", "grids:meters")
+        return self.done("Recorded. The meter's baseline is learnt anew.", "grids:swaps")
 
 
 class RemoveMeterChange(Action):

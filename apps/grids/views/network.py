@@ -1,5 +1,6 @@
 """The diagram, switching and the short-circuit level."""
 
+from collections.abc import Collection
 from typing import Any
 
 from django.db.models import QuerySet
@@ -14,7 +15,8 @@ from apps.grids.services import networks
 from apps.grids.services.equipment import equipment
 from apps.grids.views.bases import PartForm, PartList
 from gridgene.errors import InputError
-from gridgene.network.model import Component, Kind
+from gridgene.formats.names import folded
+from gridgene.network.model import Branch, Component, Kind, Network
 
 
 class NetworkPage(Page):
@@ -24,6 +26,7 @@ class NetworkPage(Page):
     def context(self) -> dict[str, Any]:
         equipped = equipment(self.object)
         context: dict[str, Any] = {"periods": equipped.periods_at(timezone.now()), "meters": equipped.meters}
+        context["transformers"] = {meter.transformer for meter in equipped.meters} - {""}
         if network := equipped.network:
             row = NetworkModel.objects.defer("data").get(pk=equipped.network_ids[-1][1])
             marks = {
@@ -36,16 +39,33 @@ class NetworkPage(Page):
                 "configuration": row,
                 "diagram": diagram.draw(network, marks, metered),
                 "metered": metered & network.bus_index.keys(),
-                "unplaced": [meter.name for meter in equipped.meters if meter.bus not in network.bus_index],
-                "switches": [
-                    {"branch": branch, "is_moved": branch.name in row.switches}
-                    for branch in sorted(
-                        network.branches, key=lambda one: (one.name not in row.switches, one.closed)
-                    )
-                    if branch.is_switch or branch.breaker or not branch.closed or branch.name in row.switches
+                "unplaced": [
+                    meter.name
+                    for meter in equipped.meters
+                    if not (meter.transformer or meter.bus in network.bus_index)
                 ],
+                "moved": row.switches,
+                "page": self.paged(self._switches(network, row.switches)),
             }
         return context
+
+    def _switches(self, network: Network, moved: Collection[str]) -> list[Branch]:
+        """Those that differ from the model come first, and then the open ones. A search finds any line."""
+        if text := self.request.GET.get("search", "").strip():
+            switchable = set(network.switchable)
+            found = [one for one in network.branches if one.name in switchable and _is_named(one, text)]
+        else:
+            found = [
+                one
+                for one in network.branches
+                if one.is_switch or one.breaker or not one.closed or one.name in moved
+            ]
+        return sorted(found, key=lambda one: (one.name not in moved, one.closed))
+
+
+def _is_named(branch: Branch, text: str) -> bool:
+    names = f"{Kind.LINE} {branch.name}", f"{Kind.BREAKER} {branch.breaker}" if branch.breaker else ""
+    return any(folded(text) in folded(name) for name in names)
 
 
 class NetworkChanges(PartList):

@@ -18,18 +18,19 @@ from apps.core.access import Permission
 from apps.core.rest.paging import whole_list
 from apps.core.rest.parsing import JsonParser
 from apps.grids.api.bases import GridPartViewSet
-from apps.grids.services.dating import latest_allowed
+from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
-from apps.grids.services.meters import expected_meters, keep_scales, voltage_scales
 from apps.history import downloads
+from apps.history.blocks import value_columns
 from apps.history.intake.batch import read_options
+from apps.history.intake.histories import reader_for
 from apps.history.serializers import readings as serializers
-from apps.history.services import readings
-from gridgene.formats import histories
+from apps.history.services import census, readings
+from apps.history.services.totals import Totals
 from gridgene.formats.names import Names
 from gridgene.formats.options import ReadOptions
 from gridgene.formats.source import Source
-from gridgene.readings import QUANTITIES, Readings, to_datetime
+from gridgene.readings import QUANTITIES, TOTALS, Readings, to_datetime
 
 MOST_CELLS = 15_000_000  # A small Parquet body can hold more than a web process should read.
 MOST_SEARCHED = 500_000  # readings, for one page
@@ -76,23 +77,16 @@ class GridReadings(GridPartViewSet):
         options = ReadOptions(zone=grid.time_zone)
         if request.query_params:
             options = read_options(self.asked(serializers.ReadingOptionsSerializer), grid.time_zone)
-        scales = dict(earlier := voltage_scales(grid))
-        known: dict[str, Any] = {
-            "network": equipment(grid).every_part,
-            "meters": expected_meters(grid),
-            "scales": scales,
-            "options": options,
-            "not_after": latest_allowed(),
-        }
+        reader = reader_for(grid, options, max_cells=MOST_CELLS)
         body: Any = request.data
+        notes: dict[str, Any] = {}
         if isinstance(body, Source):
-            file = histories.read_history(body, most_cells=MOST_CELLS, **known)
-            batch, notes = file.readings, {"refusals": file.report.refusals, "missing": file.report.missing}
+            batch = reader.read(body)
+            report = reader.reports[-1]
+            notes = {"refusals": report.refusals, "missing": report.missing, "notes": report.notes}
         else:
-            rows = body if isinstance(body, list) else [body] if body else []
-            batch, notes = histories.readings_from_records(rows, **known), {}
-        readings.store(grid, batch)
-        keep_scales(grid, scales, earlier)
+            batch = reader.records(body if isinstance(body, list) else [body] if body else [])
+        readings.store(grid, batch, nominal_volts=reader.nominal_volts)
         return Response({"stored": len(batch), **notes}, status=201)
 
     @extend_schema(
@@ -103,14 +97,21 @@ class GridReadings(GridPartViewSet):
 
         A page of a few meters may be short, or empty, and still have a `next`.
         """
-        grid, asked = self.grid, self.asked(serializers.ReadingQuerySerializer)
-        known = equipment(grid).meter_names
-        meters = _meters(known, asked.get("meter"))
-        start, end = asked.get("start"), asked.get("end")
+        grid = self.grid
+        asked = self.asked(serializers.ReadingQuerySerializer)
+        start = asked.get("start")
+        end = asked.get("end")
+        meters = _meters(grid, asked["meter"]) if asked.get("meter") else None
         resume = next(readings.cuts(readings.blocks_between(grid, start, end), start, MOST_SEARCHED), None)
-        needed = asked["limit"] * len(known) // max(len(meters), 1)
-        parts = readings.in_order(grid, start, resume or end, needed + readings.BLOCK_READINGS)
-        page, following = _first((readings.of_meters(part, meters) for part in parts), asked["limit"])
+        until = resume or end
+        needed = asked["limit"] * (len(equipment(grid).meters) // len(meters) if meters else 1)
+        totals = Totals(grid, meters)
+        parts = readings.in_order(
+            grid, start, until and until + totals.reach, needed + readings.BLOCK_READINGS, meters
+        )
+        page, following = _first(
+            (readings.between(totals.add(part), None, until) for part in parts), asked["limit"]
+        )
         resume = to_datetime(following.times[0]) if len(following) else resume
         link = resume and replace_query_param(request.build_absolute_uri(), "start", resume.isoformat())
         return Response({"results": _records(page), "next": link})
@@ -122,8 +123,12 @@ class GridReadings(GridPartViewSet):
         return downloads.history(self.grid, **self.asked(serializers.SpanSerializer))
 
 
-def _meters(known: frozenset[str], wanted: list[str] | None) -> frozenset[str]:
-    return frozenset(Names(known, "meter").require_all(wanted, "meter")) if wanted else known
+def _meters(grid: Grid, wanted: list[str]) -> list[str]:
+    """A removed meter's readings can still be read."""
+    known = equipment(grid).meter_names
+    if not known.issuperset(wanted):
+        known = known.union(census.current(grid).last_readings)
+    return Names(sorted(known), "meter").require_all(wanted, "meter")
 
 
 def _first(parts: Iterable[Readings], limit: int) -> tuple[Readings, Readings]:
@@ -138,12 +143,15 @@ def _first(parts: Iterable[Readings], limit: int) -> tuple[Readings, Readings]:
 
 
 def _records(page: Readings) -> list[dict[str, Any]]:
+    """The totals are always given, and other channels where they have a value."""
     # By way of text, so that the 32-bit 1.01 does not become 1.0099999904632568.
-    values = (
-        pl.Series(name, page.values[:, at], nan_to_null=True).cast(pl.String).cast(pl.Float64)
-        for at, name in enumerate(QUANTITIES)
-    )
+    values = (column.fill_nan(None).cast(pl.String).cast(pl.Float64) for column in value_columns(page))
     times = pl.Series("timestamp", page.times).dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ")
-    return pl.DataFrame(
-        [times, pl.Series("bus", page.meters, pl.String).gather(page.meter_index), *values]
-    ).to_dicts()
+    meters = pl.Series("bus", page.meters, pl.String).gather(page.meter_index)
+    records = pl.DataFrame([times, meters, *values]).to_dicts()
+    if page.measurands == TOTALS:
+        return records
+    return [
+        {name: value for name, value in one.items() if value is not None or name in QUANTITIES}
+        for one in records
+    ]

@@ -26,13 +26,32 @@ LAYOUTS: dict[str, str] = {
 _AUTOMATIC = "", "As the file shows"
 _TIMES = "zone", "day_first", "repeated_hour"
 _TABLE = "decimal", "encoding", "sheet"
-_HISTORY = "layout", "meter", "voltage_unit", "power_unit", "nominal_volts", "missing", "loads_positive"
+_HISTORY = (
+    "layout",
+    "meter",
+    "voltage_unit",
+    "power_unit",
+    "nominal_volts",
+    "missing",
+    "good_quality",
+    "loads_positive",
+)
 _OPTIONS = {Kind.HISTORY: (*_TIMES, *_HISTORY, *_TABLE), Kind.FAULTS: (*_TIMES, *_TABLE)}
 _COLUMN_PARTS = "role", "unit", "meter", "phase"
 
 
 def _choice(label: str, *choices: tuple[str, str], **options: Any) -> forms.ChoiceField:
     return forms.ChoiceField(label=label, choices=[_AUTOMATIC, *choices], required=False, **options)
+
+
+class CodeList(forms.CharField):
+    """Separated by semicolons, since a code may hold a comma."""
+
+    def prepare_value(self, value: Any) -> str | None:
+        return value if isinstance(value, str) or value is None else "; ".join(value)
+
+    def clean(self, value: Any) -> list[str]:
+        return list(filter(None, map(str.strip, super().clean(value).split(";"))))
 
 
 class FilesForm(forms.Form):
@@ -78,9 +97,8 @@ class OptionsForm(DatedNetworkForm):
     nominal_volts = forms.FloatField(
         label="Volts that are 1 pu", required=False, min_value=1e-3, max_value=2e6
     )
-    missing = forms.CharField(
-        label="More markers of missing values", required=False, help_text="As in -9999; n.a."
-    )
+    missing = CodeList(label="More markers of missing values", required=False, help_text="As in -9999; n.a.")
+    good_quality = CodeList(label="Quality codes of good readings", required=False, help_text="As in 192; A.")
     loads_positive = forms.BooleanField(label="Consumption is positive in the file", required=False)
     decimal = _choice("Decimal mark", (".", "Point: 1.5"), (",", "Comma: 1,5"))
     encoding = forms.CharField(required=False, max_length=40, help_text="As in cp1250.")
@@ -146,9 +164,6 @@ class OptionsForm(DatedNetworkForm):
         chosen = {name: values[name] for name in self.names}
         return plain_options(chosen | {"columns": list(columns.values()), "feeders": feeders})
 
-    def clean_missing(self) -> list[str]:
-        return list(filter(None, map(str.strip, self.cleaned_data["missing"].split(";"))))
-
     def _option_names(self) -> tuple[str, ...]:
         if self.row.kind != Kind.NETWORK:
             return _OPTIONS.get(Kind(self.row.kind), _TABLE)
@@ -194,6 +209,5 @@ def _initial(options: dict[str, Any]) -> dict[str, Any]:
     return options | {
         "day_first": {True: "yes", False: "no", None: ""}[options.get("day_first")],
         "corrects": "yes" if options.get("corrects") else "no",
-        "missing": "; ".join(options.get("missing", ())),
         "valid_from": datetime.fromisoformat(options["valid_from"]) if options.get("valid_from") else None,
     }

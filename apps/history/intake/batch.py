@@ -16,6 +16,7 @@ from gridgene.formats.options import ReadOptions
 from gridgene.formats.source import Source, unzipped
 from gridgene.progress import Progress
 
+FILES_SHOWN = 10
 READ_OPTIONS = [option.name for option in fields(ReadOptions)]
 
 

@@ -14,6 +14,7 @@ from apps.grids.services.equipment import equipment
 from apps.history.intake.batch import Batch, Contents
 from apps.history.services import entries
 from apps.history.services.causes import is_planned
+from apps.history.services.faults import nameable
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.faults import Fault
@@ -113,7 +114,8 @@ def _split(batch: Batch, table: Fields, grids: dict[str, Grid]) -> dict[Grid, li
         part = copy(table)
         part.rows = table.rows[np.isin(np.arange(len(table)), indices)]
         faults = by_zone[batch.options_for(grid).zone]
-        for index, component in zip(indices, read_components(part, equipment(grid).every_part), strict=True):
+        components = read_components(part, equipment(grid).every_part, components=nameable(grid))
+        for index, component in zip(indices, components, strict=True):
             logs[grid].append(replace(faults[index], component=component))
         _check_dates(grid, part, logs[grid])
     return logs

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from apps.core.errors import describe
-from apps.grids.services.equipment import equipment
-from apps.grids.services.meters import expected_meters, voltage_scales
-from apps.history.intake.batch import Batch, Contents
-from apps.history.intake.readers import FILES_SHOWN, READERS, is_opendss
+from apps.history.intake.batch import FILES_SHOWN, Batch, Contents
+from apps.history.intake.histories import import_reader
+from apps.history.intake.readers import READERS, is_opendss
 from apps.history.models import Import
 from apps.history.vocabularies import FIELDS
 from gridgene import archive
 from gridgene.errors import InputError
-from gridgene.formats import histories, networks
+from gridgene.formats import networks
 from gridgene.formats.fields import Vocabulary
 from gridgene.formats.history.report import HistoryReport
 from gridgene.formats.opendss.files import Upload
@@ -70,12 +69,8 @@ def _scripts(batch: Batch) -> list[str]:
 def _reports(batch: Batch) -> Iterator[tuple[HistoryReport, InputError | None]]:
     kind, options, files = batch.row.kind, batch.options, batch.files[:FILES_SHOWN]
     if kind == Kind.HISTORY:
-        network, meters = equipment(batch.grid).every_part, expected_meters(batch.grid)
-        scales = voltage_scales(batch.grid)
-        for file in files:
-            found = histories.preview_history(
-                file, network=network, meters=meters, scales=scales, options=options
-            )
+        reader = import_reader(batch)
+        for found in map(reader.preview, files):
             yield found.report, found.question
     elif kind == Kind.NETWORK:
         for role, table in networks.network_tables(batch.files, options):

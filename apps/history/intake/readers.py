@@ -1,29 +1,23 @@
 """The reader of each kind of import."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
-from typing import Any
 
 from apps.grids.models import NetworkChange
 from apps.grids.services import assets, meters, networks
-from apps.grids.services.dating import latest_allowed
 from apps.grids.services.equipment import equipment
 from apps.grids.services.grids import lock
 from apps.history.intake.batch import Batch, Contents
+from apps.history.intake.histories import read_history
 from apps.history.intake.outages import read_outages
-from apps.history.intake.staging import StagedBlocks
 from apps.history.models import Import
-from apps.history.services import readings, reversal
-from gridgene import archive
+from apps.history.services import census, reversal
+from apps.history.services.faults import nameable
 from gridgene.errors import InputError
-from gridgene.formats import histories, opendss, registers
-from gridgene.formats.history.meters import Meters
-from gridgene.formats.history.report import HistoryReport
+from gridgene.formats import opendss, registers
+from gridgene.formats.fields import read_fields
 from gridgene.formats.networks import read_network
-from gridgene.progress import part
-
-FILES_SHOWN = 10
 
 
 def is_opendss(batch: Batch) -> bool:
@@ -53,31 +47,41 @@ def _read_network(batch: Batch) -> Contents:
 def _read_meters(batch: Batch) -> Contents:
     grid = batch.grid
     equipped = equipment(grid)
-    listed = {
-        meter.name: meter
-        for file in batch.files
-        for meter in registers.read_meters(file, network=equipped.every_part, options=batch.options)
-    }
-    if not listed:
+    listed = {meter.name: meter for meter in equipped.meters}
+    named: dict[str, None] = {}
+    for file in batch.files:
+        table = read_fields(file, registers.METER_FIELDS, required=("meter",), options=batch.options)
+        unmentioned = [field for field in meters.PLACE if field not in table]
+        for meter in registers.meters_of(table, equipped.every_part):
+            known = listed.get(meter.name, meter)
+            listed[meter.name] = replace(meter, **{field: getattr(known, field) for field in unmentioned})
+            named[meter.name] = None
+    if not named:
         raise InputError("the table lists no meter", file=batch.files[0].name)
-    unlisted = () if grid.lists_meters else equipped.meter_names - listed.keys()
-    reporting = readings.reporting(grid.blocks.all(), unlisted)
-    summary = f"{len(listed):,} meters at {len({meter.bus for meter in listed.values()}):,} buses"
+    rows = [listed[name] for name in named]
+    reporting = {} if grid.lists_meters else census.current(grid).last_readings
+    places = {
+        "buses": {meter.bus for meter in rows if not meter.transformer},
+        "transformers": {meter.transformer for meter in rows} - {""},
+    }
+    summary = f"{len(rows):,} meters at " + " and ".join(
+        f"{len(names):,} {noun}" for noun, names in places.items() if names
+    )
 
     def store() -> None:
         with reversal.recorded(batch.row):
-            meters.list_meters(grid, list(listed.values()), keep=reporting)
+            meters.list_meters(grid, rows, keep=reporting)
 
     return Contents(summary, store)
 
 
 def _read_assets(batch: Batch) -> Contents:
     network = equipment(batch.grid).every_part
-    listed = [
-        asset
-        for file in batch.files
-        for asset in registers.read_assets(file, network=network, options=batch.options)
-    ]
+    components = nameable(batch.grid)
+    listed: list[registers.Asset] = []
+    for file in batch.files:
+        table = read_fields(file, registers.ASSET_FIELDS, required=("asset_id",), options=batch.options)
+        listed += registers.assets_of(table, network, components=components)
 
     def store() -> str:
         with reversal.recorded(batch.row):
@@ -89,44 +93,10 @@ def _read_assets(batch: Batch) -> Contents:
     )
 
 
-def _read_history(batch: Batch) -> Contents:
-    grid = batch.grid
-    scales = dict(known := meters.voltage_scales(grid))
-    known_meters = Meters(equipment(grid).every_part, meters.expected_meters(grid), scales)
-    staged = batch.enter_context(StagedBlocks(grid))
-    reports = histories.read_in_parts(
-        batch.files, staged.add, known_meters, batch.options, latest_allowed(), part(batch.progress, 0, 0.9)
-    )
-    batch.progress(0.9, "Storing")
-
-    def store() -> None:
-        batch.row.new_meters = readings.add_new_meters(grid, staged.meters)
-        readings.store_blocks(grid, staged.blocks(), source=batch.row)
-        batch.row.replaced = meters.keep_scales(grid, scales, known)
-
-    files = [archive.to_plain(report) for report in reports[:FILES_SHOWN]]
-    summary = f"{sum(report.readings for report in reports):,} readings of {len(staged.meters):,} meters"
-    return Contents(summary, store, _totals(reports), files)
-
-
-def _totals(reports: Sequence[HistoryReport]) -> dict[str, Any]:
-    totals: dict[str, Any] = {
-        name: sum(getattr(report, name) for report in reports)
-        for name in ("rows_kept", "rows_merged", "rows_refused")
-    }
-    for name in ("refusals", "missing"):
-        totals[name] = dict(
-            sum((Counter(getattr(report, name)) for report in reports), Counter()).most_common(50)
-        )
-    totals["start"] = min(report.start for report in reports if report.start).isoformat()
-    totals["end"] = max(report.end for report in reports if report.end).isoformat()
-    return totals
-
-
 READERS: dict[str, Callable[[Batch], Contents]] = {
     Import.Kind.NETWORK: _read_network,
     Import.Kind.METERS: _read_meters,
-    Import.Kind.HISTORY: _read_history,
+    Import.Kind.HISTORY: read_history,
     Import.Kind.FAULTS: read_outages,
     Import.Kind.ASSETS: _read_assets,
 }

@@ -7,20 +7,26 @@ from tempfile import TemporaryFile
 
 from apps.grids.models import Grid
 from apps.history.models import Block
-from apps.history.services.readings import encode, respelt
+from apps.history.services.readings import encode, overlap
+from gridgene.formats.history.ordering import merged
 from gridgene.readings import Readings
 
 
 class StagedBlocks(ExitStack):
     def __init__(self, grid: Grid) -> None:
         super().__init__()
-        self.meters: tuple[str, ...] = ()
-        self._grid, self._file = grid, self.enter_context(TemporaryFile())  # noqa: SIM115
+        self.meters: dict[str, None] = {}
+        self.count = 0
+        self.overwriting = 0  # of those readings
+        self._grid = grid
+        self._file = self.enter_context(TemporaryFile())  # noqa: SIM115
         self._heads: list[tuple[Block, int]] = []
 
     def add(self, readings: Readings) -> None:
-        readings = respelt(self._grid, readings)
-        self.meters = readings.meters
+        readings = merged(readings)  # Several files may repeat a reading.
+        self.meters |= dict.fromkeys(readings.meters)
+        self.count += len(readings)
+        self.overwriting += overlap(self._grid.blocks.all(), readings).overwriting
         for head in encode(readings):
             self._heads.append((head, self._file.write(head.data)))
             head.data = b""

@@ -5,6 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from gridgene.formats.options import Layout
+from gridgene.readings import QUANTITIES, Quantity
 
 VOLTAGE_UNITS = ["pu", "%", "V", "kV"]
 POWER_UNITS = ["W", "kW", "MW"]
@@ -12,7 +13,11 @@ PAGE_READINGS = 100_000
 
 
 class ReadingSerializer(serializers.Serializer[Any]):
-    """P and Q are net injections, so loads are negative. A quantity that is left out or null is missing."""
+    """P and Q are net injections, so loads are negative. A quantity that is left out or null is missing.
+
+    Each quantity may also name a phase, as in `volts_a` or `volts_ab`. Where a meter does not report `v_pu`,
+    `p_mw` or `q_mvar`, an answer has them worked out from its other channels.
+    """
 
     timestamp = serializers.DateTimeField()
     bus = serializers.CharField(help_text="The bus, or the name of a meter.")
@@ -20,9 +25,20 @@ class ReadingSerializer(serializers.Serializer[Any]):
     p_mw = serializers.FloatField(required=False, allow_null=True)
     q_mvar = serializers.FloatField(required=False, allow_null=True)
 
+    def get_fields(self) -> dict[str, Any]:
+        others = {
+            one.value: serializers.FloatField(required=False) for one in Quantity if one not in QUANTITIES
+        }
+        return super().get_fields() | others
+
 
 class StoredSerializer(serializers.Serializer[Any]):
     stored = serializers.IntegerField()
+    notes = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        help_text="Of a file: what was stored, but looks wrong.",
+    )
     refusals = serializers.DictField(
         child=serializers.IntegerField(), required=False, help_text="Of a file: rows left out, by reason."
     )
@@ -62,6 +78,12 @@ class ReadingOptionsSerializer(serializers.Serializer[Any]):
     nominal_volts = serializers.FloatField(required=False, min_value=1e-3, max_value=2e6)
     loads_positive = serializers.BooleanField(
         required=False, help_text="The file counts consumption as positive."
+    )
+    good_quality = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        max_length=100,
+        help_text="The codes of a quality column that mark a good reading.",
     )
     missing = serializers.ListField(
         child=serializers.CharField(),

@@ -3,8 +3,8 @@
 Storing a reading does nothing for this. Whoever asks takes in the blocks that have come since the last time.
 """
 
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import cached_property
 from uuid import UUID, uuid4
 
@@ -14,11 +14,14 @@ from django.db.models import Sum
 from apps.grids.models import Grid
 from apps.history import blocks
 from apps.history.models import Block, Census
-from apps.history.services.readings import first_blocks, overlap, resolved, without_repeats
+from apps.history.services.readings import between, first_blocks, overlap, resolved
 from apps.jobs import services as jobs
-from gridgene.readings import TIME, Readings, to_datetime
+from gridgene.cataloguing import find_intervals
+from gridgene.formats.history.ordering import merged
+from gridgene.readings import TIME, Channel, Readings, to_datetime
 
-RECENT_READINGS = 9  # of each meter: enough to show its interval despite a gap or two
+RECENT_READINGS = 9  # of each channel: enough to show its interval despite a gap or two
+SILENT_AFTER = timedelta(days=3)  # behind the grid's newest reading; smart meters may be this late
 STEP_READINGS = 1_000_000  # a fraction of a second's work
 
 
@@ -28,7 +31,7 @@ class Tally:
 
     last_block: int = 0
     count: int = 0  # A meter and time counts once, however often it was sent.
-    recent: Readings = Readings.join([])  # noqa: RUF009  # with a column for every measurand of the grid
+    recent: Readings = field(default_factory=lambda: Readings.join([]))  # each channel's last few
 
     @cached_property
     def last_times(self) -> np.ndarray:
@@ -42,6 +45,25 @@ class Tally:
         """By meter, removed ones too."""
         times = zip(self.recent.meters, self.last_times, strict=True)
         return {name: to_datetime(time) for name, time in times if not np.isnat(time)}
+
+    @property
+    def newest_at(self) -> datetime | None:
+        return to_datetime(self.recent.times.max()) if len(self.recent) else None
+
+    @cached_property
+    def intervals(self) -> dict[str, timedelta]:
+        """How often each meter has reported lately, if it has twice."""
+        return find_intervals([self.recent])
+
+    @cached_property
+    def channels(self) -> list[Channel]:
+        """All that were ever reported."""
+        return _channels(self.recent)
+
+    @cached_property
+    def live_channels(self) -> list[Channel]:
+        """Those that are not silent."""
+        return _channels(between(self.recent, self.newest_at and self.newest_at - SILENT_AFTER, None))
 
 
 def current(grid: Grid | UUID) -> Tally:
@@ -99,7 +121,7 @@ def _caught_up(grid_id: UUID, tally: Tally) -> Tally:
         earlier = rows.filter(pk__lte=tally.last_block)
         new = sum(len(part) - overlap(earlier, _late(part, tally)).repeated for part in parts)
         recent = [part for part in (tally.recent, *map(_latest, parts)) if len(part)]
-        tally = Tally(ids[-1], tally.count + new, _latest(without_repeats(Readings.join(recent))))
+        tally = Tally(ids[-1], tally.count + new, _latest(merged(Readings.join(recent))))
     return tally
 
 
@@ -110,6 +132,20 @@ def _late(readings: Readings, tally: Tally) -> Readings:
 
 
 def _latest(readings: Readings) -> Readings:
+    """The rows that hold the last few values of any channel."""
     order = np.lexsort((readings.times, readings.meter_index))
-    ends = np.cumsum(np.bincount(readings.meter_index))[readings.meter_index[order]]
-    return readings[order[np.arange(len(order)) >= ends - RECENT_READINGS]]
+    is_kept = np.zeros(len(readings), bool)
+    for column in readings.values.T:
+        rows = order[~np.isnan(column[order])]
+        meters = readings.meter_index[rows]
+        ends = np.cumsum(np.bincount(meters))[meters]
+        is_kept[rows[np.arange(len(rows)) >= ends - RECENT_READINGS]] = True
+    return readings[is_kept]
+
+
+def _channels(readings: Readings) -> list[Channel]:
+    return [
+        Channel(readings.meters[meter], measurand.quantity, measurand.phase)
+        for measurand, column in zip(readings.measurands, readings.values.T, strict=True)
+        for meter in np.unique(readings.meter_index[~np.isnan(column)]).tolist()
+    ]

@@ -18,11 +18,18 @@ from apps.history.services import entries
 from apps.tenants.services.audit import audit
 from gridgene import archive, faults
 from gridgene.errors import InputError
+from gridgene.network.model import Component
 
 
 def read_faults(grid: Grid) -> tuple[faults.Fault, ...]:
     rows = grid.faults.select_related("component").defer("by_hand").order_by("time")
     return tuple(row.plain for row in rows)
+
+
+def nameable(grid: Grid) -> list[Component]:
+    """The grid's components, and those that its faults still name after a network was corrected."""
+    logged = grid.components.filter(pk__in=grid.faults.values("component"))
+    return list(dict.fromkeys([*equipment(grid).components, *(row.plain for row in logged)]))
 
 
 def read_steps(grid: Grid) -> Iterator[faults.Fault]:

@@ -6,6 +6,7 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 from django.core.files import File
 from django.db import transaction
+from django.db.models import Sum
 from django.utils import timezone
 
 from apps.core.access import Actor, Permission
@@ -14,7 +15,7 @@ from apps.grids.models import Grid, NetworkChange
 from apps.grids.services import meters, networks
 from apps.grids.services.grids import lock
 from apps.history.models import Import, id_of
-from apps.history.services import census, entries, readings, reversal, summaries, uploads
+from apps.history.services import census, entries, reversal, scales, summaries, uploads
 from apps.jobs import services as jobs
 from apps.jobs.models import Job
 from apps.tenants.services.audit import audit
@@ -112,16 +113,14 @@ def _undo_network(change: NetworkChange, actor: Actor) -> str:
 def _undo_history(row: Import) -> str:
     assert row.grid
     grid = lock(row.grid)
-    counts = dict(row.blocks.values_list("pk", "count"))
+    count = row.blocks.aggregate(total=Sum("count", default=0))["total"]
     summaries.forget(grid, row.blocks.all())
     census.forget(grid)
     row.blocks.all().delete()
-    later = grid.blocks.filter(pk__gt=min(counts, default=0))
-    unused = row.replaced.keys() - readings.reporting(later, row.replaced)
-    meters.restore_scales(grid, {name: row.replaced[name] for name in unused})
+    scales.take_back(grid, row)
     if row.new_meters and not grid.lists_meters:
-        meters.forget(grid, set(row.new_meters) - readings.reporting(later, row.new_meters))
-    return f"{sum(counts.values()):,} readings removed"
+        meters.forget(grid, row.new_meters - census.current(grid).last_readings.keys())
+    return f"{count:,} readings removed"
 
 
 def _undo_faults(row: Import, actor: Actor) -> str:

@@ -1,8 +1,8 @@
 """Storing and reading a grid's readings."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import pairwise
@@ -15,13 +15,12 @@ from django.utils import timezone
 
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
-from apps.grids.services.meters import add_meters
+from apps.grids.services.meters import add_meters, set_nominal_volts
 from apps.history import blocks
 from apps.history.grouping import regroup
 from apps.history.models import Block, Import
 from apps.jobs import services as jobs
-from gridgene.formats.history.merging import merged
-from gridgene.formats.names import folded
+from gridgene.formats.history.ordering import merged
 from gridgene.readings import Meter, Readings, to_datetime, to_instant
 
 BLOCK_READINGS = 32_768  # About 360 kB: few rows to a year, and little to decode for a day.
@@ -46,12 +45,19 @@ class Overlap:
     overwriting: int  # those of them that have a value for the same channel
 
 
-def store(grid: Grid, readings: Readings, *, source: Import | None = None) -> None:
+def store(
+    grid: Grid,
+    readings: Readings,
+    *,
+    source: Import | None = None,
+    nominal_volts: Mapping[str, float] | None = None,
+) -> None:
     """Keep the readings, and have them matched. Names that are new to the grid become its meters."""
     if len(readings):
-        readings = respelt(grid, readings)
-        # In a transaction of its own: deleting a grid locks its jobs first, and then its row.
+        # In transactions of their own: deleting a grid locks its jobs first, and then its row.
         add_new_meters(grid, readings.meters)
+        if nominal_volts:
+            set_nominal_volts(grid, nominal_volts)
         store_blocks(grid, encode(readings), source=source)
 
 
@@ -61,16 +67,6 @@ def add_new_meters(grid: Grid, names: Iterable[str]) -> list[str]:
     if new := [name for name in names if name not in known]:
         add_meters(grid, [Meter(name, name) for name in new])
     return new
-
-
-def respelt(grid: Grid, readings: Readings) -> Readings:
-    """A grid that takes any name still takes `MILL` for the `Mill` that it has."""
-    known = equipment(grid).meter_names
-    if known.issuperset(readings.meters):
-        return readings
-    spellings = {folded(name): name for name in known}
-    names = tuple(name if name in known else spellings.get(folded(name), name) for name in readings.meters)
-    return replace(readings, meters=names) if len(set(names)) == len(names) else readings
 
 
 def encode(readings: Readings) -> list[Block]:
@@ -166,12 +162,7 @@ def resolved(
     meters: Collection[str] | None = None,
 ) -> list[Readings]:
     """As `read` gives them, but with one reading to a meter and time, and each part in order of time."""
-    return [in_time_order(without_repeats(part)) for part in _grouped(rows, start, end, meters)]
-
-
-def without_repeats(readings: Readings) -> Readings:
-    times, meter_index, values = merged(readings.times, readings.meter_index, readings.values)
-    return replace(readings, times=times, meter_index=meter_index, values=values)
+    return [in_time_order(merged(part)) for part in _grouped(rows, start, end, meters)]
 
 
 def _grouped(
@@ -185,11 +176,23 @@ def _grouped(
     return regroup(pieces)
 
 
-def stretches(
+def _stretches(
     rows: QuerySet[Block], start: datetime | None, end: datetime | None, part_readings: int
 ) -> Iterator[tuple[datetime | None, datetime | None]]:
     """The time from `start` to `end`, cut into stretches whose readings take little memory."""
     return pairwise([start, *cuts(within(rows, start, end), start, part_readings), end])
+
+
+def in_parts(
+    rows: QuerySet[Block],
+    start: datetime,
+    end: datetime,
+    part_readings: int,
+    meters: Collection[str] | None = None,
+) -> Iterator[Readings]:
+    """What `resolved` gives, a stretch at a time."""
+    for bounds in _stretches(rows, start, end, part_readings):
+        yield from resolved(within(rows, *bounds), *bounds, meters)
 
 
 def in_order(
@@ -200,7 +203,7 @@ def in_order(
     meters: Collection[str] | None = None,
 ) -> Iterator[Readings]:
     """One reading to a meter and time, in order of time, a stretch at a time."""
-    for bounds in stretches(grid.blocks.all(), start, end, part_readings):
+    for bounds in _stretches(grid.blocks.all(), start, end, part_readings):
         if parts := resolved(blocks_between(grid, *bounds), *bounds, meters):
             yield in_time_order(Readings.join(parts))
 
@@ -251,16 +254,6 @@ def in_time_order(readings: Readings) -> Readings:
 
 def _is_in_order(readings: Readings) -> bool:
     return bool((readings.times[:-1] <= readings.times[1:]).all())
-
-
-def reporting(rows: QuerySet[Block], meters: Collection[str]) -> set[str]:
-    """Those of the meters that have a reading in these blocks."""
-    silent = set(meters)
-    for data in rows.values_list("data", flat=True).iterator(chunk_size=20):
-        if not silent:
-            break
-        silent.difference_update(blocks.decode(data).meters)
-    return set(meters) - silent
 
 
 def between(readings: Readings, start: datetime | None, end: datetime | None) -> Readings:

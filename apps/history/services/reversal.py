@@ -11,6 +11,10 @@ from apps.grids.models import Grid
 from apps.grids.services import assets, meters
 from apps.grids.services.grids import lock
 from apps.history.models import Import
+from apps.history.services import scales
+
+# Left out where they are empty, so that the digests of tables that were imported without them still hold.
+_OPTIONAL = {Import.Kind.METERS: ("line", "transformer"), Import.Kind.ASSETS: ("phase",)}
 
 
 @contextmanager
@@ -18,8 +22,9 @@ def recorded(row: Import) -> Iterator[None]:
     """Around the storing of the import."""
     assert row.grid
     before = _contents(lock(row.grid), row.kind)
-    yield
-    row.replaced = {"before": before, "after": _digest(_contents(lock(row.grid), row.kind))}
+    with scales.recorded(row.grid, row):
+        yield
+    row.replaced |= {"before": before, "after": _digest(_contents(lock(row.grid), row.kind))}
 
 
 def put_back(row: Import) -> str:
@@ -29,23 +34,22 @@ def put_back(row: Import) -> str:
         raise Conflict(f"The {name} has changed since. Undo later imports first, or upload a corrected one.")
     restore = meters.restore if row.kind == Import.Kind.METERS else assets.restore
     restore(grid, **row.replaced["before"])
+    scales.take_back(grid, row)
     return f"The {name} is as it was before"
 
 
 def _contents(grid: Grid, kind: str) -> dict[str, Any]:
     """The arguments of the service that restores them, as JSON values."""
-    contents: dict[str, Any]
     if kind == Import.Kind.METERS:
-        rows = grid.meters.values("id", "name", *meters.PLACE, "position")
-        # Empty ones are left out, so that a digest does not change when meters gain a field.
-        contents = {
-            "rows": [
-                {name: value for name, value in row.items() if value != "" or name == "phase"} for row in rows
-            ],
-            "are_listed": grid.lists_meters,
-        }
+        rows: Any = grid.meters.values("id", "name", *meters.PLACE, "position")
+        contents: dict[str, Any] = {"are_listed": grid.lists_meters}
     else:
-        contents = {"rows": list(grid.assets.order_by("pk").values("id", *assets.FIELDS))}
+        rows = grid.assets.order_by("pk").values("id", *assets.FIELDS)
+        contents = {}
+    optional = _OPTIONAL[Import.Kind(kind)]
+    contents = {
+        "rows": [{name: row[name] for name in row if row[name] or name not in optional} for row in rows]
+    } | contents
     return dict(json.loads(json.dumps(contents, default=str)))
 
 

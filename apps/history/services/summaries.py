@@ -17,7 +17,8 @@ from apps.grids.services.equipment import equipment
 from apps.grids.services.grids import lock, revise
 from apps.history import blocks, tiles
 from apps.history.models import Block, Summary
-from apps.history.services.readings import BLOCK_READINGS, between, of_meters, resolved, stretches, within
+from apps.history.services.readings import BLOCK_READINGS, between, in_parts, of_meters
+from apps.history.services.totals import Totals
 from apps.history.tiles import Tile
 from apps.jobs import services as jobs
 from apps.jobs.runner import Run
@@ -33,12 +34,13 @@ MOST_IDS = 10_000  # in one query, for SQLite
 def outline(
     grid: Grid, start: datetime, end: datetime, resolution: timedelta, meters: Collection[str] | None = None
 ) -> Iterator[Readings]:
-    """Parts, each in order of time, that have the extremes of every meter's readings.
+    """Parts, each in order of time, that have the extremes of every meter's channels and totals.
 
     A time may be early by up to `resolution`, and readings that near to either end may count too.
     """
     uncounted = list(_uncounted(grid.blocks.all()).values_list("first_at", "last_at"))
-    stored = _stored(_overlapping(grid, start, end).filter(level__lte=tiles.level_for(resolution)))
+    near = _overlapping(grid, start, end).filter(level__lte=tiles.level_for(resolution))
+    stored = _stored(near.filter(scaling=equipment(grid).scaling))
     usable = tiles.outermost(stored.keys() - tiles.touched(list(stored), uncounted))
     largest = sorted(usable, reverse=True)[:MOST_SUMMARIES]
     rows = Summary.objects.filter(pk__in=[stored[tile] for tile in largest] or [0]).order_by("first_at")
@@ -50,15 +52,9 @@ def outline(
         yield of_meters(between(blocks.decode(data), start - (start - tile.start) % tile.cell, end), meters)
     outside = grid.blocks.filter(*(~Q(first_at__gte=since, last_at__lt=until) for since, until in covered))
     edges = np.array([to_instant(time) for stretch in covered for time in stretch], TIME)
-    for part in _readings(outside, start, end, meters):
+    totals = Totals(grid, meters)
+    for part in map(totals.add, in_parts(outside, start, end, PART_READINGS, meters)):
         yield part[np.searchsorted(edges, part.times, side="right") % 2 == 0]
-
-
-def _readings(
-    rows: QuerySet[Block], start: datetime, end: datetime, meters: Collection[str] | None = None
-) -> Iterator[Readings]:
-    for bounds in stretches(rows, start, end, PART_READINGS):
-        yield from resolved(within(rows, *bounds), *bounds, meters)
 
 
 def summarise(run: Run) -> None:
@@ -68,6 +64,7 @@ def summarise(run: Run) -> None:
     uncounted = {pk: tuple(span) for pk, is_summarised, *span in heads if not is_summarised}
     stored = _stored(grid.summaries.all())
     stale = tiles.touched(list(stored), (span[:2] for span in uncounted.values()))
+    stale |= _stored(grid.summaries.exclude(scaling=equipment(grid).scaling)).keys()
     sound = {tile: pk for tile, pk in stored.items() if tile not in stale}
     least = max(BLOCK_READINGS, READINGS_TO_A_CELL * tiles.CELLS * len(equipment(grid).meters))
     wanted = [tile for tile in tiles.crowded([head[2:] for head in heads], least) if tile not in sound]
@@ -83,13 +80,18 @@ def summarise(run: Run) -> None:
 
 
 def summarise_where_due(utility_id: UUID) -> None:
-    """Where new readings add up to a block, or fall in a summary."""
+    """Where new readings add up to a block, or fall in a summary, or a meter's scale was corrected."""
     uncounted = _uncounted(Block.objects.filter(grid__utility=utility_id))
     many = uncounted.values("grid").annotate(readings=Sum("count")).filter(readings__gte=BLOCK_READINGS)
     late = uncounted.filter(
         Exists(Summary.objects.filter(grid=OuterRef("grid"), last_at__gte=OuterRef("first_at")))
     )
-    for grid_id in {*many.values_list("grid", flat=True), *late.values_list("grid", flat=True).distinct()}:
+    scalings = Summary.objects.filter(grid__utility=utility_id).values_list("grid", "scaling").distinct()
+    grids = Grid.objects.filter(utility=utility_id).in_bulk()
+    due = {pk for pk, scaling in scalings if pk in grids and scaling != equipment(grids[pk]).scaling}
+    for grid_id in due.union(
+        many.values_list("grid", flat=True), late.values_list("grid", flat=True).distinct()
+    ):
         jobs.wake("summarise", utility_id=utility_id, grid_id=grid_id)
 
 
@@ -117,15 +119,15 @@ def _stored(rows: QuerySet[Summary]) -> dict[Tile, int]:
 def _make(grid: Grid, wanted: list[Tile], sound: dict[Tile, int]) -> dict[Tile, bytes]:
     """As many as a turn has time for, each from its halves' summaries if they have any."""
     made: dict[Tile, bytes] = {}
+    totals = Totals(grid)
     deadline = time.monotonic() + TURN_SECONDS
     for tile in wanted:
         kept = Summary.objects.filter(pk__in=[sound[half] for half in tile.halves if half in sound])
         found = made | {Tile(row.level, row.place): row.data for row in kept}
         parts = [blocks.decode(found[half]) for half in tile.halves if half in found]
         if rest := [half for half in tile.halves if half not in found]:
-            parts += (
-                tiles.extremes(one, tile) for one in _readings(grid.blocks.all(), rest[0].start, rest[-1].end)
-            )
+            unsummarised = in_parts(grid.blocks.all(), rest[0].start, rest[-1].end, PART_READINGS)
+            parts += (tiles.extremes(totals.add(part), tile) for part in unsummarised)
         made[tile] = blocks.encode(tiles.extremes(Readings.join(parts), tile))
         if time.monotonic() > deadline:
             break
@@ -135,7 +137,13 @@ def _make(grid: Grid, wanted: list[Tile], sound: dict[Tile, int]) -> dict[Tile, 
 def _row(grid: Grid, tile: Tile, data: bytes) -> Summary:
     last_at = tile.end - timedelta.resolution
     return Summary(
-        grid=grid, level=tile.level, place=tile.place, first_at=tile.start, last_at=last_at, data=data
+        grid=grid,
+        level=tile.level,
+        place=tile.place,
+        first_at=tile.start,
+        last_at=last_at,
+        scaling=equipment(grid).scaling,
+        data=data,
     )
 
 

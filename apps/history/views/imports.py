@@ -96,7 +96,7 @@ class Upload(UploadOutageLog):
         return Import.Kind(kind) if kind in Import.Kind else Import.Kind.HISTORY
 
     def context(self) -> dict[str, Any]:
-        kinds = [kind for kind in Import.Kind if kind != Import.Kind.ASSETS or self.actor.may["administer"]]
+        kinds = [kind for kind in Import.Kind if kind != Import.Kind.ASSETS or self.actor.may["assets"]]
         return {"kinds": kinds}
 
 

@@ -40,7 +40,8 @@ class Assets(ScopedViewSet):
         """Add or update a grid's assets by your own ids, all or nothing. Those not named stay."""
         register = self.validated(serializers.RegisterSerializer)
         entries = [registers.Asset(**entry) for entry in register["assets"]]
-        return Response(asdict(upsert_assets(register["grid"], entries, actor=self.actor)))
+        emptied = [entry.keys() - {"asset_id", "mrid"} for entry in register["assets"]]
+        return Response(asdict(upsert_assets(register["grid"], entries, actor=self.actor, emptied=emptied)))
 
     def destroy(self, request: Request, **kwargs: Any) -> Response:
         """Take it off the register. Its component keeps its warnings and faults."""

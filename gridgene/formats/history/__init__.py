@@ -1,1 +1,1 @@
-"""The steps between a history's table and its readings. `gridgene.formats.histories` runs them."""
+"""The steps between a history's table and its readings. `reader` runs them."""

@@ -180,3 +180,24 @@ def test_the_nominal_volts_follow_a_corrected_ratio(customers, curator):
     url = f"/api/v1/grids/{customers.pk}/meters/{customers.meters.first().pk}/"
     assert curator.api.patch(url, {"ratio": 2}).json()["nominal_volts"] == 120
     assert curator.api.patch(url, {"ratio": 4, "nominal_volts": 100}).json()["nominal_volts"] == 100
+
+
+def test_an_asset_keeps_what_is_not_mentioned_until_it_is_emptied(grid, admin):
+    def send(**entry):
+        admin.api.post("/api/v1/assets/", {"grid": grid.pk, "assets": [{"asset_id": "A"} | entry]})
+        asset = grid.assets.get()
+        return asset.name, str(asset.component), asset.phase
+
+    assert send(name="Span 4", component={"kind": "line", "name": "L1"}, phase="B") == (
+        "Span 4",
+        "line L1",
+        "B",
+    )
+    assert send(mrid="m1") == ("Span 4", "line L1", "B")
+    assets.upsert_assets(grid, [Asset("A")], actor=None)  # as a file gives it
+    assert send(component=None) == ("Span 4", "None", "B")
+
+
+@pytest.mark.parametrize(("text", "count"), [("transformer t1", 2), ("M2", 1), ("service m1", 1), ("T", 0)])
+def test_meters_are_found_by_name_or_place(customers, viewer, text, count):
+    assert len(viewer.client.get(f"/grids/{customers.pk}/meters/", {"search": text}).context["page"]) == count

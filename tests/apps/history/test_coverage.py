@@ -1,8 +1,10 @@
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from apps.grids.services.meters import choose_buses
+from apps.history.services.readings import store
 
 
 @pytest.fixture
@@ -30,3 +32,34 @@ def test_fewer_meters_and_fewer_quantities_see_less(wired, sights, curator, uplo
 def test_a_grid_with_no_network_is_told_so(grid, viewer):
     assert viewer.api.get(f"/api/v1/grids/{grid.pk}/coverage/").status_code == 409
     assert "has no network yet" in viewer.client.get(f"/grids/{grid.pk}/coverage/").text
+
+
+@pytest.fixture
+def patchy(wired, feeder):
+    """Of ten weeks, meter 18 lacks the last 46 days, and meter 6 the 6 days before the last."""
+    found = feeder.history.to_readings()
+    age = (found.times.max() - found.times) / np.timedelta64(1, "D")
+    name = np.array(found.meters)[found.meter_index]
+    store(wired, found[~((name == "18") & (age < 46)) & ~((name == "6") & (age >= 1) & (age < 7))])
+    return wired
+
+
+def test_a_meter_that_has_been_silent_for_46_days_is_not_counted_on(patchy, sights, viewer):
+    sights()
+    page = viewer.client.get(f"/grids/{patchy.pk}/coverage/")
+    assert (page.context["metering"]["full"], page.context["metering"]["silent"]) == (32, 1)
+    assert "No meter is reporting" in page.text  # The whole history is old.
+
+
+def test_meters_are_listed_worst_first_and_a_new_reading_shows_at_once(patchy, viewer, admin, run_jobs):
+    url = f"/api/v1/grids/{patchy.pk}/completeness/"
+    assert viewer.api.get(url).status_code == 202
+    run_jobs()
+    silent, gaps, whole, *_ = viewer.api.get(url).json()["results"]
+    assert [(one["meter"], one["state"]) for one in (silent, gaps)] == [("18", "silent"), ("6", "gaps")]
+    assert [one["completeness"] for one in (silent, gaps, whole)] == pytest.approx([0, 24 / 30, 1], abs=0.01)
+    assert (silent["last_at"], gaps["interval_seconds"]) == ("2024-03-24T23:45:00Z", 900)
+    reading = {"timestamp": whole["last_at"], "bus": "18", "v_pu": 1}
+    admin.api.post(f"/api/v1/grids/{patchy.pk}/readings/", reading)
+    [record] = viewer.client.get(f"/grids/{patchy.pk}/completeness/?search=bus 18").context["page"]
+    assert (record.state, record.channels) == ("gaps", ["v_pu"])

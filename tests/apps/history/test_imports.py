@@ -184,34 +184,6 @@ def test_the_sample_files_import(grid, upload, viewer):
     assert grid.faults.count() == 30
 
 
-def volts(hour, value, count=12):
-    return "timestamp,bus,volts\n" + "".join(
-        f"2025-01-01T{hour:02}:{m:02}Z,2,{value}\n" for m in range(count)
-    )
-
-
-def post_csv(person, grid, text):
-    return person.api.post(f"/api/v1/grids/{grid.pk}/readings/", text, content_type="text/csv")
-
-
-def test_a_meters_volts_keep_one_scale_until_their_import_is_undone(grid, upload, admin):
-    first = upload(grid, "history", {"a.csv": volts(0, 7500)})
-    admin.api.post(first["url"] + "undo/")
-    upload(grid, "history", {"b.csv": volts(0, 7700)})  # nearest to 7,970 V
-    upload(grid, "history", {"c.csv": volts(1, 7500)})  # nearest to 7,200 V
-    post_csv(admin, grid, volts(2, 4160, count=1))
-    expected = [7700 / 7970] * 12 + [7500 / 7970] * 12 + [4160 / 7970]
-    assert [row[2] for row in stored(admin, grid)] == pytest.approx(expected)
-    assert "7970 V" in post_csv(admin, grid, volts(3, 120)).json()["detail"]
-
-
-@pytest.mark.parametrize(("reading", "options"), [(12_660 / 3**0.5, {}), (110, {"nominal_volts": 110})])
-def test_a_live_reading_in_volts_is_scaled_like_the_history(wired, upload, admin, reading, options):
-    upload(wired, "history", {"a.csv": volts(0, reading)}, **options)
-    post_csv(admin, wired, volts(1, reading, count=1))
-    assert [row[2] for row in stored(admin, wired)] == pytest.approx([1] * 13)
-
-
 def test_meter_tables_are_undone_last_first(wired, upload, admin):
     before = equipped(wired).meters
     first = upload(wired, "meters", {"m.csv": "meter,bus\nM1,18\n5,5\n"})

@@ -98,7 +98,14 @@ def test_the_query_says_how_a_table_is_read(wired, operator):
         "POST", url + "?day_first=true&loads_positive=true&zone=Asia/Tokyo", text, "text/csv"
     )
     assert operator.api.get(url).json()["results"] == [
-        {"timestamp": "2025-01-31T23:00:00Z", "bus": "2", "v_pu": None, "p_mw": -0.0015, "q_mvar": None}
+        {
+            "timestamp": "2025-01-31T23:00:00Z",
+            "bus": "2",
+            "v_pu": None,
+            "p_mw": -0.0015,
+            "q_mvar": None,
+            "kw": -1.5,
+        }
     ]
 
 

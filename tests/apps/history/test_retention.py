@@ -1,14 +1,18 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
+from unittest import mock
 
 import numpy as np
 import pytest
 from django.utils import timezone
 
+from apps.grids.services.grids import create_grid
 from apps.history.models import Block
 from apps.history.services import census, holds
 from apps.history.services.entries import add_faults
 from apps.history.services.readings import read, store
 from apps.history.services.retention import AFTERMATH, RUN_UP_INTERVALS, remove_old_readings
+from apps.jobs.models import Job
+from apps.jobs.sweeper import start_periodic_jobs
 from gridgene.faults import Fault
 from gridgene.readings import Readings, to_datetime
 from gridgene.warning.signature.survey import HORIZONS
@@ -71,3 +75,24 @@ def test_the_readings_behind_a_gene_outlast_its_fault(version, feeder):
     behind = {time for time in before if any(fault - RUN_UP <= time <= fault for fault in sources)}
     assert behind
     assert behind <= times(grid)
+
+
+def test_the_daily_job_trims_only_the_grid_that_asks(aged, admin, feeder, run_jobs):
+    other = create_grid(actor=admin.actor, name="Kept")
+    store(other, feeder.history[:10].to_readings())
+    Block.objects.update(received_at=timezone.now() - timedelta(days=31))
+    url = f"/api/v1/grids/{aged.pk}/"
+    admin.api.patch(url, {"retention_days": aged.retention_days})
+    start_periodic_jobs()
+    with mock.patch("django.utils.timezone.now", return_value=timezone.now() + timedelta(days=1)):
+        cutoff = timezone.now() - timedelta(days=aged.retention_days)
+        run_jobs()
+    kept = feeder.history[feeder.history.count_before(cutoff) :].to_readings()
+    removed = len(feeder.history.to_readings()) - len(kept)
+    assert Job.objects.get(kind="retention", utility=aged.utility).result == {
+        "summary": f"{removed:,} readings removed"
+    }
+    [first, *_] = admin.api.get(url + "readings/").json()["results"]
+    assert datetime.fromisoformat(first["timestamp"]) == to_datetime(kept.times[0])
+    assert f"{len(kept):,} readings" in admin.client.get(f"/grids/{aged.pk}/data/").text
+    assert len(times(other)) == 10

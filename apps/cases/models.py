@@ -78,6 +78,7 @@ class Case(Scoped):
     ended_in_outage = models.BooleanField(default=False, help_text="It cleared as buses lost their voltage.")
     created_at = models.DateTimeField(auto_now_add=True)
     in_planned_work = models.BooleanField(default=False)  # when it was raised
+    outlasted_planned_work = models.BooleanField(default=False)
     in_storm = models.BooleanField(default=False)
 
     state = models.CharField(max_length=14, choices=State, default=State.UNACKNOWLEDGED)
@@ -143,10 +144,11 @@ class Case(Scoped):
 
     @property
     def suppressed(self) -> str | None:
-        """Why nobody is to be notified of it now. One that outlasts its planned work escalates."""
+        """Why nobody is to be notified of it now. Planned work excuses it only while the work lasts."""
         if self.state == State.SHELVED:
             return "shelved"
-        return "planned_work" if self.in_planned_work and not self.escalated_at else None
+        is_excused = self.in_planned_work and not (self.outlasted_planned_work or self.escalated_at)
+        return "planned_work" if is_excused else None
 
 
 class Entry(Scoped):

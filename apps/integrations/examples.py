@@ -18,7 +18,7 @@ _EVENT = {
         "component": _COMPONENT,
         "headline": _HEADLINE,
         "priority": "medium",
-        "finding": {"defect": "contact", "phase": "B", "size": 0.8, "unit": "ohm", "customers": 42},
+        "finding": {"defect": "bad_contact", "phase": "B", "size": 0.8, "unit": "ohm", "customers": 42},
         "suppressed": None,
     },
 }

@@ -127,6 +127,19 @@ def escalate(case: Case) -> None:
         report(case, "escalated", "Escalated: nobody has acknowledged it")
 
 
+@transaction.atomic
+def outlast_planned_work(case: Case) -> None:
+    """Nobody has been told of it yet. An urgent one escalates, and any other comes up as if new."""
+    hold(case)
+    if case.state != State.UNACKNOWLEDGED or case.suppressed != "planned_work":
+        return
+    change(case, outlasted_planned_work=True)
+    if case.priority == Priority.HIGH:
+        escalate(case)
+    else:
+        raise_again(case, "Still there after the planned work")
+
+
 def _move(case: Case, sources: tuple[State, ...], state: State, **values: object) -> None:
     hold(case)
     if case.state not in sources:

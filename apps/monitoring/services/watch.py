@@ -5,7 +5,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q
 
 from apps.cases.models import Case, Priority, State
 from apps.cases.services import life, review
@@ -74,9 +73,10 @@ def _keep_notice(status: Status, kind: str, since: datetime | None, *, is_over: 
 
 def _escalate(status: Status) -> None:
     """Nobody has been told of a warning that outlasts its planned work, so that one does not wait."""
-    due = Q(in_planned_work=True)
-    if minutes := Policy.of(status.grid).escalate_after_minutes:
-        due |= Q(state_at__lte=status.now - timedelta(minutes=minutes))
     waiting = status.grid.cases.filter(kind=Case.Kind.WARNING, state=State.UNACKNOWLEDGED, escalated_at=None)
-    for case in waiting.filter(due, priority=Priority.HIGH)[:ESCALATIONS_A_ROUND]:
-        life.escalate(case)
+    for case in waiting.filter(in_planned_work=True, outlasted_planned_work=False)[:ESCALATIONS_A_ROUND]:
+        life.outlast_planned_work(case)
+    if minutes := Policy.of(status.grid).escalate_after_minutes:
+        due = waiting.filter(priority=Priority.HIGH, state_at__lte=status.now - timedelta(minutes=minutes))
+        for case in due[:ESCALATIONS_A_ROUND]:
+            life.escalate(case)

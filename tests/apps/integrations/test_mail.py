@@ -249,3 +249,13 @@ def test_a_silent_source_of_the_whole_utility_is_told_to_those_who_see_every_gri
             events.record(f"source.{kind}", source | {"title": title}, utility_id=utility.pk, grid_id=None)
         assert subjects(inbox(person=admin)) == [f"[Riverside Power] {subject}: {title}"]
     assert inbox() == []
+
+
+def test_a_warning_of_low_priority_that_outlasts_planned_work_is_told_once(inbox, warn, grid, admin):
+    work = periods.add_period(grid, actor=admin.actor, kind="planned")
+    case = warn(priority="low")
+    periods.end_period(work, actor=admin.actor)
+    for expected in ["[Feeder 33] Reopened: warning for line L9"], []:
+        life.outlast_planned_work(case)
+        assert subjects(inbox()) == expected
+    assert case.escalated_at is None

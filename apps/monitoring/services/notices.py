@@ -78,7 +78,8 @@ def keep(
         lasting = {one.meter: one.started_at for one in found if one.ended_at is None}
         ends = {one.meter: one.ended_at for one in found if one.ended_at}
         for meter in singles.keys() - lasting.keys():
-            if at := ends.get(meter, checked_at):
+            has_ended = meter in ends and ends[meter] >= singles[meter].started_at
+            if at := ends[meter] if has_ended else checked_at:
                 end(singles.pop(meter), at)
         _tell_past(grid, kind, [one for one in found if one.ended_at], customers)
         if not is_current:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from gridgene.warning.backtest import Trial
     from gridgene.warning.curation.pruning import SizeTrial
 
-_SYMBOLS = ("circle", "square", "diamond")
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up")
 _SHARE_AXIS = {"tickformat": ".0%", "range": [-0.03, 1.03]}
 
 

@@ -79,6 +79,12 @@ class BacktestForm(forms.Form):
         max_length=50,
         help_text="Such as 1/week or 12/hour. Left empty, the grid's own.",
     )
+    gene_table = forms.ModelChoiceField(
+        Version.objects.select_related("grid").defer("removed").order_by("-number"),
+        label="Also test the curation of",
+        required=False,
+        help_text="Its decisions are applied to what is trained, and that table is replayed too.",
+    )
 
     def clean_budget(self) -> float | None:
         try:

@@ -1,13 +1,13 @@
 """Train on the start of a history, replay the rest as if it were live, and score the warnings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import numpy as np
 
 from gridgene.errors import InputError
-from gridgene.genes import Origin
+from gridgene.genes import Gene, Origin
 from gridgene.progress import Progress, part, silent
 from gridgene.readings import to_datetime
 from gridgene.warning import methods
@@ -50,7 +50,7 @@ class TradeOff:
 class Trial:
     """How one method did."""
 
-    name: str  # a `Method`, the same with ", pruned", or `LIMIT_ALARM`
+    name: str  # a `Method`, the same with ", pruned" or ", curated", or `LIMIT_ALARM`
     warnings: tuple[Raised, ...]
     scorecard: Scorecard
     curve: tuple[TradeOff, ...]
@@ -82,12 +82,14 @@ def backtest(
     *,
     compare: bool = False,
     pruned: bool = False,
+    curate: Callable[[Training, History], Sequence[Gene]] | None = None,
     window: timedelta | None = None,
     progress: Progress = silent,
 ) -> Report:
     """Nothing from `split` on is trained on: later faults only score. By default two thirds train.
 
-    `compare` adds the other method and a limit alarm. `pruned` puts a trial of the pruned table first.
+    `compare` adds the other method and a limit alarm. `pruned` puts a trial of the pruned table first, and
+    `curate` one of the table that it makes from the training and the history before the split.
     """
     samples = history.samples
     if not len(samples):
@@ -96,7 +98,7 @@ def backtest(
     window = window or default_window(samples.sampling, settings)
     past, future = divide(history, split)
     rivals = [method for method in Method if compare and method != settings.method]
-    stage = 1 / (1 + len(rivals) + 2 * pruned)
+    stage = 1 / (1 + len(rivals) + 2 * pruned + bool(curate))
 
     training = methods.train(past, settings, part(progress, 0, stage / 2))
     trials = [_try(training, future, window, part(progress, stage / 2, stage))]
@@ -107,6 +109,10 @@ def backtest(
         kept = replace(training, genes=tuple(genes))
         trial = _try(kept, future, window, part(progress, 2.5 * stage, 3 * stage))
         trials.insert(0, replace(trial, name=f"{trial.name}, pruned"))
+    if curate:
+        curated = replace(training, genes=tuple(curate(training, past)))
+        trial = _try(curated, future, window, silent)
+        trials.insert(0, replace(trial, name=f"{trial.name}, curated"))
     for method in rivals:
         try:
             training = methods.train(

@@ -44,6 +44,11 @@ class NewBacktestSerializer(serializers.Serializer[Any]):
         required=False, help_text="By default, two thirds of the history train."
     )
     budget_per_week = serializers.FloatField(required=False, help_text="By default, the grid's.")
+    gene_table = ScopedRelatedField(
+        queryset=Version.objects.all(),
+        required=False,
+        help_text="A version whose curation is to be tested too.",
+    )
 
 
 class GeneProposalSerializer(ScopedSerializer):

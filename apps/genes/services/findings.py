@@ -11,6 +11,7 @@ from django.db.models import Q
 from apps.core.errors import Conflict
 from apps.genes.models import Gene, Offer, Proposal, Standing, Study, Version
 from apps.genes.services import storage, versions
+from apps.genes.services.decisions import carry_over
 from apps.history.services.assembly import load_history
 from apps.jobs.runner import Run
 from gridgene import archive
@@ -161,12 +162,19 @@ def _motifs(study: Study, run: Run) -> Findings:
 
 def _backtest(study: Study, run: Run) -> Findings:
     arguments = run.job.arguments
+    version = study.grid.versions.filter(pk=arguments.get("version")).first()
+
+    def curate(training: matcher.Training, past: matcher.History) -> list[engine_genes.Gene]:
+        rows = carry_over(study.grid, version, training, past).encoded
+        return [row.plain for row in rows if row.is_active]
+
     run.progress(0, "Loading the history")
     report = backtest(
         load_history(study.grid),
         archive.from_plain(arguments["settings"], Settings),
         arguments["split"] and datetime.fromisoformat(arguments["split"]),
         compare=True,
+        curate=curate if version else None,
         progress=run.progress,
     )
     trial = report.trials[0]

@@ -36,13 +36,24 @@ def start_study(version: Version, kind: str, *, actor: Actor, least_likeness: fl
 
 @transaction.atomic
 def start_backtest(
-    grid: Grid, *, actor: Actor, split: datetime | None = None, budget_per_week: float | None = None
+    grid: Grid,
+    *,
+    actor: Actor,
+    split: datetime | None = None,
+    budget_per_week: float | None = None,
+    gene_table: Version | None = None,
 ) -> Study:
-    """With the grid's settings, of which the budget may be changed for this run alone."""
+    """With the grid's settings, of which the budget may be changed for this run alone.
+
+    `gene_table` adds a trial with that version's decisions applied to what is trained.
+    """
+    if gene_table and gene_table.grid_id != grid.pk:
+        raise InputError("choose a version of this grid", field="gene_table")
     settings = grid.settings
     if budget_per_week is not None:
         settings = replace(settings, budget_per_week=budget_per_week)
     arguments = {"split": split and split.isoformat(), "settings": archive.to_plain(settings)}
+    arguments["version"] = str(gene_table.pk) if gene_table else None
     return _start(grid, Study.Kind.BACKTEST, actor, None, arguments)
 
 

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.db.models import Count, Q, QuerySet
+from django.forms import BaseForm
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.text import capfirst
@@ -62,9 +63,16 @@ class StartBacktest(FormPage):
     form_class = forms.BacktestForm
     section, title, button = "genes:backtests", "Backtest on this grid's history", "Run the backtest"
 
+    def get_form(self, form_class: Any = None) -> BaseForm:
+        form = super().get_form(form_class)
+        choice: Any = form.fields["gene_table"]
+        choice.queryset = choice.queryset.filter(grid=self.object)
+        return form
+
     def perform(self, values: dict[str, Any]) -> str:
+        budget_per_week = values.pop("budget")
         study = studies.start_backtest(
-            self.object, actor=self.actor, split=values["split"], budget_per_week=values["budget"]
+            self.object, actor=self.actor, budget_per_week=budget_per_week, **values
         )
         return study.get_absolute_url()
 

@@ -110,6 +110,23 @@ def test_a_backtest_sets_three_methods_side_by_side(loaded_grid, feeder, curator
     assert not loaded_grid.versions.exists()
 
 
+@pytest.mark.parametrize("method", ["classic"])
+def test_a_backtest_tries_a_curated_table_with_no_gene_of_a_later_fault(
+    draft, observed, edit, curator, finish
+):
+    half = len(observed) // 2
+    edit(draft, "disable", *observed[:2])
+    edit(draft, "trim", observed[-1], first=2)
+    body = {"split": observed[half].times[0] - timedelta(minutes=1), "gene_table": draft.pk}
+    result = finish(curator.api.post(f"/api/v1/grids/{draft.grid_id}/backtests/", body))
+    trials = curator.api.get(f"/api/v1/gene-studies/{result['study']}/").json()["result"]["trials"]
+    assert [(one["name"], one["genes"]) for one in trials[:2]] == [
+        ("classic, curated", half - 2),
+        ("classic", half),
+    ]
+    assert curator.client.get(result["url"]).status_code == 200
+
+
 def test_a_backtest_that_fails_says_why_on_its_page(loaded_grid, curator, run_jobs):
     curator.client.post(f"/grids/{loaded_grid.pk}/backtests/new/", {"split": "2001-01-01T00:00"})
     run_jobs()

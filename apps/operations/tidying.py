@@ -5,12 +5,15 @@ from uuid import UUID
 
 from django.apps import apps
 from django.contrib.sessions.backends.db import SessionStore
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
+from apps.genes.models import TrainedModel, Version
+from apps.genes.services import storage
 from apps.jobs.models import UNFINISHED, Job
 
 JOBS_KEPT_FOR = timedelta(days=30)
+DISCARDED_MODELS_KEPT_FOR = timedelta(days=7)
 BATCH = 5000  # of jobs in one round
 
 
@@ -22,6 +25,14 @@ def remove_finished_jobs(utility_id: UUID) -> None:
             if field.related_model is Job:
                 old = old.exclude(Exists(model._base_manager.filter(**{field.name: OuterRef("pk")})))
     Job.objects.filter(pk__in=old.exclude(state__in=UNFINISHED).values("pk")[:BATCH]).delete()
+
+
+def remove_discarded_models(utility_id: UUID) -> None:
+    """The arrays of a model that only discarded drafts use. The drafts and their genes can still be read."""
+    is_kept = Q(discarded_at=None) | Q(discarded_at__gt=timezone.now() - DISCARDED_MODELS_KEPT_FOR)
+    users = Version.objects.filter(model=OuterRef("pk"))
+    theirs = TrainedModel.objects.filter(grid__utility=utility_id)
+    storage.retire(theirs.filter(Exists(users), ~Exists(users.filter(is_kept))))
 
 
 def remove_expired_sessions() -> None:

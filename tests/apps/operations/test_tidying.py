@@ -4,9 +4,12 @@ from django.contrib.sessions.models import Session
 from django.core.files.base import ContentFile
 from django.utils import timezone
 
+from apps.genes.models import ModelData, Version
+from apps.genes.services import storage, versions
 from apps.history.services import imports
 from apps.jobs import services as jobs
 from apps.jobs.models import Job
+from tests.support.grids import draft
 
 
 def days_ago(days):
@@ -33,3 +36,16 @@ def test_expired_sessions_go(utility, run_jobs):
         Session.objects.create(session_key=key, expire_date=days_ago(days))
     tidy(utility, run_jobs)
     assert [row.pk for row in Session.objects.all()] == ["current"]
+
+
+def test_a_model_goes_a_week_after_its_last_draft_was_discarded(version, feeder, curator, utility, run_jobs):
+    copy = versions.copy_version(version, actor=curator.actor)
+    old, recent = (draft(version.grid, feeder.training()) for _ in range(2))
+    for row, days in (copy, 8), (old, 8), (recent, 6):
+        Version.objects.filter(pk=row.pk).update(discarded_at=days_ago(days))
+    tidy(utility, run_jobs)
+    storage.load_model.cache_clear()
+    assert {row.pk for row in ModelData.objects.only("pk")} == {version.model_id, recent.model_id}
+    page = old.get_absolute_url()
+    for url in page, f"{page}genes/{old.genes.first().key}/":
+        assert curator.client.get(url).status_code == 200

@@ -8,10 +8,11 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.collectors import serializers, services
+from apps.collectors import routing, serializers, services
 from apps.collectors.models import Source
 from apps.core.access import Permission
 from apps.core.rest.bases import ScopedViewSet
+from apps.grids.models import Grid
 
 
 class Sources(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
@@ -22,6 +23,7 @@ class Sources(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
     permissions = {
         "create": Permission.INGEST,
         "destination": Permission.INGEST,
+        "record_destination": Permission.INGEST,
         "destroy": Permission.CURATE,
     }
 
@@ -43,6 +45,18 @@ class Sources(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
     def destination(self, request: Request) -> Response:
         """Find a grid by its name, and what the key may do."""
         name = self.asked(serializers.DestinationQuerySerializer)["grid"]
-        grid = services.find_grid(name, actor=self.actor) if name else None
+        grid = routing.find_grid(name, actor=self.actor) if name else None
+        return self._destination(grid)
+
+    @extend_schema(
+        parameters=[serializers.RecordQuerySerializer], responses=serializers.DestinationSerializer
+    )
+    @action(detail=False, url_path="record-destination", filter_backends=[], pagination_class=None)
+    def record_destination(self, request: Request) -> Response:
+        """Find the grid of a relay's file, by its folders, station or name. 409 unless exactly one fits."""
+        clues = self.asked(serializers.RecordQuerySerializer)
+        return self._destination(routing.grid_of_record(actor=self.actor, **clues))
+
+    def _destination(self, grid: Grid | None) -> Response:
         facts = {"grid": grid and grid.pk, "time_zone": grid.time_zone if grid else "UTC"}
         return Response(facts | {"permissions": sorted(self.actor.permissions)})

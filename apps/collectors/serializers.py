@@ -52,6 +52,12 @@ class DestinationQuerySerializer(serializers.Serializer[Any]):
     )
 
 
+class RecordQuerySerializer(serializers.Serializer[Any]):
+    path = serializers.CharField(max_length=500, help_text="Of the file, with its folders.")
+    station = serializers.CharField(default="", allow_blank=True, help_text="As its .cfg names it.")
+    device = serializers.CharField(default="", allow_blank=True)
+
+
 class DestinationSerializer(serializers.Serializer[Any]):
     grid = serializers.UUIDField(allow_null=True)
     time_zone = serializers.CharField(help_text="The grid's, for times that carry none.")

@@ -1,12 +1,10 @@
 """Taking collectors' reports, and announcing that a source has fallen silent or is back."""
 
-from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.http import Http404
 from django.utils import timezone
 
 from apps.collectors.models import Source
@@ -14,20 +12,9 @@ from apps.core.access import Actor
 from apps.core.errors import Conflict
 from apps.core.links import site_link
 from apps.events import services as events
-from apps.grids.models import Grid
 from apps.tenants.services.audit import audit
 
 MAX_SOURCES = 2000  # of a utility
-
-
-def find_grid(name_or_id: str, *, actor: Actor) -> Grid:
-    grids = Grid.visible_to(actor)
-    found = grids.filter(name=name_or_id).first() or grids.filter(name__iexact=name_or_id).first()
-    with suppress(ValueError):
-        found = found or grids.filter(pk=UUID(name_or_id)).first()
-    if found is None:
-        raise Http404(f"This API key reaches no grid named {name_or_id}.")
-    return found
 
 
 @transaction.atomic

@@ -9,6 +9,9 @@ from gridgene.collector.rows import set_row_aside
 from gridgene.collector.server import Destination, Refused, Server, Unavailable
 from gridgene.collector.settings import Content, SourceSettings
 from gridgene.collector.switching import send_switching
+from gridgene.errors import InputError
+from gridgene.formats.comtrade import find_records
+from gridgene.formats.source import Source
 
 MAX_POSTED_BYTES = 8 * 2**20  # Larger files of readings are imported, which is a worker's job.
 MAX_SERVER_ERRORS = 5  # on one parcel, before it is taken to be their cause
@@ -65,7 +68,7 @@ class Sender:
         if set_row_aside(self._outbox, parcel, row, str(refusal)):
             logger.warning("%s: a row is set aside: %s", self._source.name, refusal)
         else:
-            self._outbox.set_aside(parcel, str(refusal))
+            self._outbox.set_aside(parcel, str(refusal), may_pass=refusal.may_pass)
             logger.warning("%s: %s is set aside: %s", self._source.name, parcel.label, refusal)
 
     def _send(self, parcel: Parcel) -> str:
@@ -105,9 +108,23 @@ class Sender:
         return "; ".join([f"{answer['stored']:,} readings stored", *left_out])
 
     def _post_recordings(self, parcel: Parcel) -> str:
-        route = f"grids/{self._to.grid}/recordings/"
+        route = f"grids/{self._to.grid or self._grid_of_records(parcel)}/recordings/"
         answer = self._server.upload(route, parcel.key, parcel.files, self._source.options)
         return f"{answer['new']:,} new records stored"
+
+    def _grid_of_records(self, parcel: Parcel) -> str:
+        try:
+            records = (one.read() for one in find_records(map(Source.from_path, parcel.files)))
+            recorders = {(record.station, record.device) for record in records} or {("", "")}
+        except InputError as error:
+            raise Refused(str(error)) from error
+        grids = set()
+        for station, device in recorders:
+            clues = {"path": parcel.label[-500:], "station": station, "device": device}
+            grids.add(self._server.ask("GET", "sources/record-destination/", params=clues)["grid"])
+        if len(grids) > 1:
+            raise Refused("This zip holds records of several grids. Unpack it.")
+        return str(grids.pop())
 
     def _wait_for_job(self, parcel: Parcel, job_id: str) -> str:
         while not (job := self._job(parcel, job_id))["finished_at"]:

@@ -14,7 +14,8 @@ SET_ASIDE_SECONDS = 30 * 86400  # for which a refused parcel is kept
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS parcels (
     id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, label TEXT, size INTEGER,
-    job TEXT DEFAULT '', failures INTEGER DEFAULT 0, cause TEXT DEFAULT '', set_aside_at REAL
+    job TEXT DEFAULT '', failures INTEGER DEFAULT 0, cause TEXT DEFAULT '', set_aside_at REAL,
+    may_pass INTEGER DEFAULT 0
 );
 CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY, value TEXT);
 """
@@ -80,7 +81,8 @@ class Outbox:
     def replace(self, parcel: Parcel, folder: Path, *, failures: int) -> None:
         """The folder takes the parcel's place in the order, as a new request."""
         self.database.execute(
-            "UPDATE parcels SET key = ?, size = ?, job = '', failures = ?, cause = '' WHERE id = ?",
+            "UPDATE parcels SET key = ?, size = ?, job = '', failures = ?, cause = '', set_aside_at = NULL "
+            "WHERE id = ?",
             [folder.name, _flush(folder), failures, parcel.id],
         )
 
@@ -121,11 +123,18 @@ class Outbox:
             self.remember("outcome", f"{parcel.label}: {outcome}")
         shutil.rmtree(parcel.folder)
 
-    def set_aside(self, parcel: Parcel, cause: str) -> None:
+    def set_aside(self, parcel: Parcel, cause: str, *, may_pass: bool) -> None:
         with self.database:
             self.database.execute(
-                "UPDATE parcels SET cause = ?, set_aside_at = ? WHERE id = ?", [cause, time.time(), parcel.id]
+                "UPDATE parcels SET cause = ?, may_pass = ?, set_aside_at = coalesce(set_aside_at, ?) "
+                "WHERE id = ?",
+                [cause, may_pass, time.time(), parcel.id],
             )
+
+    def retry_passing(self) -> None:
+        """Put back in line what was set aside for a cause that may pass, such as an unknown station."""
+        with self.database:
+            self.database.execute("UPDATE parcels SET cause = '', may_pass = 0 WHERE may_pass")
 
     def remember(self, name: str, value: str) -> None:
         self.database.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [name, value])

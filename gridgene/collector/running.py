@@ -19,6 +19,7 @@ from gridgene.errors import InputError
 MAX_BACKLOG_BYTES = 2**30  # Files and queries are not read further while so much waits for the server.
 REPORT_SECONDS = 60  # at most, between reports of a source
 MAX_PAUSE_SECONDS = 60  # after trouble, unless the source's own period or the server asks for longer
+RETRY_SECONDS = 600  # for what was set aside for a cause that may pass
 STALLED_SECONDS = 900  # Not every driver has a timeout.
 MAX_REPORTED = 20  # of the parcels set aside, and of the files held back
 EXTRA_LIBRARIES = ("fsspec", "paramiko", "sqlalchemy", "paho")
@@ -39,6 +40,7 @@ class Pipeline:
         self._collector = collector
         self._destination: Destination | None = None
         self._retry_after = 0.0
+        self._retry_at = 0.0
         self._reading_since: float | None = None
         self._status: dict[str, Any] = {}  # Replaced whole, since another thread reports it.
         self._reported: tuple[dict[str, Any], float] = ({}, 0.0)
@@ -57,6 +59,9 @@ class Pipeline:
     def run_round(self) -> None:
         """Send what waits, then read on. While the server is away, what is read is kept for it."""
         self.outbox.tidy()
+        if time.monotonic() >= self._retry_at:
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+            self.outbox.retry_passing()
         can_send = self._deliver(look_up=True)
         try:
             with closing(self.source.collect()) as steps:

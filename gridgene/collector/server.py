@@ -27,11 +27,12 @@ class Unavailable(Exception):
 
 
 class Refused(Exception):
-    """Something is wrong with what was sent."""
+    """Something is wrong with what was sent. If it `may_pass`, it only does not suit the server's state."""
 
-    def __init__(self, cause: str, row: int | None = None) -> None:
+    def __init__(self, cause: str, row: int | None = None, *, may_pass: bool = False) -> None:
         super().__init__(cause)
         self.row = row
+        self.may_pass = may_pass
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,6 @@ def _trouble(response: requests.Response) -> Exception:
     detail = problem.get("detail") or f"{status} {response.reason}"
     if status in REFUSALS and (is_problem or status == 413):
         errors = problem.get("errors") or [{}]
-        return Refused(detail, errors[0].get("row"))
+        return Refused(detail, errors[0].get("row"), may_pass=status == 409)
     wait = response.headers.get("Retry-After", "")
     return Unavailable(f"The server answered: {detail}", status, int(wait) if wait.isdecimal() else 0)

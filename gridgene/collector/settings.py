@@ -199,7 +199,7 @@ def _check(settings: Settings) -> None:
     if len({name.casefold() for name in names}) < len(names):
         raise InputError("two sources have the same name", field="name")
     for source in settings.sources:
-        if not source.grid and source.carries not in (Content.SWITCHING, Content.OUTAGES):
+        if not source.grid and source.carries not in (Content.SWITCHING, Content.OUTAGES, Content.RECORDINGS):
             raise InputError(f"name the grid that its {source.carries} are of", field=source.name)
     for source in *settings.sql, *settings.mqtt:
         if source.carries not in ROW_CONTENTS:

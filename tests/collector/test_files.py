@@ -3,11 +3,13 @@
 import os
 import threading
 import zipfile
+from dataclasses import replace
 
 import pytest
 
 from apps.diagnoses.models import Recording
 from apps.grids.services.equipment import equipment
+from apps.grids.services.grids import create_grid
 from apps.grids.services.networks import set_network
 from apps.history.models import Import
 from gridgene.collector.sources import files
@@ -181,6 +183,30 @@ def test_a_record_on_sftp_waits_for_its_dat_and_for_the_server(collector, sftp, 
     sftp.start()
     assert (collector.once(), reported()["state"]) == (0, "delivering")
     assert Recording.objects.filter(grid=grid).count() == 1
+
+
+def test_records_go_to_their_grids_and_one_that_fits_none_waits(collector, grid, admin, reported):
+    hidden = create_grid(actor=admin.actor, name="Hidden")
+    second = create_grid(actor=admin.actor, name="Mill Lane")
+    admin.actor.utility.api_keys.get().grids.add(second)
+    for owner, name in (grid, "R1"), (hidden, "R1"), (hidden, "R9"), (grid, "head"), (second, "head"):
+        owner.meters.create(name=name, bus="1", position=owner.meters.count())
+    record = next(iter(records().values()))
+    (collector.inbox / "mill lane").mkdir()
+    for path, station in ("a", "R1"), ("mill lane/b", "head"), ("c", "head"), ("d", "R9"):
+        for suffix, data in zip(("cfg", "dat"), write_record(replace(record, station=station)), strict=True):
+            (collector.inbox / f"{path}.{suffix}").write_bytes(data)
+    collector.add("files", carries="recordings", grid="")
+
+    def routed():
+        collector.once()
+        return set(Recording.objects.values_list("grid__name", "meter"))
+
+    assert routed() == {("Feeder 33", "R1"), ("Mill Lane", "head")}
+    ambiguous, unknown = sorted(reported()["set_aside"])
+    assert "could be of Feeder 33, Mill Lane" in ambiguous and "station (R9)" in unknown
+    second.meters.create(name="R9", bus="2", position=1)
+    assert ("Mill Lane", "R9") in routed()
 
 
 def test_an_sftp_server_with_another_key_is_not_trusted(collector, sftp):

@@ -47,7 +47,7 @@ def scales(measurand: Measurand, meters: Sequence[Meter], intervals_us: np.ndarr
         intervals_us: (meters,) how often each reports, in microseconds; NaN if that is not known.
 
     Returns:
-        (meters,) float32.
+        (meters,) float64.
     """
     quantity = measurand.quantity
     if quantity not in CONVERTED_TO:
@@ -60,7 +60,7 @@ def scales(measurand: Measurand, meters: Sequence[Meter], intervals_us: np.ndarr
     else:
         signs = np.array([1 if meter.line else -1 for meter in meters])
         factors = signs * 1e-3 * _HOUR_US / intervals_us
-    return factors.astype(np.float32)
+    return factors
 
 
 def advances(

@@ -106,7 +106,7 @@ def _resample_window(parts: Sequence[Readings], catalogue: Catalogue) -> Samples
     for measurand in measurands:
         if (columns := extended.columns.get(converted(measurand))) is None:
             continue
-        factors = scales(measurand, catalogue.meters, catalogue.intervals_us)
+        factors = scales(measurand, catalogue.meters, catalogue.intervals_us).astype(np.float32)
         for part, rows in zip(aligned, aligned_rows, strict=True):
             if measurand in part.measurands:
                 reported = part.values[:, part.measurands.index(measurand)]

@@ -13,6 +13,8 @@ from gridgene.commands.inspection import Facts, FileKind, inspect_path
 from gridgene.commands.reading import read_options
 from gridgene.formats.networks import load_network
 from gridgene.formats.options import ReadOptions
+from gridgene.formats.registers import read_meters
+from gridgene.formats.source import Source
 
 _MOST_ITEMS = 40
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -23,13 +25,23 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: an object, or a list for several files.")
 @click.option("--kind", type=click.Choice([kind.value for kind in FileKind]), help="What the file holds.")
 @click.option("--network", type=EXISTING, help="Check names against this.")
+@click.option("--meters", type=EXISTING, help="A meter table, for names and nominal voltages.")
 @read_options
-def command(file: Path, as_json: bool, kind: str | None, network: Path | None, options: ReadOptions) -> None:
+def command(
+    file: Path,
+    as_json: bool,
+    kind: str | None,
+    network: Path | None,
+    meters: Path | None,
+    options: ReadOptions,
+) -> None:
     """Say how FILE is read: a table, a recording, a network model or a gene table, or a folder or zip."""
+    model = load_network(network) if network else None
     found = inspect_path(
         file,
         kind=FileKind(kind) if kind else None,
-        network=load_network(network) if network else None,
+        network=model,
+        meters=read_meters(Source.from_path(meters), network=model) if meters else (),
         options=options,
     )
     if as_json:

@@ -1,5 +1,6 @@
 """What a file is and how it is read, in plain values."""
 
+import re
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from gridgene.archive import to_plain
 from gridgene.errors import InputError
 from gridgene.formats import comtrade, faults, networks, phasors, registers
 from gridgene.formats.fields import Fields, Vocabulary, read_fields
+from gridgene.formats.foreign import refuse_foreign
+from gridgene.formats.genes import FORMAT as GENE_FORMAT
 from gridgene.formats.genes import read_genes
 from gridgene.formats.history import headings
 from gridgene.formats.history.mapping import first_reading
@@ -20,6 +23,7 @@ from gridgene.formats.options import DEFAULTS, ReadOptions, Role
 from gridgene.formats.source import Source, sources_at
 from gridgene.formats.tables.table import PREVIEW_ROWS, Table, choose_table, sheets_of
 from gridgene.network.model import Network
+from gridgene.readings import Meter
 
 Facts = dict[str, Any]
 
@@ -53,7 +57,10 @@ _LISTS = {
     FileKind.ASSETS: _List(registers.ASSET_FIELDS, ("asset_id", "mrid component")),
     FileKind.METERS: _List(registers.METER_FIELDS, ("meter", "bus transformer")),
 }
-_GENE_SUFFIXES = ".json", ".fasta", ".fa"
+_FASTA_SUFFIXES = ".fasta", ".fa"
+_START_BYTES = 200
+_OUTAGE = re.compile("fault|outage|incident|interruption", re.I)
+_WORD = re.compile(r"[A-Z]{2,3}|(?i:low|medium|high)\D*")
 
 
 def inspect_path(
@@ -61,6 +68,7 @@ def inspect_path(
     *,
     kind: FileKind | None = None,
     network: Network | None = None,
+    meters: Sequence[Meter] = (),
     options: ReadOptions = DEFAULTS,
 ) -> list[Facts]:
     """One entry for a file, a network or a record; one for each in a folder or zip of several."""
@@ -74,8 +82,10 @@ def inspect_path(
         ]
     tables = [file for file in files if len(files) == 1 or networks.may_be_table(file)]
     if not tables:
+        for file in files:
+            refuse_foreign(file)
         raise InputError("there is no file here that GridGene reads", file=path.name)
-    return [inspect_file(file, kind=kind, network=network, options=options) for file in tables]
+    return [inspect_file(file, kind=kind, network=network, meters=meters, options=options) for file in tables]
 
 
 def inspect_file(
@@ -83,22 +93,22 @@ def inspect_file(
     *,
     kind: FileKind | None = None,
     network: Network | None = None,
+    meters: Sequence[Meter] = (),
     options: ReadOptions = DEFAULTS,
 ) -> Facts:
     """A table or a gene table."""
+    is_stated = kind is not None
     kind = kind or _kind_of(source, options)
     if kind == FileKind.HISTORY:
-        reader = HistoryReader(network, options=options)
-        deque(reader.parts([source]), maxlen=0)
-        return {"kind": kind, **to_plain(reader.reports[0])}
+        return _history(source, HistoryReader(network, meters, options), is_stated)
     if kind == FileKind.GENES:
-        genes = read_genes(source).genes
+        genes = read_genes(source, options.encoding).genes
         by_kind = Counter(gene.component.kind for gene in genes)
         return {"kind": kind, "file": source.name, "genes": len(genes), "by_kind": dict(by_kind)}
     if kind == FileKind.PHASORS:
         events = phasors.read_phasors(source, options=options)
-        meters = list(dict.fromkeys(meter for event in events for meter in event.meters))
-        return {"kind": kind, "file": source.name, "events": len(events), "meters": meters}
+        names = list(dict.fromkeys(meter for event in events for meter in event.meters))
+        return {"kind": kind, "file": source.name, "events": len(events), "meters": names}
     table = _LISTS[kind]
     required = [mark for mark in table.marks if " " not in mark]
     fields = read_fields(source, table.aliases, required=required, options=options)
@@ -108,8 +118,21 @@ def inspect_file(
         "storage": to_plain(fields.table.storage),
         "columns": [to_plain(column) for column in fields.columns],
         "rows": len(fields),
-        **_contents(kind, fields, network),
+        **_contents(kind, fields, network, meters),
     }
+
+
+def _history(source: Source, reader: HistoryReader, is_stated: bool) -> Facts:
+    try:
+        deque(reader.parts([source]), maxlen=0)
+    except InputError as error:
+        # Any table that is of no other kind is tried as a history.
+        report = reader.reports[-1] if reader.reports else None
+        is_doubtful = report and report.columns and (not report.layout or "not a number" in error.cause)
+        if is_doubtful and not is_stated and error.field != "layout":
+            error.cause += "; if this is no history, give its kind, such as --kind faults"
+        raise
+    return {"kind": FileKind.HISTORY, **to_plain(reader.reports[0])}
 
 
 def _beside(path: Path) -> list[Source]:
@@ -146,8 +169,11 @@ def _network(network: Network) -> Facts:
 
 
 def _kind_of(source: Source, options: ReadOptions) -> FileKind:
-    if source.suffix in _GENE_SUFFIXES:
+    if source.suffix in _FASTA_SUFFIXES or _is_gene_table(source):
         return FileKind.GENES
+    if roles := {column.role for column in options.columns} - set(Role):  # which a history has not
+        named = (kind for kind, table in _LISTS.items() if roles <= table.aliases.keys())
+        return next(named, FileKind.HISTORY)
     vocabularies = {kind: Vocabulary(table.aliases) for kind, table in _LISTS.items()}
 
     def recognises(name: str) -> bool:
@@ -157,24 +183,33 @@ def _kind_of(source: Source, options: ReadOptions) -> FileKind:
     for kind, words in vocabularies.items():
         fields = words.fields_in(table.columns)
         if all(fields & set(mark.split()) for mark in _LISTS[kind].marks):
-            is_log = bool(fields - {"timestamp", "date"}) or len(table.columns) <= 2
+            is_named = any(_OUTAGE.search(name) for name in table.columns)
+            is_log = is_named or bool(fields - {"timestamp", "date", "phase"}) or len(table.columns) <= 2
             if kind in (FileKind.PHASORS, FileKind.BRANCHES) or not _has_readings(table, options, fields):
                 return kind if kind != FileKind.FAULTS or is_log else FileKind.HISTORY
     return FileKind.HISTORY
 
 
+def _is_gene_table(source: Source) -> bool:
+    """JSON that names the format, first or, with its keys sorted, before the genes. UTF-16 adds NULs."""
+    start = source.read(_START_BYTES).replace(b"\0", b"")
+    return b"{" in start and GENE_FORMAT.encode() in start
+
+
 def _has_readings(table: Table, options: ReadOptions, fields: set[str]) -> bool:
     """An outage log may have a column such as `MW lost`, but a history has no causes or restorations."""
-    roles = {column.role for column in first_reading(table, options)}
+    columns = enumerate(first_reading(table, options))
+    # An outage list's `voltage` is a level such as `LV`.
+    roles = {column.role for at, column in columns if column.role == Role.DATE or not table.holds(at, _WORD)}
     timed, measured = roles & {Role.TIME, Role.DATE}, roles & {Role.VALUE, *MAIN_MEASURES, *REGISTER_OF}
     return bool(timed and measured) and not fields & {"cause", "restored_at", "customers"}
 
 
-def _contents(kind: FileKind, fields: Fields, network: Network | None) -> Facts:
+def _contents(kind: FileKind, fields: Fields, network: Network | None, meters: Sequence[Meter]) -> Facts:
     entries: Sequence[object] = ()
     facts: Facts = {}
     if kind == FileKind.FAULTS:
-        entries = found = faults.faults_of(fields, network)
+        entries = found = faults.faults_of(fields, network, meters)
         times = sorted(fault.time.isoformat() for fault in found)
         facts = {
             "start": times[0] if times else None,
@@ -190,5 +225,5 @@ def _contents(kind: FileKind, fields: Fields, network: Network | None) -> Facts:
     elif kind == FileKind.METERS:
         entries = registers.meters_of(fields, network)
     elif kind == FileKind.ASSETS:
-        entries = registers.assets_of(fields, network)
+        entries = registers.assets_of(fields, network, meters)
     return {**facts, "first_entries": [to_plain(entry) for entry in entries[:PREVIEW_ROWS]]}

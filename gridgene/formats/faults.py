@@ -1,6 +1,7 @@
 """Fault logs, from a list of failed components to a whole utility's outages."""
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
@@ -10,23 +11,28 @@ from gridgene.formats.fields import Fields, read_fields
 from gridgene.formats.names import quoted, squeezed
 from gridgene.formats.options import DEFAULTS, ReadOptions
 from gridgene.formats.source import Source
+from gridgene.formats.tables.clock import TIME_OF_DAY, find_zone, read_time_of_day, zone_of
+from gridgene.formats.tables.numbers import is_marker
 from gridgene.network.model import Network
 from gridgene.readings import QUANTITIES, Meter
 
 FAULT_FIELDS = {
     "timestamp": "fault time, start time, outage start time, outage start, time off, start, started at,"
-    "began, date time, event time, occurred at, time, time of day, ts",
+    "began, date time, event time, occurred at, time, time of day, ts,"
+    "outage start*time, interruption start*, start date time, *creat*time, *reported*time, *date*reported*",
     "date": "fault date, start date, outage date, outage start date, date off, event date, day",
     "restored_at": "restored, restored time, restoration time, restore time, time restored, end time,"
-    "outage end time, outage end, time on, end, ended at, restoration",
-    "restored_date": "restoration date, restore date, date restored, end date, outage end date, date on",
+    "outage end time, outage end, time on, end, ended at, restoration,"
+    "restor*time, outage restor*time, actual restor*, end date time, interruption end*",
+    "restored_date": "restoration date, restore date, date restored, end date, outage end date, date on,"
+    "outage restor*date",
     "component_kind": KIND_NAMES,
     "component": "component name, component id, failed component, element, equipment, asset,"
     "bus, line, section, transformer",
     "cause": "outage cause, fault cause, cause description, cause category, cause code, reason",
     "onset": "",
     "customers": "customers affected, affected customers, customers out, customers interrupted,"
-    "number of customers, customer count, ci",
+    "number of customers, customer count, ci, *customer*affected, *customer*interrupted",
     "device": "device id, device name, protective device, operated device, isolating device",
     "feeder": "feeder id, feeder name, circuit, circuit id, circuit name",
     "phase": PHASE_NAMES,
@@ -52,10 +58,13 @@ def faults_of(fields: Fields, network: Network | None, meters: Sequence[Meter] =
         name.lower().rpartition(".")[2] in QUANTITIES for name in fields.table.columns
     ):
         raise fields.table.error("this holds readings; a fault log has a row per fault", field="columns")
+    if "date" not in fields and fields.holds("timestamp", TIME_OF_DAY):
+        raise fields.table.lacks("the date of the fault")
+    starts = fields.times("date", "timestamp", required=True, dated=_DATED)
     columns = zip(
-        fields.times("date", "timestamp", required=True, dated=_DATED),
+        starts,
         read_components(fields, network, meters),
-        fields.times("restored_date", "restored_at", dated=_DATED),
+        _restorations(fields, starts),
         fields.text("cause"),
         _onsets(fields),
         fields.counts("customers"),
@@ -68,6 +77,26 @@ def faults_of(fields: Fields, network: Network | None, meters: Sequence[Meter] =
     in_order = np.array([fault.restored_at is None or fault.restored_at >= fault.time for fault in faults])
     fields.check("restored_at", in_order, "the supply is restored before the fault")
     return faults
+
+
+def _restorations(fields: Fields, starts: list[datetime | None]) -> list[datetime | None]:
+    """A time of day with no date of its own is the first such time after the fault."""
+    if "restored_date" in fields or not fields.holds("restored_at", TIME_OF_DAY):
+        return fields.times("restored_date", "restored_at", dated=_DATED)
+    zone = find_zone(zone_of([fields.heading("restored_at")], fields.options))
+    restorations: list[datetime | None] = []
+    for index, (start, text) in enumerate(zip(starts, fields.text("restored_at"), strict=True)):
+        if start is None or is_marker(text):
+            restorations.append(None)
+            continue
+        if (of_day := read_time_of_day(text)) is None:
+            raise fields.error(
+                index, "restored_at", f"{quoted(text)} is not a time of day, as the others are"
+            )
+        midnight = start.astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0)
+        choices = ((midnight + timedelta(days) + of_day).astimezone(UTC) for days in (0, 1))
+        restorations.append(next(time for time in choices if time >= start))
+    return restorations
 
 
 def _onsets(fields: Fields) -> Iterator[Onset]:

@@ -4,6 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -16,18 +19,22 @@ from gridgene.formats.phases import find_phase, is_all_three, lettered
 from gridgene.formats.source import Source
 from gridgene.formats.tables.clock import Clock
 from gridgene.formats.tables.numbers import Numbers, find_flag, is_marker
-from gridgene.formats.tables.rows import Rows, frame_of
+from gridgene.formats.tables.rows import HEAD_ROWS, Rows, frame_of
 from gridgene.formats.tables.stamps import UNREAD
 from gridgene.formats.tables.table import Table, choose_table, sheets_of
 from gridgene.readings import BETWEEN_PHASES, EPOCH, MICROSECOND
 
 _BRACKETS = re.compile(r"[\[(]([^\[\]()]*)[\])]\s*$")
 _ZONE_SUFFIX = re.compile(r"(?<=.)(utc|gmt|local)$")
+_EXPONENT = re.compile(r"\d([.,]\d{1,15})?[eE]\+?0{0,2}\d")
 _COUNT = re.compile(r"([1-9]\d{0,2}(?:[., ']\d{3}){1,2}|\d{1,9})(?:[.,]0+)?")
 
 
 class Vocabulary:
-    """Each field's other names, separated by commas, the better ones first. Case and punctuation are free."""
+    """Each field's other names, separated by commas, the better ones first. Case and punctuation are free.
+
+    In a name, `*` stands for any letters.
+    """
 
     def __init__(self, aliases: Mapping[str, str], options: ReadOptions = DEFAULTS) -> None:
         self._chosen = {folded(column.name): column.role for column in options.columns}
@@ -35,7 +42,13 @@ class Vocabulary:
             squeezed(alias): (field, rank)
             for field, others in aliases.items()
             for rank, alias in enumerate([field, *others.split(",")])
-            if alias.strip()
+            if alias.strip() and "*" not in alias
+        }
+        self._patterns = {
+            alias.replace(" ", ""): (field, rank)
+            for field, others in aliases.items()
+            for rank, alias in enumerate(others.split(","), 1)
+            if "*" in alias
         }
         for column in options.columns:
             if column.role not in (*aliases, Role.IGNORED):
@@ -48,7 +61,9 @@ class Vocabulary:
             return None if chosen == Role.IGNORED else (chosen, -1)
         bare = squeezed(_BRACKETS.sub("", folded(name)))
         spellings = squeezed(name), bare, _ZONE_SUFFIX.sub("", bare)
-        return next((self._fields[spelling] for spelling in spellings if spelling in self._fields), None)
+        exact = (self._fields[spelling] for spelling in spellings if spelling in self._fields)
+        loose = (match for pattern, match in self._patterns.items() if fnmatchcase(spellings[-1], pattern))
+        return next(chain(exact, loose), None)
 
     def recognises(self, name: str) -> bool:
         return self.match(name) is not None
@@ -145,6 +160,8 @@ class Fields:
         counts: list[int | None] = []
         for index, text in enumerate(self.text(field)):
             match = _COUNT.fullmatch(folded(text))
+            if _EXPONENT.fullmatch(text) and (number := Decimal(text.replace(",", "."))) == int(number):
+                match = _COUNT.fullmatch(str(int(number)))
             if not match and not is_marker(text):
                 raise self.error(index, field, f"{quoted(text)} is not a whole number, zero or more")
             counts.append(int(re.sub(r"\D", "", match[1])) if match else None)
@@ -173,6 +190,11 @@ class Fields:
             flags.append(default if flag is None else flag)
         return flags
 
+    def holds(self, field: str, pattern: re.Pattern[str]) -> bool:
+        """Whether most of its cells that are not empty fit the pattern."""
+        texts = [text[:100] for text in self.text(field) if text][:HEAD_ROWS]
+        return sum(bool(pattern.fullmatch(text)) for text in texts) > len(texts) / 2
+
     def times(self, *fields: str, required: bool = False, dated: Sequence[str] = ()) -> list[datetime | None]:
         """From one field, or a date and a time of day. The `dated` fields show the order of day and month."""
         places = [self.places[field] for field in fields if field in self]
@@ -180,8 +202,13 @@ class Fields:
             return [None] * len(self)
         others = [self.places[field] for field in dated if field in self]
         clock = Clock(self.table, places, self.options, others)
-        times = clock.read(self.rows, required=required)
-        clock.settle(times)
+        times = np.full(len(self), UNREAD)
+        # A date alone, such as that of an outage which has not ended, is no time.
+        is_given = np.array([required or not is_marker(text) for text in self.rows.text(places[-1])])
+        if is_given.any():
+            given = clock.read(self.rows[is_given], required=required)
+            clock.settle(given)
+            times[is_given] = given
         return [None if time == UNREAD else EPOCH + time * MICROSECOND for time in times.tolist()]
 
 

@@ -10,16 +10,20 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote, unquote
 
 import numpy as np
 
 from gridgene.errors import InputError
+from gridgene.faults import Defect
+from gridgene.formats.foreign import refuse_foreign
 from gridgene.formats.limits import MEGABYTE
 from gridgene.formats.source import Source, check_size
+from gridgene.formats.structuring import structured
+from gridgene.formats.text import decode
 from gridgene.genes import LETTERS, MAX_GENE_LENGTH, MAX_KEY_LENGTH, NO_LETTER, Gene, Origin
 from gridgene.network.model import Component, Kind
 
@@ -30,7 +34,7 @@ MAX_GENES = 100_000
 MAX_SOURCE_LENGTH = 300
 
 _NOT_A_LETTER = re.compile(f"[^{LETTERS}{NO_LETTER}]")
-_Choice = TypeVar("_Choice", bound=StrEnum)
+_PHASES = re.compile("[ABC]{0,3}")
 
 
 class Standing(StrEnum):
@@ -60,6 +64,34 @@ class GeneFile:
     removed: tuple[str, ...] = ()  # the keys of those that curators took out
 
 
+@dataclass(frozen=True)
+class _Signature:
+    shape: tuple[int, ...]
+    float32: str  # little-endian, in base 64
+
+
+@dataclass(frozen=True)
+class _Record:
+    """A gene as a file has it."""
+
+    key: str
+    kind: Kind
+    component: str = ""
+    phase: str = ""
+    defect: Defect = Defect.LEARNT
+    origin: Origin = Origin.OBSERVED
+    letters: str = ""
+    fault_times: tuple[datetime, ...] = ()
+    signature: _Signature | None = None
+    curated: Mark | None = None
+
+
+@dataclass(frozen=True)
+class _Head:
+    model: str = ""
+    removed: tuple[str, ...] = ()
+
+
 def for_sharing(genes: Iterable[Gene]) -> list[Gene]:
     """Only kinds and letters, in an order that says nothing of time: all that may leave a utility."""
     shared = sorted((gene.component.kind, gene.letters) for gene in genes if gene.letters)
@@ -85,22 +117,27 @@ def write_json(
 def write_fasta(genes: Iterable[Gene]) -> str:
     """Genes without letters are left out."""
     return "".join(
-        f">{quote(gene.key)} kind={gene.component.kind} component={quote(gene.component.name)} "
-        f"origin={gene.origin}\n{textwrap.fill(gene.letters, 80)}\n"
-        for gene in genes
-        if gene.letters
+        f">{_fasta_header(gene)}\n{textwrap.fill(gene.letters, 80)}\n" for gene in genes if gene.letters
     )
 
 
-def read_genes(source: Source) -> GeneFile:
+def _fasta_header(gene: Gene) -> str:
+    fields = {
+        "kind": gene.component.kind,
+        "component": gene.component.name,
+        "origin": gene.origin,
+        **({"phase": gene.phase} if gene.phase else {}),
+        **({"defect": gene.defect} if gene.defect is not Defect.LEARNT else {}),
+    }
+    return " ".join([quote(gene.key), *(f"{name}={quote(value)}" for name, value in fields.items())])
+
+
+def read_genes(source: Source, encoding: str = "") -> GeneFile:
     """Either format, whatever the file is called."""
     check_size(source.size, MAX_BYTES, "the gene table holds", source.name)
-    data = source.read()
+    refuse_foreign(source)
     with _at(source.name):
-        try:
-            text = data.decode(json.detect_encoding(data))
-        except UnicodeDecodeError as error:
-            raise InputError("this is not Unicode text; save it as UTF-8") from error
+        text = decode(source.read(), encoding)
         table = _read_json(text) if text.lstrip().startswith(("{", "[")) else _read_fasta(text)
         repeated = [key for key, count in Counter(gene.key for gene in table.genes).items() if count > 1]
         if repeated:
@@ -113,6 +150,8 @@ def _to_record(gene: Gene, mark: Mark | None) -> dict[str, Any]:
         "key": gene.key,
         "kind": gene.component.kind,
         "component": gene.component.name,
+        "phase": gene.phase,
+        "defect": gene.defect,
         "origin": gene.origin,
         "letters": gene.letters,
         "fault_times": [time.isoformat() for time in gene.fault_times],
@@ -138,36 +177,34 @@ def _read_json(text: str) -> GeneFile:
         raise InputError("this JSON is nested too deeply or has too long a number") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f'this is not a gene table: it lacks "format": "{FORMAT}"')
-    if _text(document, "version") != str(VERSION):
+    if str(document.get("version")) != str(VERSION):
         raise InputError(f"this GridGene reads version {VERSION} of the format only", field="version")
-    records = document.get("genes")
-    if not isinstance(records, list) or len(records) > MAX_GENES:
+    if not isinstance(document.get("genes"), list) or len(document["genes"]) > MAX_GENES:
         raise InputError(f"must be a list of at most {MAX_GENES:,} genes", field="genes")
-    genes, marks = [], {}
-    for number, record in enumerate(records, 1):
+    genes = []
+    marks = {}
+    for number, plain in enumerate(document["genes"], 1):
         with _at(subject=f"gene {number}"):
+            record = structured(plain, _Record)
             genes.append(_to_gene(record))
-            if record.get("curated") is not None:
-                marks[genes[-1].key] = _mark(record["curated"])
-    removed = document.get("removed") or []
-    if not isinstance(removed, list) or not all(_is_text(key, MAX_KEY_LENGTH) for key in removed):
-        raise InputError("must be a list of keys", field="removed")
-    return GeneFile(tuple(genes), _text(document, "model"), marks, tuple(removed))
+            if record.curated:
+                marks[record.key] = _checked(record.curated)
+    head = structured(document, _Head)
+    for key in head.removed:
+        _check_text(key, MAX_KEY_LENGTH, "removed")
+    return GeneFile(tuple(genes), head.model, marks, head.removed)
 
 
-def _mark(record: object) -> Mark:
-    if not isinstance(record, dict):
-        raise InputError("must be an object", field="curated")
-    start, end = record.get("trimmed_start", 0), record.get("trimmed_end", 0)
-    if not all(type(count) is int and 0 <= count <= MAX_GENE_LENGTH for count in (start, end)):
-        raise InputError(f"trims must be whole numbers from 0 to {MAX_GENE_LENGTH:,}", field="curated")
-    if not _is_text(source := _text(record, "source"), MAX_SOURCE_LENGTH):
-        raise InputError(f"must have at most {MAX_SOURCE_LENGTH} printable characters", field="source")
-    return Mark(_choice(Standing, _text(record, "standing"), "standing"), start, end, source)
+def _checked(mark: Mark) -> Mark:
+    if not all(0 <= count <= MAX_GENE_LENGTH for count in (mark.trimmed_start, mark.trimmed_end)):
+        raise InputError(f"trims must be from 0 to {MAX_GENE_LENGTH:,}", field="curated")
+    _check_text(mark.source, MAX_SOURCE_LENGTH, "source")
+    return mark
 
 
-def _is_text(value: object, most: int) -> bool:
-    return isinstance(value, str) and len(value) <= most and value.isprintable()
+def _check_text(text: str, max_length: int, field: str) -> None:
+    if len(text) > max_length or not text.isprintable():
+        raise InputError(f"must have at most {max_length} printable characters", field=field)
 
 
 def _read_fasta(text: str) -> GeneFile:
@@ -198,39 +235,28 @@ def _from_fasta(row: int, header: str, letters: str) -> Gene:
         pairs = [word.partition("=") for word in words]
         if strays := [name for name, equals, _ in pairs if not equals]:
             raise InputError(f"{strays[0]!r} is not of the form name=value; write a space in a name as %20")
-        record = {name.lower(): unquote(value) for name, _, value in pairs}
-        return _to_gene(record | {"key": unquote(key), "letters": letters})
+        plain = {name.lower(): unquote(value) for name, _, value in pairs if value}
+        return _to_gene(structured(plain | {"key": unquote(key), "letters": letters}, _Record))
 
 
-def _to_gene(record: object) -> Gene:
-    if not isinstance(record, dict):
-        raise InputError("must be an object")
-    key, name = _text(record, "key"), _text(record, "component")
-    for field, text, least in ("key", key, 1), ("component", name, 0):
-        if len(text) < least or not _is_text(text, MAX_KEY_LENGTH):
-            raise InputError(f"must have {least} to {MAX_KEY_LENGTH} printable characters", field=field)
+def _to_gene(record: _Record) -> Gene:
+    if not record.key:
+        raise InputError("is missing", field="key")
+    _check_text(record.key, MAX_KEY_LENGTH, "key")
+    _check_text(record.component, MAX_KEY_LENGTH, "component")
+    phase = record.phase.strip().upper()
+    if not _PHASES.fullmatch(phase):
+        raise InputError("must be A, B, C or several of them", field="phase")
     return Gene(
-        key,
-        Component(_choice(Kind, _text(record, "kind"), "kind"), name),
-        _choice(Origin, _text(record, "origin") or Origin.OBSERVED, "origin"),
-        _letters(_text(record, "letters")),
-        _signature(record.get("signature")),
-        _times(record.get("fault_times") or []),
+        record.key,
+        Component(record.kind, record.component),
+        record.origin,
+        _letters(record.letters),
+        _signature(record.signature) if record.signature else None,
+        record.fault_times,
+        phase,
+        record.defect,
     )
-
-
-def _text(record: Mapping[str, Any], field: str) -> str:
-    value = record.get(field)
-    if not isinstance(value, str | int | None) or isinstance(value, bool):
-        raise InputError("must be text", field=field)
-    return "" if value is None else str(value)
-
-
-def _choice(choices: type[_Choice], text: str, field: str) -> _Choice:
-    try:
-        return choices(text.strip().lower())
-    except ValueError:
-        raise InputError(f"must be one of {', '.join(choices)}, not {text[:40]!r}", field=field) from None
 
 
 def _letters(text: str) -> str:
@@ -242,27 +268,14 @@ def _letters(text: str) -> str:
     return letters
 
 
-def _signature(stored: Any) -> np.ndarray | None:
-    if stored is None:
-        return None
+def _signature(stored: _Signature) -> np.ndarray:
     try:
-        signature = np.frombuffer(b64decode(stored["float32"], validate=True), "<f4").reshape(stored["shape"])
-    except (KeyError, TypeError, ValueError) as error:
+        signature = np.frombuffer(b64decode(stored.float32, validate=True), "<f4").reshape(stored.shape)
+    except (ValueError, OverflowError) as error:
         raise InputError("is damaged; export the table again", field="signature") from error
     if not np.isfinite(signature).all():
         raise InputError("must hold finite numbers only", field="signature")
     return signature.astype(np.float32)
-
-
-def _times(texts: Any) -> tuple[datetime, ...]:
-    rule = InputError("must be a list of ISO 8601 times with their zones", field="fault_times")
-    try:
-        times = tuple(datetime.fromisoformat(text) for text in texts)
-        if not all(time.tzinfo for time in times):
-            raise rule
-        return tuple(time.astimezone(UTC) for time in times)
-    except (TypeError, ValueError, OverflowError):
-        raise rule from None
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """Gathered series as readings: a row for each meter and time, and a column for each measurand."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 import numpy as np
 
+from gridgene.formats.history import energy
 from gridgene.formats.history.gathering import Gatherer
 from gridgene.formats.history.ordering import count_repeats, merged
 from gridgene.formats.history.spool import Part
@@ -17,6 +19,7 @@ class Assembly:
 
     def __init__(self, gathered: Gatherer) -> None:
         self._spool = gathered.spool
+        self._clock = gathered.clock
         self._names = tuple(gathered.targets.directory.numbers)
         if gathered.clock.is_unsettled:
             gathered.clock.settle(self._spool.times.mapped(), self._spool.series.mapped())
@@ -26,8 +29,16 @@ class Assembly:
         meant = {one: Measurand(one.quantity, self.letters[one.phase]) for one in as_named}
         self.measurands = in_standard_order(meant.values())
         self.rows_merged = 0
-        columns = {named: self.measurands.index(measurand) for named, measurand in meant.items()}
-        self._meters, self._places = _layout(series, columns, len(self.measurands))
+        has_energy = any(one.quantity in energy.INTERVAL_ENERGIES for one in self.measurands)
+        self._has_interval_ends = has_energy and energy.marks_ends(gathered.clock.name)
+        self._intervals: dict[str, timedelta] = {}
+        exports = {
+            target.measurand for targets in series for target in targets if target and target.is_export
+        }
+        columns = {(named, False): self.measurands.index(measurand) for named, measurand in meant.items()}
+        columns |= {(named, True): len(self.measurands) + index for index, named in enumerate(exports)}
+        self._columns = (*self.measurands, *(meant[named] for named in exports))
+        self._meters, self._places = _layout(series, columns, len(self._columns))
         row_meters = [meter for targets in series for meter in _meters_of(targets)]
         self._meters_span_series = len(set(row_meters)) < len(row_meters)
 
@@ -39,13 +50,23 @@ class Assembly:
             readings = self._by_meter(part)
             if repeats or self._meters_span_series:
                 readings = merged(readings)
+            if self._columns != self.measurands:
+                readings = energy.netted(readings, self.measurands)
+            if self._has_interval_ends:
+                readings = self._from_starts(readings)
             if len(readings):
                 yield readings
+
+    def _from_starts(self, readings: Readings) -> Readings:
+        if (moved := energy.from_starts(readings, self._intervals)) is None:
+            cause = "one reading does not show how long its interval is; give the time at which it starts"
+            raise self._clock.table.error(cause, field=self._clock.name)
+        return moved
 
     def _by_meter(self, part: Part) -> Readings:
         """A row for each meter that has a value in a row of the table."""
         slots = self._meters.shape[1]
-        width = slots * len(self.measurands)
+        width = slots * len(self._columns)
         dtype = value_type(self.measurands)
         if self._places.shape[1] == width and (self._places == np.arange(width)).all():
             values = part.cells.astype(dtype, copy=False)
@@ -59,9 +80,9 @@ class Assembly:
         readings = Readings(
             np.repeat(part.times, slots).view(TIME),
             self._meters[part.series].ravel(),
-            values.reshape(-1, len(self.measurands)),
+            values.reshape(-1, len(self._columns)),
             self._names,
-            self.measurands,
+            self._columns,
         )
         return readings[~np.isnan(readings.values).all(axis=1)] if slots > 1 else readings
 
@@ -71,7 +92,7 @@ def _meters_of(targets: tuple[Target | None, ...]) -> list[int]:
 
 
 def _layout(
-    series: list[tuple[Target | None, ...]], columns: dict[Measurand, int], width: int
+    series: list[tuple[Target | None, ...]], columns: dict[tuple[Measurand, bool], int], width: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each series' meters, (series, slots), and its cells' places among their values, (series, cells).
 
@@ -85,5 +106,7 @@ def _layout(
         meters[number, : len(slots)] = list(slots)
         for cell, target in enumerate(targets):
             if target:
-                places[number, cell] = slots[target.meter] * width + columns[target.measurand]
+                places[number, cell] = (
+                    slots[target.meter] * width + columns[target.measurand, target.is_export]
+                )
     return meters, places

@@ -6,11 +6,12 @@ from datetime import datetime
 import numpy as np
 
 from gridgene.formats import limits
+from gridgene.formats.history.mapping import chosen_columns
 from gridgene.formats.history.quality import Quality
 from gridgene.formats.history.spool import Part, Spool
 from gridgene.formats.history.targets import Label, Target, Targets
-from gridgene.formats.history.units import MEASURES, RANGES, REGISTER_OF
-from gridgene.formats.names import quoted, unguarded
+from gridgene.formats.history.units import MEASURES, RANGES, REGISTER_OF, UNITS
+from gridgene.formats.names import folded, quoted, unguarded
 from gridgene.formats.options import Role
 from gridgene.formats.tables.clock import Clock
 from gridgene.formats.tables.numbers import Numbers
@@ -26,6 +27,7 @@ _PLACEHOLDERS = np.array(
     np.float32,
 )
 _PLACEHOLDER_MARGIN = 3  # Such a figure is a reading unless it is this many times the series' largest other.
+_FRACTIONS = 0.5, 1.5  # Voltages that lie here, and are said to be in percent, are really in per unit.
 
 
 class Gatherer:
@@ -127,12 +129,26 @@ class Gatherer:
             self._blank_placeholders(values, series)
         with np.errstate(over="ignore"):
             scaled = values * np.where(scale == 0, np.nan, scale)
+        if np.any(is_percent := scale == UNITS["%"].size):
+            scaled = self._with_fractions_mended(scaled, np.broadcast_to(is_percent, len(rows)), place)
         if (wrong := (scaled < lowest) | (scaled > highest)).any():
             index = int(np.argmax(wrong))
             target = list(self.series)[series[index]][column]
             assert target
             raise self._out_of_range(values[index], target, self.table.columns[place], rows.numbers[index])
         return scaled
+
+    def _with_fractions_mended(self, per_unit: np.ndarray, is_percent: np.ndarray, place: int) -> np.ndarray:
+        """A workbook stores 0.91 in a cell that shows 91%. In other files, such figures are a question."""
+        live = per_unit[is_percent & (per_unit > 0)]
+        if not len(live) or not _FRACTIONS[0] < np.median(live) * 100 < _FRACTIONS[1]:
+            return per_unit
+        if self.table.storage.format == "workbook":
+            return np.where(is_percent, per_unit * 100, per_unit)
+        name = self.table.columns[place]
+        if folded(name) not in chosen_columns(self.targets.options):
+            raise self.table.error(f"{quoted(name)} holds about 1%; is it in % or in pu?", field="columns")
+        return per_unit
 
     def _blank(self, values: np.ndarray, blanked: np.ndarray, marker: str) -> None:
         if count := int(blanked.sum()):

@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 from gridgene.formats.fields import Vocabulary
-from gridgene.formats.history.units import MEASURED_AS, REGISTER_OF, UNITS, find_unit
+from gridgene.formats.history.units import MEASURED_AS, REGISTER_OF, REVERSED, UNITS, find_unit
 from gridgene.formats.names import squeezed
 from gridgene.formats.options import Column, Role
 from gridgene.formats.phases import find_phase
@@ -19,7 +19,8 @@ KEYS = Vocabulary(
         "zeit, zeitstempel, uhrzeit, hora, ora, heure, horodate, tijd, index level 0, 时间",
         Role.DATE: "reading date, read date, start date, day, datum, fecha, 日期",
         Role.METER: "meter id, meter name, meter number, meter no, meter serial, bus, bus id, bus name,"
-        "bus number, bus no, node, node id, device, device id, station, site, location, name, id",
+        "bus number, bus no, node, node id, device, device id, station, site, location, name, id,"
+        "contador, compteur, nmi, mpan, usage point",
         Role.PHASE: "",
         Role.TAG: "tag name, tag id, point, point name, point id, signal, channel, measurement,"
         "quantity, variable, parameter, metric, attribute",
@@ -33,7 +34,7 @@ KEYS = Vocabulary(
 _QUANTITY_WORDS = {
     word: role
     for role, words in {
-        Role.VOLTAGE: "v u vm vmag volt voltage spannung tension tensión tensão 电压 vpu",
+        Role.VOLTAGE: "v u vm vmag urms volt voltage spannung tension tensión tensão 电压 vpu",
         Role.ACTIVE_POWER: "p active real wirkleistung 有功功率 pmw pkw activepower",
         Role.REACTIVE_POWER: "q reactive blindleistung 无功功率 qmvar qkvar reactivepower",
         Role.CURRENT: "i current strom corriente courant 电流",
@@ -44,9 +45,22 @@ _QUANTITY_WORDS = {
     for word in words.split()
 }
 _REGISTER_WORDS = {"register", "cumulative", "cum", "accumulated", "counter", "index", "zählerstand"}
+_EXPORT_WORDS = {"export", "exported", "received", "rec", "einspeisung"}
+_IMPORT_WORDS = {"import", "imported", "delivered", "del", "bezug"}
 _FILLERS = {
     *("power", "mag", "magnitude", "rms", "avg", "average", "mean", "total", "net", "injection", "in"),
-    *("sum", "summe", "gesamt", "effektiv", "mittelwert", "mittel", "instantaneous", "inst", "interval"),
+    *(
+        "sum",
+        "summe",
+        "gesamt",
+        "effektiv",
+        "mittelwert",
+        "mittel",
+        "instantaneous",
+        "inst",
+        "interval",
+        "value",
+    ),
 }
 _STATE_WORDS = {"position", "pos", "state", "status"}  # They follow `tap` or `switch`.
 _OTHER_MEASURES = re.compile(
@@ -60,7 +74,10 @@ _METHOD = re.compile(
     re.I,
 )
 _BETWEEN = re.compile(r"(?<![^\W_])(?:ph-ph|l-l|ll|(?:line|phase)[ -]to[ -](?:line|phase))(?![^\W_])", re.I)
-_NEUTRAL = re.compile(r"(?<![^\W_])(?:[iuv]?n-(?:g|e|pe)|[iuv]ng|[iuv]npe)(?![^\W_])", re.I)
+_NEUTRAL = re.compile(
+    r"(?<![^\W_])(?:[iuv]?n-(?:g|e|pe)|[iuv]ng|[iuv]npe|[iuv]_?n(?=\W*(?:rms|avg|amps|a|v)?\W*$))(?![^\W_])",
+    re.I,
+)
 _WORD = re.compile(
     r"%|(?i:p\.u\.?|[km]?var[sh]?(?![a-z])|[km]?[vw]a?h(?![a-z])|k[vw](?![a-z]))"
     r"|[A-Z]?[a-zß-ÿ]+\d*|[^\W_a-zß-ÿ]+(?![a-zß-ÿ])|[^\W_]+"
@@ -135,7 +152,7 @@ def _read_words(text: str, unit: str) -> tuple[Role, str, str, str]:
         # `v_a_pu` is `v_a [pu]`.
         unit = _unit_word(words.pop())
         text = text[: spans.pop().start()]
-    start, end = _measure_words(words)
+    start, end = _measure_words(words, unit)
     run = words[start:end]
     # `V` alone is the quantity. It is the unit only after another word for it.
     units = [_unit_word(word) for at, word in enumerate(run) if _unit_word(word) and (word != "v" or at)]
@@ -152,6 +169,8 @@ def _read_words(text: str, unit: str) -> tuple[Role, str, str, str]:
     beside = words[max(start - 1, 0) : start] + words[end:] if start < end else words
     if role == Role.IGNORED or any(map(_OTHER_MEASURES.fullmatch, beside)):
         return Role.IGNORED, "", "", ""
+    if unit and UNITS[unit].role in REGISTER_OF and _EXPORT_WORDS & set(words[start:end]):
+        unit = f"{REVERSED}{unit}"
     before = text[: spans[start].start()] if start < end else text
     after = text[spans[end - 1].end() :] if start < end else ""
     return role, unit, *_meter_and_phase(before, glued + after)
@@ -175,13 +194,11 @@ def _role(named: list[Role], unit: str, words: set[str]) -> Role:
     return named[0] if named else Role.ACTIVE_POWER if "power" in words else Role.IGNORED
 
 
-def _measure_words(words: list[str]) -> tuple[int, int]:
+def _measure_words(words: list[str], bracketed: str) -> tuple[int, int]:
     """The last run of words that tell of a quantity or unit."""
     fillers = _FILLERS | (_STATE_WORDS if {"tap", "switch"} & set(words) else set())
-    if any(UNITS[unit].role in REGISTER_OF for word in words if (unit := _unit_word(word))) or (
-        {"energy", "register", "zählerstand"} & set(words)
-    ):
-        fillers = fillers | _REGISTER_WORDS
+    if any(UNITS[unit].role in REGISTER_OF for unit in (bracketed, *map(_unit_word, words)) if unit):
+        fillers = fillers | _REGISTER_WORDS | _EXPORT_WORDS | _IMPORT_WORDS
     anchors = [at for at, word in enumerate(words) if word in _QUANTITY_WORDS or _unit_word(word)]
     telling = [at in anchors or word in fillers for at, word in enumerate(words)]
     anchors = anchors or [at for at in range(len(words)) if telling[at]]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from gridgene.formats.history.directory import Directory
 from gridgene.formats.history.headings import KEYS, is_canonical, read_heading
 from gridgene.formats.history.quality import is_about, quality_subject
-from gridgene.formats.history.units import MAIN_MEASURES, MEASURES
+from gridgene.formats.history.units import MAIN_MEASURES, MEASURES, REVERSED
 from gridgene.formats.names import folded, quoted, squeezed
 from gridgene.formats.options import Column, Layout, ReadOptions, Role
 from gridgene.formats.phases import find_phase
@@ -126,6 +126,8 @@ def _check_roles(table: Table, roles: list[str]) -> None:
             raise table.error(f"only one column can be the {role}", field="columns")
     if Role.TIME not in roles and Role.DATE not in roles:
         raise table.lacks("the time")
+    if Role.DATE not in roles and table.holds(roles.index(Role.TIME), TIME_OF_DAY):
+        raise table.lacks("the date")
 
 
 def with_phase(column: Column, directory: Directory) -> Column:
@@ -175,7 +177,7 @@ def _layout(table: Table, columns: list[Column], options: ReadOptions, directory
     named = {name for name in left_over if name and not find_phase(name)}
     if Role.METER in roles and ("" in left_over or len(named) < 2 or len(measures) <= len(MAIN_MEASURES)):
         return Layout.LONG
-    if options.meter or ("" in left_over and len(named) < 2):
+    if options.meter or ("" in left_over and len(named) < 2) or _are_remarks(measures, directory):
         return Layout.ONE_METER
     # A phase's number follows its quantity, so a leading number is a meter's.
     spelled_out = any(is_canonical(column.name) or column.name[:1].isdigit() for column in measures)
@@ -188,6 +190,20 @@ def _layout(table: Table, columns: list[Column], options: ReadOptions, directory
             f"are {names} meters (wide), or parts of one meter (long, one-meter)?", field="layout"
         )
     return Layout.ONE_METER
+
+
+def _are_remarks(measures: list[Column], directory: Directory) -> bool:
+    """Whether the words left in headings such as `Tension efficace L1` only describe one meter's values."""
+
+    def is_remark(column: Column) -> bool:
+        is_inside = not column.name.startswith(column.meter) and not directory.is_listed(column.meter)
+        return not column.meter or (
+            is_inside and column.meter.islower() and not re.search(r"\d", column.meter)
+        )
+
+    channels = {(column.role, column.phase) for column in measures}
+    is_phased = any(column.phase for column in measures)
+    return is_phased and len(channels) == len(measures) and all(map(is_remark, measures))
 
 
 def _of_many_meters(columns: list[Column], directory: Directory) -> list[Column]:
@@ -252,8 +268,9 @@ def _distinct(table: Table, columns: list[Column], chosen: dict[str, Column]) ->
     """Rivals for one channel are a question, unless voltages or powers can be read without them."""
 
     def channel(column: Column) -> tuple[str, ...]:
-        # A download has both what a meter reported and the total that follows from it.
-        return folded(column.meter), column.role, column.phase, column.unit if _is_field(column) else ""
+        # A download has both what a meter reported and the total that follows; an export is netted.
+        is_apart = _is_field(column) or column.unit.startswith(REVERSED)
+        return folded(column.meter), column.role, column.phase, column.unit if is_apart else ""
 
     counts = Counter(channel(column) for column in columns if column.role in MEASURES)
     has_main = any(column.role in MAIN_MEASURES for column in columns)

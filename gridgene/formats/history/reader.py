@@ -9,16 +9,17 @@ from typing import Any
 
 from gridgene.errors import InputError
 from gridgene.formats import limits
-from gridgene.formats.history import headings, records
+from gridgene.formats.history import doubts, headings, records
 from gridgene.formats.history.assembly import Assembly
 from gridgene.formats.history.bases import Base, VoltageSurvey, find_bases
 from gridgene.formats.history.directory import Directory
 from gridgene.formats.history.gathering import Gatherer
 from gridgene.formats.history.mapping import chosen_columns, first_reading, map_columns
 from gridgene.formats.history.report import HistoryReport, Preview, first_readings
+from gridgene.formats.history.stacking import restacked
 from gridgene.formats.history.targets import Targets
 from gridgene.formats.names import folded
-from gridgene.formats.options import DEFAULTS, Layout, ReadOptions, Role
+from gridgene.formats.options import DEFAULTS, ReadOptions
 from gridgene.formats.source import Source, unzipped
 from gridgene.formats.tables.rows import Rows
 from gridgene.formats.tables.table import Table, choose_table, sheets_of
@@ -40,6 +41,7 @@ class HistoryReader:
         meters: The only meters allowed, if any are given.
         options: What the user has said about the files.
         admits_others: Allows other names all the same.
+        finds_bases: If not, nominal voltages are left to the caller.
         not_after: A later time is an error.
         max_cells: The most that one table may have.
 
@@ -55,6 +57,7 @@ class HistoryReader:
         options: ReadOptions = DEFAULTS,
         *,
         admits_others: bool = False,
+        finds_bases: bool = True,
         not_after: datetime | None = None,
         max_cells: int = limits.HISTORY_CELLS,
     ) -> None:
@@ -64,6 +67,7 @@ class HistoryReader:
         self._directory = Directory(network, meters, admits_others)
         self._meters = dict(self._directory.listed)
         self._options = options
+        self._finds_bases = finds_bases
         self._not_after = not_after
         self._max_cells = max_cells
 
@@ -133,9 +137,10 @@ class HistoryReader:
     ) -> Iterator[Readings]:
         columns = tuple(first_reading(table, self._options))
         self._note(storage=table.storage, first_rows=table.first_rows, columns=columns)
+        table = restacked(table, columns, list(chosen_columns(self._options)))
         self._directory.numbers = {}
         mapping = map_columns(table, self._options, self._directory)
-        self._note(layout=mapping.layout, columns=mapping.columns)
+        self._note(layout=mapping.layout, columns=mapping.columns, first_rows=table.first_rows)
         gathered = Gatherer(Targets(table, mapping, self._directory, self._options, stem))
         with gathered.spool:
             self._gather(gathered, part(progress, 0, _GATHERING_SHARE), batches)
@@ -169,6 +174,7 @@ class HistoryReader:
             survey.add(readings)
             if first is None:
                 first = readings
+                doubts.check_energies(table, self.reports[-1].columns, readings, self._options)
                 self._note(start=to_datetime(readings.times.min()), meters=readings.meters)
             self._note(
                 end=to_datetime(readings.times.max()), readings=self.reports[-1].readings + len(readings)
@@ -176,6 +182,7 @@ class HistoryReader:
             yield readings
         assert first
         self._note_counts(gathered, assembly)
+        doubts.check_repeats(table, self.reports[-1], first, self._options)
         try:
             bases = self._settle_bases(survey, first.meters)
         except InputError as error:
@@ -190,13 +197,6 @@ class HistoryReader:
     def _note_counts(self, gathered: Gatherer, assembly: Assembly) -> None:
         report = self.reports[-1]
         rows_kept = gathered.spool.count - assembly.rows_merged
-        is_guessed = report.layout == Layout.ONE_METER and not (self._options.layout or self._options.meter)
-        ignores_some = any(column.role == Role.IGNORED for column in report.columns)
-        if assembly.rows_merged >= rows_kept / 2 and is_guessed and ignores_some:
-            cause = (
-                "many rows share a time; say which column names the meter, or that the layout is one-meter"
-            )
-            raise gathered.table.error(cause, field="columns")
         refusals = {**gathered.refused, **({"totals": 1} if gathered.table.totals_rows else {})}
         letters = assembly.letters
         self._note(
@@ -211,6 +211,8 @@ class HistoryReader:
 
     def _settle_bases(self, survey: VoltageSurvey, names: tuple[str, ...]) -> dict[str, Base]:
         """A meter keeps what is found here for the later files, so that all its volts have one scale."""
+        if not self._finds_bases:
+            return {}
         bases = find_bases(survey.levels(names), self._meters, self._network, self._options.nominal_volts)
         for name, base in bases.items():
             meter = self._meters.get(name) or Meter(name, name)

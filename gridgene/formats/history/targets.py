@@ -6,7 +6,15 @@ from typing import NamedTuple
 from gridgene.formats.history.directory import Directory
 from gridgene.formats.history.headings import is_canonical, read_heading
 from gridgene.formats.history.mapping import Mapping, chosen_columns, with_phase
-from gridgene.formats.history.units import MAIN_MEASURES, MEASURES, POWERS, UNITS_OF, find_unit
+from gridgene.formats.history.units import (
+    MAIN_MEASURES,
+    MEASURES,
+    POWERS,
+    REVERSED,
+    UNITS,
+    UNITS_OF,
+    find_unit,
+)
 from gridgene.formats.names import folded, quoted
 from gridgene.formats.options import Column, Layout, ReadOptions, Role
 from gridgene.formats.phases import find_phase, is_all_three
@@ -35,6 +43,7 @@ class Target:
     measurand: Measurand  # with its phase as the file names it
     scale: float
     unit: str  # as the file states it, if it does
+    is_export: bool = False
 
 
 class Targets:
@@ -64,11 +73,14 @@ class Targets:
             return None
         in_row = bool(self._meter_column and (meter or not column.meter))
         name = meter if in_row else column.meter or self._file_meter
+        is_export = column.unit.startswith(REVERSED) and column.role not in MAIN_MEASURES
         stated = self._unit(column)
         unit = UNITS_OF[column.role].get(stated) or next(iter(UNITS_OF[column.role].values()))
         measurand = Measurand(unit.quantity, self._phase(column, label.phase, row))
         scale = unit.size * self._sign(column, name, label.sign, row)
-        return Target(self._number(name, column, row), measurand, scale, stated)
+        return Target(
+            self._number(name, column, row), measurand, -scale if is_export else scale, stated, is_export
+        )
 
     def _phase(self, column: Column, in_row: str, row: int) -> str:
         text = column.phase if is_all_three(in_row) else in_row
@@ -99,10 +111,11 @@ class Targets:
 
     def _infer_tag(self, name: str, unit: str) -> Column:
         column = read_heading(name[:_MAX_TAG_LENGTH])
-        if find_unit(unit) and column.role == Role.IGNORED:
-            column = read_heading(f"{name[:_MAX_TAG_LENGTH]} [{unit}]")
-        if unit and column.role not in (Role.TAP, Role.SWITCH):
-            column = replace(column, name=name, unit=unit)
+        known = UNITS.get(find_unit(unit) or "")
+        if known and (column.role not in MAIN_MEASURES or known.role not in MAIN_MEASURES):
+            column = replace(read_heading(f"{name[:_MAX_TAG_LENGTH]} [{unit}]"), name=name)
+        elif unit and column.role in MAIN_MEASURES:
+            column = replace(column, unit=unit)
         column = with_phase(column, self.directory)
         # A historian holds much besides the grid's meters.
         is_stray = bool(column.meter and self.directory.known and not self.directory.is_listed(column.meter))

@@ -34,6 +34,8 @@ UNITS = {
     "Mvarh": Unit(Role.REACTIVE_ENERGY, Quantity.KVARH, 1e3),
 }
 REGISTER_OF = {Role.ENERGY: Role.ENERGY_REGISTER, Role.REACTIVE_ENERGY: Role.REACTIVE_ENERGY_REGISTER}
+REVERSED = "-"
+"""Before a unit of energy: the column counts what was exported, and is taken from what was imported."""
 POWERS = (Role.ACTIVE_POWER, Role.REACTIVE_POWER)
 MAIN_MEASURES = (Role.VOLTAGE, *POWERS)
 MEASURES = (*MAIN_MEASURES, Role.CURRENT, *REGISTER_OF, *REGISTER_OF.values(), Role.TAP, Role.SWITCH)

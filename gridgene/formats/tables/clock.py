@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import timedelta, timezone, tzinfo
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -21,6 +22,7 @@ _OFFSET = re.compile(r"(?:UTC|GMT)?(?:([+-])([01]?\d)(?::?([0-5]\d))?)?", re.I)
 _HEADER_ZONE = re.compile(r"(?<![a-z])(?:UTC|GMT)(?:[+-][01]?\d(?::?[0-5]\d)?)?(?![a-z])", re.I)
 _MIDNIGHT = r"[ T]00:00:00(\.0+)?$"
 _NO_DATE = r"^(1899-12-3[01]|190[04]-01-01)[ T]"  # Workbooks give a time of day on their day zero.
+_END_OF_DAY = r"^1900-01-01[ T]00:00:00(\.0+)?$"  # And 24:00 as the start of day one.
 _DAY = r"(?:[a-z]{3,9},? )?(?:\d{1,4}|[a-z]{3,9})[-/. 年]+(?:\d{1,2}|[a-z]{3,9})[-/., 月]+\d{1,4}[日.]?"
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?(?:\.\d+)?)?(?: ?(?:z|utc|[+-][\d:]+))?"
 # What the cells of a column look like, whatever its heading. Workbooks give dates a midnight.
@@ -41,6 +43,20 @@ def find_zone(name: str) -> tzinfo:
         raise InputError(cause, field="zone") from error
 
 
+def zone_of(headings: Sequence[str], options: ReadOptions) -> str:
+    """The zone that the headings of a time name, or else the user's."""
+    stated = _HEADER_ZONE.search(" ".join(headings))
+    return stated[0].upper() if stated else options.zone
+
+
+@lru_cache(maxsize=2048)
+def read_time_of_day(text: str) -> timedelta | None:
+    """Since midnight."""
+    clock = re.sub(_NO_DATE, "", re.sub(_END_OF_DAY, "24:00:00", text))
+    stamps = read_stamps(pl.Series([f"1970-01-01 {clock}"]), lambda place: True)
+    return int(stamps.times[0]) * MICROSECOND if stamps.times[0] != UNREAD and stamps.local[0] else None
+
+
 class Clock:
     """Reads one time per row, from one column or from a date and a time of day. Call `settle` at the end.
 
@@ -50,8 +66,7 @@ class Clock:
     def __init__(self, table: Table, places: Sequence[int], options: ReadOptions, dated: Sequence[int] = ()):
         self.table, self.places, self.options = table, places, options
         self.name = table.columns[places[-1]]
-        stated = _HEADER_ZONE.search(" ".join(table.columns[place] for place in places))
-        self.zone_name = stated[0].upper() if stated else options.zone
+        self.zone_name = zone_of([table.columns[place] for place in places], options)
         self.zone = find_zone(self.zone_name)
         self.spelling = ""
         self.used_zone = False
@@ -85,7 +100,10 @@ class Clock:
             return rows.column(self.places[0])
         date, time = rows.text(self.places[0]), rows.text(self.places[1])
         days = date.cast(pl.Float64, strict=False) + time.cast(pl.Float64, strict=False)
-        written = (date.str.replace(_MIDNIGHT, "") + " " + time.str.replace(_NO_DATE, "")).str.strip_chars()
+        of_day = (
+            time.str.replace(_END_OF_DAY, "24:00:00") if self.table.storage.format == "workbook" else time
+        )
+        written = (date.str.replace(_MIDNIGHT, "") + " " + of_day.str.replace(_NO_DATE, "")).str.strip_chars()
         whole = time.str.contains(r"^\d+[-/.]\d+[-/.]\d+[ T]") & ~time.str.contains(_NO_DATE)
         written = time.zip_with(whole, written).zip_with((time != "") | (date == ""), date + " (no time)")
         return days.cast(pl.String).zip_with((days < LATEST / DAY * 2).fill_null(False), written)
@@ -155,14 +173,16 @@ class Clock:
         for (number, _), hour in rows.group_by("series", "day", maintain_order=True):
             if series is not None and _runs_backwards(times, series, number, hour["index"].to_numpy()):
                 hour = hour.reverse()
-            later = None if series is None else _second_pass(hour["wall"].to_numpy())
-            if later is None and not self.options.repeated_hour:
+            wall = hour["wall"].to_numpy()
+            is_later, is_unsure = _passes(wall, is_series=series is not None)
+            if is_unsure.any() and not self.options.repeated_hour:
+                index = int(np.argmax(is_unsure))
                 cause = (
-                    f"clocks in {self.zone_name} showed {_shown(hour['wall'][0])} twice; "
+                    f"clocks in {self.zone_name} showed {_shown(wall[index])} twice; "
                     "add the offset to the time, or say whether the first or the second is meant"
                 )
-                raise self.table.error(cause, row=hour["row"][0], field="repeated_hour")
-            moved = hour.filter(self.options.repeated_hour == "second" if later is None else later)
+                raise self.table.error(cause, row=hour["row"][index], field="repeated_hour")
+            moved = hour.filter(np.where(is_unsure, self.options.repeated_hour == "second", is_later))
             times[moved["index"].to_numpy()] = moved["second"].to_numpy()
 
 
@@ -174,13 +194,20 @@ def _runs_backwards(times: np.ndarray, series: np.ndarray, number: object, hour:
     return bool(own[-1] < own[0])
 
 
-def _second_pass(wall: np.ndarray) -> np.ndarray | None:
-    """Which of one series' times came after the clock went back, if their order shows it."""
-    back = np.flatnonzero(np.diff(wall) < 0)
-    if len(back) == 1:
-        return np.arange(len(wall)) > back[0]
-    in_pairs = np.array_equal(wall[::2], wall[1::2]) and (np.diff(wall[::2]) > 0).all()
-    return np.arange(len(wall)) % 2 == 1 if in_pairs else None
+def _passes(wall: np.ndarray, *, is_series: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Which times came after the clock went back, and of which their order does not tell.
+
+    In a series sorted by local time the two passes alternate, so only a time without its twin is unsure.
+    """
+    everywhere = np.ones(len(wall), bool)
+    steps = np.diff(wall)
+    back = np.flatnonzero(steps < 0)
+    if not is_series or len(back) > 1:
+        return everywhere, everywhere
+    if len(back):
+        return np.arange(len(wall)) > back[0], ~everywhere
+    _, groups, counts = np.unique(wall, return_inverse=True, return_counts=True)
+    return np.concatenate([[False], steps == 0]), counts[groups] != 2
 
 
 def _shown(wall: int) -> str:

@@ -13,6 +13,12 @@ Recognises = Callable[[str], bool]
 
 _UNIT = re.compile(r"\[.*\]|\(.*\)|p\.?u\.?|[km]?(v|w|va|var|a)(rms)?|%|-|°|deg|hz|k?m|mi|ft|ohms?|utc", re.I)
 _LETTER = re.compile(r"[^\W\d_]")
+_TIME = re.compile(r"\d:\d\d|\d[-/.]\d\d?[-/.]\d")
+_STAMP = re.compile(r"(?!1899|1900)\d+[-/.]\d\d?[-/.]\d+[T ]\d\d?:\d\d\S*")
+_NUMBER = re.compile(r"[+-]?[\d.,]+")
+_LABEL = re.compile(r"(units?|descriptions?|formats?|types?|einheit)\W*", re.I)
+_FORMAT = re.compile(r"yy|hh|\b(iso|utc|local|clock|format)\b|^date\W*(and )?time$|^timestamp$", re.I)
+_PHRASE = re.compile(r"\b(date|time|day|hour|when)\b", re.I)
 _CELLS_TO_JUDGE = 60
 _LONGEST_NAME = 300
 
@@ -42,6 +48,8 @@ def find_header(sheet: Sheet, recognises: Recognises) -> Header | None:
         units = below + [""] * len(names)
         names = [_with_unit(name, unit) for name, unit in zip(names, units, strict=False)]
         rows += 1
+    while _describes(sheet.head[rows : rows + 1], sheet.head[rows + 1 :]):
+        rows += 1
     return Header(tuple(names), place + 1, rows, merits[place])
 
 
@@ -51,7 +59,8 @@ def _name(cell: str) -> str:
 
 def _merit(row: list[str], recognises: Recognises) -> tuple[int, int]:
     words = [_name(cell) for cell in row[:_CELLS_TO_JUDGE] if _LETTER.search(cell)]
-    if _are_units(words) and not any(map(recognises, words)):
+    holds_a_time = any(_STAMP.fullmatch(cell[:100].strip()) for cell in row[:_CELLS_TO_JUDGE])
+    if holds_a_time or (_are_units(words) and not any(map(recognises, words))):
         return 0, 0
     return sum(map(recognises, words)), len(words)
 
@@ -60,6 +69,22 @@ def _are_units(row: list[str]) -> bool:
     cells = [unicodedata.normalize("NFKC", cell) for cell in row if cell]
     units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
     return units > 0 and units >= len(cells) / 2 and not any(re.search(r"\d", cell) for cell in cells)
+
+
+def _describes(rows: list[list[str]], below: list[list[str]]) -> bool:
+    """Whether a row describes the columns: it has a phrase or a format where later rows have times."""
+    if not rows or not below:
+        return False
+    dated = {
+        place for row in below for place, cell in enumerate(row[:_CELLS_TO_JUDGE]) if _TIME.search(cell[:100])
+    }
+    cells = [cell[:_LONGEST_NAME].strip() for place, cell in enumerate(rows[0]) if place in dated]
+    has_numbers = any(_NUMBER.fullmatch(cell.strip()) for cell in rows[0][:_CELLS_TO_JUDGE])
+    is_labelled = bool(rows[0]) and _LABEL.fullmatch(rows[0][0].strip()) is not None
+    is_described = (
+        is_labelled or any(map(_FORMAT.search, cells)) or sum(map(bool, map(_PHRASE.search, cells))) > 1
+    )
+    return bool(cells) and is_described and not has_numbers and not any(map(_TIME.search, cells))
 
 
 def _with_unit(name: str, unit: str) -> str:

@@ -1,63 +1,92 @@
-"""Parquet files."""
+"""Parquet files. PyArrow reads them, because polars ends the whole process on some damaged pages."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from gridgene.errors import InputError
 from gridgene.formats import limits
 from gridgene.formats.source import Source, check_size
-from gridgene.formats.tables.parquet_sizes import stated_sizes
 from gridgene.formats.tables.rows import HEAD_ROWS, Rows, Sheet, batch_rows, check_width, head_of
+
+_BUFFER_BYTES = 1 << 20  # Without a buffer, each column's whole chunk is read at once.
 
 
 def parquet_sheet(source: Source) -> Sheet:
-    with _reading(source):
-        _check_sizes(source)
-        scan = pl.scan_parquet(source.content, glob=False, hive_partitioning=False)
-        schema = scan.collect_schema()
-        check_width(len(schema), source.name)
-        names = tuple(name for name, kind in schema.items() if _is_plain(kind))
-        scan = scan.select(pl.nth(place) for place, kind in enumerate(schema.dtypes()) if _is_plain(kind))
-        head, rows = head_of(scan.head(HEAD_ROWS).collect()), scan.select(pl.len()).collect().item()
-        return Sheet("parquet", head, partial(_body, source, scan), expected_rows=rows, names=names)
+    with _reading(source), source.open() as file:
+        parquet = pq.ParquetFile(file)
+        _check_sizes(parquet.metadata, source)
+        fields = [field for field in parquet.schema_arrow if _is_plain(field.type)]
+        count = parquet.metadata.num_rows
+    names = tuple(field.name for field in fields)
+    if not names or len(set(names)) < len(names):
+        raise InputError("each column needs a name of its own, and plain values", file=source.name)
+    texts = [field.name for field in fields if _is_text(field.type)]
+    head = next((head_of(rows.cells) for rows in _batches(source, names, texts, HEAD_ROWS)), [])
+    body = partial(_body, source, names, texts)
+    return Sheet("parquet", head, body, expected_rows=count, names=names)
 
 
-def _is_plain(kind: pl.DataType) -> bool:
-    return not kind.is_nested() and kind not in (pl.Binary, pl.Duration, pl.Object)
+def _is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    if pa.types.is_dictionary(kind):
+        return _is_plain(kind.value_type)
+    is_number = pa.types.is_primitive(kind) or pa.types.is_decimal(kind) or pa.types.is_null(kind)
+    return _is_text(kind) or (is_number and not pa.types.is_duration(kind))
+
+
+def _check_sizes(metadata: pq.FileMetaData, source: Source) -> None:
+    check_width(metadata.num_columns, source.name)
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    unpacked = sum(group.total_byte_size for group in groups)
+    check_size(unpacked, limits.PARQUET_UNPACKED_BYTES, "it unpacks to", source.name)
+    if (cells := sum(group.num_rows for group in groups) * metadata.num_columns) > limits.HISTORY_CELLS:
+        cause = f"there are {cells:,} cells, and the limit is {limits.HISTORY_CELLS:,}; split the file"
+        raise InputError(cause, file=source.name)
 
 
 @contextmanager
 def _reading(source: Source) -> Iterator[None]:
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise _damaged(source) from error
+    except (
+        pa.ArrowException,
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        OSError,
+        ValueError,
+    ) as error:
+        raise InputError("the Parquet file is damaged or cut short", file=source.name) from error
 
 
-def _damaged(source: Source) -> InputError:
-    return InputError("the Parquet file is damaged or cut short", file=source.name)
+def _body(source: Source, names: tuple[str, ...], texts: list[str], skip: int, width: int) -> Iterator[Rows]:
+    return _batches(source, names, texts, batch_rows(width))
 
 
-def _body(source: Source, scan: pl.LazyFrame, skip: int, width: int) -> Iterator[Rows]:
+def _batches(source: Source, names: tuple[str, ...], texts: list[str], size: int) -> Iterator[Rows]:
     first = 1
-    with _reading(source):
-        for cells in scan.collect_batches(chunk_size=batch_rows(width), lazy=True):
-            yield Rows.counted(cells, first)
-            first += cells.height
+    with _reading(source), source.open() as file:
+        # As a dictionary, a text takes its room once however often it repeats.
+        parquet = pq.ParquetFile(file, read_dictionary=texts, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+        for batch in parquet.iter_batches(size, columns=list(names), use_threads=False):
+            batch.validate(full=True)
+            columns = (_series(column).alias(str(place)) for place, column in enumerate(batch.columns))
+            yield Rows.counted(pl.DataFrame(list(columns)), first)
+            first += batch.num_rows
+        if first - 1 != parquet.metadata.num_rows:
+            raise ValueError("rows are missing")
 
 
-def _check_sizes(source: Source) -> None:
-    with source.open() as file:
-        try:
-            cells, unpacked = stated_sizes(file)
-        except (StopIteration, LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
-            raise _damaged(source) from error
-    check_size(unpacked, limits.PARQUET_UNPACKED_BYTES, "it unpacks to", source.name)
-    if cells > limits.HISTORY_CELLS:
-        cause = f"there are {cells:,} cells, and the limit is {limits.HISTORY_CELLS:,}; split the file"
-        raise InputError(cause, file=source.name)
+def _series(column: pa.Array) -> pl.Series:
+    if pa.types.is_dictionary(column.type):
+        return pl.Series(column.dictionary).gather(pl.Series(column.indices))
+    return pl.Series(column)

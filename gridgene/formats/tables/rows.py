@@ -85,8 +85,12 @@ def batch_rows(width: int) -> int:
 def distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The different texts in order of appearance, and each cell's place among them."""
     text = column.cast(pl.String).fill_null("")
-    values = text.unique(maintain_order=True)
-    return values, text.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.int32)
+    # Exports are often sorted by meter or by time, and then few cells differ from the one above.
+    starts = np.flatnonzero(text.ne_missing(text.shift()).to_numpy())
+    heads = text if len(starts) == len(text) else text.gather(starts)
+    values = heads.unique(maintain_order=True)
+    codes = heads.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.int32)
+    return values, np.repeat(codes, np.diff(starts, append=len(text)))
 
 
 def check_width(width: int, file: str) -> None:

@@ -94,6 +94,7 @@ def _written(texts: pl.Series, day_first: Callable[[int], bool]) -> Stamps:
     text = texts.str.normalize("NFKC").str.to_lowercase().str.strip_chars().str.replace_all(r"\s+", " ")
     text = text.str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}${7}")
     text = text.str.replace(r" ::$|(:\d\d):(z|[+-].*)?$", "${1}${2}")
+    text = text.str.replace(r"(:\d\d)( ?[ap]m)([.,]\d+)", "${1}${3}${2}")  # Loggers write 3:04:10 PM.250.
     parts = text.str.extract_groups(_WRITTEN).struct.unnest()
     a, b, c = (pl.col(name).cast(pl.Int64, strict=False) for name in "abc")
     year_first = pl.col("a").str.contains(r"^\d{4}$")

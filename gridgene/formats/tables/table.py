@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from gridgene.errors import InputError
+from gridgene.formats.foreign import refuse_foreign
 from gridgene.formats.names import folded, quoted, squeezed
 from gridgene.formats.options import ReadOptions
 from gridgene.formats.source import Source
 from gridgene.formats.tables.delimited import text_sheets
 from gridgene.formats.tables.header import Header, Recognises, find_header
-from gridgene.formats.tables.parquet import parquet_sheet
 from gridgene.formats.tables.rows import Rows, Sheet, check_width
 from gridgene.formats.tables.workbook import worksheets
 
@@ -87,10 +87,10 @@ def sheets_of(source: Source, options: ReadOptions) -> list[Sheet]:
     """Goes by the content, since exports are often misnamed."""
     start = source.read(8)
     if start.startswith(b"PAR1"):
+        from gridgene.formats.tables.parquet import parquet_sheet  # PyArrow takes a while to load.
+
         return [parquet_sheet(source)]
-    if start.startswith(b"\xd0\xcf\x11\xe0"):
-        cause = "this is an old or password-protected workbook; save it as XLSX or CSV"
-        raise InputError(cause, file=source.name)
+    refuse_foreign(source, as_table=True)
     if not start.startswith(b"PK\x03\x04"):
         return text_sheets(source, options.encoding)
     sheets = worksheets(source)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from gridgene.errors import InputError
+from gridgene.faults import Defect
 from gridgene.formats.genes import Mark, Standing, for_sharing, read_genes, write_fasta, write_json
 from gridgene.formats.source import Source
 from gridgene.genes import Gene, Origin
@@ -27,6 +28,8 @@ tables = st.lists(
             np.float32, array_shapes(max_dims=2), elements={"allow_nan": False, "allow_infinity": False}
         ),
         st.lists(st.datetimes(timezones=st.just(UTC)), max_size=2).map(tuple),
+        st.sampled_from(["", "A", "BC"]),
+        st.sampled_from(Defect),
     ),
     min_size=1,
     max_size=3,
@@ -47,7 +50,7 @@ def read(text):
 
 
 def lettered(genes):
-    return [(gene.key, gene.component, gene.origin, gene.letters) for gene in genes]
+    return [(gene.key, gene.component, gene.origin, gene.letters, gene.phase, gene.defect) for gene in genes]
 
 
 def with_field(**fields):
@@ -86,10 +89,13 @@ def test_what_is_shared_is_kind_and_letters_alone():
     ("text", "message"),
     [
         ("", "holds no genes"),
-        (b">a kind=bus\n\xff", "not Unicode"),
+        (b">a kind=bus\n\xff", "row 2, letters"),
         ("EGMB", "row 1: a gene table starts with"),
         (">a kind=bus\nEG\nEXG", "row 3, letters: 'X' is not"),
-        (">a\nEG", "row 1, kind: must be one of bus"),
+        (">a\nEG", "row 1, kind: is missing"),
+        (">a kind=pole\nEG", "row 1, kind: must be one of bus"),
+        (with_field(phase="D"), "gene 1, phase: must be A"),
+        (with_field(curated={"trimmed_end": "2"}), "gene 1, curated, trimmed_end: must be a whole"),
         (">a kind=bus component=Mill Road\nEG", "'Road' is not of the form name=value"),
         (">a kind=bus\n>b kind=bus\nEG", "row 1: this gene has no letters"),
         (">a kind=bus\nEG\n>a kind=bus\nEG", "more than one gene has the key 'a'"),

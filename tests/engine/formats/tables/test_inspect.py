@@ -35,6 +35,9 @@ def test_a_question_names_its_option_and_the_answer_is_used(tmp_path, gridgene):
         ("history", "time,device,v_pu\n2025-03-14,1,1"),
         ("faults", "Start time,Cause,Voltage,MW lost\n2025-03-14,Tree,11,2"),
         ("faults", "timestamp,component_kind,component\n2025-03-14,bus,1"),
+        ("faults", "fault_id,status,date_of_reported_fault,voltage\nY-1,Open,2025-03-23T09:40:22Z,LV"),
+        ("history", "meter,timestamp,kwh\nm,2025-03-14,1"),
+        ("meters", "meter,transformer\nM1,T1"),
         ("buses", "bus,base_kv\n1,10"),
         ("branches", "branch,from_bus,to_bus,r_pu,x_pu\nL1,1,2,1,1"),
         ("meters", "meter,bus\nM1,1"),
@@ -44,6 +47,13 @@ def test_a_question_names_its_option_and_the_answer_is_used(tmp_path, gridgene):
 def test_a_table_is_known_by_its_columns(kind, text, tmp_path):
     (path := tmp_path / "table.csv").write_text(text)
     assert json.loads(inspect(path, "--json").stdout)["kind"] == kind
+
+
+def test_a_table_of_unknown_headings_points_to_its_kind_and_is_read_once_a_column_is_named(tmp_path):
+    (path := tmp_path / "cuts.csv").write_text("ref;wann;warum\nX-1;2025-03-14T15:19:51;Baum")
+    assert "--kind faults" in inspect(path).exception.cause
+    facts = json.loads(inspect(path, "--json", "--column", "wann=timestamp").stdout)
+    assert (facts["kind"], facts["rows"]) == ("faults", 1)
 
 
 @pytest.mark.parametrize(

@@ -112,3 +112,41 @@ def test_assets_keep_their_ids_as_text(files, network):
     text = "Asset Number,mRID,Name,Kind,Component\n00417,_a1,Main cable,line,l1\n00418,,Spare,,\n"
     cable = Asset("00417", "_a1", "Main cable", Component(Kind.LINE, "L1"))
     assert read_assets(files.text(text), network=network) == (cable, Asset("00418", name="Spare"))
+
+
+def test_a_list_of_customers_and_their_transformers_needs_no_bus(files, network):
+    text = "Meter,Transformer ID,Phase,Nominal Voltage (kV),Tariff\nm1,T7,R,0.24,flat\nm2,t7,B,,flat"
+    assert read_meters(files.text(text), network=network) == (
+        Meter("m1", "", "A", transformer="T7", nominal_volts=240),
+        Meter("m2", "", "C", transformer="T7"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("row", "field"),
+    [("m,,,", "bus"), ("m,1,L9,", "line"), ("m,Süd,l1,", "line"), ("m,1,,7.2", "nominal_volts")],
+)
+def test_a_meter_stands_at_an_end_of_its_line_and_has_its_nominal_voltage_in_volts(
+    row, field, files, network, refusal
+):
+    error = refusal(
+        read_meters, files.text(f"meter,bus,line,nominal_volts\nhead,1,l1,5774\n{row}"), network=network
+    )
+    assert (error.row, error.field) == (3, field)
+
+
+def test_a_log_may_name_what_only_the_meter_table_knows(files, network, refusal):
+    meters = [Meter("m1", transformer="T7")]
+    log = files.text(
+        "timestamp,component_kind,component,phase\n"
+        "2025-03-14,transformer,t7,L2\n2025-03-15,service,M1,unknown\n2025-03-16,,line L1,BCG"
+    )
+    faults = read_faults(log, network=network, meters=meters)
+    assert [(str(fault.component), fault.phase) for fault in faults] == [
+        ("transformer T7", "B"),
+        ("service m1", ""),
+        ("line L1", "BC"),
+    ]
+    assert refusal(read_faults, log, network=network).row == 2
+    assets = files.text("asset_id,component,phase\nA1,t7,b")
+    assert read_assets(assets, meters=meters) == (Asset("A1", component=faults[0].component, phase="B"),)

@@ -17,7 +17,7 @@ from apps.grids.models import Grid
 
 class Sources(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
     queryset = Source.objects.all()
-    serializer_class = serializers.SourceSerializer
+    serializer_class = serializers.CollectorSourceSerializer
     filterset_fields = ["grid", "collector"]
     resending_is_harmless = True
     permissions = {
@@ -27,11 +27,13 @@ class Sources(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
         "destroy": Permission.CURATE,
     }
 
-    @extend_schema(request=serializers.SourceReportSerializer, responses={200: serializers.SourceSerializer})
+    @extend_schema(
+        request=serializers.SourceReportSerializer, responses={200: serializers.CollectorSourceSerializer}
+    )
     def create(self, request: Request) -> Response:
         """Report how a source is doing, at least every few minutes. Its first report adds it."""
         source = services.report(actor=self.actor, **self.validated(serializers.SourceReportSerializer))
-        return Response(serializers.SourceSerializer(source).data)
+        return Response(serializers.CollectorSourceSerializer(source).data)
 
     def destroy(self, request: Request, **kwargs: Any) -> Response:
         """Stop watching a source that is no longer used. What it delivered stays."""

@@ -18,7 +18,8 @@ MAX_NAMED = 5  # grids, in a message
 
 def find_grid(name_or_id: str, *, actor: Actor) -> Grid:
     grids = Grid.visible_to(actor)
-    found = grids.filter(name=name_or_id).first() or grids.filter(name__iexact=name_or_id).first()
+    plain = " ".join(name_or_id.split())  # A spreadsheet's cell may hold no-break spaces.
+    found = grids.filter(name=name_or_id).first() or grids.filter(name__iexact=plain).first()
     with suppress(ValueError):
         found = found or grids.filter(pk=UUID(name_or_id)).first()
     if found is None:

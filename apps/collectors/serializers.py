@@ -19,7 +19,7 @@ def _lines(help_text: str) -> serializers.ListField:
     return serializers.ListField(child=line, max_length=20, required=False, help_text=help_text)
 
 
-class SourceSerializer(ScopedSerializer):
+class CollectorSourceSerializer(ScopedSerializer):
     state = serializers.ChoiceField(["delivering", "waiting", "failing", "silent"], read_only=True)
     silent_since = serializers.DateTimeField(read_only=True, allow_null=True)
     held_back = _lines("Files that are not whole, or cannot be read, each with the reason.")
@@ -30,7 +30,7 @@ class SourceSerializer(ScopedSerializer):
         fields = ["id", *REPORTED, "state", "silent_since", "reported_at", "delivered_at", "created_at"]
 
 
-class SourceReportSerializer(SourceSerializer):
+class SourceReportSerializer(CollectorSourceSerializer):
     seconds_since_delivery = serializers.FloatField(
         min_value=0, max_value=MAX_SECONDS, required=False, allow_null=True
     )

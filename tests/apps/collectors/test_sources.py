@@ -45,6 +45,21 @@ def test_a_silent_source_is_announced_once_and_so_is_its_return(admin, grid, ann
     assert announced() == ["source.silent", "source.resumed"]
 
 
+def test_the_silence_of_a_source_for_any_grid_is_mailed_to_those_who_see_them_all(
+    admin, operator, announced, mailoutbox, transactional_db
+):
+    report(admin, silent_after_seconds=30)
+    announced()
+    [email] = mailoutbox
+    assert email.to == [admin.user.email]
+    assert "Source ami of office is silent" in email.subject
+
+
+def test_a_grid_is_found_by_its_id_or_its_name_as_a_spreadsheet_spells_it(admin, grid):
+    for name in grid.pk, "feeder\N{NO-BREAK SPACE}33":
+        assert admin.api.get(f"{SOURCES}destination/", {"grid": name}).json()["grid"] == str(grid.pk)
+
+
 def test_a_source_of_rare_events_may_deliver_nothing_for_long(admin, announced):
     report(admin, carries="recordings", seconds_since_delivery=200 * DAY, silent_after_seconds=None)
     assert announced() == []

@@ -6,7 +6,7 @@ A grid's blocks commit in the order of their ids, so an id marks what has been s
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Max
+from django.db.models import Max, Min
 
 from apps.grids.models import Grid
 from apps.history import blocks
@@ -38,6 +38,13 @@ def arrivals(grid: Grid, start: datetime, end: datetime, *, after: int = 0, unti
         for block_id, received_at, data in sorted(rows.values_list("pk", "received_at", "data"))
     ]
     return [arrival for arrival in found if len(arrival.readings)]
+
+
+def imported_from(grid: Grid, start: datetime, *, after: int, until: int) -> datetime | None:
+    """Where the imports among those blocks begin, of those that reach `start`."""
+    rows = blocks_between(grid, start, None).filter(pk__gt=after, pk__lte=until).exclude(source=None)
+    first: datetime | None = rows.aggregate(first=Min("first_at"))["first"]
+    return first
 
 
 def stretch_end(grid: Grid, start: datetime) -> datetime | None:

@@ -108,19 +108,28 @@ def _step(run: Run, monitor: Monitor, session: Session, schedule: Schedule) -> N
 def _go_back_for_late_readings(
     grid: Grid, monitor: Monitor, session: Session, last_block: int, lateness: timedelta
 ) -> datetime | None:
-    """Gives the first of the instants already matched that new readings bear on, if any do."""
+    """Gives the first of the instants already matched that new readings bear on, if any do.
+
+    Posted readings count if they are within `lateness`. Imported ones always do: someone who uploads one
+    export after another means them to be matched together.
+    """
     catalogue = session.basis.catalogue
     cursor = monitor.cursor
-    since = max(cursor - lateness, session.basis.trained_until + MICROSECOND)
-    if since > cursor or last_block == monitor.last_block:
+    untrained_from = session.basis.trained_until + MICROSECOND
+    if cursor < untrained_from or last_block == monitor.last_block:
         return None
-    span = reading_span(catalogue, since, cursor)
-    arrivals = backlog.arrivals(grid, *span, after=monitor.last_block, until=last_block)
+    since = max(cursor - lateness, untrained_from)
+    new = {"after": monitor.last_block, "until": last_block}
+    arrivals = backlog.arrivals(grid, *reading_span(catalogue, since, cursor), **new)
     earliest = readiness.earliest_instants(arrivals, catalogue, since)
     on_time_from = cursor - ON_TIME_INTERVALS * catalogue.sampling.interval
     late_meters = {name for name, instant in earliest.items() if instant < on_time_from}
     monitor.late_meters = sorted(late_meters | (set(monitor.late_meters) - earliest.keys()))
     late_from = min(earliest.values(), default=None)
+    if since > untrained_from:
+        imported_from = backlog.imported_from(grid, untrained_from, **new)
+        if imported_from and imported_from < since:
+            late_from = max(reading_span(catalogue, imported_from, since)[0], untrained_from)
     if late_from is None or late_from > cursor:
         return None
     monitor.rewinds += 1

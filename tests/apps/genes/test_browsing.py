@@ -61,3 +61,11 @@ def test_a_larger_table_takes_no_more_queries(version, observed, curator):
 
     queries(1)
     assert queries(3) == queries(300)
+
+
+def test_a_component_is_found_as_the_pages_print_it(version, observed, viewer):
+    component = observed[0].component
+    found = viewer.api.get(f"/api/v1/gene-tables/{version.pk}/genes/", {"name": str(component)}).json()[
+        "results"
+    ]
+    assert {one["key"] for one in found} == {one.key for one in version.genes.filter(component=component)}

@@ -40,6 +40,11 @@ def test_a_redundant_group_becomes_one_gene_and_a_conflict_stays(
     assert [gene.origin for gene in genes if gene.fault_times == observed[0].times] == [origin]
 
 
+def test_a_redundant_group_lists_its_genes(crowded, observed, study, curator):
+    page = curator.client.get(f"/gene-studies/{study(crowded, 'deduplicate', least_likeness=1)['id']}/").text
+    assert all(f"/genes/{key}/" in page for key in (observed[0].key, "copy-1", "copy-2"))
+
+
 def test_a_proposal_is_not_applied_over_a_later_edit(crowded, study, edit, curator):
     found = study(crowded, "deduplicate", least_likeness=1)
     edit(crowded, "disable", crowded.genes.get(key="copy-1"))

@@ -1,10 +1,12 @@
 """Readings that come late are matched when they come, and missing ones clear nothing."""
 
+import io
 from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 from apps.cases.services import life
 from apps.events.models import Event
@@ -12,6 +14,7 @@ from apps.history.services.backlog import Arrival
 from apps.monitoring.models import Checkpoint, EarlyWarning, Monitor, Notice
 from apps.monitoring.services import matching, readiness, warnings
 from apps.monitoring.services.watch import set_policy
+from gridgene.formats.export import write_history
 from gridgene.readings import Measurand, Quantity, Readings, to_datetime, to_instant
 from gridgene.samples import Catalogue, Sampling
 from tests.support.grids import INTERVAL, START
@@ -108,6 +111,18 @@ def test_the_policy_says_how_late_readings_may_be(send, grid, feeder, alerts, ad
     assert stored()[: len(early)] == (early if are_matched else [])
 
 
+def test_one_export_imported_long_after_another_is_matched_with_it(
+    send, grid, feeder, alerts, curator, run_jobs
+):
+    send(feeder.live.of_meters(SCADA))
+    file = io.BytesIO()
+    write_history(feeder.live.of_meters(~SCADA).to_readings(), file, parquet=True)
+    body = {"kind": "history", "files": [SimpleUploadedFile("late.parquet", file.getvalue())]}
+    curator.api.post(f"/api/v1/grids/{grid.pk}/imports/", body, format="multipart")
+    run_jobs()
+    assert stored() == backtested(alerts)
+
+
 def test_a_gap_in_the_feed_never_clears_a_warning(send, clock, feeder, alerts, admin, viewer):
     raised_at = alerts[0].raised_at
     row = feeder.live.count_before(raised_at) + 1
@@ -126,16 +141,13 @@ def test_a_gap_in_the_feed_never_clears_a_warning(send, clock, feeder, alerts, a
 def test_a_warning_that_nothing_confirms_waits_for_its_own_meters(send, feeder, new_warning, monkeypatch):
     monkeypatch.setattr(warnings, "QUIET_INSTANTS", 10)
     warning = new_warning(to_datetime(feeder.history.times[-1]))
-    EarlyWarning.objects.update(finding=FINDING)
+    EarlyWarning.objects.update(finding={"defect": "leakage", "summary": "Line L9 leaks", "meters": ["10"]})
     send(feeder.live[:20].of_meters(SCADA))
     warning.refresh_from_db()
     assert warning.cleared_at is None
     send(feeder.live[:12].of_meters(~SCADA))
     warning.refresh_from_db()
     assert warning.cleared_at == time_of(feeder, 9)
-
-
-FINDING = {"defect": "leakage", "summary": "Line L9 leaks", "meters": ["10"]}
 
 
 def test_many_silent_meters_share_one_notice_which_ends_with_the_last(send, feeder):

@@ -31,7 +31,7 @@ class WarningId(serializers.UUIDField):
         return str(ids[value])
 
 
-class SourceSerializer(serializers.Serializer[Any]):
+class FreshnessSerializer(serializers.Serializer[Any]):
     """Meters that report alike."""
 
     name = serializers.CharField(source="source.name")
@@ -53,7 +53,7 @@ class StatusSerializer(serializers.Serializer[Any]):
     matched_until = serializers.DateTimeField(
         allow_null=True, help_text="The newest instant, from any source."
     )
-    sources = SourceSerializer(source="freshness", many=True)
+    sources = FreshnessSerializer(source="freshness", many=True)
     letters = serializers.CharField(allow_blank=True, help_text="The latest states, up to `matched_until`.")
     active_warnings = serializers.IntegerField(help_text="Those that have not cleared, in any state.")
     open_warnings = serializers.IntegerField(source="cases.warning")

@@ -36,7 +36,10 @@ class Route:
         """The one that its address names last, if any."""
         if "{pk}" in self.pattern:
             model = self.view.cls.queryset.model if self.is_api else self.view.view_class.subject
-            return world.outage_log if "/outage-logs/" in self.pattern else world.rows[model]
+            return (
+                world.utility_imports.get(self.pattern.removeprefix("/api/v1/").split("/")[0])
+                or world.rows[model]
+            )
         owner = re.search(r"{(grid|version|webhook)_id}", self.pattern)
         return owner and next(row for row in world.rows.values() if row._meta.model_name == owner[1])
 

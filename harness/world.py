@@ -43,7 +43,7 @@ FAULT_TIME = datetime(2023, 6, 3, 14, 30, tzinfo=UTC)
 class World:
     grid: Grid  # monitored
     diagnosed_grid: Grid  # with an OpenDSS model, and granted to the same teams
-    outage_log: Import  # of the whole utility
+    utility_imports: dict[str, Import]  # by the name of their route
     rows: dict[type, Any]  # by model
 
 
@@ -52,12 +52,15 @@ def furnish(warning: EarlyWarning, admin: Actor, run_jobs: Callable[[], None]) -
     grid = Grid.objects.get(pk=warning.grid_id)
     diagnosed = grids.create_grid(actor=admin, name=f"{TYPED} feeder", teams=grid.teams.all())
     log = f"time,feeder,cause\n2023-01-05 10:00,{grid.name},{TYPED}\n".encode()
-    outage_log, upload = (
-        imports.start_import(
-            one, actor=admin, kind="faults", files=[ContentFile(log, "log.csv")], preview=True
+
+    def preview(target: Grid | None, kind: str) -> Import:
+        return imports.start_import(
+            target, actor=admin, kind=kind, files=[ContentFile(log, "log.csv")], preview=True
         )
-        for one in (None, grid)
-    )
+
+    kinds = {"outage-logs": "faults", "meter-exports": "history", "onboardings": "onboarding"}
+    utility_imports = {route: preview(None, kind) for route, kind in kinds.items()}
+    upload = preview(grid, "faults")
     review.add_comment(warning, actor=admin, comment=TYPED)
     rows = [grid, warning, Case.objects.get(pk=warning.pk), upload, upload.job]
     texts: dict[str, Any] = {"place": TYPED, "error": TYPED, "outcome": TYPED, "held_back": [TYPED]}
@@ -67,7 +70,7 @@ def furnish(warning: EarlyWarning, admin: Actor, run_jobs: Callable[[], None]) -
     rows += _diagnosis(diagnosed, admin, run_jobs)
     rows += _equipment(grid, warning, admin) + _curation(warning, admin) + _administration(admin)
     run_jobs()
-    return World(grid, diagnosed, outage_log, {type(row): row for row in rows})
+    return World(grid, diagnosed, utility_imports, {type(row): row for row in rows})
 
 
 def _equipment(grid: Grid, warning: EarlyWarning, admin: Actor) -> list[Any]:

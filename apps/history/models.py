@@ -25,7 +25,7 @@ def id_of(actor: Actor) -> UUID:
 
 
 class Import(UtilityOrGridScoped):
-    """Files that a worker reads into a grid, all or nothing. With no grid, a whole utility's outage log."""
+    """Files that a worker reads into a grid, all or nothing. With no grid, into many."""
 
     class Kind(models.TextChoices):
         NETWORK = "network", "Network"
@@ -33,6 +33,10 @@ class Import(UtilityOrGridScoped):
         HISTORY = "history", "History"
         FAULTS = "faults", "Fault log"
         ASSETS = "assets", "Asset register"
+        ONBOARDING = "onboarding", "Feeders"
+
+    GRID_KINDS = Kind.NETWORK, Kind.METERS, Kind.HISTORY, Kind.FAULTS, Kind.ASSETS
+    UTILITY_KINDS = Kind.HISTORY, Kind.FAULTS, Kind.ONBOARDING
 
     kind = models.CharField(max_length=10, choices=Kind)
     names = models.JSONField(default=list)  # of the files, which are not kept for good
@@ -60,7 +64,7 @@ class Import(UtilityOrGridScoped):
 
     @classmethod
     def scope(cls, actor: Actor) -> models.Q:
-        """A utility's log holds other teams' outages, so of those who see some grids, its uploader alone."""
+        """A utility's file holds other teams' data, so of those who see some grids, its uploader alone."""
         scope = super().scope(actor)
         return (
             scope
@@ -78,8 +82,10 @@ class Import(UtilityOrGridScoped):
 
     @property
     def can_be_undone(self) -> bool:
-        is_undoable = self.kind != self.Kind.NETWORK or self.network_change_id is not None
-        return self.imported_at is not None and is_undoable
+        """An onboarding cannot, though each import that it started can."""
+        if self.imported_at is None or self.kind == self.Kind.ONBOARDING:
+            return False
+        return self.kind != self.Kind.NETWORK or self.network_change_id is not None
 
 
 def upload_folder(utility_id: UUID) -> str:
@@ -134,6 +140,16 @@ class Block(models.Model):
 
     def __str__(self) -> str:
         return f"{self.count} readings from {self.first_at}"
+
+
+class UnroutedBlock(models.Model):
+    """Readings of a utility's export whose meters no grid has yet."""
+
+    source = models.ForeignKey(Import, models.CASCADE, related_name="unrouted")
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"unrouted readings of {self.source}"
 
 
 class Census(models.Model):

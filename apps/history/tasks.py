@@ -19,6 +19,11 @@ def run_import(run: Run) -> None:
     work.run_import(run)
 
 
+@job("routing", "Routing readings to their grids", Queue.HEAVY)
+def run_routing(run: Run) -> None:
+    work.run_routing(run)
+
+
 @job("coverage", "Estimating what the meters see", Queue.HEAVY)
 def estimate_coverage(run: Run) -> None:
     coverage.estimate(run)

@@ -20,6 +20,11 @@ urlpatterns = [
     path("imports/<uuid:pk>/discard/", imports.Discard.as_view(), name="discard"),
     path("outage-logs/", imports.OutageLogs.as_view(), name="outage_logs"),
     path("outage-logs/upload/", imports.UploadOutageLog.as_view(), name="upload_outage_log"),
+    path("imports/<uuid:pk>/route/", imports.RouteAgain.as_view(), name="route"),
+    path("meter-exports/", imports.MeterExports.as_view(), name="meter_exports"),
+    path("meter-exports/upload/", imports.UploadMeterExport.as_view(), name="upload_meter_export"),
+    path("feeders/", imports.Feeders.as_view(), name="feeders"),
+    path("feeders/onboard/", imports.Onboard.as_view(), name="onboard"),
     path("samples/", downloads.DownloadSamples.as_view(), name="samples"),
     path("grids/<uuid:pk>/faults/", faults.FaultList.as_view(), name="faults"),
     path("grids/<uuid:pk>/faults/new/", faults.LogFault.as_view(), name="log_fault"),
@@ -42,6 +47,9 @@ router.register("grids/<uuid:grid_id>/faults", faults_api.GridFaults, "grid-faul
 router.register("grids/<uuid:grid_id>/coverage", coverage_api.GridCoverage, "coverage")
 router.register("grids/<uuid:grid_id>/completeness", coverage_api.GridCompleteness, "completeness")
 router.register("outage-logs", imports_api.OutageLogs, "outage-log")
+router.register("meter-exports", imports_api.MeterExports, "meter-export")
+router.register("onboardings", imports_api.Onboardings, "onboarding")
+router.register("feeders", imports_api.Feeders, "feeder")
 router.register("faults", faults_api.Faults)
 router.register("causes", faults_api.Causes, "cause")
 router.register("samples", samples_api.Samples, "sample")

@@ -10,6 +10,7 @@ from gridgene.formats.registers import ASSET_FIELDS, METER_FIELDS
 FIELDS: dict[str, Mapping[str, str]] = {
     Import.Kind.FAULTS: FAULT_FIELDS,
     Import.Kind.METERS: METER_FIELDS,
+    Import.Kind.ONBOARDING: METER_FIELDS | {"feeder": FAULT_FIELDS["feeder"]},
     Import.Kind.ASSETS: ASSET_FIELDS,
 }
 ROLES: dict[str, list[str]] = {

@@ -85,7 +85,7 @@ class Visitor:
     def can_see(self, row, world):
         if row is None or self.sees == "everything":
             return True
-        return row != world.outage_log and self.sees in (
+        return row not in world.utility_imports.values() and self.sees in (
             ("grids",) if is_of_a_grid(row) else ("grids", "utility")
         )
 
@@ -146,7 +146,12 @@ def test_every_route_admits_those_in_the_table_and_nobody_else(world, visitors):
                     shown |= {word for word in secrets(world, visitors["anonymous"]) if word in answer.text}
                 wrong += [f"{method} {route.pattern} as {name}: {problem}" for problem in problems]
     assert not wrong, "\n".join(wrong)
-    assert {world.grid.name, str(world.grid.pk), str(world.outage_log.pk), "typed"} <= shown
+    assert {
+        world.grid.name,
+        str(world.grid.pk),
+        str(world.utility_imports["outage-logs"].pk),
+        "typed",
+    } <= shown
 
 
 def wrong_status(answer, who, visitor, can_see):
@@ -165,7 +170,7 @@ def wrong_status(answer, who, visitor, can_see):
 
 def secrets(world, visitor):
     """The ids and names that the visitor must find in no list, download or choice."""
-    rows = world.diagnosed_grid, world.outage_log, *world.rows.values()
+    rows = world.diagnosed_grid, *world.utility_imports.values(), *world.rows.values()
     hidden = [row for row in rows if not visitor.can_see(row, world)]
     words = {str(row.pk) for row in hidden} | {row.name for row in hidden if row == world.grid}
     if world.diagnosed_grid in hidden:

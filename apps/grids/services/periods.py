@@ -87,8 +87,8 @@ def _changed(period: Period, actor: Actor, action: str) -> Period:
         action,
         period,
         reason=period.note,
-        starts_at=str(period.starts_at),
-        ends_at=str(period.ends_at),
+        starts_at=period.starts_at.isoformat(),
+        ends_at=period.ends_at and period.ends_at.isoformat(),
     )
     if at := announce_due(grid):
         jobs.wake("periods", utility_id=grid.utility_id, grid_id=grid.pk, at=at)

@@ -1,4 +1,4 @@
-"""A grid's `imports/`, and `outage-logs/`, which cover a whole utility."""
+"""A grid's `imports/`, those that cover a whole utility, and `feeders/`."""
 
 from typing import Any
 
@@ -13,9 +13,11 @@ from rest_framework.response import Response
 from apps.core.access import Permission
 from apps.core.rest.bases import ScopedViewSet
 from apps.grids.api.bases import GridPartViewSet
+from apps.grids.models import Grid
+from apps.history.filters import FeederFilters
 from apps.history.models import Import
 from apps.history.serializers import imports as serializers
-from apps.history.services import imports
+from apps.history.services import fleet, imports
 from apps.jobs.api import JobSerializer, accepted
 
 
@@ -64,15 +66,77 @@ class Imports(ImportViewSet, GridPartViewSet):
         return accepted(row.job, request)
 
 
-class OutageLogs(ImportViewSet):
-    queryset = ImportViewSet.queryset.filter(grid=None)
+_UPLOAD = extend_schema(
+    request={MultiPartParser.media_type: serializers.UploadSerializer}, responses={202: JobSerializer}
+)
 
-    @extend_schema(
-        request={MultiPartParser.media_type: serializers.UploadSerializer}, responses={202: JobSerializer}
-    )
-    def create(self, request: Request) -> Response:
-        """Upload a log of many feeders. Each row goes to its feeder's grid, among those that the key sees."""
+
+class UtilityImports(ImportViewSet):
+    kind: Import.Kind
+
+    def get_queryset(self) -> QuerySet[Import]:
+        return super().get_queryset().filter(grid=None, kind=self.kind)
+
+    def upload(self) -> Response:
         values = self.validated(serializers.UploadSerializer)
         return accepted(
-            imports.start_import(None, actor=self.actor, kind=Import.Kind.FAULTS, **values).job, request
+            imports.start_import(None, actor=self.actor, kind=self.kind, **values).job, self.request
         )
+
+
+class OutageLogs(UtilityImports):
+    kind = Import.Kind.FAULTS
+
+    @_UPLOAD
+    def create(self, request: Request) -> Response:
+        """Upload a log of many feeders. Each row goes to its feeder's grid, among those that the key sees."""
+        return self.upload()
+
+
+class MeterExports(UtilityImports):
+    kind = Import.Kind.HISTORY
+    permissions = UtilityImports.permissions | {
+        "create": Permission.INGEST,
+        "route": Permission.CURATE,
+        "discard_unrouted": Permission.CURATE,
+    }
+
+    @_UPLOAD
+    def create(self, request: Request) -> Response:
+        """Upload readings of many feeders. Each meter's go to its grid, among those that the key sees."""
+        return self.upload()
+
+    @extend_schema(request=None, responses={202: JobSerializer})
+    @action(detail=True, methods=["post"])
+    def route(self, request: Request, **kwargs: Any) -> Response:
+        """Send the readings that matched no meter to the grids that have their meters now."""
+        return accepted(imports.route_again(self.get_object(), actor=self.actor).job, request)
+
+    @extend_schema(responses={204: None})
+    @route.mapping.delete
+    def discard_unrouted(self, request: Request, **kwargs: Any) -> Response:
+        """Discard the readings that matched no meter."""
+        imports.discard_unrouted(self.get_object(), actor=self.actor)
+        return Response(status=204)
+
+
+class Onboardings(UtilityImports):
+    kind = Import.Kind.ONBOARDING
+    permissions = dict.fromkeys(UtilityImports.permissions, Permission.ADMINISTER)
+
+    @_UPLOAD
+    def create(self, request: Request) -> Response:
+        """Create or update grids from a zip with a folder for each feeder, and one meter table."""
+        return self.upload()
+
+
+class Feeders(mixins.ListModelMixin, ScopedViewSet):
+    """What each grid still lacks."""
+
+    queryset = Grid.objects.all()
+    serializer_class = serializers.FeederSerializer
+    filterset_class = FeederFilters
+    ordering = "name"
+
+    def get_queryset(self) -> QuerySet[Any]:
+        return fleet.with_progress(super().get_queryset())

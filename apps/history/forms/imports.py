@@ -12,6 +12,7 @@ from apps.core.fields import FilesField, FilesInput, LocalTime
 from apps.history.models import Import
 from apps.history.serializers.readings import POWER_UNITS, VOLTAGE_UNITS
 from apps.history.vocabularies import ROLES
+from apps.tenants.models import time_zones
 from gridgene.formats import limits
 from gridgene.formats.options import Layout, Role
 
@@ -26,17 +27,12 @@ LAYOUTS: dict[str, str] = {
 _AUTOMATIC = "", "As the file shows"
 _TIMES = "zone", "day_first", "repeated_hour"
 _TABLE = "decimal", "encoding", "sheet"
-_HISTORY = (
-    "layout",
-    "meter",
-    "voltage_unit",
-    "power_unit",
-    "nominal_volts",
-    "missing",
-    "good_quality",
-    "loads_positive",
-)
-_OPTIONS = {Kind.HISTORY: (*_TIMES, *_HISTORY, *_TABLE), Kind.FAULTS: (*_TIMES, *_TABLE)}
+_VALUES = "voltage_unit", "power_unit", "nominal_volts", "missing", "good_quality", "loads_positive"
+_OPTIONS = {
+    Kind.HISTORY: (*_TIMES, "layout", "meter", *_VALUES, *_TABLE),
+    Kind.FAULTS: (*_TIMES, *_TABLE),
+    Kind.ONBOARDING: ("zone", *_TABLE),
+}
 _COLUMN_PARTS = "role", "unit", "meter", "phase"
 
 
@@ -62,6 +58,10 @@ class FilesForm(forms.Form):
             {"data-most-bytes": limits.FILE_BYTES, "data-most-files": settings.DATA_UPLOAD_MAX_NUMBER_FILES}
         ),
     )
+
+
+class OnboardingForm(FilesForm):
+    zone = forms.ChoiceField(label="Time zone of new grids", choices=time_zones, initial="UTC")
 
 
 class DatedNetworkForm(forms.Form):

@@ -66,11 +66,12 @@ def read_history(batch: Batch) -> Contents:
     summary = f"{staged.count:,} readings of {len(staged.meters):,} meters"
     if staged.overwriting:
         summary += f"; {staged.overwriting:,} overwrite stored ones"
-    report = _totals(reader.reports) | {"readings_overwritten": staged.overwriting}
+    report = summed(reader.reports) | {"readings_overwritten": staged.overwriting}
     return Contents(summary, store, report, archive.to_plain(reader.reports[:FILES_SHOWN]))
 
 
-def _totals(reports: Sequence[HistoryReport]) -> dict[str, Any]:
+def summed(reports: Sequence[HistoryReport]) -> dict[str, Any]:
+    """The report of an import, from those of its files."""
     totals: dict[str, Any] = {
         name: sum(getattr(report, name) for report in reports)
         for name in ("rows_kept", "rows_merged", "rows_refused")

@@ -6,7 +6,9 @@ from typing import Any
 from apps.core.errors import describe
 from apps.history.intake.batch import FILES_SHOWN, Batch, Contents
 from apps.history.intake.histories import import_reader
+from apps.history.intake.onboarding import meter_table
 from apps.history.intake.readers import READERS, is_opendss
+from apps.history.intake.routing import Routes, export_reader
 from apps.history.models import Import
 from apps.history.vocabularies import FIELDS
 from gridgene import archive
@@ -69,7 +71,7 @@ def _scripts(batch: Batch) -> list[str]:
 def _reports(batch: Batch) -> Iterator[tuple[HistoryReport, InputError | None]]:
     kind, options, files = batch.row.kind, batch.options, batch.files[:FILES_SHOWN]
     if kind == Kind.HISTORY:
-        reader = import_reader(batch)
+        reader = import_reader(batch) if batch.row.grid else export_reader(batch, Routes(batch.grids))
         for found in map(reader.preview, files):
             yield found.report, found.question
     elif kind == Kind.NETWORK:
@@ -78,6 +80,8 @@ def _reports(batch: Batch) -> Iterator[tuple[HistoryReport, InputError | None]]:
             yield _report(table, Vocabulary(aliases)), None
     else:
         words = Vocabulary(FIELDS[kind], options)
+        if kind == Kind.ONBOARDING:
+            files = list(filter(None, [meter_table(batch)]))
         for file in files:
             yield _report(choose_table(file.name, sheets_of(file, options), words.recognises), words), None
 

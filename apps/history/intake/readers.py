@@ -10,7 +10,9 @@ from apps.grids.services.equipment import equipment
 from apps.grids.services.grids import lock
 from apps.history.intake.batch import Batch, Contents
 from apps.history.intake.histories import read_history
+from apps.history.intake.onboarding import read_onboarding
 from apps.history.intake.outages import read_outages
+from apps.history.intake.routing import read_export
 from apps.history.models import Import
 from apps.history.services import census, reversal
 from apps.history.services.faults import nameable
@@ -96,7 +98,8 @@ def _read_assets(batch: Batch) -> Contents:
 READERS: dict[str, Callable[[Batch], Contents]] = {
     Import.Kind.NETWORK: _read_network,
     Import.Kind.METERS: _read_meters,
-    Import.Kind.HISTORY: read_history,
+    Import.Kind.HISTORY: lambda batch: read_history(batch) if batch.row.grid else read_export(batch),
+    Import.Kind.ONBOARDING: read_onboarding,
     Import.Kind.FAULTS: read_outages,
     Import.Kind.ASSETS: _read_assets,
 }

@@ -13,7 +13,8 @@ from gridgene.readings import Readings
 
 
 class StagedBlocks(ExitStack):
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid | None) -> None:
+        """With no grid, for readings that match none."""
         super().__init__()
         self.meters: dict[str, None] = {}
         self.count = 0
@@ -26,7 +27,8 @@ class StagedBlocks(ExitStack):
         readings = merged(readings)  # Several files may repeat a reading.
         self.meters |= dict.fromkeys(readings.meters)
         self.count += len(readings)
-        self.overwriting += overlap(self._grid.blocks.all(), readings).overwriting
+        if self._grid:
+            self.overwriting += overlap(self._grid.blocks.all(), readings).overwriting
         for head in encode(readings):
             self._heads.append((head, self._file.write(head.data)))
             head.data = b""

@@ -1,4 +1,4 @@
-"""The two jobs of an import."""
+"""The jobs of an import."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from apps.history.intake import memory
 from apps.history.intake.batch import Batch
 from apps.history.intake.previews import preview, record
 from apps.history.intake.readers import READERS
+from apps.history.intake.routing import read_unrouted
 from apps.history.models import Import
 from apps.jobs.runner import Run
 from gridgene.errors import InputError
@@ -23,6 +24,17 @@ def run_preview(run: Run) -> None:
 def run_import(run: Run) -> None:
     with _open(run) as batch:
         _import(run, batch)
+
+
+def run_routing(run: Run) -> None:
+    with _open(run) as batch:
+        row = batch.row
+        delivery = read_unrouted(batch)
+        with run.finishing():
+            report = row.report or {}
+            summary = delivery.store(report)
+            row.report = _storable(report)
+            _save(row, row.preview or {}, summary, run)
 
 
 def _import(run: Run, batch: Batch) -> None:

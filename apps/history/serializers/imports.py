@@ -10,6 +10,7 @@ from rest_framework.utils import html
 
 from apps.core.rest.bases import ScopedSerializer
 from apps.core.rest.parsing import JsonParser
+from apps.grids.models import Grid
 from apps.history.models import Import
 from apps.history.serializers.readings import ReadingOptionsSerializer
 
@@ -67,7 +68,7 @@ class UploadSerializer(ReadAgainSerializer):
 
 
 class GridUploadSerializer(UploadSerializer):
-    kind = serializers.ChoiceField(Import.Kind.choices)
+    kind = serializers.ChoiceField([(kind.value, kind.label) for kind in Import.GRID_KINDS])
 
 
 class ImportSerializer(ScopedSerializer):
@@ -87,3 +88,23 @@ class ImportDetailSerializer(ImportSerializer):
 
     class Meta(ImportSerializer.Meta):
         fields = read_only_fields = [*ImportSerializer.Meta.fields, "preview"]
+
+
+class FeederSerializer(ScopedSerializer):
+    has_network = serializers.BooleanField()
+    has_meter_table = serializers.BooleanField(source="lists_meters")
+    has_faults = serializers.BooleanField()
+    last_reading_at = serializers.DateTimeField(allow_null=True)
+    is_trained = serializers.BooleanField()
+    is_published = serializers.BooleanField()
+    working = serializers.BooleanField(help_text="An import is waiting or running.")
+    failed_import = serializers.UUIDField(
+        allow_null=True, help_text="One that no later import has made good."
+    )
+
+    class Meta:
+        model = Grid
+        fields = read_only_fields = [
+            "id", "name", "has_network", "has_meter_table", "has_faults", "last_reading_at", "is_trained",
+            "is_published", "working", "failed_import",
+        ]  # fmt: skip

@@ -35,10 +35,12 @@ def start_import(
     preview: bool = False,
 ) -> Import:
     """With `preview`, nothing is stored until `read_again`. `options` add to those that are remembered."""
-    if grid is None and kind != Kind.FAULTS:
-        raise InputError("only a fault log can cover a whole utility", field="kind")
+    if kind not in (Import.GRID_KINDS if grid else Import.UTILITY_KINDS):
+        raise InputError(
+            f"this kind of file cannot cover {'one grid' if grid else 'a whole utility'}", field="kind"
+        )
     names = [file.name for file in files]
-    job = _request(grid, kind, actor, preview)
+    job = _request(grid, kind, actor, "preview" if preview else "import")
     row = Import.objects.create(
         utility=actor.utility,
         grid=grid,
@@ -63,11 +65,37 @@ def read_again(
         raise Conflict("These files are imported already. Undo that first.")
     if not row.uploads.exists():
         raise uploads.gone()
-    row.job, row.undone_at = _request(row.grid, row.kind, actor, preview), None
+    row.job, row.undone_at = _request(row.grid, row.kind, actor, "preview" if preview else "import"), None
     row.options = row.options if options is None else options
     row.save(update_fields=["job", "options", "undone_at"])
     if not preview:
         audit(actor, "import.started", row, files=row.names)
+    return row
+
+
+@transaction.atomic
+def route_again(row: Import, *, actor: Actor) -> Import:
+    """Send the readings that matched no meter to the grids that have their meters now."""
+    row = _with_unrouted(row)
+    row.job = _request(None, row.kind, actor, "routing")
+    row.save(update_fields=["job"])
+    audit(actor, "import.routed", row, files=row.names)
+    return row
+
+
+@transaction.atomic
+def discard_unrouted(row: Import, *, actor: Actor) -> None:
+    row = _with_unrouted(row)
+    assert row.report
+    audit(actor, "import.unrouted_discarded", row, readings=row.report.pop("unrouted")["readings"])
+    row.unrouted.all().delete()
+    row.save(update_fields=["report"])
+
+
+def _with_unrouted(row: Import) -> Import:
+    row = _idle(row)
+    if not row.unrouted.exists():
+        raise Conflict("No readings of this import are waiting for a grid.")
     return row
 
 
@@ -86,7 +114,7 @@ def undo(row: Import, *, actor: Actor) -> Import:
     """What it overwrote counts again. What other imports and people added stays, as do genes and warnings."""
     row = _idle(row)
     if not row.can_be_undone:
-        raise Conflict("This is not imported, or changed nothing.")
+        raise Conflict("This is not imported, or stored nothing of its own.")
     if row.network_change:
         row.summary = _undo_network(row.network_change, actor)
         row.network_change = None
@@ -94,7 +122,7 @@ def undo(row: Import, *, actor: Actor) -> Import:
         _check_permission(row.kind, actor)
         row.summary = reversal.put_back(row)
     else:
-        row.summary = _undo_history(row) if row.kind == Kind.HISTORY else _undo_faults(row, actor)
+        row.summary = _undo_history(row, actor) if row.kind == Kind.HISTORY else _undo_faults(row, actor)
     row.imported_at, row.undone_at, row.report, row.new_meters = None, timezone.now(), None, []
     row.replaced = {}
     row.save()
@@ -110,23 +138,30 @@ def _undo_network(change: NetworkChange, actor: Actor) -> str:
     return "The grid has no network, as before"
 
 
-def _undo_history(row: Import) -> str:
-    assert row.grid
-    grid = lock(row.grid)
+def _undo_history(row: Import, actor: Actor) -> str:
     count = row.blocks.aggregate(total=Sum("count", default=0))["total"]
-    summaries.forget(grid, row.blocks.all())
-    census.forget(grid)
-    row.blocks.all().delete()
-    scales.take_back(grid, row)
-    if row.new_meters and not grid.lists_meters:
-        meters.forget(grid, row.new_meters - census.current(grid).last_readings.keys())
+    for grid in map(lock, [row.grid] if row.grid else _reached(row.blocks.values("grid"), actor)):
+        own = row.blocks.filter(grid=grid)
+        summaries.forget(grid, own)
+        census.forget(grid)
+        own.delete()
+        scales.take_back(grid, row)
+        if row.new_meters and not grid.lists_meters:
+            meters.forget(grid, row.new_meters - census.current(grid).last_readings.keys())
+    row.unrouted.all().delete()
     return f"{count:,} readings removed"
 
 
-def _undo_faults(row: Import, actor: Actor) -> str:
-    grids = Grid.objects.filter(pk__in=row.entries.values("fault__grid")).order_by("pk")
+def _reached(grid_ids: Any, actor: Actor) -> list[Grid]:
+    """In the order in which they are locked."""
+    grids = Grid.objects.filter(pk__in=grid_ids).order_by("pk")
     if grids.exclude(pk__in=Grid.visible_to(actor)).exists():
-        raise Conflict("This log went to grids that you do not see. Ask an admin to undo it.")
+        raise Conflict("This went to grids that you do not see. Ask an admin to undo it.")
+    return list(grids)
+
+
+def _undo_faults(row: Import, actor: Actor) -> str:
+    grids = _reached(row.entries.values("fault__grid"), actor)
     counts = [entries.take_back(grid, row) for grid in grids]
     removed, kept = sum(count[0] for count in counts), sum(count[1] for count in counts)
     return f"{removed:,} faults removed" + (
@@ -143,13 +178,14 @@ def _idle(row: Import) -> Import:
 
 
 def _check_permission(kind: str, actor: Actor) -> None:
+    if kind == Kind.ONBOARDING and Permission.ADMINISTER not in actor.permissions:
+        raise PermissionDenied("Onboarding feeders needs the permission 'administer'.")
     if kind == Kind.ASSETS and Permission.ASSETS not in actor.permissions:
         raise PermissionDenied("Changing the asset register needs the permission 'assets'.")
 
 
-def _request(grid: Grid | None, kind: str, actor: Actor, preview: bool) -> Job:
+def _request(grid: Grid | None, kind: str, actor: Actor, name: str) -> Job:
     _check_permission(kind, actor)
-    name = "preview" if preview else "import"
     if grid:
         return jobs.request(name, actor=actor, grid_id=grid.pk)
     return jobs.request(

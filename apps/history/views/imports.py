@@ -6,7 +6,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
@@ -14,9 +14,10 @@ from apps.core.access import Permission
 from apps.core.pages import Action, FormPage, ListPage
 from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
-from apps.history.forms.imports import FilesForm, LaterNetworkForm, OptionsForm, plain_options
+from apps.history.filters import FeederFilters
+from apps.history.forms.imports import FilesForm, LaterNetworkForm, OnboardingForm, OptionsForm, plain_options
 from apps.history.models import FaultEntry, Import
-from apps.history.services import census, imports, readings
+from apps.history.services import census, fleet, imports, readings
 from apps.history.views.previews import for_page
 from gridgene import archive
 from gridgene.faults import Fault
@@ -30,8 +31,14 @@ def _listed(rows: QuerySet[Import]) -> QuerySet[Import]:
     )
 
 
+def _list_name(kind: str) -> str:
+    """The page that lists a utility's imports of this kind."""
+    pages = {Import.Kind.HISTORY: "meter_exports", Import.Kind.ONBOARDING: "feeders"}
+    return f"history:{pages.get(Import.Kind(kind), 'outage_logs')}"
+
+
 def _list_url(row: Import) -> str:
-    return reverse("history:imports", args=[row.grid_id]) if row.grid_id else reverse("history:outage_logs")
+    return reverse("history:imports", args=[row.grid_id]) if row.grid_id else reverse(_list_name(row.kind))
 
 
 class ImportList(ListPage):
@@ -40,7 +47,10 @@ class ImportList(ListPage):
 
     def rows(self) -> QuerySet[Import]:
         logs = FaultEntry.objects.filter(fault__grid=self.object, source__grid=None).values("source")
-        return _listed(Import.objects.filter(Q(grid=self.object) | Q(pk__in=logs)))
+        exports = Import.objects.filter(
+            Exists(self.object.blocks.filter(source=OuterRef("pk"))), grid=None
+        ).values("pk")
+        return _listed(Import.objects.filter(Q(grid=self.object) | Q(pk__in=logs) | Q(pk__in=exports)))
 
     def context(self) -> dict[str, Any]:
         grid = self.object
@@ -57,7 +67,26 @@ class OutageLogs(ListPage):
     template_name = "history/outage_logs.html"
 
     def rows(self) -> QuerySet[Import]:
-        return _listed(Import.objects.filter(grid=None))
+        return _listed(Import.objects.filter(grid=None, kind=Import.Kind.FAULTS))
+
+
+class MeterExports(ListPage):
+    template_name = "history/meter_exports.html"
+
+    def rows(self) -> QuerySet[Import]:
+        return _listed(Import.objects.filter(grid=None, kind=Import.Kind.HISTORY))
+
+
+class Feeders(ListPage):
+    template_name = "history/fleet.html"
+    filters = FeederFilters
+
+    def rows(self) -> QuerySet[Any]:
+        return fleet.with_progress(Grid.objects.order_by("name"))
+
+    def context(self) -> dict[str, Any]:
+        onboardings = Import.visible_to(self.actor).filter(kind=Import.Kind.ONBOARDING)
+        return {"onboarding": _listed(onboardings).first()}
 
 
 class UploadOutageLog(FormPage):
@@ -86,6 +115,26 @@ class UploadOutageLog(FormPage):
         return row.get_absolute_url() if preview else _list_url(row)
 
 
+class UploadMeterExport(UploadOutageLog):
+    section = "history:meter_exports"
+
+    @property
+    def kind(self) -> Import.Kind:
+        return Import.Kind.HISTORY
+
+
+class Onboard(UploadOutageLog):
+    permission = Permission.ADMINISTER
+    section = "history:feeders"
+
+    @property
+    def kind(self) -> Import.Kind:
+        return Import.Kind.ONBOARDING
+
+    def get_form_class(self) -> Any:
+        return OnboardingForm
+
+
 class Upload(UploadOutageLog):
     subject = Grid
     section = "history:imports"
@@ -93,10 +142,10 @@ class Upload(UploadOutageLog):
     @property
     def kind(self) -> Import.Kind:
         kind = self.request.GET.get("kind", "")
-        return Import.Kind(kind) if kind in Import.Kind else Import.Kind.HISTORY
+        return Import.Kind(kind) if kind in Import.GRID_KINDS else Import.Kind.HISTORY
 
     def context(self) -> dict[str, Any]:
-        kinds = [kind for kind in Import.Kind if kind != Import.Kind.ASSETS or self.actor.may["assets"]]
+        kinds = [kind for kind in Import.GRID_KINDS if kind != Import.Kind.ASSETS or self.actor.may["assets"]]
         return {"kinds": kinds}
 
 
@@ -119,7 +168,7 @@ class ImportPage(FormPage):
 
     def context(self) -> dict[str, Any]:
         row = self.object
-        self.section = "history:imports" if row.grid_id else "history:outage_logs"
+        self.section = "history:imports" if row.grid_id else _list_name(row.kind)
         has_files = row.uploads.exists()
         markers = (row.report or {}).get("missing", {})
         shown = row.preview or {}
@@ -134,6 +183,7 @@ class ImportPage(FormPage):
             ],
             "missing": sum(markers.values()),
             "markers": Counter(markers).most_common(8),
+            "grid_counts": sorted((row.report or {}).get("grids", {}).items()),
             "has_files": has_files,
             "is_editable": has_files
             and self.actor.may["curate"]
@@ -159,6 +209,17 @@ class Undo(Action):
 
     def perform(self) -> None:
         imports.undo(self.object, actor=self.actor)
+
+
+class RouteAgain(Action):
+    subject = Import
+    permission = Permission.CURATE
+
+    def perform(self) -> None:
+        if "discard" in self.request.POST:
+            imports.discard_unrouted(self.object, actor=self.actor)
+        else:
+            imports.route_again(self.object, actor=self.actor)
 
 
 class Discard(Action):

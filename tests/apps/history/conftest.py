@@ -5,6 +5,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from apps.grids.services.networks import set_network
 
+UTILITY_ROUTES = {"faults": "outage-logs", "history": "meter-exports", "onboarding": "onboardings"}
+
 
 @pytest.fixture
 def wired(grid, feeder):
@@ -18,7 +20,7 @@ def upload(admin, run_jobs):
     """Uploads {name: text or bytes} over REST, to a grid or the whole utility, and gives the import."""
 
     def send(grid, kind, files, *, person=admin, preview=False, **options):
-        url = f"/api/v1/grids/{grid.pk}/imports/" if grid else "/api/v1/outage-logs/"
+        url = f"/api/v1/grids/{grid.pk}/imports/" if grid else f"/api/v1/{UTILITY_ROUTES[kind]}/"
         uploads = [
             SimpleUploadedFile(name, data.encode() if isinstance(data, str) else data)
             for name, data in files.items()

@@ -139,7 +139,7 @@ def test_an_asset_table_is_for_admins_and_its_ids_reach_the_components(wired, up
     assert line["assets"] == [{"asset_id": "A-9", "mrid": "_abc"}]
 
 
-@pytest.mark.parametrize("kind", Import.Kind.values)
+@pytest.mark.parametrize("kind", Import.GRID_KINDS)
 @pytest.mark.parametrize("preview", [True, False])
 def test_a_file_of_rubbish_gets_a_message_on_its_page(wired, upload, admin, kind, preview):
     for name, data in ("a.csv", b"a,b\n1,\x002\n"), ("a.zip", zipped({})), ("a.xlsx", b"PK\x03\x04junk"):

@@ -1,0 +1,157 @@
+"""One export of a whole utility's readings: each meter's go to its grid, and the rest are kept for later."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from apps.grids.models import Grid
+from apps.grids.services.dating import latest_allowed
+from apps.grids.services.equipment import equipment
+from apps.grids.services.meters import set_nominal_volts
+from apps.history import blocks
+from apps.history.intake.batch import FILES_SHOWN, Batch, Contents
+from apps.history.intake.histories import summed
+from apps.history.intake.staging import StagedBlocks
+from apps.history.models import Import, UnroutedBlock
+from apps.history.services import readings, scales
+from gridgene import archive
+from gridgene.errors import InputError
+from gridgene.formats.history.bases import VoltageSurvey, find_bases
+from gridgene.formats.history.ordering import by_time
+from gridgene.formats.history.reader import HistoryReader
+from gridgene.formats.names import Names
+from gridgene.progress import part
+from gridgene.readings import Meter, Readings
+
+UNROUTED_SHOWN = 200  # meters
+
+
+class Routes:
+    """The grid and the meter that each name stands for.
+
+    `North/M1` is the meter M1 of the grid North. `M1` will do if one grid lists it, and no other. A default
+    meter needs its grid's name, since a bus's number could be anybody's meter.
+    """
+
+    def __init__(self, grids: Iterable[Grid]) -> None:
+        own = [(grid, index, meter) for grid in grids for index, meter in enumerate(equipment(grid).meters)]
+        listings = Counter(meter.name for grid, _, meter in own if grid.lists_meters)
+        self.meters: list[Meter] = []
+        self._targets: dict[str, tuple[Grid, int]] = {}
+        for grid, index, meter in own:
+            is_unique = grid.lists_meters and listings[meter.name] == 1
+            for name in (f"{grid.name}/{meter.name}", *([meter.name] if is_unique else [])):
+                self.meters.append(replace(meter, name=name, bus=""))  # No bus may stand for its meter.
+                self._targets[name] = grid, index
+        self._names = Names(self._targets, "meter")
+
+    def split(self, found: Readings) -> Iterator[tuple[Grid | None, Readings]]:
+        """Each grid's readings, of its own `Equipment.meters`. With no grid, those that match nothing."""
+        targets = [
+            self._targets.get(self._names.find(name) or "", (None, index))
+            for index, name in enumerate(found.meters)
+        ]
+        numbers = {grid: number for number, grid in enumerate(dict.fromkeys(grid for grid, _ in targets))}
+        row_grids = np.array([numbers[grid] for grid, _ in targets], np.int32)[found.meter_index]
+        indices = np.array([index for _, index in targets], np.int32)
+        groups = np.split(np.argsort(row_grids, kind="stable"), np.cumsum(np.bincount(row_grids)))
+        for grid, rows in zip(numbers, groups, strict=False):
+            if len(rows):
+                names = tuple(meter.name for meter in equipment(grid).meters) if grid else found.meters
+                own = found[rows]
+                yield grid, replace(own, meter_index=indices[own.meter_index], meters=names)
+
+
+class Delivery(ExitStack):
+    """An export's readings on their way to the grids."""
+
+    def __init__(self, row: Import, routes: Routes) -> None:
+        super().__init__()
+        self._row = row
+        self._routes = routes
+        self._staged: dict[Grid, tuple[StagedBlocks, VoltageSurvey]] = {}
+        self._unrouted = self.enter_context(StagedBlocks(None))
+        self._unrouted_counts = Counter[str]()
+
+    def add(self, found: Readings) -> None:
+        for grid, own in self._routes.split(found):
+            if grid is None:
+                self._unrouted.add(own)
+                self._unrouted_counts += Counter(
+                    dict(zip(own.meters, np.bincount(own.meter_index).tolist(), strict=False))
+                )
+                continue
+            if grid not in self._staged:
+                self._staged[grid] = self.enter_context(StagedBlocks(grid)), VoltageSurvey()
+            for taker in self._staged[grid]:
+                taker.add(own)
+
+    def store(self, report: dict[str, Any]) -> str:
+        """Adds to the import's `report`, and gives its summary."""
+        counts = Counter(report.get("grids", {}))
+        for grid in sorted(self._staged, key=lambda grid: grid.pk):
+            staged, survey = self._staged[grid]
+            try:
+                self._set_scales(grid, survey)
+            except InputError as error:  # Its volts are stored as they came, and one grid stops no other.
+                report.setdefault("notes", []).append(f"{grid}: {error.cause}")
+            readings.store_blocks(grid, staged.blocks(), source=self._row)
+            counts[grid.name] += staged.count
+            report["readings_overwritten"] = report.get("readings_overwritten", 0) + staged.overwriting
+        self._row.unrouted.all().delete()
+        for block in self._unrouted.blocks():
+            UnroutedBlock.objects.create(source=self._row, data=block.data)
+        left = self._unrouted_counts
+        report["grids"] = dict(counts)
+        report["unrouted"] = {
+            "readings": left.total(),
+            "meters": len(left),
+            "names": list(left)[:UNROUTED_SHOWN],
+        }
+        summary = f"{counts.total():,} readings to {len(counts):,} grids"
+        return summary + (f"; {left.total():,} of {len(left):,} meters match no grid" if left else "")
+
+    def _set_scales(self, grid: Grid, survey: VoltageSurvey) -> None:
+        equipped = equipment(grid)
+        meters = {meter.name: meter for meter in equipped.meters}
+        stated = self._row.options.get("nominal_volts")
+        bases = find_bases(survey.levels(tuple(meters)), meters, equipped.every_part, stated)
+        if new := {name: base.volts for name, base in bases.items() if meters[name].nominal_volts is None}:
+            with scales.recorded(grid, self._row):
+                set_nominal_volts(grid, new)
+
+
+def export_reader(batch: Batch, routes: Routes) -> HistoryReader:
+    return HistoryReader(
+        None, routes.meters, batch.options, not_after=latest_allowed(), admits_others=True, finds_bases=False
+    )
+
+
+def read_export(batch: Batch) -> Contents:
+    routes = Routes(batch.grids)
+    reader = export_reader(batch, routes)
+    delivery = batch.enter_context(Delivery(batch.row, routes))
+    parts = reader.parts(batch.files, part(batch.progress, 0, 0.9))
+    for one in by_time(parts) if len(batch.files) > 1 else parts:
+        delivery.add(one)
+    is_zone_open = len({batch.options_for(grid).zone for grid in batch.grids}) > 1
+    if is_zone_open and any(report.zone for report in reader.reports):
+        raise InputError("the times carry no zone, and the grids differ in theirs; give one", field="zone")
+    batch.progress(0.9, "Storing")
+    report = summed(reader.reports)
+    summary = f"{sum(one.readings for one in reader.reports):,} readings"
+    return Contents(
+        summary, lambda: delivery.store(report), report, archive.to_plain(reader.reports[:FILES_SHOWN])
+    )
+
+
+def read_unrouted(batch: Batch) -> Delivery:
+    """The readings that an import kept, for the grids as they are now."""
+    delivery = batch.enter_context(Delivery(batch.row, Routes(batch.grids)))
+    for data in batch.row.unrouted.order_by("pk").values_list("data", flat=True).iterator(chunk_size=20):
+        delivery.add(blocks.decode(data))
+    return delivery

@@ -72,7 +72,7 @@ def test_an_operator_records_switching_a_swap_a_storm_and_a_fault(
     press(page, "Record")
     expect(page.get_by_text("Normally closed")).to_be_visible()
     check_accessibility()
-    follow(page, "Meters", "Record")
+    follow(page, "Swaps", "Record")
     page.get_by_label("Meter", exact=True).fill("18")
     press(page, "Record")
     check_accessibility()

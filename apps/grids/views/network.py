@@ -1,5 +1,6 @@
 """The diagram, switching and the short-circuit level."""
 
+from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
@@ -26,14 +27,15 @@ class NetworkPage(Page):
     def context(self) -> dict[str, Any]:
         equipped = equipment(self.object)
         context: dict[str, Any] = {"periods": equipped.periods_at(timezone.now()), "meters": equipped.meters}
-        context["transformers"] = {meter.transformer for meter in equipped.meters} - {""}
+        context["customers"] = Counter(meter.transformer for meter in equipped.meters if meter.transformer)
+        context["customer_count"] = context["customers"].total()
         if network := equipped.network:
             row = NetworkModel.objects.defer("data").get(pk=equipped.network_ids[-1][1])
             marks = {
                 Component(Kind.LINE, name): diagram.Mark("info", f"{name} {'closed' if closed else 'open'}")
                 for name, closed in row.switches.items()
             }
-            metered = {meter.bus for meter in equipped.meters}
+            metered = {meter.bus for meter in equipped.meters if not meter.transformer}
             context |= {
                 "network": network,
                 "configuration": row,

@@ -19,6 +19,7 @@ from apps.history.services.faults import nameable
 from gridgene.errors import InputError
 from gridgene.formats import opendss, registers
 from gridgene.formats.fields import read_fields
+from gridgene.formats.names import folded
 from gridgene.formats.networks import read_network
 
 
@@ -50,14 +51,16 @@ def _read_meters(batch: Batch) -> Contents:
     grid = batch.grid
     equipped = equipment(grid)
     listed = {meter.name: meter for meter in equipped.meters}
+    spellings = {folded(name): name for name in listed}
     named: dict[str, None] = {}
     for file in batch.files:
         table = read_fields(file, registers.METER_FIELDS, required=("meter",), options=batch.options)
         unmentioned = [field for field in meters.PLACE if field not in table]
         for meter in registers.meters_of(table, equipped.every_part):
-            known = listed.get(meter.name, meter)
-            listed[meter.name] = replace(meter, **{field: getattr(known, field) for field in unmentioned})
-            named[meter.name] = None
+            name = meter.name if meter.name in listed else spellings.get(folded(meter.name), meter.name)
+            kept = {field: getattr(listed.get(name, meter), field) for field in unmentioned}
+            listed[name] = replace(meter, name=name, **kept)
+            named[name] = None
     if not named:
         raise InputError("the table lists no meter", file=batch.files[0].name)
     rows = [listed[name] for name in named]

@@ -86,7 +86,7 @@ def test_another_channel_of_the_same_time_overwrites_nothing(mixed, upload):
 def test_a_meter_table_downloads_unchanged_and_keeps_the_columns_that_it_lacks(mixed, admin, upload):
     before = equipment(Grid.objects.get()).meters
     upload(mixed, "meters", {"m.csv": admin.client.get(f"/grids/{mixed.pk}/meters/download/").getvalue()})
-    upload(mixed, "meters", {"m.csv": "meter,transformer\nm1,T1\n"})
+    upload(mixed, "meters", {"m.csv": "meter,transformer\nM1,T1\n"})
     assert equipment(Grid.objects.get()).meters == before
 
 

@@ -23,6 +23,7 @@ from gridgene.formats.options import DEFAULTS, ReadOptions, Role
 from gridgene.formats.source import Source, sources_at
 from gridgene.formats.tables.table import PREVIEW_ROWS, Table, choose_table, sheets_of
 from gridgene.network.model import Network
+from gridgene.network.snapshot import snapshot
 from gridgene.readings import Meter
 
 Facts = dict[str, Any]
@@ -164,7 +165,9 @@ def _network(network: Network) -> Facts:
         "components": dict(Counter(component.kind for component in network.components)),
         "base_kv": sorted({round(bus.base_kv, 3) for bus in network.buses}),
         "buses_with_coordinates": sum(bus.x is not None for bus in network.buses),
-        "open_branches": [branch.name for branch in network.branches if not branch.closed],
+        "open_branches": network.open_branches,
+        "power_flow": to_plain(snapshot(network)),
+        "notes": list(network.notes),
     }
 
 

@@ -55,7 +55,7 @@ def load_network(path: Path | str, options: ReadOptions = DEFAULTS) -> Network:
     """From a folder, a zip, a workbook, an OpenDSS master file, or either table with the other beside it."""
     path = Path(path)
     if path.is_file() and path.suffix.lower() == ".dss":
-        return load_opendss(path)
+        return load_opendss(path, encoding=options.encoding)
     sources = sources_at(path)
     if path.is_file() and len(sources) == 1 and len(list(network_tables(sources, options))) == 1:
         beside = (file for file in sorted(path.parent.iterdir()) if file.is_file() and file != path)
@@ -71,7 +71,7 @@ def read_network(sources: Iterable[Source], *, options: ReadOptions = DEFAULTS) 
     """Tables are known by their columns, in any order."""
     files = unzipped(sources)
     if any(file.suffix == ".dss" for file in files):
-        return read_opendss(files)
+        return read_opendss(files, encoding=options.encoding)
     found: dict[str, Table] = {}
     for role, table in network_tables(files, options):
         if role in found:

@@ -25,6 +25,7 @@ class Lines:
     impedance: np.ndarray  # (lines, conductors, conductors); zero for a conductor that is not there
     shunt: np.ndarray  # the same shape: the admittance at each end
     ratio: np.ndarray | None = None  # (lines,) of an ideal transformer at the first end; only tables have any
+    partly_open: tuple[str, ...] = ()  # lines that are open on some phases, whose conductors are left out
 
 
 @dataclass(frozen=True, eq=False)

@@ -121,6 +121,8 @@ class Network:
         default=None, repr=False, compare=False, metadata=stored_as("circuit")
     )
     source_pu: float = field(default=1.0, compare=False)  # of a network that has only tables
+    notes: tuple[str, ...] = field(default=(), compare=False)  # what its import left out or assumed
+    mrids: tuple[tuple[Component, str], ...] = field(default=(), repr=False, compare=False)  # from CIM
 
     @cached_property
     def circuit(self) -> Circuit:
@@ -134,6 +136,12 @@ class Network:
         """The names of the branches that can be opened and closed."""
         lines = set(self.circuit.lines.names)
         return tuple(branch.name for branch in self.branches if branch.name in lines)
+
+    @property
+    def open_branches(self) -> list[str]:
+        """Those that are open, on all phases or on some."""
+        partly = self.three_phase.lines.partly_open if self.three_phase else ()
+        return [branch.name for branch in self.branches if not branch.closed or branch.name in partly]
 
     def switched(self, states: Mapping[str, bool]) -> "Network":
         """This network with the named branches closed (true) or open. Letter case does not matter."""

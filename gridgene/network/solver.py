@@ -169,7 +169,14 @@ class Solver:
         admittance.imag = (reactive + plain * (1 - reactive)) * self._load_admittance.imag
         return admittance * operation.loads * voltages
 
-    def solve(self, operation: Operation, shunts: Shunts | None, nodes: np.ndarray | None = None) -> Solution:
+    def solve(
+        self,
+        operation: Operation,
+        shunts: Shunts | None,
+        nodes: np.ndarray | None = None,
+        *,
+        max_rounds: int = MAX_ROUNDS,
+    ) -> Solution:
         """The voltages at `nodes`, or at all."""
         events = len(operation.source)
         step = max(_BATCH_VALUES // max(len(self.rated_admittance), 1), 32)
@@ -179,7 +186,7 @@ class Solver:
         for start in range(0, max(events, 1), step):
             batch = operation[start : start + step]
             point = _Point(self, shunts[start : start + step]) if shunts else None
-            extra, current = self._settle(batch, point)
+            extra, current = self._settle(batch, point, max_rounds)
             if watched is None:
                 injected = (self._injection @ extra.T).T
                 if point:
@@ -195,19 +202,21 @@ class Solver:
             currents.append(current)
         return Solution(np.concatenate(voltages), np.concatenate(currents))
 
-    def _settle(self, operation: Operation, point: "_Point | None") -> tuple[np.ndarray, np.ndarray]:
+    def _settle(
+        self, operation: Operation, point: "_Point | None", max_rounds: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The current that each load injects beyond its rated admittance's, and the current of the shunt."""
         unloaded = operation.source @ (self.load_voltages @ self.source_response.T).T
         extra, current = np.zeros_like(unloaded), np.zeros((len(unloaded), 3), complex)
         voltages, tolerance = np.zeros_like(unloaded), TOLERANCE_PU * self.circuit.loads.base_voltage
         moving: slice | np.ndarray = slice(None)
-        for done in range(MAX_ROUNDS):
+        for done in range(max_rounds):
             latest = unloaded[moving] + self._at_loads(extra[moving]) if done else unloaded.copy()
             if point:
                 current[moving] = point.current(operation.source[moving], extra[moving], moving)
                 latest -= (current[moving][:, None] @ point.at_loads[moving])[:, 0]
             changed = (abs(latest - voltages[moving]) > tolerance).any(axis=1)
-            if not changed.any() or done == MAX_ROUNDS - 1:
+            if not changed.any() or done == max_rounds - 1:
                 break
             voltages[moving] = latest
             if 2 * changed.sum() < len(changed):

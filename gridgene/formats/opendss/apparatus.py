@@ -6,7 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from opendssdirect import dss
 
-from gridgene.formats.opendss.elements import Nodes, active_admittance, active_buses, each, number
+from gridgene.errors import InputError
+from gridgene.formats.opendss.elements import (
+    Nodes,
+    active_admittance,
+    active_buses,
+    each,
+    is_delta,
+    number,
+    numbers,
+)
 from gridgene.formats.opendss.script import Script
 from gridgene.network.circuit import (
     EARTH,
@@ -18,6 +27,8 @@ from gridgene.network.circuit import (
     Transformer,
     Winding,
 )
+
+_SOLID_OHM = 1e-6  # what OpenDSS makes of a solid earth
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,8 @@ def read_apparatus(nodes: Nodes, script: Script) -> Apparatus:
             capacitors.append(_capacitor(name, script.spelling(f"capacitor.{name}"), ends, name in switched))
     for _ in each("reactor"):
         entries.add(nodes.of_active(), active_admittance())
+    for name in each("load"):
+        _earth_star_point(name, entries, nodes, script)
     return Apparatus(entries.equipment(), tuple(transformers), tuple(capacitors), tuple(regulators))
 
 
@@ -81,6 +94,21 @@ class _Entries:
         return Equipment(*map(np.concatenate, self._columns))
 
 
+def _earth_star_point(name: str, entries: _Entries, nodes: Nodes, script: Script) -> None:
+    """Of the active load. With an impedance there, OpenDSS's own iteration drifts and settles nowhere."""
+    star_point = nodes.of_active()[:, -1:]
+    if number("rneut") < 0 or star_point.item() == EARTH or is_delta():
+        return
+    if number("rneut") or number("xneut"):
+        file, row = script.place_of(f"load.{name}")
+        cause = (
+            f"the load {script.spelling(f'load.{name}')!r} has rneut or xneut, which OpenDSS does not solve"
+            " reliably; earth its neutral through a Reactor instead"
+        )
+        raise InputError(cause, file=file, row=row)
+    entries.add(star_point, np.array([[1 / _SOLID_OHM]]))
+
+
 def _windings(name: str, ends: np.ndarray) -> tuple[Winding, ...]:
     """Leaves the transformer active, at its first winding."""
     transformer = dss.Transformers
@@ -89,9 +117,9 @@ def _windings(name: str, ends: np.ndarray) -> tuple[Winding, ...]:
     windings = []
     for index, terminal in enumerate(ends.tolist()):
         transformer.Wdg(index + 1)
-        is_delta = transformer.IsDelta() and phases > 1
-        coils = _delta(terminal[:phases]) if is_delta else [(n, terminal[-1]) for n in terminal[:phases]]
-        volts = transformer.kV() * 1000 / (1 if is_delta or phases == 1 else math.sqrt(3))
+        in_delta = transformer.IsDelta() and phases > 1
+        coils = _delta(terminal[:phases]) if in_delta else [(n, terminal[-1]) for n in terminal[:phases]]
+        volts = transformer.kV() * 1000 / (1 if in_delta or phases == 1 else math.sqrt(3))
         windings.append(Winding(tuple(coils), volts, transformer.Tap()))
     transformer.Wdg(1)
     return tuple(windings)
@@ -111,7 +139,7 @@ def _capacitor(name: str, spelt: str, ends: np.ndarray, is_controlled: bool) -> 
     else:
         units = list(zip(terminals[0], terminals[1], strict=True))
     volts = bank.kV() * 1000 / (1 if bank.IsDelta() or phases == 1 else math.sqrt(3))
-    steps_kvar = np.array(dss.Properties.Value("kvar").strip("[] ").replace(",", " ").split(), float)
+    steps_kvar = np.array(numbers("kvar"))
     is_closed = not any(dss.CktElement.IsOpen(end + 1, 0) for end in range(len(terminals)))
     in_service = is_closed * float(steps_kvar @ bank.States() / (steps_kvar.sum() or 1))
     return Capacitor(spelt, tuple(units), steps_kvar.sum() / phases, volts, in_service, is_controlled)

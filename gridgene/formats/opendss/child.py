@@ -1,52 +1,70 @@
-"""The process in which OpenDSS runs: a `Script` on standard input, a `Network` on standard output."""
+"""The process in which OpenDSS runs: a `Script` on standard input, a `Solved` on standard output."""
 
 import json
 import math
 import os
 import resource
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 
 from opendssdirect import DSSException, dss
 
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.formats import limits
-from gridgene.formats.opendss import REFUSED
-from gridgene.formats.opendss.elements import each_bus
-from gridgene.formats.opendss.extraction import extract_network
+from gridgene.formats.opendss import BEGUN, REFUSED
+from gridgene.formats.opendss.elements import each, each_bus, numbers
+from gridgene.formats.opendss.extraction import extract
 from gridgene.formats.opendss.script import Script, Statement
 
+_CONTROLS_UNSETTLED = 485  # OpenDSS's number for this error
+_RATINGS = dict.fromkeys(("load", "generator", "pvsystem", "storage", "capacitor"), ("kV",)) | {
+    "transformer": ("kVs", "kVAs"),
+    "vsource": ("BasekV",),
+}
 
-def run(script: Script) -> None:
-    """Leaves OpenDSS with the model built and solved, and its controls settled."""
+
+def run(script: Script, begun: Callable[[int], object] = lambda _: None) -> None:
+    """Leaves OpenDSS with the model built and solved, and its controls settled. Adds to its notes."""
     dss.Basic.AllowChangeDir(False)
     dss.Basic.AllowEditor(False)
     dss.Basic.AllowDOScmd(False)
     dss.Basic.AllowForms(False)
     dss.Text.Command("clear")
     dss.Text.Command("set defaultbasefrequency=60")
-    for statement in script.statements:
-        _execute(statement)
+    for index, statement in enumerate(script.statements):
+        begun(index)
+        _execute(script, statement)
+    begun(len(script.statements))
     try:
-        _open_switchgear(script)
         _check_frequency()
         _check_size()
+        _check_ratings(script)
         _set_voltage_bases()
+        dss.Solution.BuildYMatrix(2, False)  # `AllocateLoads` can leave the matrix behind the loads.
         _solve()
     except DSSException as error:
-        raise InputError(f"the model does not solve: {_reason(error)}") from None
+        if error.args[0] != _CONTROLS_UNSETTLED:
+            raise InputError(f"the model does not solve: {_reason(error)}") from None
+        script.note("the model's controls do not settle; they are held where OpenDSS gave up")
     if not dss.Solution.Converged() or not all(map(math.isfinite, dss.Circuit.AllBusVMag())):
         raise InputError("the model does not solve: its power flow does not converge; check loads and units")
 
 
-def _execute(statement: Statement) -> None:
+def _execute(script: Script, statement: Statement) -> None:
     try:
         if statement.text == "solve":
             _solve()
         else:
             dss.Text.Command(statement.text)
     except DSSException as error:
-        if statement.text != "solve":  # Only the finished model has to solve.
+        if statement.auxiliary:
+            with suppress(DSSException):  # It may be a curve, or not exist.
+                dss.Circuit.Disable(statement.auxiliary)
+            text = f"OpenDSS leaves this out, and any like it: {_reason(error)}"
+            script.note(text, statement.file, statement.row, topic=f"error {error.args[0]}")
+        elif statement.text != "solve":  # Only the finished model has to solve.
             raise InputError(_reason(error), file=statement.file, row=statement.row) from None
 
 
@@ -59,12 +77,15 @@ def _solve() -> None:
     dss.Text.Command("solve")
 
 
-def _open_switchgear(script: Script) -> None:
-    for noted in script.switchgear.values():
-        element = noted.get("switchedobj") or noted.get("monitoredobj", "")
-        opened = (noted.get("state") or noted.get("action", "")).strip().startswith(("o", "t"))
-        if opened and dss.Circuit.SetActiveElement(element) >= 0:
-            dss.CktElement.Open(1, 0)
+def _check_ratings(script: Script) -> None:
+    """A rating of zero, as converters write, would only show as a power flow that does not converge."""
+    for kind, ratings in _RATINGS.items():
+        for name in each(kind):
+            for rating in ratings:
+                if not all(0 < value < math.inf for value in numbers(rating)):
+                    cause = f"the {kind} {script.spelling(f'{kind}.{name}')!r} needs a {rating} above zero"
+                    file, row = script.place_of(f"{kind}.{name}")
+                    raise InputError(cause, file=file, row=row)
 
 
 def _check_frequency() -> None:
@@ -103,17 +124,26 @@ def _set_voltage_bases() -> None:
     dss.Text.Command("calcvoltagebases")
 
 
-def main(seconds: int, memory_bytes: int) -> int:
-    for limit, most in ((resource.RLIMIT_CPU, seconds), (resource.RLIMIT_AS, memory_bytes)):
+def limit_resources(seconds: int, memory_bytes: int) -> None:
+    for limit, most in (
+        (resource.RLIMIT_CPU, seconds),
+        (resource.RLIMIT_FSIZE, 0),
+        (resource.RLIMIT_CORE, 0),
+    ):
         resource.setrlimit(limit, (most, most))
-    for limit in (resource.RLIMIT_FSIZE, resource.RLIMIT_CORE):
-        resource.setrlimit(limit, (0, 0))
+    # macOS on Apple Silicon refuses any limit below the hundreds of gigabytes that each process reserves.
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_AS, (memory_bytes, memory_bytes))
+
+
+def main(seconds: int, memory_bytes: int) -> int:
+    limit_resources(seconds, memory_bytes)
     script = archive.unpack(sys.stdin.buffer.read(), Script)
     with os.fdopen(os.dup(1), "wb") as output:
         os.dup2(2, 1)  # Whatever OpenDSS prints stays out of the result.
         try:
-            run(script)
-            output.write(archive.pack(extract_network(script)))
+            run(script, lambda index: os.write(2, f"{BEGUN}{index}\n".encode()))
+            output.write(archive.pack(extract(script)))
         except InputError as error:
             place = {"file": error.file or script.master, "row": error.row, "field": error.field}
             output.write(json.dumps({"cause": error.cause, **place}).encode())

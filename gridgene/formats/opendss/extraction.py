@@ -8,42 +8,51 @@ import numpy as np
 from opendssdirect import dss
 
 from gridgene.errors import InputError
-from gridgene.formats.opendss import elements
+from gridgene.formats.opendss import Solved, elements
 from gridgene.formats.opendss.apparatus import read_apparatus
 from gridgene.formats.opendss.elements import active_buses, each, each_bus
+from gridgene.formats.opendss.loads import read_loads
 from gridgene.formats.opendss.script import Script
-from gridgene.formats.opendss.vocabulary import PROTECTION
+from gridgene.formats.opendss.switching import close_lines, is_open, protect, read_switchgear
 from gridgene.network.circuit import Circuit
-from gridgene.network.model import BASE_MVA, Branch, Bus, Device, Network
+from gridgene.network.model import BASE_MVA, Branch, Bus, Network
+from gridgene.network.topology import other_end, walk
 
 # By OpenDSS's unit: miles, thousands of feet, km, m, feet, inches, cm, mm.
 _KM = {1: 1.609344, 2: 0.3048, 3: 1.0, 4: 1e-3, 5: 0.3048e-3, 6: 0.0254e-3, 7: 1e-5, 8: 1e-6}
 
 
-def extract_network(script: Script) -> Network:
+def extract(script: Script) -> Solved:
     """OpenDSS is left with every line closed."""
-    return _Extraction(script).network()
+    volts = dict(zip(dss.Circuit.AllNodeNames(), dss.Circuit.AllBusVMag(), strict=True))
+    source_kw = -dss.Circuit.TotalPower()[0]
+    nodes = elements.Nodes()
+    network = _Extraction(script, nodes).network()
+    return Solved(
+        network, np.array([volts.get(f"{bus}.{node}", 0.0) for bus, node in nodes.numbers]), source_kw
+    )
 
 
 class _Extraction:
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: Script, nodes: elements.Nodes) -> None:
         self._script = script
-        self._nodes = elements.Nodes()
+        self._nodes = nodes
         self._base_kv = {bus: dss.Bus.kVBase() * 3**0.5 for bus in each_bus()}
         self._live = {bus for bus in each_bus() if max(dss.Bus.VMagAngle()[::2], default=0) > 1}
 
     def network(self) -> Network:
         sources = elements.read_sources(self._nodes)
-        loads, generators = elements.read_loads(self._nodes, self._script)
+        loads, generators = read_loads(self._nodes, self._script)
         apparatus = read_apparatus(self._nodes, self._script)
-        opened = _close_lines()
+        switchgear = read_switchgear(self._script)
+        opened, broken = close_lines(self._script)
         self._carry_bases_along_lines()
         others = self._transformers() | self._reactors()
         lines = self._lines(opened, {frozenset((b.from_bus, b.to_bus)) for b in others.values()})
         if not lines:
             raise InputError("the model has no lines")
         names = {name: self._name(f"line.{name}") for name in each("line")}
-        line_arrays = elements.read_lines(self._nodes, names)
+        line_arrays = elements.read_lines(self._nodes, names, broken)
         buses = list(dict.fromkeys(bus for bus, _ in self._nodes.numbers))
         in_order = {bus: place for place, bus in enumerate(dss.Circuit.AllBusNames())}
         buses[1:] = sorted(buses[1:], key=lambda bus: in_order.get(bus, 0))
@@ -61,8 +70,10 @@ class _Extraction:
             apparatus.capacitors,
             apparatus.regulators,
         )
-        branches, devices = self._protect(_named_apart(lines, others))
-        return Network(self._buses(buses, circuit), branches, devices, circuit)
+        branches, devices = protect(_named_apart(lines, others), switchgear)
+        return Network(
+            self._buses(buses, circuit), branches, devices, circuit, notes=tuple(self._script.notes.values())
+        )
 
     def _name(self, key: str) -> str:
         return self._script.spelling(key)
@@ -76,20 +87,16 @@ class _Extraction:
 
     def _carry_bases_along_lines(self) -> None:
         """OpenDSS gives a bus that is switched off no base, or any."""
-        neighbours = defaultdict(list)
-        for _ in each("line"):
-            one, other = active_buses()
-            neighbours[one].append(other)
-            neighbours[other].append(one)
+        lines = tuple(Branch(name, active_buses()[0], active_buses()[1], 0, 0) for name in each("line"))
+        names = dict.fromkeys(
+            [*self._base_kv, *(bus for line in lines for bus in (line.from_bus, line.to_bus))]
+        )
+        live_first = tuple(Bus(bus, 0) for bus in sorted(names, key=lambda bus: bus not in self._live))
         fallback = next(iter(self._base_kv.values()))
-        seen: set[str] = set()
-        for start in sorted([*self._base_kv, *neighbours], key=lambda bus: bus not in self._live):
-            waiting, base = [start], self._base_kv.get(start) or fallback
-            while waiting:
-                if (bus := waiting.pop()) not in seen:
-                    seen.add(bus)
-                    self._base_kv[bus] = base
-                    waiting += neighbours.get(bus, [])
+        for bus, line in walk(Network(live_first, lines), (), everywhere=True).items():
+            self._base_kv[bus] = (
+                self._base_kv[other_end(line, bus)] if line else (self._base_kv.get(bus) or fallback)
+            )
 
     def _lines(self, opened: set[str], bridged: set[frozenset[str]]) -> dict[str, Branch]:
         """A line of fewer phases gets the impedance that gives the same drop for the same power."""
@@ -124,17 +131,19 @@ class _Extraction:
             buses = active_buses()
             for winding, bus in enumerate(buses[1:], 2):
                 if bus not in buses[: winding - 1]:
-                    banks[buses[0], bus].append((name, *_winding_pair(winding)))
+                    banks[buses[0], bus].append((name, *_winding_pair(winding), not is_open()))
         branches = {}
         for ends, units in banks.items():
-            names, impedances, taps = zip(*units, strict=True)
+            names, impedances, taps, closed = zip(*units, strict=True)
             impedance = 1 / sum(1 / (impedance or 1e-9j) for impedance in impedances)
             key, name = f"transformer.{names[0]}", self._name(f"transformer.{names[0]}")
             one, other = (self._name(f"bus.{bus}") for bus in ends)
             if key in branches:  # a third winding
                 key, name = f"{key}.{other}", f"{name}.{other}"
             values = impedance.real, impedance.imag, 0.0, fmean(taps)
-            branches[key] = Branch(name, one, other, *values, is_transformer=True, length_km=0.0)
+            branches[key] = Branch(
+                name, one, other, *values, is_transformer=True, length_km=0.0, closed=any(closed)
+            )
         return branches
 
     def _reactors(self) -> dict[str, Branch]:
@@ -147,22 +156,10 @@ class _Extraction:
                     series = _positive_sequence(-elements.active_admittance()[:count, count:])
                     z = 1 / (series or 1e-9) / self._base_ohm()
                     key = f"{kind}.{name}"
-                    branches[key] = Branch(self._name(key), *self._ends(), z.real, z.imag, length_km=0.0)
+                    branches[key] = Branch(
+                        self._name(key), *self._ends(), z.real, z.imag, length_km=0.0, closed=not is_open()
+                    )
         return branches
-
-    def _protect(self, branches: dict[str, Branch]) -> tuple[tuple[Branch, ...], tuple[Device, ...]]:
-        devices = []
-        for key, noted in self._script.switchgear.items():
-            kind, element = key.partition(".")[0], noted.get("switchedobj") or noted.get("monitoredobj", "")
-            if element not in branches or noted.get("enabled", "y").startswith(("n", "f")):
-                continue
-            if kind in PROTECTION:
-                devices.append(Device(kind, self._name(key), branches[element].name))
-            if kind in ("relay", "recloser"):
-                branches[element] = replace(branches[element], breaker=self._name(key))
-            if kind == "swtcontrol":
-                branches[element] = replace(branches[element], is_switch=True)
-        return tuple(branches.values()), tuple(devices)
 
     def _buses(self, names: list[str], circuit: Circuit) -> tuple[Bus, ...]:
         loads, load_bus = circuit.loads, circuit.load_bus
@@ -189,24 +186,6 @@ class _Extraction:
             )
             for place, name in enumerate(names)
         )
-
-
-def _close_lines() -> set[str]:
-    """Closes every line, so that OpenDSS gives its impedance, and returns those that were open."""
-    opened = set()
-    for name in each("line", disabled_too=True):
-        phases = range(1, dss.CktElement.NumPhases() + 1)
-        broken = [any(dss.CktElement.IsOpen(end, phase) for end in (1, 2)) for phase in phases]
-        if any(broken) and not all(broken):
-            raise InputError(f"line {name!r} is open on some phases only; open all of them or none")
-        if all(broken) or not dss.CktElement.Enabled():
-            opened.add(name)
-            dss.CktElement.Enabled(True)
-            for end in (1, 2):
-                dss.CktElement.Close(end, 0)
-    dss.Text.Command("makebuslist")
-    dss.Solution.BuildYMatrix(2, True)
-    return opened
 
 
 def _length_km() -> float | None:

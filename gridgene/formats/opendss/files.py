@@ -19,6 +19,8 @@ _INCLUDE = re.compile(
 class Files(Protocol):
     """Names have slashes and start at the top of the upload. Letter case does not matter."""
 
+    encoding: str  # as the user names it; empty to detect each file's
+
     def find(self, name: str) -> Source | None: ...
 
     def beside(self, name: str) -> list[Source]: ...
@@ -27,7 +29,8 @@ class Files(Protocol):
 class Upload:
     """These files and no others."""
 
-    def __init__(self, sources: Iterable[Source]) -> None:
+    def __init__(self, sources: Iterable[Source], encoding: str = "") -> None:
+        self.encoding = encoding
         self._sources = {source.name.lower(): source for source in sources}
         self._has_folders = any("/" in name for name in self._sources)
 
@@ -59,9 +62,15 @@ class Upload:
 
     def masters(self) -> list[str]:
         """The names of the files that could be the master."""
-        texts = {name: text_of(source) for name, source in self._sources.items() if source.suffix == ".dss"}
+        texts = {
+            name: text_of(source, self.encoding)
+            for name, source in self._sources.items()
+            if source.suffix == ".dss"
+        }
         texts = texts or {
-            name: text_of(source) for name, source in self._sources.items() if source.suffix == ".txt"
+            name: text_of(source, self.encoding)
+            for name, source in self._sources.items()
+            if source.suffix == ".txt"
         }
         includers: dict[str, set[str]] = {}
         for name, text in texts.items():
@@ -83,7 +92,8 @@ class Upload:
 class Folder:
     """A master's folder on disk, and the `.dss` files under the folder above, where line codes are kept."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, encoding: str = "") -> None:
+        self.encoding = encoding
         self._folder = folder.resolve()
 
     def find(self, name: str) -> Source | None:

@@ -12,7 +12,10 @@ from gridgene.formats.text import decode
 SCRIPT_BYTES = 32 * MEGABYTE  # EPRI's circuit 5, with 3,000 buses, takes 1 MB.
 
 _VALUE = r"""\([^)]*\)?|\[[^\]]*\]?|\{[^}]*\}?|"[^"]*"?|'[^']*'?|(?:[^\s,=!/]|/(?!/))++"""
-_PARAMETER = re.compile(rf"(?P<comment>!|//)|(?:(?P<name>[^\s,=!(\[{{\"']++)\s*+=\s*+)?(?P<value>{_VALUE})")
+_NAME = r"""[^\s,=!(\[{"']++"""
+_PARAMETER = re.compile(
+    rf"(?P<comment>!|//)|(?:(?P<name>{_NAME})\s*+=\s*+)?(?P<value>{_VALUE}|(?(name)|(?!)))"
+)
 _CLOSERS = {"(": ")", "[": "]", "{": "}", '"': '"', "'": "'"}
 _CONTROLS = dict.fromkeys([*range(32), 127, 0xA0], " ")
 
@@ -28,11 +31,13 @@ class Parameter:
         return f"{self.opener}{self.value}{_CLOSERS.get(self.opener, '')}"
 
 
-def text_of(source: Source) -> str:
+def text_of(source: Source, encoding: str = "") -> str:
     check_size(source.size, SCRIPT_BYTES, "the script holds", source.name)
     try:
-        return decode(source.read())
+        return decode(source.read(), encoding, source.name)
     except InputError:
+        if encoding:
+            raise
         raise InputError("this is not an OpenDSS script: it is not text", file=source.name) from None
 
 
@@ -42,17 +47,17 @@ def parameters(line: str) -> list[Parameter]:
         if match["comment"]:
             break
         value = match["value"]
-        opener = value[0] if value[0] in _CLOSERS else ""
+        opener = value[0] if value[:1] in _CLOSERS else ""
         if opener:
             value = value[1:].removesuffix(_CLOSERS[opener])
         found.append(Parameter(match["name"] or "", value, opener))
     return found
 
 
-def statements(source: Source) -> Iterator[tuple[int, list[Parameter]]]:
+def statements(source: Source, encoding: str = "") -> Iterator[tuple[int, list[Parameter]]]:
     """Each line that says something, with its number."""
     commented = False
-    for row, line in enumerate(re.split(r"\r\n|\r|\n", text_of(source)), 1):
+    for row, line in enumerate(re.split(r"\r\n|\r|\n", text_of(source, encoding)), 1):
         line = line.lstrip()
         if commented or line.startswith("/*"):
             commented = "*/" not in line

@@ -199,9 +199,9 @@ def test_a_model_may_run_at_50_hz():
 
 def test_a_model_that_needs_too_much_memory_or_time_is_stopped(monkeypatch, tmp_path):
     (tmp_path / "a.dss").write_text(MODEL + "New Linecode.huge nphases=30000")
-    with pytest.raises(InputError, match=r"(?i)memory|within 3,072 MB"):
+    with pytest.raises(InputError, match=r"(?i)row 13: .*memory"):
         load_opendss(tmp_path / "a.dss")
-    monkeypatch.setattr(opendss, "MOST_SECONDS", 0.01)
+    monkeypatch.setattr(opendss, "MAX_SECONDS", 0.01)
     with pytest.raises(InputError, match=r"took over 0\.01 s"):
         load_opendss(tmp_path / "a.dss")
 

@@ -38,7 +38,7 @@ COLUMNS = ("raised_at", "cleared_at", "component_kind", "component", "score", "c
     metavar="FILE...",
     help="Fault logs. Faults after the split only score.",
 )
-@click.option("--network", type=EXISTING, help="A folder or zip of network tables, or an OpenDSS model.")
+@click.option("--network", type=EXISTING, help="A folder or zip of network tables, or a feeder model.")
 @click.option("--meters", type=EXISTING, help="A table of meters and their buses.")
 @click.option("--split", metavar="TIME", help="Where training ends, in ISO 8601. By default, two thirds in.")
 @click.option(

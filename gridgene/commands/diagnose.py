@@ -46,7 +46,9 @@ _list_option = partial(click.option, multiple=True, callback=_names, metavar="A,
 
 @click.command("diagnose")
 @click.argument("events_path", metavar="INPUT", type=EXISTING)
-@click.option("--network", "network_path", type=EXISTING, help="An OpenDSS master file, folder or zip.")
+@click.option(
+    "--network", "network_path", type=EXISTING, help="An OpenDSS or CIM model: file, folder or zip."
+)
 @_list_option("--meters", help="The buses whose meters to use.  [default: all in INPUT]")
 @click.option("--method", type=click.Choice([m.value for m in Method]), default="fitted", show_default=True)
 @click.option("--short-circuit-mva", type=float, help="The three-phase level at the model's source bus.")

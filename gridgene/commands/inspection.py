@@ -77,7 +77,7 @@ def inspect_path(
     suffixes = {file.suffix for file in files}
     if kind == FileKind.RECORDING or (not kind and suffixes & {".cfg", ".cff"}):
         return list(_recordings(files))
-    if kind == FileKind.NETWORK or (not kind and (".dss" in suffixes or _is_network(files, options))):
+    if kind == FileKind.NETWORK or (not kind and (networks.is_model(files) or _is_network(files, options))):
         return [
             {"kind": FileKind.NETWORK, "file": path.name, **_network(networks.load_network(path, options))}
         ]

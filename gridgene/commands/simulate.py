@@ -14,14 +14,16 @@ from gridgene.diagnosis.settings import MOST_METERS
 from gridgene.errors import InputError
 from gridgene.formats.durations import read_duration
 from gridgene.formats.networks import load_network
-from gridgene.formats.opendss import load_opendss
+from gridgene.formats.opendss import script_at
 from gridgene.formats.options import DEFAULTS
 from gridgene.progress import part
-from gridgene.simulation import files, ieee14, ieee33
+from gridgene.simulation import defects, files, ieee14, ieee33, suburb
+from gridgene.simulation.customers import MeteredFeeder, metered_feeder
 from gridgene.simulation.disturbances import Feeder
 from gridgene.simulation.episodes import BUDGET, MAX_EPISODES, simulate_episodes
 from gridgene.simulation.failures import random_failures
 from gridgene.simulation.operation import Simulated, check_size, simulate_operation
+from gridgene.simulation.unbalanced import simulate_feeder
 
 BUILT_IN = {"ieee33": ieee33.case, "ieee14": ieee14.case}
 MAX_PHASOR_ROWS, MAX_RECORDS = 2_000_000, 100_000  # events × meters
@@ -72,21 +74,28 @@ def command() -> None:
 @command.command()
 @click.option(
     "--network",
-    default="ieee33",
     metavar="ieee33|ieee14|PATH",
-    help="A built-in grid, a folder or zip of network tables, or an OpenDSS model.",
+    help="A built-in grid, network tables or a feeder model. By default ieee33, or a small feeder.",
+)
+@click.option(
+    "--unbalanced",
+    is_flag=True,
+    help="Three phases, with service transformers, SCADA, smart meters and their defects. Takes OpenDSS.",
 )
 @click.option("--interval", default="15min", callback=_length, metavar="LENGTH", help="From 1s to 15min.")
 @click.option(
     "--duration", callback=_length, metavar="LENGTH", help="By default 11,520 intervals: 120d at 15min."
 )
-@click.option("--faults", type=click.IntRange(0), help="By default, one every 240 intervals.")
+@click.option(
+    "--faults", type=click.IntRange(0), help="By default, one every 240 intervals; 1,200 if unbalanced."
+)
 @_starting
 @_seed
 @_parquet
 @_output
 def operation(
-    network: str,
+    network: str | None,
+    unbalanced: bool,
     interval: timedelta,
     duration: timedelta | None,
     faults: int | None,
@@ -96,10 +105,16 @@ def operation(
     output: Path,
 ) -> None:
     """Continuous operation of a grid, with developing and sudden faults."""
+    end = start + (duration or USUAL_INSTANTS * interval)
+    if unbalanced:
+        feeder = metered_feeder(_script(network), seed) if network else suburb.feeder()
+        _operate_feeder(
+            feeder, start, end, interval, faults=faults, seed=seed, parquet=parquet, output=output
+        )
+        return
+    network = network or "ieee33"
     case = BUILT_IN[network]() if network in BUILT_IN else load_network(_existing(network))
-    duration = duration or USUAL_INSTANTS * interval
-    check_size(len(case.buses), duration, interval)
-    end = start + duration
+    check_size(len(case.buses), end - start, interval)
     failures = random_failures(case, start, end, interval, seed=seed, count=faults)
     with progress_bar() as progress:
         solving, writing = part(progress, 0, 0.7), part(progress, 0.7, 1)
@@ -128,7 +143,10 @@ def episodes(faults: int, healthy: int, start: datetime, seed: int, parquet: boo
 
 @command.command()
 @click.option(
-    "--network", default="ieee33", metavar="ieee33|PATH", help="The built-in feeder or an OpenDSS model."
+    "--network",
+    default="ieee33",
+    metavar="ieee33|PATH",
+    help="The built-in feeder or an OpenDSS or CIM model.",
 )
 @click.option("--meters", metavar="BUS,...", help="By default six buses of ieee33, or up to 200 of a model.")
 @click.option("--faults", default=100, type=click.IntRange(0), help="Of all ten types, from 0.01 to 50 ohms.")
@@ -149,7 +167,7 @@ def events(
 ) -> None:
     """Faults and harmless events on a feeder, as its meters' voltages."""
     built_in = network == "ieee33"
-    model = ieee33.feeder_model() if built_in else load_opendss(_existing(network))
+    model = ieee33.feeder_model() if built_in else load_network(_existing(network))
     usual = ieee33.SIX_METERS if built_in else tuple(model.bus_index)[:: ceil(len(model.buses) / MOST_METERS)]
     feeder = Feeder(model, [name.strip() for name in meters.split(",") if name.strip()] if meters else usual)
     most = (MAX_RECORDS if comtrade else MAX_PHASOR_ROWS) // len(feeder.meters)
@@ -179,6 +197,35 @@ def _existing(network: str) -> Path:
             f"{network} is neither a file nor a grid that is built in for this", field="--network"
         )
     return Path(network)
+
+
+def _script(network: str) -> str:
+    return ieee33.opendss_script() if network == "ieee33" else script_at(_existing(network)).text
+
+
+def _operate_feeder(
+    feeder: MeteredFeeder,
+    start: datetime,
+    end: datetime,
+    interval: timedelta,
+    *,
+    faults: int | None,
+    seed: int,
+    parquet: bool,
+    output: Path,
+) -> None:
+    check_size(len(feeder.meters), end - start, interval)
+    failures = defects.random_failures(feeder, start, end, interval, seed=seed, count=faults)
+    with progress_bar() as progress:
+        solving = part(progress, 0, 0.9)
+        run = simulate_feeder(feeder, start, end, interval, seed=seed, failures=failures, progress=solving)
+        histories = files.write_feeder_run(output, feeder, run, parquet=parquet)
+    meters = f"{len(feeder.scada):,} SCADA and {len(feeder.customers):,} smart meters"
+    click.echo(f"Wrote {len(run.taps):,} instants of {meters}, with {len(run.faults):,} faults, to {output}.")
+    inputs = [word for history in histories for word in ("--history", history)]
+    inputs += ["--meters", output / "meters.csv", "--faults", output / "faults.csv"]
+    split = f"{start + (end - start) / 2:%Y-%m-%dT%H:%M:%SZ}"
+    _suggest("backtest", *inputs, "--network", output / "network", "--split", split)
 
 
 def _say_written(run: Simulated, history: Path, *options: str) -> None:

@@ -1,4 +1,4 @@
-"""A network from its two tables, buses and branches, or from an OpenDSS model."""
+"""A network from its two tables, buses and branches, or from an OpenDSS or CIM model."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -8,7 +8,9 @@ import numpy as np
 
 from gridgene.errors import InputError
 from gridgene.formats import limits
+from gridgene.formats.cim import is_cim, read_cim
 from gridgene.formats.fields import Fields, Vocabulary, fields_of
+from gridgene.formats.foreign import refuse_foreign
 from gridgene.formats.names import Names, quoted, squeezed
 from gridgene.formats.opendss import load_opendss, read_opendss
 from gridgene.formats.options import DEFAULTS, ReadOptions
@@ -52,11 +54,13 @@ _KILOMETRES = {"km": 1, "m": 1e-3, "ft": 0.3048e-3, "kft": 0.3048, "mi": 1.60934
 
 
 def load_network(path: Path | str, options: ReadOptions = DEFAULTS) -> Network:
-    """From a folder, a zip, a workbook, an OpenDSS master file, or either table with the other beside it."""
+    """From a folder, a zip, a workbook, an OpenDSS or CIM file, or either table with the other beside it."""
     path = Path(path)
     if path.is_file() and path.suffix.lower() == ".dss":
         return load_opendss(path, encoding=options.encoding)
     sources = sources_at(path)
+    if is_model(sources):
+        return read_network(sources, options=options)
     if path.is_file() and len(sources) == 1 and len(list(network_tables(sources, options))) == 1:
         beside = (file for file in sorted(path.parent.iterdir()) if file.is_file() and file != path)
         sources += [
@@ -72,6 +76,8 @@ def read_network(sources: Iterable[Source], *, options: ReadOptions = DEFAULTS) 
     files = unzipped(sources)
     if any(file.suffix == ".dss" for file in files):
         return read_opendss(files, encoding=options.encoding)
+    if any(map(is_cim, files)):
+        return read_cim(files, encoding=options.encoding)
     found: dict[str, Table] = {}
     for role, table in network_tables(files, options):
         if role in found:
@@ -79,11 +85,18 @@ def read_network(sources: Iterable[Source], *, options: ReadOptions = DEFAULTS) 
         found[role] = table
     for role, (_, required) in _TABLES.items():
         if role not in found:
+            for file in files:
+                refuse_foreign(file)
             cause = f"a network needs a table of {role}, with the columns {', '.join(required)}"
             raise InputError(cause, file=", ".join(file.name for file in files[:5]))
     bus_fields, branch_fields = (fields_of(found[role], *_TABLES[role], options) for role in _TABLES)
     buses = buses_of(bus_fields)
     return Network(buses, branches_of(branch_fields, buses))
+
+
+def is_model(files: Sequence[Source]) -> bool:
+    """Whether these hold an OpenDSS or a CIM model, rather than tables."""
+    return any(file.suffix == ".dss" for file in files) or any(map(is_cim, unzipped(files)))
 
 
 def may_be_table(file: Source) -> bool:

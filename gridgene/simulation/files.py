@@ -14,13 +14,16 @@ from gridgene.formats.comtrade import write_record
 from gridgene.formats.export import csv_lines, faults_csv, network_csvs, write_history
 from gridgene.formats.phasors import phasor_lines
 from gridgene.network.model import Network
+from gridgene.phasors import PHASES
 from gridgene.progress import Progress
 from gridgene.readings import Readings
 from gridgene.samples import Samples
+from gridgene.simulation.customers import MODEL_FILE, MeteredFeeder
 from gridgene.simulation.disturbances import Cause, Events, Feeder
 from gridgene.simulation.faults import TYPES
 from gridgene.simulation.operation import Simulated
 from gridgene.simulation.recordings import record_event
+from gridgene.simulation.unbalanced import FeederRun
 
 _READINGS_AT_ONCE = 1_000_000
 _BETWEEN_EVENTS = timedelta(hours=1)
@@ -31,15 +34,64 @@ def write_run(folder: Path, network: Network, run: Simulated, *, parquet: bool, 
     (folder / "network").mkdir(parents=True)
     for name, text in network_csvs(network).items():
         _write(folder / "network" / name, [text])
+    _write_faults(folder, run)
+    history = folder / ("history.parquet" if parquet else "history.csv")
+    (_write_parquet if parquet else _write_csv)(history, _parts(run.samples, progress))
+    return history
+
+
+def _write_faults(folder: Path, run: Simulated | FeederRun) -> None:
     _write(folder / "faults.csv", [faults_csv(run.faults)])
     spans = (
         (span.start, span.end, *(astuple(span.component) if span.component else (None, None)))
         for span in run.spans
     )
     _write(folder / "spans.csv", csv_lines(("start", "end", "component_kind", "component"), spans))
-    history = folder / ("history.parquet" if parquet else "history.csv")
-    (_write_parquet if parquet else _write_csv)(history, _parts(run.samples, progress))
-    return history
+
+
+def write_feeder_run(folder: Path, feeder: MeteredFeeder, run: FeederRun, *, parquet: bool) -> list[Path]:
+    """Writes the model, the meter table, the fault log, the spans and the histories, which it returns."""
+    (folder / "network").mkdir(parents=True)
+    _write(folder / "network" / MODEL_FILE, [feeder.script])
+    meters = (
+        (m.name, m.bus, m.phase or PHASES, m.nominal_volts, m.line, m.transformer) for m in feeder.meters
+    )
+    header = "meter", "bus", "phase", "nominal_volts", "line", "transformer"
+    _write(folder / "meters.csv", csv_lines(header, meters))
+    _write_faults(folder, run)
+    tables = {"scada": _by_tag(run.scada)} if len(run.scada) else {}
+    tables["smart-meters"] = _by_meter(run.smart_meters)
+    paths = [folder / f"{name}.{'parquet' if parquet else 'csv'}" for name in tables]
+    for path, table in zip(paths, tables.values(), strict=True):
+        if parquet:
+            table.write_parquet(path)
+        else:
+            table.write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")
+    return paths
+
+
+def _timestamps(times: np.ndarray) -> pl.Series:
+    return pl.Series("timestamp", times).dt.replace_time_zone("UTC")
+
+
+def _by_tag(readings: Readings) -> pl.DataFrame:
+    """As a historian exports: a row for each time, and a column such as `head.A.volts` for each channel."""
+    times, rows = np.unique(readings.times, return_inverse=True)
+    values = np.full((len(times), len(readings.meters), len(readings.measurands)), np.nan, np.float32)
+    values[rows, readings.meter_index] = readings.values
+    tags = [f"{meter}.{one.phase}.{one.quantity}" for meter in readings.meters for one in readings.measurands]
+    return (
+        pl.DataFrame(values.reshape(len(times), -1), tags, orient="row")
+        .fill_nan(None)
+        .insert_column(0, _timestamps(times))
+    )
+
+
+def _by_meter(readings: Readings) -> pl.DataFrame:
+    """As a meter-data system exports: a row for each meter and time."""
+    meters = pl.Series("meter", readings.meters).gather(readings.meter_index)
+    values = pl.DataFrame(readings.values, list(map(str, readings.measurands)), orient="row").fill_nan(None)
+    return pl.DataFrame([meters, _timestamps(readings.times)]).hstack(values)
 
 
 def _write_csv(path: Path, parts: Iterable[Readings]) -> None:

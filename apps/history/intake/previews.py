@@ -30,8 +30,10 @@ def preview(batch: Batch, *, question: InputError | None = None) -> dict[str, An
     try:
         if _is_model(batch):
             shown["scripts"] = _scripts(batch)
-            master = Upload(batch.files).master(batch.row.options.get("master"))
+            master = Upload(batch.files, batch.options.encoding).master(batch.row.options.get("master"))
             shown["summary"] = f"An OpenDSS model whose master is {master.name}"
+        elif _is_cim(batch):
+            shown["summary"] = "A CIM model"
         else:
             for report, its_question in _reports(batch):
                 shown["files"].append(archive.to_plain(report))
@@ -47,7 +49,11 @@ def record(batch: Batch, contents: Contents) -> dict[str, Any]:
     """The preview of files that have been read in full."""
     files = contents.files
     if files is None:
-        files = [] if _is_model(batch) else [archive.to_plain(report) for report, _ in _reports(batch)]
+        files = (
+            []
+            if _is_model(batch) or _is_cim(batch)
+            else [archive.to_plain(report) for report, _ in _reports(batch)]
+        )
     scripts = _scripts(batch) if _is_model(batch) else []
     return {
         "files": files,
@@ -62,9 +68,16 @@ def _is_model(batch: Batch) -> bool:
     return batch.row.kind == Kind.NETWORK and is_opendss(batch)
 
 
+def _is_cim(batch: Batch) -> bool:
+    return batch.row.kind == Kind.NETWORK and not is_opendss(batch) and networks.is_model(batch.files)
+
+
 def _scripts(batch: Batch) -> list[str]:
     """The likely masters first. Any script may be chosen, such as one that varies the master's switches."""
-    scripts = [*Upload(batch.files).masters(), *(file.name for file in batch.files if file.suffix == ".dss")]
+    scripts = [
+        *Upload(batch.files, batch.options.encoding).masters(),
+        *(file.name for file in batch.files if file.suffix == ".dss"),
+    ]
     return list(dict.fromkeys(scripts))[:SCRIPTS_SHOWN]
 
 

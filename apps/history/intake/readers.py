@@ -16,11 +16,13 @@ from apps.history.intake.routing import read_export
 from apps.history.models import Import
 from apps.history.services import census, reversal
 from apps.history.services.faults import nameable
+from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.formats import opendss, registers
 from gridgene.formats.fields import read_fields
 from gridgene.formats.names import folded
 from gridgene.formats.networks import read_network
+from gridgene.network.snapshot import snapshot
 
 
 def is_opendss(batch: Batch) -> bool:
@@ -30,9 +32,12 @@ def is_opendss(batch: Batch) -> bool:
 def _read_network(batch: Batch) -> Contents:
     row, grid = batch.row, batch.grid
     if is_opendss(batch):
-        network = opendss.read_opendss(batch.files, row.options.get("master"))
+        network = opendss.read_opendss(
+            batch.files, row.options.get("master"), encoding=batch.options.encoding
+        )
     else:
         network = read_network(batch.files, options=batch.options)
+    batch.findings |= {"power_flow": archive.to_plain(snapshot(network)), "notes": list(network.notes)}
 
     def store() -> str | None:
         at = datetime.fromisoformat(row.options["valid_from"]) if row.options.get("valid_from") else None
@@ -42,6 +47,9 @@ def _read_network(batch: Batch) -> Contents:
         if latest and row.options.get("corrects"):
             at = latest.at
         row.network_change = networks.set_network(grid, network, at=at, by=row.job.requested_by)
+        identified = [registers.Asset("", mrid, component=component) for component, mrid in network.mrids]
+        if identified:
+            assets.upsert_assets(grid, identified, actor=None)
         return None
 
     return Contents(f"{len(network.buses):,} buses and {len(network.branches):,} branches", store)

@@ -16,6 +16,7 @@ from apps.history.services import imports, uploads
 from apps.jobs.models import Job
 from gridgene.formats import export
 from gridgene.simulation import ieee33
+from tests.support import cim
 
 HEAD = "timestamp,bus,v_pu\n"
 AMBIGUOUS = "When;Node;Gauge 7\n01/02/2025 08:00;2;0,99\n01/02/2025 08:15;2;0,98\n"
@@ -225,3 +226,14 @@ def test_swaps_outlast_a_meter_table_and_its_undo(wired, upload, admin):
     admin.api.post(url, {"meter": "M1"})
     admin.api.post(row["url"] + "undo/")
     assert [meter for _, meter in equipped(wired).meter_changes] == ["5", "M1"]
+
+
+def test_a_cim_model_shows_its_power_flow_and_notes_and_gives_its_mrids_to_assets(grid, upload, admin):
+    model = cim.document([*cim.FEEDER, cim.item("StaticVarCompensator", "svc"), *cim.terminals("svc", "b")])
+    assert upload(grid, "network", {"a.xml": model}, preview=True)["preview"]["summary"] == "A CIM model"
+    row = upload(grid, "network", {"a.xml": model})
+    assert row["preview"]["power_flow"]["source_kw"] == pytest.approx(2029 - 400, rel=0.02)
+    page = admin.client.get(grid.imports.get(pk=row["id"]).get_absolute_url()).text
+    assert f"{row['preview']['power_flow']['source_kw']:,.0f} kW" in page
+    assert "StaticVarCompensator is not read" in page
+    assert grid.components.get(kind="transformer", name="Pole 7").assets_text == "tank-1"

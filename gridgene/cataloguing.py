@@ -13,7 +13,7 @@ from gridgene.readings import MICROSECOND, TOTALS, Channel, Measurand, Meter, Qu
 from gridgene.samples import Catalogue, Sampling
 
 _METERS_TO_ASK = 5  # Enough to outvote one odd meter.
-_ENOUGH_STAMPS = 2000  # of a meter, to tell its interval through jitter and gaps
+_ENOUGH_STAMPS = 1000  # of a meter, to tell its interval through jitter and gaps
 _JITTER_SHARE = 0.1  # Stamps scattered this close to whole multiples of the step are taken to mean them.
 
 
@@ -60,16 +60,17 @@ def _stamps_by_meter(parts: Sequence[Readings]) -> dict[str, np.ndarray]:
 
     They are those of its interval energy, if it has that, since only its interval turns it into power.
     """
-    energies = _latest_stamps(parts, (Quantity.KWH, Quantity.KVARH))
-    return _latest_stamps(parts, ()) | {name: times for name, times in energies.items() if len(times) > 1}
+    energies = _latest_stamps(parts, (Quantity.KWH, Quantity.KVARH), set())
+    stamps = {name: times for name, times in energies.items() if len(times) > 1}
+    return stamps | _latest_stamps(parts, (), set(stamps))
 
 
-def _latest_stamps(parts: Sequence[Readings], quantities: tuple[Quantity, ...]) -> dict[str, np.ndarray]:
-    """Of the readings that have one of the `quantities`; with none, of all."""
+def _latest_stamps(parts: Sequence[Readings], quantities: tuple[Quantity, ...], done: set[str]) -> dict[str, np.ndarray]:
+    """Of the readings that have one of the `quantities`; with none, of all. Meters in `done` are left out."""
     found: dict[str, np.ndarray] = {}
     for part in reversed(parts):
         columns = [index for index, one in enumerate(part.measurands) if one.quantity in quantities]
-        is_wanted = np.array([len(found.get(name, ())) < _ENOUGH_STAMPS for name in part.meters], bool)
+        is_wanted = np.array([name not in done for name in part.meters], bool)
         if (quantities and not columns) or not is_wanted.any():
             continue
         rows = np.flatnonzero(is_wanted[part.meter_index])
@@ -81,17 +82,20 @@ def _latest_stamps(parts: Sequence[Readings], quantities: tuple[Quantity, ...]) 
         for name, stamps in zip(part.meters, np.split(by_meter, ends), strict=False):
             if len(stamps):
                 found[name] = _distinct(np.concatenate([stamps, found.get(name, stamps[:0])]))
+                if len(found[name]) >= _ENOUGH_STAMPS:
+                    done.add(name)
     return found
 
 
 def _distinct(stamps: np.ndarray) -> np.ndarray:
     stamps.sort(kind="stable")
-    return stamps[np.diff(stamps, prepend=stamps[0] - 1) > 0]
+    return stamps[np.concatenate([[True], stamps[1:] != stamps[:-1]])]
 
 
 def _usual_step(*series: np.ndarray) -> int:
     steps = np.concatenate([np.diff(stamps) for stamps in series])
-    median = int(np.quantile(steps, 0.5, method="lower"))
+    middle = (len(steps) - 1) // 2
+    median = int(np.partition(steps, middle)[middle])
     return _tidy(float(steps[np.abs(steps - median) <= median / 4].mean()))
 
 

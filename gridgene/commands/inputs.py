@@ -1,5 +1,6 @@
 """A history, its fault logs and its network, as commands take them."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -9,6 +10,7 @@ import click
 
 from gridgene.cataloguing import find_catalogue
 from gridgene.errors import InputError
+from gridgene.faults import Fault
 from gridgene.formats.faults import read_faults
 from gridgene.formats.history.reader import HistoryReader
 from gridgene.formats.history.shelf import Shelf
@@ -47,16 +49,20 @@ def read_known(
     options: ReadOptions,
     progress: Progress,
 ) -> History:
-    network = load_network(network_path) if network_path else None
-    meters = read_meters(Source.from_path(meters_path), network=network) if meters_path else ()
-    # A history's sheet and columns are not a fault log's.
+    """The readings wait on disk until they are samples, to spare the memory."""
+    # A history's sheet, columns and units are not those of the other tables.
+    as_text = ReadOptions(encoding=options.encoding)
+    network = load_network(network_path, as_text) if network_path else None
+    meters = (
+        read_meters(Source.from_path(meters_path), network=network, options=as_text) if meters_path else ()
+    )
     log_options = replace(options, sheet="", columns=())
-    faults = {
-        fault: None
+    faults = _outages(
+        fault
         for path in logs
         for source in sources_at(path)
         for fault in read_faults(source, network=network, meters=meters, options=log_options)
-    }
+    )
     sources = [source for path in histories for source in sources_at(path)]
     reader = HistoryReader(network, meters, options)
     with TemporaryFile() as file:
@@ -66,8 +72,18 @@ def read_known(
         for remark in report.remarks:
             click.echo(f"{report.file}: {remark}", err=True)
     with_bases = {meter.name: meter for meter in reader.meters}
-    in_order = tuple(sorted(faults, key=lambda fault: fault.time))
-    return History(samples, in_order, network, tuple(with_bases[meter.name] for meter in meters))
+    return History(samples, faults, network, tuple(with_bases[meter.name] for meter in meters))
+
+
+def _outages(rows: Iterable[Fault]) -> tuple[Fault, ...]:
+    """In order of time. Rows of one time, component and device are the steps of one restoration."""
+    steps: dict[object, list[Fault]] = {}
+    for row in sorted(dict.fromkeys(rows), key=lambda row: (row.time, row.restored_at or row.time)):
+        steps.setdefault((row.time, row.component, row.device, row.feeder), []).append(row)
+    return tuple(
+        replace(own[-1], customers=sum(step.customers or 0 for step in own) or own[-1].customers)
+        for own in steps.values()
+    )
 
 
 def read_time(text: str, options: ReadOptions, field: str = "--split") -> datetime:

@@ -163,13 +163,13 @@ class Gatherer:
             suspects = suspects[np.isin(values[suspects].astype(np.float32), _PLACEHOLDERS)]
         if not len(suspects):
             return
-        sizes[suspects] = 0
-        largest = np.zeros(len(self.series))
+        sizes[suspects] = np.nan
+        largest = np.full(len(self.series), np.nan)
         np.fmax.at(largest, series, sizes)
         others = largest[series[suspects]]
         # With no others to go by, only a long negative one is plainly no reading.
         is_far = np.where(
-            others > 0, abs(values[suspects]) > _PLACEHOLDER_MARGIN * others, values[suspects] < -9000
+            others >= 0, abs(values[suspects]) > _PLACEHOLDER_MARGIN * others, values[suspects] < -9000
         )
         for value in np.unique(values[suspects[is_far]]):
             blanked = suspects[is_far & (values[suspects] == value)]

@@ -82,7 +82,7 @@ _WORD = re.compile(
     r"%|(?i:p\.u\.?|[km]?var[sh]?(?![a-z])|[km]?[vw]a?h(?![a-z])|k[vw](?![a-z]))"
     r"|[A-Z]?[a-zß-ÿ]+\d*|[^\W_a-zß-ÿ]+(?![a-zß-ÿ])|[^\W_]+"
 )
-_FIELD = re.compile(rf"(?:(.+?)\.(?:(?-i:(AB|BC|CA|[ABC]))\.)?)?({'|'.join(MEASURANDS)})", re.I | re.S)
+_FIELD = re.compile(rf"(?:(.+?)\.(?:(ab|bc|ca|[abc])\.)?)?({'|'.join(MEASURANDS)})", re.I | re.S)
 _BRACKETED = re.compile(r"[\[(]([^\[\]()]*)[\])]")
 _GLUED = re.compile(r"([vupqi])(\d+|[abcryst]n?|ab|bc|ca|ry|yb|br|rs|st|tr|ll|l\d+n?)")
 _PLAIN_WORDS = {"is", "ist", "it", "us", "vs", "vt", "ps", "pst", "pt"}  # and not a quantity and a phase

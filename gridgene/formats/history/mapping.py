@@ -132,6 +132,13 @@ def _check_roles(table: Table, roles: list[str]) -> None:
 
 def with_phase(column: Column, directory: Directory) -> Column:
     """With a phase that stands within its meter's name, such as `M1.L2`, taken out of it."""
+    if (
+        column.phase
+        and is_canonical(column.name)
+        and directory.is_listed(name := column.name.rpartition(".")[0])
+    ):
+        is_own_name = name != column.meter  # A meter may be called `M1.A`.
+        return replace(column, meter=name, phase="") if is_own_name else column
     if column.phase or is_canonical(column.name) or directory.is_listed(column.meter):
         return column
     if token := _PHASE_TOKEN.search(column.meter):

@@ -44,7 +44,7 @@ class Quality:
     ) -> None:
         self._table = table
         self._good = {without_point(folded(code)) for code in options.good_quality}
-        self._seen: dict[int, set[str]] = {}
+        self._seen: dict[int, set[str]] = {place: set() for place in places}
         self._covered = {place: self._covers(place, places, value_places) for place in places}
 
     def _covers(self, place: int, places: Sequence[int], value_places: Sequence[int]) -> list[int]:
@@ -66,8 +66,9 @@ class Quality:
         for place, covered in self._covered.items():
             words, codes = distinct(rows.column(place))
             verdicts = [self._is_bad(word, self._table.columns[place]) for word in words]
+            self._seen[place].update(without_point(folded(word)) for word in words if word.strip())
             if None in verdicts:
-                verdicts = self._judge_codes(list(words), verdicts, place, rows.numbers, codes)
+                verdicts = self._judge_codes(verdicts, place, rows.numbers, codes)
             is_bad = np.array(verdicts, bool)[codes]
             found |= {column: is_bad | found.get(column, False) for column in covered}
         return found
@@ -88,15 +89,13 @@ class Quality:
 
     def _judge_codes(
         self,
-        words: list[str],
         verdicts: list[bool | None],
         place: int,
         row_numbers: np.ndarray,
         codes: np.ndarray,
     ) -> list[bool | None]:
         """Beside OPC's 192, other codes are bad. A code that every row has tells nothing. Else, ask."""
-        seen = self._seen.setdefault(place, set())
-        seen.update(without_point(folded(word)) for word in words if word.strip())
+        seen = self._seen[place]
         if "192" in seen:
             return [verdict is not False for verdict in verdicts]
         if len(seen) == 1:

@@ -40,6 +40,7 @@ SCADA = {"m.volts_a": [2400], "m.volts_b": [2410], "m.amps_a": [12], "m.kw_a": [
     "text",
     [
         f"timestamp,m.A.volts,m.B.volts,m.A.amps,m.A.kw,m.A.tap\n{T0},2400,2410,12,30,-3",
+        f"timestamp,m.a.VOLTS,m.b.volts,m.a.amps,m.a.kW,m.a.tap\n{T0},2400,2410,12,30,-3",
         f"timestamp,m.volts_a,m.volts_b,m.amps_a,m.kw_a,m.tap_a\n{T0},2400,2410,12,30,-3",
         f"timestamp,meter,volts_a,volts_b,amps_a,kw_a,tap_a\n{T0},m,2400,2410,12,30,-3",
         f"time,meter,Va (kV),Vb (kV),Ia (A),In (A),Pa (W),Tap position A\n{T0},m,2.4,2.41,12,1,30000,-3",
@@ -50,6 +51,10 @@ SCADA = {"m.volts_a": [2400], "m.volts_b": [2410], "m.amps_a": [12], "m.kw_a": [
 )
 def test_each_phase_of_each_quantity_is_a_channel(text, read):
     assert channels(read(text).reported) == SCADA
+
+
+def test_a_listed_meter_may_be_named_like_a_phase(read):
+    assert channels(read(f"time,m.A.kw\n{T0},1", meters=[Meter("m.A", "1")]).reported) == {"m.A.kw": [1]}
 
 
 def test_a_switch_is_open_or_closed_in_words_too(read):

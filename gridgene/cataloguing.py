@@ -65,7 +65,9 @@ def _stamps_by_meter(parts: Sequence[Readings]) -> dict[str, np.ndarray]:
     return stamps | _latest_stamps(parts, (), set(stamps))
 
 
-def _latest_stamps(parts: Sequence[Readings], quantities: tuple[Quantity, ...], done: set[str]) -> dict[str, np.ndarray]:
+def _latest_stamps(
+    parts: Sequence[Readings], quantities: tuple[Quantity, ...], done: set[str]
+) -> dict[str, np.ndarray]:
     """Of the readings that have one of the `quantities`; with none, of all. Meters in `done` are left out."""
     found: dict[str, np.ndarray] = {}
     for part in reversed(parts):

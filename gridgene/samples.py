@@ -32,7 +32,8 @@ class Sampling:
 
     def snap(self, times: np.ndarray) -> np.ndarray:
         """The nearest instant to each time."""
-        step, offset = self.interval // MICROSECOND, self.offset // MICROSECOND
+        step = self.interval // MICROSECOND
+        offset = self.offset // MICROSECOND
         return ((times.view(np.int64) - offset + step // 2) // step * step + offset).view(TIME)
 
     def instant_until(self, time: datetime) -> datetime:

@@ -16,7 +16,7 @@ from gridgene.formats.options import ReadOptions
 from gridgene.formats.registers import read_meters
 from gridgene.formats.source import Source
 
-_MOST_ITEMS = 40
+_MAX_ITEMS = 40
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -57,9 +57,9 @@ def _lines(facts: Facts) -> Iterator[str]:
             continue
         label = key.replace("_", " ").capitalize()
         is_table = isinstance(value, list | tuple) and isinstance(value[0], dict)
-        lines = [_shown(item) for item in value[:_MOST_ITEMS]] if is_table else [_shown(value)]
-        if is_table and len(value) > _MOST_ITEMS:
-            lines.append(f"… and {len(value) - _MOST_ITEMS:,} more")
+        lines = [_shown(item) for item in value[:_MAX_ITEMS]] if is_table else [_shown(value)]
+        if is_table and len(value) > _MAX_ITEMS:
+            lines.append(f"… and {len(value) - _MAX_ITEMS:,} more")
         for line in lines:
             yield f"{label:<{width}}{line}"
             label = ""
@@ -75,7 +75,7 @@ def _shown(value: Any) -> str:
             f"{_shown(key)}: {_shown(item)}" for key, item in value.items() if not _is_empty(item)
         )
     if isinstance(value, list | tuple):
-        return ", ".join(map(_shown, value[:_MOST_ITEMS])) + (" …" if len(value) > _MOST_ITEMS else "")
+        return ", ".join(map(_shown, value[:_MAX_ITEMS])) + (" …" if len(value) > _MAX_ITEMS else "")
     if isinstance(value, float):
         return f"{value:.7g}"
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(value))  # A file must not steer the terminal.

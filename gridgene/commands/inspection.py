@@ -204,7 +204,8 @@ def _has_readings(table: Table, options: ReadOptions, fields: set[str]) -> bool:
     columns = enumerate(first_reading(table, options))
     # An outage list's `voltage` is a level such as `LV`.
     roles = {column.role for at, column in columns if column.role == Role.DATE or not table.holds(at, _WORD)}
-    timed, measured = roles & {Role.TIME, Role.DATE}, roles & {Role.VALUE, *MAIN_MEASURES, *REGISTER_OF}
+    timed = roles & {Role.TIME, Role.DATE}
+    measured = roles & {Role.VALUE, *MAIN_MEASURES, *REGISTER_OF}
     return bool(timed and measured) and not fields & {"cause", "restored_at", "customers"}
 
 

@@ -71,9 +71,9 @@ class Vocabulary:
     def fields_in(self, names: Iterable[str]) -> set[str]:
         return {match[0] for name in names if (match := self.match(name))}
 
-    def places(self, table: Table) -> dict[str, int]:
+    def column_indices(self, table: Table) -> dict[str, int]:
         best: dict[str, tuple[int, int]] = {}
-        for place, name in enumerate(table.columns):
+        for index, name in enumerate(table.columns):
             if match := self.match(name):
                 field, rank = match
                 if field in best and best[field][0] == rank:
@@ -81,15 +81,17 @@ class Vocabulary:
                         f"both {quoted(table.columns[best[field][1]])} and {quoted(name)} could be {field}"
                     )
                     raise table.error(cause, row=table.header.row or None, field="columns")
-                best[field] = min(best.get(field, (rank, place)), (rank, place))
-        return {field: place for field, (_, place) in best.items()}
+                best[field] = min(best.get(field, (rank, index)), (rank, index))
+        return {field: index for field, (_, index) in best.items()}
 
 
 class Fields:
     """A table's columns by field. A field that the table lacks reads as empty cells."""
 
-    def __init__(self, table: Table, places: dict[str, int], options: ReadOptions) -> None:
-        self.table, self.places, self.options = table, places, options
+    def __init__(self, table: Table, column_indices: dict[str, int], options: ReadOptions) -> None:
+        self.table = table
+        self.column_indices = column_indices
+        self.options = options
         batches = list(table.batches(limits.LIST_ROWS, limits.LIST_CELLS))
         batches = batches or [Rows.counted(frame_of([], len(table.columns)), 1)]
         self.rows = Rows(pl.concat(b.cells for b in batches), np.concatenate([b.numbers for b in batches]))
@@ -99,15 +101,15 @@ class Fields:
         return len(self.rows)
 
     def __contains__(self, field: str) -> bool:
-        return field in self.places
+        return field in self.column_indices
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        fields = {place: field for field, place in self.places.items()}
+        fields = {index: field for field, index in self.column_indices.items()}
         return tuple(Column(name, fields.get(at, Role.IGNORED)) for at, name in enumerate(self.table.columns))
 
     def heading(self, field: str) -> str:
-        return self.table.columns[self.places[field]] if field in self else field
+        return self.table.columns[self.column_indices[field]] if field in self else field
 
     def unit(self, field: str) -> str:
         """What the heading has in brackets, in lower case."""
@@ -119,7 +121,9 @@ class Fields:
 
     def text(self, field: str, *, required: bool = False) -> list[str]:
         texts = (
-            list(map(unguarded, self.rows.text(self.places[field]))) if field in self else [""] * len(self)
+            list(map(unguarded, self.rows.text(self.column_indices[field])))
+            if field in self
+            else [""] * len(self)
         )
         if required and "" in texts:
             raise self.error(texts.index(""), field, "this cell is empty")
@@ -150,7 +154,7 @@ class Fields:
         values = np.full(len(self), np.nan)
         if field in self:
             unit = self.unit(field) or field.rpartition("_")[2]
-            values = self._numbers.read(self.rows, self.places[field], unit)
+            values = self._numbers.read(self.rows, self.column_indices[field], unit)
         if required:
             self.check(field, ~np.isnan(values), "a number is needed here")
         return values
@@ -197,14 +201,14 @@ class Fields:
 
     def times(self, *fields: str, required: bool = False, dated: Sequence[str] = ()) -> list[datetime | None]:
         """From one field, or a date and a time of day. The `dated` fields show the order of day and month."""
-        places = [self.places[field] for field in fields if field in self]
-        if not places or not len(self):
+        column_indices = [self.column_indices[field] for field in fields if field in self]
+        if not column_indices or not len(self):
             return [None] * len(self)
-        others = [self.places[field] for field in dated if field in self]
-        clock = Clock(self.table, places, self.options, others)
+        others = [self.column_indices[field] for field in dated if field in self]
+        clock = Clock(self.table, column_indices, self.options, others)
         times = np.full(len(self), UNREAD)
         # A date alone, such as that of an outage which has not ended, is no time.
-        is_given = np.array([required or not is_marker(text) for text in self.rows.text(places[-1])])
+        is_given = np.array([required or not is_marker(text) for text in self.rows.text(column_indices[-1])])
         if is_given.any():
             given = clock.read(self.rows[is_given], required=required)
             clock.settle(given)
@@ -233,7 +237,7 @@ def read_fields(
 
 
 def fields_of(table: Table, vocabulary: Vocabulary, required: Sequence[str], options: ReadOptions) -> Fields:
-    places = vocabulary.places(table)
-    if lacking := [field for field in required if field not in places]:
+    column_indices = vocabulary.column_indices(table)
+    if lacking := [field for field in required if field not in column_indices]:
         raise table.lacks(", ".join(lacking))
-    return Fields(table, places, options)
+    return Fields(table, column_indices, options)

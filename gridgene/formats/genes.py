@@ -284,6 +284,7 @@ def _at(file: str = "", row: int | None = None, subject: str = "") -> Iterator[N
     try:
         yield
     except InputError as error:
-        error.file, error.row = error.file or file, error.row or row
+        error.file = error.file or file
+        error.row = error.row or row
         error.field = ", ".join(filter(None, (subject, error.field)))
         raise

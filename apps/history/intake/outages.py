@@ -104,7 +104,9 @@ def _split(batch: Batch, table: Fields, grids: dict[str, Grid]) -> dict[Grid, li
         if feeder in grids:
             rows[grids[feeder]].append(index)
     whole = copy(table)
-    whole.places = {field: at for field, at in table.places.items() if not field.startswith("component")}
+    whole.column_indices = {
+        field: at for field, at in table.column_indices.items() if not field.startswith("component")
+    }
     by_zone = {}
     for options in {batch.options_for(grid) for grid in rows} or {batch.options}:
         whole.options = options

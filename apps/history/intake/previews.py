@@ -101,7 +101,7 @@ def _reports(batch: Batch) -> Iterator[tuple[HistoryReport, InputError | None]]:
 
 def _report(table: Table, words: Vocabulary) -> HistoryReport:
     try:
-        roles = {place: field for field, place in words.places(table).items()}
+        roles = {place: field for field, place in words.column_indices(table).items()}
     except InputError:  # Two columns vie for a field, which the reader will ask about.
         roles = {place: match[0] for place, name in enumerate(table.columns) if (match := words.match(name))}
     columns = tuple(Column(name, roles.get(place, Role.IGNORED)) for place, name in enumerate(table.columns))

@@ -38,7 +38,7 @@ class Assembly:
         columns = {(named, False): self.measurands.index(measurand) for named, measurand in meant.items()}
         columns |= {(named, True): len(self.measurands) + index for index, named in enumerate(exports)}
         self._columns = (*self.measurands, *(meant[named] for named in exports))
-        self._meters, self._places = _layout(series, columns, len(self._columns))
+        self._meters, self._indices = _layout(series, columns, len(self._columns))
         row_meters = [meter for targets in series for meter in _meters_of(targets)]
         self._meters_span_series = len(set(row_meters)) < len(row_meters)
 
@@ -68,14 +68,14 @@ class Assembly:
         slots = self._meters.shape[1]
         width = slots * len(self._columns)
         dtype = value_type(self.measurands)
-        if self._places.shape[1] == width and (self._places == np.arange(width)).all():
+        if self._indices.shape[1] == width and (self._indices == np.arange(width)).all():
             values = part.cells.astype(dtype, copy=False)
         else:
             values = np.full((len(part.times), width + 1), np.nan, dtype)
-            if (self._places == self._places[0]).all():
-                values[:, self._places[0]] = part.cells
+            if (self._indices == self._indices[0]).all():
+                values[:, self._indices[0]] = part.cells
             else:
-                np.put_along_axis(values, self._places[part.series], part.cells, axis=1)
+                np.put_along_axis(values, self._indices[part.series], part.cells, axis=1)
             values = np.ascontiguousarray(values[:, :width])
         readings = Readings(
             np.repeat(part.times, slots).view(TIME),
@@ -94,19 +94,19 @@ def _meters_of(targets: tuple[Target | None, ...]) -> list[int]:
 def _layout(
     series: list[tuple[Target | None, ...]], columns: dict[tuple[Measurand, bool], int], width: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each series' meters, (series, slots), and its cells' places among their values, (series, cells).
+    """Each series' meters, (series, slots), and its cells' indices among their values, (series, cells).
 
-    A cell that is not kept goes to a place past the last.
+    A cell that is not kept goes to the index after the last.
     """
     slot_count = max(len(_meters_of(targets)) for targets in series)
     meters = np.zeros((len(series), slot_count), np.int32)
-    places = np.full((len(series), len(series[0])), slot_count * width, np.int32)
+    indices = np.full((len(series), len(series[0])), slot_count * width, np.int32)
     for number, targets in enumerate(series):
         slots = {meter: slot for slot, meter in enumerate(_meters_of(targets))}
         meters[number, : len(slots)] = list(slots)
         for cell, target in enumerate(targets):
             if target:
-                places[number, cell] = (
+                indices[number, cell] = (
                     slots[target.meter] * width + columns[target.measurand, target.is_export]
                 )
-    return meters, places
+    return meters, indices

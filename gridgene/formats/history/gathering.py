@@ -37,17 +37,19 @@ class Gatherer:
         self.targets = targets
         self.table = targets.table
         self.mapping = targets.mapping
-        self.clock = Clock(self.table, self.mapping.places(Role.DATE, Role.TIME), targets.options)
+        self.clock = Clock(self.table, self.mapping.column_indices(Role.DATE, Role.TIME), targets.options)
         self.numbers = Numbers(self.table, targets.options)
-        self.places = self.mapping.places(Role.VALUE, *MEASURES)
+        self.column_indices = self.mapping.column_indices(Role.VALUE, *MEASURES)
         self.refused: Counter[str] = Counter()
         self.series: dict[tuple[Target | None, ...], int] = {}
-        may_be_register = bool(self.mapping.places(Role.VALUE, *REGISTER_OF.values()))
+        may_be_register = bool(self.mapping.column_indices(Role.VALUE, *REGISTER_OF.values()))
         # Whoever made the gatherer closes the spool.
-        self.spool = Spool(len(self.places), np.dtype(np.float64 if may_be_register else np.float32))
-        self._quality = Quality(self.table, self.mapping.places(Role.QUALITY), self.places, targets.options)
+        self.spool = Spool(len(self.column_indices), np.dtype(np.float64 if may_be_register else np.float32))
+        self._quality = Quality(
+            self.table, self.mapping.column_indices(Role.QUALITY), self.column_indices, targets.options
+        )
         self._labels: dict[tuple[str, ...], int] = {}
-        self._rules = np.empty((0, len(self.places), 4))  # see `_rule`
+        self._rules = np.empty((0, len(self.column_indices), 4))  # see `_rule`
 
     def add(self, rows: Rows, not_after: datetime | None) -> None:
         series = self._read_series(rows)
@@ -57,9 +59,9 @@ class Gatherer:
         if not len(rows):
             return
         is_bad = self._quality.read(rows)
-        values = np.empty((len(rows), len(self.places)), self.spool.dtype)
+        values = np.empty((len(rows), len(self.column_indices)), self.spool.dtype)
         is_present = np.zeros(len(rows), bool)
-        for column in range(len(self.places)):
+        for column in range(len(self.column_indices)):
             scaled = self._read_values(rows, series, column, is_bad.get(column))
             is_present |= ~np.isnan(scaled)
             values[:, column] = scaled
@@ -86,10 +88,10 @@ class Gatherer:
         labels: list[tuple[str, ...]] = [()]
         codes = np.zeros(len(rows), np.int32)
         for role in Label._fields:
-            if not (places := self.mapping.places(Role(role))):
+            if not (column_indices := self.mapping.column_indices(Role(role))):
                 labels = [(*label, "") for label in labels]
                 continue
-            texts, own = distinct(rows.column(places[0]))
+            texts, own = distinct(rows.column(column_indices[0]))
             words = [unguarded(text) for text in texts]
             pairs = np.arange(len(words))
             if len(labels) > 1:
@@ -113,16 +115,18 @@ class Gatherer:
     def _add_label(self, label: Label, row: int) -> None:
         if len(self._labels) == limits.TAGS:
             raise self.table.error(f"a history may have at most {limits.TAGS:,} tags", row=row)
-        targets = tuple(self.targets.find(place, label, row) for place in self.places)
+        targets = tuple(self.targets.find(index, label, row) for index in self.column_indices)
         self._labels[label] = self.series.setdefault(targets, len(self.series))
 
     def _read_values(
         self, rows: Rows, series: np.ndarray, column: int, is_bad: np.ndarray | None
     ) -> np.ndarray:
-        place = self.places[column]
+        column_index = self.column_indices[column]
         rules = self._rules[:, column]
         scale, lowest, highest, is_switch = rules[0] if (rules == rules[0]).all() else rules[series].T
-        values = self.numbers.read(rows, place, self.mapping.columns[place].unit, states=is_switch != 0)
+        values = self.numbers.read(
+            rows, column_index, self.mapping.columns[column_index].unit, states=is_switch != 0
+        )
         if is_bad is not None:
             self._blank(values, is_bad & ~np.isnan(values), "(bad quality)")
         if self.table.storage.format != "json":
@@ -130,22 +134,24 @@ class Gatherer:
         with np.errstate(over="ignore"):
             scaled = values * np.where(scale == 0, np.nan, scale)
         if np.any(is_percent := scale == UNITS["%"].size):
-            scaled = self._with_fractions_mended(scaled, np.broadcast_to(is_percent, len(rows)), place)
+            scaled = self._with_fractions_mended(scaled, np.broadcast_to(is_percent, len(rows)), column_index)
         if (wrong := (scaled < lowest) | (scaled > highest)).any():
             index = int(np.argmax(wrong))
             target = list(self.series)[series[index]][column]
             assert target
-            raise self._out_of_range(values[index], target, self.table.columns[place], rows.numbers[index])
+            raise self._out_of_range(
+                values[index], target, self.table.columns[column_index], rows.numbers[index]
+            )
         return scaled
 
-    def _with_fractions_mended(self, per_unit: np.ndarray, is_percent: np.ndarray, place: int) -> np.ndarray:
+    def _with_fractions_mended(self, per_unit: np.ndarray, is_percent: np.ndarray, index: int) -> np.ndarray:
         """A workbook stores 0.91 in a cell that shows 91%. In other files, such figures are a question."""
         live = per_unit[is_percent & (per_unit > 0)]
         if not len(live) or not _FRACTIONS[0] < np.median(live) * 100 < _FRACTIONS[1]:
             return per_unit
         if self.table.storage.format == "workbook":
             return np.where(is_percent, per_unit * 100, per_unit)
-        name = self.table.columns[place]
+        name = self.table.columns[index]
         if folded(name) not in chosen_columns(self.targets.options):
             raise self.table.error(f"{quoted(name)} holds about 1%; is it in % or in pu?", field="columns")
         return per_unit

@@ -33,7 +33,7 @@ class Mapping:
     layout: Layout
     columns: tuple[Column, ...]
 
-    def places(self, *roles: Role) -> list[int]:
+    def column_indices(self, *roles: Role) -> list[int]:
         return [at for role in roles for at, column in enumerate(self.columns) if column.role == role]
 
 
@@ -45,47 +45,47 @@ def first_reading(table: Table, options: ReadOptions) -> list[Column]:
     """Each column by the user's choice, or else by its name, or else by its cells. This much never fails."""
     chosen = chosen_columns(options)
     columns = [chosen.get(folded(name)) or read_heading(name) for name in table.columns]
-    free = [place for place, name in enumerate(table.columns) if folded(name) not in chosen]
-    keys = [(match[1], place, match[0]) for place in free if (match := KEYS.match(table.columns[place]))]
-    for _, place, role in sorted(keys):
+    free = [index for index, name in enumerate(table.columns) if folded(name) not in chosen]
+    keys = [(match[1], index, match[0]) for index in free if (match := KEYS.match(table.columns[index]))]
+    for _, index, role in sorted(keys):
         if all(column.role != role for column in columns):
-            columns[place] = Column(table.columns[place], role)
+            columns[index] = Column(table.columns[index], role)
     _find_times(table, columns, free)
     measures = [column.name for column in columns if column.role in MEASURES]
-    for place in free:
-        name = table.columns[place]
-        subject = quality_subject(name) if columns[place].role == Role.IGNORED else None
+    for index in free:
+        name = table.columns[index]
+        subject = quality_subject(name) if columns[index].role == Role.IGNORED else None
         if subject == "" or (subject and any(is_about(squeezed(subject), other) for other in measures)):
-            columns[place] = Column(name, Role.QUALITY)
+            columns[index] = Column(name, Role.QUALITY)
     return columns
 
 
 def _find_times(table: Table, columns: list[Column], free: list[int]) -> None:
     """Completes the time from the columns that have no role yet, going by their cells."""
 
-    def place_of(role: Role) -> int | None:
-        return next((place for place, column in enumerate(columns) if column.role == role), None)
+    def index_of(role: Role) -> int | None:
+        return next((index for index, column in enumerate(columns) if column.role == role), None)
 
-    def take(role: Role, places: list[int], pattern: re.Pattern[str]) -> None:
-        for place in [place for place in places if table.holds(place, pattern)][:1]:
-            columns[place] = Column(columns[place].name, role)
+    def take(role: Role, column_indices: list[int], pattern: re.Pattern[str]) -> None:
+        for index in [index for index in column_indices if table.holds(index, pattern)][:1]:
+            columns[index] = Column(columns[index].name, role)
 
-    spare = [place for place in free if columns[place].role == Role.IGNORED]
-    if place_of(Role.TIME) is None and place_of(Role.DATE) is None:
-        names = {place: columns[place].name for place in spare}
+    spare = [index for index in free if columns[index].role == Role.IGNORED]
+    if index_of(Role.TIME) is None and index_of(Role.DATE) is None:
+        names = {index: columns[index].name for index in spare}
         likely = [
             at for at, name in names.items() if _UNNAMED.fullmatch(name) or re.search("(?i)time|date", name)
         ]
         take(Role.TIME, likely, _LIKE_A_TIME)
-        if place_of(Role.TIME) is None:
+        if index_of(Role.TIME) is None:
             take(Role.TIME, spare, DATE_AND_TIME)
-        if place_of(Role.TIME) is None:
+        if index_of(Role.TIME) is None:
             take(Role.TIME, spare, TIME_OF_DAY)
-    time = place_of(Role.TIME)
-    date = place_of(Role.DATE)
+    time = index_of(Role.TIME)
+    date = index_of(Role.DATE)
     if date is None and time in free and table.holds(time, DATE):
         take(Role.DATE, [time], DATE)
-        if any(table.holds(place, TIME_OF_DAY) for place in spare):
+        if any(table.holds(index, TIME_OF_DAY) for index in spare):
             take(Role.TIME, spare, TIME_OF_DAY)
         else:
             take(Role.TIME, [time], DATE)

@@ -37,38 +37,40 @@ def quality_subject(name: str) -> str | None:
 
 
 class Quality:
-    """Reads the quality columns of one table, at `places`. Its columns of values are at `value_places`."""
+    """Reads the quality columns of one table, at `column_indices`, for the values at `value_indices`."""
 
     def __init__(
-        self, table: Table, places: Sequence[int], value_places: Sequence[int], options: ReadOptions
+        self, table: Table, column_indices: Sequence[int], value_indices: Sequence[int], options: ReadOptions
     ) -> None:
         self._table = table
         self._good = {without_point(folded(code)) for code in options.good_quality}
-        self._seen: dict[int, set[str]] = {place: set() for place in places}
-        self._covered = {place: self._covers(place, places, value_places) for place in places}
+        self._seen: dict[int, set[str]] = {index: set() for index in column_indices}
+        self._covered = {
+            index: self._covers(index, column_indices, value_indices) for index in column_indices
+        }
 
-    def _covers(self, place: int, places: Sequence[int], value_places: Sequence[int]) -> list[int]:
+    def _covers(self, index: int, column_indices: Sequence[int], value_indices: Sequence[int]) -> list[int]:
         """The values that it names, or that it follows where its heading repeats, or else all."""
         names = self._table.columns
-        subject = squeezed(quality_subject(names[place]) or "")
-        columns = list(enumerate(value_places))
+        subject = squeezed(quality_subject(names[index]) or "")
+        columns = list(enumerate(value_indices))
         if subject and (named := [at for at, own in columns if is_about(subject, names[own])]):
             return named
-        twins = [other for other in places if squeezed(names[other]) == squeezed(names[place])]
+        twins = [other for other in column_indices if squeezed(names[other]) == squeezed(names[index])]
         if len(twins) > 1:
-            previous = max((other for other in twins if other < place), default=-1)
-            return [at for at, own in columns if previous < own < place]
+            previous = max((other for other in twins if other < index), default=-1)
+            return [at for at, own in columns if previous < own < index]
         return [at for at, _ in columns]
 
     def read(self, rows: Rows) -> dict[int, np.ndarray]:
-        """For the values that have a quality, by their index in `value_places`, the rows where it is bad."""
+        """For the values that have a quality, by their index in `value_indices`, the rows where it is bad."""
         found: dict[int, np.ndarray] = {}
-        for place, covered in self._covered.items():
-            words, codes = distinct(rows.column(place))
-            verdicts = [self._is_bad(word, self._table.columns[place]) for word in words]
-            self._seen[place].update(without_point(folded(word)) for word in words if word.strip())
+        for index, covered in self._covered.items():
+            words, codes = distinct(rows.column(index))
+            verdicts = [self._is_bad(word, self._table.columns[index]) for word in words]
+            self._seen[index].update(without_point(folded(word)) for word in words if word.strip())
             if None in verdicts:
-                verdicts = self._judge_codes(verdicts, place, rows.numbers, codes)
+                verdicts = self._judge_codes(verdicts, index, rows.numbers, codes)
             is_bad = np.array(verdicts, bool)[codes]
             found |= {column: is_bad | found.get(column, False) for column in covered}
         return found
@@ -90,18 +92,18 @@ class Quality:
     def _judge_codes(
         self,
         verdicts: list[bool | None],
-        place: int,
+        index: int,
         row_numbers: np.ndarray,
         codes: np.ndarray,
     ) -> list[bool | None]:
         """Beside OPC's 192, other codes are bad. A code that every row has tells nothing. Else, ask."""
-        seen = self._seen[place]
+        seen = self._seen[index]
         if "192" in seen:
             return [verdict is not False for verdict in verdicts]
         if len(seen) == 1:
             return [bool(verdict) for verdict in verdicts]
         listed = ", ".join(map(quoted, sorted(seen)[:8]))
-        cause = f"{quoted(self._table.columns[place])} holds {listed}; say which of them mark a good reading"
+        cause = f"{quoted(self._table.columns[index])} holds {listed}; say which of them mark a good reading"
         row = row_numbers[np.argmax(codes == verdicts.index(None))]
         raise self._table.error(cause, row=row, field="good_quality")
 

@@ -21,14 +21,16 @@ class Part(NamedTuple):
 
 class Column:
     def __init__(self, file: "SpooledTemporaryFile[bytes]", row: np.dtype) -> None:
-        self._file, self._row = file, row
+        self._file = file
+        self._row = row
 
     def write(self, first: int, values: np.ndarray) -> None:
         self._file.seek(first * self._row.itemsize)
         self._file.write(np.ascontiguousarray(values, self._row.base).data)
 
     def read(self, spans: list[tuple[int, int]]) -> np.ndarray:
-        values, done = np.empty(sum(last - first for first, last in spans), self._row), 0
+        values = np.empty(sum(last - first for first, last in spans), self._row)
+        done = 0
         for first, last in spans:
             if first < last:
                 self._file.seek(first * self._row.itemsize)

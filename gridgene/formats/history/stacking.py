@@ -59,26 +59,26 @@ def restacked(table: Table, columns: Sequence[Column], chosen: Sequence[str]) ->
     return Table(table.file, sheet, replace(table.header, names=stack.names, rows=0))
 
 
-def _cell(place: int) -> pl.Expr:
-    return pl.nth(place).cast(pl.String)
+def _cell(index: int) -> pl.Expr:
+    return pl.nth(index).cast(pl.String)
 
 
 def _by_own_times(table: Table, columns: Sequence[Column], chosen: Sequence[str]) -> _Stack | None:
     """Each value takes the time to its left, or to its right where the first value has none to its left."""
-    values = [place for place, column in enumerate(columns) if column.role in MEASURES or _is_value(column)]
+    values = [index for index, column in enumerate(columns) if column.role in MEASURES or _is_value(column)]
     times = [
-        place
-        for place, column in enumerate(columns)
+        index
+        for index, column in enumerate(columns)
         if column.role == Role.TIME
-        or (column.role != Role.DATE and folded(column.name) not in chosen and _is_time(table, place))
+        or (column.role != Role.DATE and folded(column.name) not in chosen and _is_time(table, index))
     ]
-    values = [place for place in values if place not in times]
+    values = [index for index in values if index not in times]
     is_after = bool(times and values) and values[0] < times[0]
     owners = {
-        place: min((time for time in times if time > place), default=None)
+        index: min((time for time in times if time > index), default=None)
         if is_after
-        else max((time for time in times if time < place), default=None)
-        for place in values
+        else max((time for time in times if time < index), default=None)
+        for index in values
     }
     if len(set(owners.values()) - {None}) < 2:
         return None
@@ -86,17 +86,17 @@ def _by_own_times(table: Table, columns: Sequence[Column], chosen: Sequence[str]
         cause = f"{quoted(table.columns[times[1]])}, column {times[1] + 1}, is a second time; ignore one"
         raise table.error(cause, field="columns")
     tags = [
-        place for place, column in enumerate(columns) if (KEYS.match(column.name) or ("",))[0] == Role.TAG
+        index for index, column in enumerate(columns) if (KEYS.match(column.name) or ("",))[0] == Role.TAG
     ]
     layers = []
-    for place, time in owners.items():
+    for index, time in owners.items():
         assert time is not None
         own_tag = (
-            max((tag for tag in tags if tag < place), default=None) if _is_value(columns[place]) else None
+            max((tag for tag in tags if tag < index), default=None) if _is_value(columns[index]) else None
         )
-        tag = pl.lit(table.columns[place]) if own_tag is None else _cell(own_tag)
-        has_quality = place + 1 < len(columns) and quality_subject(table.columns[place + 1]) is not None
-        layers.append([_cell(time), tag, _cell(place + 1) if has_quality else pl.lit(""), _cell(place)])
+        tag = pl.lit(table.columns[index]) if own_tag is None else _cell(own_tag)
+        has_quality = index + 1 < len(columns) and quality_subject(table.columns[index + 1]) is not None
+        layers.append([_cell(time), tag, _cell(index + 1) if has_quality else pl.lit(""), _cell(index)])
     return _Stack((_time_heading(table.columns[times[0]]), "tag", "quality", "value"), layers)
 
 
@@ -109,39 +109,39 @@ def _is_value(column: Column) -> bool:
     return squeezed(column.name) == Role.VALUE
 
 
-def _is_time(table: Table, place: int) -> bool:
+def _is_time(table: Table, index: int) -> bool:
     """By its cells, or by a heading that repeats."""
-    match = KEYS.match(table.columns[place])
-    is_repeated = table.columns.count(table.columns[place]) > 1 and bool(match and match[0] == Role.TIME)
-    return is_repeated or (table.holds(place, DATE_AND_TIME) and not _OTHER_TIME.search(table.columns[place]))
+    match = KEYS.match(table.columns[index])
+    is_repeated = table.columns.count(table.columns[index]) > 1 and bool(match and match[0] == Role.TIME)
+    return is_repeated or (table.holds(index, DATE_AND_TIME) and not _OTHER_TIME.search(table.columns[index]))
 
 
 def _by_intervals(table: Table, columns: Sequence[Column], chosen: Sequence[str]) -> _Stack | None:
     """Headings from `00:00` give the start of each interval; those up to `24:00` give its end."""
-    clocks = {place: _INTERVAL.fullmatch(name) for place, name in enumerate(table.columns)}
-    minutes = {place: int(clock[1]) * 60 + int(clock[2]) for place, clock in clocks.items() if clock}
+    clocks = {index: _INTERVAL.fullmatch(name) for index, name in enumerate(table.columns)}
+    minutes = {index: int(clock[1]) * 60 + int(clock[2]) for index, clock in clocks.items() if clock}
     if len(minutes) < _MIN_INTERVALS:
         return None
     if Role.VALUE not in chosen and not any(column.role in (Role.TAG, Role.UNIT) for column in columns):
         cause = "each interval has a column; say what they hold, as in value=energy,kWh"
         raise table.error(cause, field="columns")
     first = next(iter(minutes.values()))
-    starts = {place: (minute - first) % (24 * 60) for place, minute in minutes.items()}
+    starts = {index: (minute - first) % (24 * 60) for index, minute in minutes.items()}
     labels = [
         at for at, one in enumerate(columns) if at not in starts and one.role not in (*MEASURES, Role.VALUE)
     ]
     layers = [
-        [*map(_cell, labels), pl.lit(f"{start // 60:02}:{start % 60:02}"), _cell(place)]
-        for place, start in starts.items()
+        [*map(_cell, labels), pl.lit(f"{start // 60:02}:{start % 60:02}"), _cell(index)]
+        for index, start in starts.items()
     ]
-    return _Stack((*(table.columns[place] for place in labels), "time", "value"), layers)
+    return _Stack((*(table.columns[index] for index in labels), "time", "value"), layers)
 
 
 def _stacked(rows: Rows, stack: _Stack) -> Rows:
     """In the order of the file, and without the cells that have no value."""
     layers = (
         rows.cells.with_columns(row=rows.numbers).select(
-            *(cell.alias(f"cell {place}") for place, cell in enumerate(layer)), "row"
+            *(cell.alias(f"cell {index}") for index, cell in enumerate(layer)), "row"
         )
         for layer in stack.layers
     )

@@ -59,12 +59,12 @@ class Targets:
         self.tags: dict[str, Column] = {}
         self._chosen = chosen_columns(options)
         self._file_meter = options.meter or directory.named_by_file(stem)
-        self._meter_column = next((table.columns[place] for place in mapping.places(Role.METER)), "")
-        self._has_tags = bool(mapping.places(Role.TAG))
+        self._meter_column = next((table.columns[index] for index in mapping.column_indices(Role.METER)), "")
+        self._has_tags = bool(mapping.column_indices(Role.TAG))
 
-    def find(self, place: int, label: Label, row: int) -> Target | None:
+    def find(self, index: int, label: Label, row: int) -> Target | None:
         """None for a cell that is not kept."""
-        column = self.mapping.columns[place]
+        column = self.mapping.columns[index]
         meter = label.meter
         if self.mapping.layout == Layout.TAGS:
             column = self._read_tag(label.tag, meter, label.unit or column.unit)

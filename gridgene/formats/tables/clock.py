@@ -53,7 +53,7 @@ def zone_of(headings: Sequence[str], options: ReadOptions) -> str:
 def read_time_of_day(text: str) -> timedelta | None:
     """Since midnight."""
     clock = re.sub(_NO_DATE, "", re.sub(_END_OF_DAY, "24:00:00", text))
-    stamps = read_stamps(pl.Series([f"1970-01-01 {clock}"]), lambda place: True)
+    stamps = read_stamps(pl.Series([f"1970-01-01 {clock}"]), lambda index: True)
     return int(stamps.times[0]) * MICROSECOND if stamps.times[0] != UNREAD and stamps.local[0] else None
 
 
@@ -63,22 +63,26 @@ class Clock:
     `dated` are all the table's columns of dates, any of which may show whether the day comes first.
     """
 
-    def __init__(self, table: Table, places: Sequence[int], options: ReadOptions, dated: Sequence[int] = ()):
-        self.table, self.places, self.options = table, places, options
-        self.name = table.columns[places[-1]]
-        self.zone_name = zone_of([table.columns[place] for place in places], options)
+    def __init__(
+        self, table: Table, column_indices: Sequence[int], options: ReadOptions, dated: Sequence[int] = ()
+    ):
+        self.table = table
+        self.column_indices = column_indices
+        self.options = options
+        self.name = table.columns[column_indices[-1]]
+        self.zone_name = zone_of([table.columns[index] for index in column_indices], options)
         self.zone = find_zone(self.zone_name)
         self.spelling = ""
         self.used_zone = False
-        self._dated = dated or places[:1]
+        self._dated = dated or column_indices[:1]
         self._day_first = options.day_first
         self._count = 0
         self._repeated: list[pl.DataFrame] = []
 
     def read(self, rows: Rows, *, required: bool = True) -> np.ndarray:
         """Microseconds since 1970 UTC; `UNREAD` for an empty cell, if allowed."""
-        column = rows.column(self.places[0])
-        if len(self.places) == 1 and isinstance(column.dtype, pl.Datetime):
+        column = rows.column(self.column_indices[0])
+        if len(self.column_indices) == 1 and isinstance(column.dtype, pl.Datetime):
             times = column.dt.epoch("us").fill_null(UNREAD).to_numpy(writable=True)
             times[(times < 0) | (times >= LATEST)] = UNREAD
             stamps = Stamps(times, np.full(len(rows), column.dtype.time_zone is None), "stored as times")
@@ -96,9 +100,10 @@ class Clock:
         return stamps.times
 
     def _texts(self, rows: Rows) -> pl.Series:
-        if len(self.places) == 1:
-            return rows.column(self.places[0])
-        date, time = rows.text(self.places[0]), rows.text(self.places[1])
+        if len(self.column_indices) == 1:
+            return rows.column(self.column_indices[0])
+        date = rows.text(self.column_indices[0])
+        time = rows.text(self.column_indices[1])
         days = date.cast(pl.Float64, strict=False) + time.cast(pl.Float64, strict=False)
         of_day = (
             time.str.replace(_END_OF_DAY, "24:00:00") if self.table.storage.format == "workbook" else time
@@ -121,9 +126,9 @@ class Clock:
         if self._day_first is None:
             batches = self.table.batches(limits.HISTORY_ROWS, limits.HISTORY_CELLS)
             shown = (
-                order_shown(batch.text(place).unique(maintain_order=True))
+                order_shown(batch.text(column_index).unique(maintain_order=True))
                 for batch in batches
-                for place in self._dated
+                for column_index in self._dated
             )
             self._day_first = next((order for order in shown if order is not None), None)
         if self._day_first is None:

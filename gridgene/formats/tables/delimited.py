@@ -28,7 +28,8 @@ def text_sheets(source: Source, encoding: str) -> list[Sheet]:
         lines = _block(text, limits.LINE_CHARACTERS, source).split("\n", 10 * HEAD_ROWS)[: 10 * HEAD_ROWS]
     if any("\0" in line for line in lines):
         raise InputError("this is not a table; save it as CSV, XLSX or Parquet", file=source.name)
-    sheets, rows = [], source.size * len(lines) // sum(len(line) + 1 for line in lines)
+    sheets = []
+    rows = source.size * len(lines) // sum(len(line) + 1 for line in lines)
     for separator in SEPARATORS:
         head: list[list[str]] = []
         with suppress(csv.Error):  # The wrong separator; or bad quotes, which reading the body reports.
@@ -65,7 +66,8 @@ def _body(source: Source, encoding: str, separator: str, skip: int, width: int) 
         done = sum(1 for _ in islice(_records(lines, separator, strict=False), skip))
         while block := _block(text, _BLOCK_CHARACTERS, source):
             if (cells := _split_plain(block, separator, width)) is not None:
-                rows, count = Rows.counted(cells, done + 1), cells.height
+                rows = Rows.counted(cells, done + 1)
+                count = cells.height
             else:
                 rows, count = _split(block, lines, separator, width, done, source)
             done += count
@@ -91,7 +93,9 @@ def _split(
     """The rows that are not empty, and the count of all. Reads on if the block ends inside quotes."""
     lines = io.StringIO(block)
     records = _records(chain(lines, following), separator, strict=True)
-    kept, numbers, row = [], [], done
+    kept = []
+    numbers = []
+    row = done
     while lines.tell() < len(block):
         row += 1
         try:

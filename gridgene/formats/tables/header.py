@@ -38,11 +38,11 @@ def find_header(sheet: Sheet, recognises: Recognises) -> Header | None:
     merits = [_merit(row, recognises) for row in sheet.head]
     if not merits or max(merits) == (0, 0):
         return None
-    place = merits.index(max(merits))
-    names = [_name(cell) for cell in sheet.head[place]]
-    if place:
-        names = _under_groups(names, [_name(cell) for cell in sheet.head[place - 1]], recognises)
-    rows = place + 1
+    index = merits.index(max(merits))
+    names = [_name(cell) for cell in sheet.head[index]]
+    if index:
+        names = _under_groups(names, [_name(cell) for cell in sheet.head[index - 1]], recognises)
+    rows = index + 1
     below = [_name(cell) for cell in sheet.head[rows]] if rows < len(sheet.head) else []
     if _are_units(below):
         units = below + [""] * len(names)
@@ -50,7 +50,7 @@ def find_header(sheet: Sheet, recognises: Recognises) -> Header | None:
         rows += 1
     while _describes(sheet.head[rows : rows + 1], sheet.head[rows + 1 :]):
         rows += 1
-    return Header(tuple(names), place + 1, rows, merits[place])
+    return Header(tuple(names), index + 1, rows, merits[index])
 
 
 def _name(cell: str) -> str:
@@ -76,9 +76,9 @@ def _describes(rows: list[list[str]], below: list[list[str]]) -> bool:
     if not rows or not below:
         return False
     dated = {
-        place for row in below for place, cell in enumerate(row[:_CELLS_TO_JUDGE]) if _TIME.search(cell[:100])
+        index for row in below for index, cell in enumerate(row[:_CELLS_TO_JUDGE]) if _TIME.search(cell[:100])
     }
-    cells = [cell[:_LONGEST_NAME].strip() for place, cell in enumerate(rows[0]) if place in dated]
+    cells = [cell[:_LONGEST_NAME].strip() for index, cell in enumerate(rows[0]) if index in dated]
     has_numbers = any(_NUMBER.fullmatch(cell.strip()) for cell in rows[0][:_CELLS_TO_JUDGE])
     is_labelled = bool(rows[0]) and _LABEL.fullmatch(rows[0][0].strip()) is not None
     is_described = (
@@ -96,7 +96,8 @@ def _under_groups(names: list[str], above: list[str], recognises: Recognises) ->
     """Names that repeat take the group above them, as `V` and `P` do under `Bus 1` and `Bus 2`."""
     filled = [squeezed(name) for name in names if name]
     repeats = len(set(filled)) < len(filled) and sum(map(bool, above)) > 1
-    joined, group = [], ""
+    joined = []
+    group = ""
     for name, cell in zip(names, above + [""] * len(names), strict=False):
         group = cell or group
         if not name:

@@ -50,13 +50,13 @@ class Numbers:
         )
 
     def read(
-        self, rows: Rows, place: int, unit: str = "", *, states: np.ndarray | bool = False
+        self, rows: Rows, column_index: int, unit: str = "", *, states: np.ndarray | bool = False
     ) -> np.ndarray:
         """float64, NaN where missing. A cell may repeat the column's `unit`.
 
         `states` marks the rows, or all, in which `closed` and `open` are 1 and 0.
         """
-        column = rows.column(place)
+        column = rows.column(column_index)
         if np.any(states) and not column.dtype.is_numeric():
             column = column.cast(pl.String)
             flags = column.str.strip_chars().str.to_lowercase().replace_strict(_FLAGS, default=None)
@@ -65,7 +65,7 @@ class Numbers:
         if self.table.storage.separator == ";" and not self.decimal:
             # Where semicolons separate, a point may well group thousands.
             for index in column.str.contains(rf"^\s*{_UNSURE.pattern}\s*$").arg_true().head(1):
-                raise self._which_mark(column[index], rows.numbers[index], place)
+                raise self._which_mark(column[index], rows.numbers[index], column_index)
         if self.table.storage.format == "text":
             values = self._plain(column).to_numpy(writable=True)
         else:  # Numbers stored as numbers have a point, whatever those stored as text have.
@@ -78,7 +78,7 @@ class Numbers:
         if len(self._sentinels):
             odd |= np.isin(values, self._sentinels)
         if odd.any():
-            values[odd] = self._read_odd(column.filter(odd), rows.numbers[odd], place, unit)
+            values[odd] = self._read_odd(column.filter(odd), rows.numbers[odd], column_index, unit)
         return values
 
     def _plain(self, text: pl.Series) -> pl.Series:
@@ -86,7 +86,7 @@ class Numbers:
             text = text.str.replace_many([",", "."], [".", "?"])
         return text.cast(pl.Float64, strict=False)
 
-    def _read_odd(self, cells: pl.Series, row_numbers: np.ndarray, place: int, unit: str) -> np.ndarray:
+    def _read_odd(self, cells: pl.Series, row_numbers: np.ndarray, index: int, unit: str) -> np.ndarray:
         texts, codes = distinct(cells)
         values = self._plain(self._tidied(texts, unit)).to_numpy(writable=True)
         values[np.isin(values, self._sentinels)] = np.nan
@@ -94,16 +94,17 @@ class Numbers:
         for code in np.flatnonzero(~np.isfinite(values)):
             text = texts[int(code)].strip()
             if np.isinf(values[code]) or not self._is_missing(text):
-                row, name = row_numbers[np.argmax(codes == code)], self.table.columns[place]
+                row = row_numbers[np.argmax(codes == code)]
+                name = self.table.columns[index]
                 if not self.decimal and re.fullmatch(r"[+-]?\d+,\d+", text):
-                    raise self._which_mark(text, row, place)
+                    raise self._which_mark(text, row, index)
                 raise self.table.error(f"{quoted(text)} is not a number", row=row, field=name)
             self.missing[text[:40] or EMPTY] += int(counts[code])
         return values[codes]
 
-    def _which_mark(self, text: str, row: np.integer, place: int) -> InputError:
+    def _which_mark(self, text: str, row: np.integer, index: int) -> InputError:
         cause = (
-            f"{quoted(text)} under {quoted(self.table.columns[place])} reads two ways; give the decimal mark"
+            f"{quoted(text)} under {quoted(self.table.columns[index])} reads two ways; give the decimal mark"
         )
         return self.table.error(cause, row=row, field="decimal")
 

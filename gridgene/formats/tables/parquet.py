@@ -79,7 +79,7 @@ def _batches(source: Source, names: tuple[str, ...], texts: list[str], size: int
         parquet = pq.ParquetFile(file, read_dictionary=texts, buffer_size=_BUFFER_BYTES, pre_buffer=False)
         for batch in parquet.iter_batches(size, columns=list(names), use_threads=False):
             batch.validate(full=True)
-            columns = (_series(column).alias(str(place)) for place, column in enumerate(batch.columns))
+            columns = (_series(column).alias(str(index)) for index, column in enumerate(batch.columns))
             yield Rows.counted(pl.DataFrame(list(columns)), first)
             first += batch.num_rows
         if first - 1 != parquet.metadata.num_rows:

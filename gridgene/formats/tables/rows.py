@@ -16,7 +16,7 @@ BATCH_CELLS = 2_000_000
 
 @dataclass(frozen=True)
 class Rows:
-    """Columns go by their place. A cell is text or null, except that Parquet keeps its numbers and times."""
+    """Columns go by their index. A cell is text or null, except that Parquet keeps its numbers and times."""
 
     cells: pl.DataFrame
     numbers: np.ndarray  # (rows,) as a spreadsheet counts them
@@ -31,12 +31,12 @@ class Rows:
     def __getitem__(self, kept: np.ndarray) -> "Rows":
         return self if kept.all() else Rows(self.cells.filter(kept), self.numbers[kept])
 
-    def column(self, place: int) -> pl.Series:
-        return self.cells.to_series(place)
+    def column(self, index: int) -> pl.Series:
+        return self.cells.to_series(index)
 
-    def text(self, place: int) -> pl.Series:
+    def text(self, index: int) -> pl.Series:
         """Trimmed, and empty where there is nothing."""
-        return self.column(place).cast(pl.String).str.strip_chars().fill_null("")
+        return self.column(index).cast(pl.String).str.strip_chars().fill_null("")
 
     def without_blanks(self) -> "Rows":
         first = self.column(0)  # Most rows prove themselves by their first cell.
@@ -71,7 +71,7 @@ class Sheet:
 def frame_of(records: Sequence[Sequence[str | None]], width: int) -> pl.DataFrame:
     columns = list(zip_longest(*records))[:width]
     columns += [(None,) * len(records)] * (width - len(columns))
-    return pl.DataFrame([pl.Series(str(place), cells, pl.String) for place, cells in enumerate(columns)])
+    return pl.DataFrame([pl.Series(str(index), cells, pl.String) for index, cells in enumerate(columns)])
 
 
 def head_of(cells: pl.DataFrame) -> list[list[str]]:
@@ -83,7 +83,7 @@ def batch_rows(width: int) -> int:
 
 
 def distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The different texts in order of appearance, and each cell's place among them."""
+    """The different texts in order of appearance, and each cell's index among them."""
     text = column.cast(pl.String).fill_null("")
     # Exports are often sorted by meter or by time, and then few cells differ from the one above.
     starts = np.flatnonzero(text.ne_missing(text.shift()).to_numpy())

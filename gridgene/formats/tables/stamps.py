@@ -34,14 +34,15 @@ class Stamps:
 
 
 def read_stamps(texts: pl.Series, day_first: Callable[[int], bool]) -> Stamps:
-    """`day_first` is asked, with the place of a text, only if that text could be read both ways."""
+    """`day_first` is asked, with the index of a text, only if that text could be read both ways."""
     stamps = Stamps(np.full(len(texts), UNREAD), np.zeros(len(texts), bool), "")
     left = np.arange(len(texts))
-    readers = _iso, _counted, lambda rest: _written(rest, lambda place: day_first(int(left[place])))
+    readers = _iso, _counted, lambda rest: _written(rest, lambda index: day_first(int(left[index])))
     for reader in readers:
         if len(left):
             found = reader(texts.gather(left))
-            stamps.times[left], stamps.local[left] = found.times, found.local
+            stamps.times[left] = found.times
+            stamps.local[left] = found.local
             unread = (found.times < 0) | (found.times >= LATEST)
             stamps.spelling = stamps.spelling or ("" if unread.all() else found.spelling)
             left = left[unread]
@@ -75,7 +76,8 @@ def _counted(texts: pl.Series) -> Stamps:
     number = texts.str.strip_chars().str.replace(",", ".", literal=True)
     number = number.set(number.str.contains(r"^(19|20)\d{10}$"), None)  # 202501311200 is a date.
     values = number.cast(pl.Float64, strict=False).to_numpy()
-    times, spelling = np.full(len(texts), UNREAD), ""
+    times = np.full(len(texts), UNREAD)
+    spelling = ""
     serial = (values > _EXCEL_1970) & (values < _EXCEL_1970 + LATEST / DAY)
     if serial.any():
         times[serial] = np.round((values[serial] - _EXCEL_1970) * DAY / 1000) * 1000
@@ -125,7 +127,8 @@ def _whole(name: str) -> pl.Expr:
 
 def _time_of_day() -> pl.Expr:
     """Null past 24:00, which meters write for the end of a day."""
-    hour, half = _whole("hour"), pl.col("half")
+    hour = _whole("hour")
+    half = pl.col("half")
     hour = pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + (half == "p") * 12)
     part = pl.col("part").str.pad_end(6, "0").str.head(6).cast(pl.Int64, strict=False).fill_null(0)
     time = hour * HOUR + (_whole("minute") * 60 + _whole("second")) * SECOND + part

@@ -37,7 +37,7 @@ class Table:
         check_width(len(header.names), file)
         self.file = file
         self.header = header
-        self.columns = tuple(name or f"column {place + 1}" for place, name in enumerate(header.names))
+        self.columns = tuple(name or f"column {index + 1}" for index, name in enumerate(header.names))
         self.storage = Storage(sheet.format, sheet.name, sheet.encoding, sheet.separator, header.row)
         self.head = [row for row in sheet.head[header.rows :] if "".join(row).strip()]
         self.expected_rows = max(1, sheet.expected_rows)
@@ -49,18 +49,18 @@ class Table:
         """For a preview, with long cells cut short."""
         return tuple(tuple(cell[:100] for cell in row) for row in self.head[:PREVIEW_ROWS])
 
-    def holds(self, place: int, pattern: re.Pattern[str]) -> bool:
+    def holds(self, index: int, pattern: re.Pattern[str]) -> bool:
         """Whether most of a column's first cells, empty ones apart, fit the pattern."""
-        cells = [cell for row in self.head if place < len(row) and (cell := row[place][:100].strip())]
+        cells = [cell for row in self.head if index < len(row) and (cell := row[index][:100].strip())]
         return sum(bool(pattern.fullmatch(cell)) for cell in cells) > 0.6 * len(cells)
 
-    def batches(self, most_rows: int, most_cells: int) -> Iterator[Rows]:
+    def batches(self, max_rows: int, max_cells: int) -> Iterator[Rows]:
         """The rows under the header, without the empty ones and a closing row of totals."""
-        most = min(most_rows, most_cells // len(self.columns))
+        limit = min(max_rows, max_cells // len(self.columns))
         waiting = None
         for rows in self._sheet.body(self.header.rows, len(self.columns)):
-            if len(rows) and rows.numbers[-1] - self.header.rows > most:
-                raise self.error(f"a table of this kind and width may have {most:,} rows; split the file")
+            if len(rows) and rows.numbers[-1] - self.header.rows > limit:
+                raise self.error(f"a table of this kind and width may have {limit:,} rows; split the file")
             if len(rows := rows.without_blanks()):
                 if waiting:
                     yield waiting

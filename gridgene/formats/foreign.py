@@ -42,11 +42,11 @@ _FORMATS = (
         rb"^CYME(DIST)?_VERSION|CYMDIST_VERSION|^FORMAT_(NODE|SECTION|LINE|LOADS)=|<Cyme\b",
         ".sxst .xst",
     ),
-    _Format("a MATPOWER case", _AS_NETWORK, rb"^\s*function\s+mpc\s*=|^\s*mpc\.(bus|baseMVA|version)\s*="),
+    _Format("a MATPOWER case", _AS_NETWORK, rb"^ *function +mpc *=|^ *mpc\.(bus|baseMVA|version)\s*="),
     _Format("a MATLAB file, such as a MATPOWER case", _AS_NETWORK, rb"\AMATLAB \d\.\d MAT-file"),
     _Format("a PowerFactory model", _AS_NETWORK, rb"^\$\$General;", ".pfd .dgs"),
     _Format("a GridLAB-D model", _AS_NETWORK, suffixes=".glm"),
-    _Format("a PSS/E case", _AS_NETWORK, rb"\A[^\n]*\n?[^\n]*/ *PSS\W{0,3}E", ".sav .rawx"),
+    _Format("a PSS/E case", _AS_NETWORK, rb"\A(@![^\n]*\n)?[^\n/]*/ *PSS\W{0,3}E", ".sav .rawx"),
     _Format("a pandapower network", _AS_NETWORK, rb'"_class":\s*"pandapowerNet"'),
     _Format(
         "a NEM12 or NEM13 file",
@@ -77,7 +77,7 @@ _FORMATS = (
 )
 _MARKUP = (
     _Format("a web page", _AS_TABLE, rb"(?i)\A\s*<(!doctype html|html|table)"),
-    _Format("XML", _AS_TABLE, rb"\A\s*<(\?xml|[\w:]+[^\n]*xmlns)"),
+    _Format("XML", _AS_TABLE, rb"\A\s*<(\?xml|[^\n]*xmlns)"),
     _Format("JSON", f"{_AS_TABLE}, or post readings to the API", rb'\A\s*(\[\s*)*\{\s*"'),
 )
 

@@ -107,7 +107,7 @@ def _feeders(batch: Batch, table: Fields | None) -> dict[str, Feeder]:
 
 
 def _columns(table: Fields) -> list[str]:
-    return [name for name in table.places if name != "feeder"]
+    return [name for name in table.column_indices if name != "feeder"]
 
 
 def _grids(batch: Batch) -> dict[str, Grid]:

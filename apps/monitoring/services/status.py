@@ -166,7 +166,17 @@ class Status:
             return Watch.WAITING
         if len(self.dark_meters) > OUTAGE_SHARE * sum(source.meters for source in self.sources):
             return Watch.OUTAGE
-        return Watch.BLIND if self.letters.endswith(NO_LETTER) else Watch.WATCHING
+        return (
+            Watch.BLIND if self.letters.endswith(NO_LETTER) and not self._awaits_a_batch else Watch.WATCHING
+        )
+
+    @property
+    def _awaits_a_batch(self) -> bool:
+        """Whether the newest instants lack a source that is not overdue, and will be judged again with it."""
+        return any(
+            one.may_lag and one.matched_until != self.matched_until and not self.is_overdue(one)
+            for one in self.sources
+        )
 
     @property
     def is_watched(self) -> bool:

@@ -77,7 +77,9 @@ def test_the_status_says_how_fresh_each_source_is(send, clock, grid, feeder, vie
         ("Meters, late", 27, f"{time_of(feeder, DAY - 1):%FT%TZ}", False),
     ]
     assert status["matched_until"] == status["sources"][0]["matched_until"]
-    assert status["notices"] == []
+    assert (status["watch"], status["notices"]) == ("watching", [])
+    meters = viewer.api.get(f"/api/v1/grids/{grid.pk}/meter-health/").json()["results"]
+    assert sum(one["health"] == "reporting" for one in meters) >= 32
     send(feeder.live[2 * DAY : 5 * DAY].of_meters(SCADA))
     status = viewer.api.get(f"/api/v1/grids/{grid.pk}/status/").json()
     assert [one["is_overdue"] for one in status["sources"]] == [False, True]

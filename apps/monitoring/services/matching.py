@@ -7,6 +7,7 @@ delivered, it has seen just what a backtest sees.
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import compress
 from uuid import UUID
 
 from cachetools import RRCache
@@ -25,7 +26,7 @@ from apps.monitoring.services.checkpoints import Schedule
 from apps.monitoring.services.session import Advance, Session
 from apps.monitoring.services.sources import ON_TIME_INTERVALS, Sources
 from gridgene import archive
-from gridgene.readings import MICROSECOND, to_datetime
+from gridgene.readings import MICROSECOND, to_datetime, to_instant
 from gridgene.resampling import reading_span, resample
 from gridgene.samples import Samples
 
@@ -123,7 +124,9 @@ def _go_back_for_late_readings(
     arrivals = backlog.arrivals(grid, *reading_span(catalogue, since, cursor), **new)
     earliest = readiness.earliest_instants(arrivals, catalogue, since)
     on_time_from = cursor - ON_TIME_INTERVALS * catalogue.sampling.interval
-    late_meters = {name for name, instant in earliest.items() if instant < on_time_from}
+    # A meter that is up to date, and sends old readings again, does not lag.
+    behind = set(compress(catalogue.names, session.standing.reached < to_instant(on_time_from)))
+    late_meters = {name for name, instant in earliest.items() if instant < on_time_from} & behind
     monitor.late_meters = sorted(late_meters | (set(monitor.late_meters) - earliest.keys()))
     late_from = min(earliest.values(), default=None)
     if since > untrained_from:

@@ -1,20 +1,20 @@
 """Each meter's health and bus goal at the last instant matched from its source."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
 
 from apps.genes.services.storage import load_model
+from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.history.services.readings import read
 from apps.monitoring.services.sources import by_source
 from apps.monitoring.services.status import Status
 from gridgene.readings import to_instant
 from gridgene.resampling import reading_span, resample
-from gridgene.samples import Catalogue, Samples
-from gridgene.warning.matcher import NoticeKind
+from gridgene.warning.matcher import Model, NoticeKind
 
 LOW_GOAL = 0.5  # A healthy reading is seldom further from its mean than half its historical range.
 BAD_GOAL = 0.25
@@ -62,15 +62,29 @@ def meter_health(status: Status) -> list[MeterHealth]:
     for key, indices in by_source(catalogue, status.monitor.late_meters).items():
         source = stored.get(key)
         instant = source.matched_until if source and not status.is_overdue(source) else None
-        samples = _sample_at(status, catalogue, instant) if instant else None
-        goals = model.goals(samples)[0] if samples else None
-        for index in indices:
-            if samples and goals is not None and not np.isnan(samples.totals[0, index]).all():
-                state = "reporting", _number(samples.totals[0, index, 0]), _number(goals[index])
-            else:
-                state = "missing" if instant else "stale", None, None
-            found[catalogue.names[index]] = troubles.get(catalogue.names[index], state[0]), *state[1:]
-    return [MeterHealth(meter.name, meter.bus, *found.get(meter.name, (UNUSED,))) for meter in meters]
+        reporting = _reporting(status.grid, model, instant) if instant else {}
+        for meter in (catalogue.meters[index] for index in indices):
+            absent = MeterHealth(meter.name, meter.bus, "missing" if instant else "stale")
+            health = reporting.get(meter.name, absent)
+            found[meter.name] = replace(health, state=troubles.get(meter.name, health.state))
+    unused = (MeterHealth(meter.name, meter.bus, UNUSED) for meter in meters)
+    return [replace(found.get(one.name, one), bus=one.bus) for one in unused]
+
+
+def _reporting(grid: Grid, model: Model, instant: datetime) -> dict[str, MeterHealth]:
+    catalogue = model.basis.catalogue
+    samples = resample(read(grid, *reading_span(catalogue, instant, instant)), catalogue)
+    samples = samples[samples.times == to_instant(instant)]
+    if not len(samples):
+        return {}
+    voltages = samples.totals[0, :, 0]
+    goals = model.goals(samples)[0]
+    reporting = {}
+    for index in np.unique(catalogue.meter_index[~np.isnan(samples.values[0])]):
+        meter = catalogue.meters[index]
+        figures = _number(voltages[index]), _number(goals[index])
+        reporting[meter.name] = MeterHealth(meter.name, meter.bus, "reporting", *figures)
+    return reporting
 
 
 def unheard_meters(status: Status, names: Sequence[str]) -> list[str]:
@@ -83,11 +97,6 @@ def unheard_meters(status: Status, names: Sequence[str]) -> list[str]:
     for source in status.overdue_sources:
         unheard.update(catalogue.names[index] for index in members.get((source.name, source.interval), ()))
     return [name for name in names if name in unheard]
-
-
-def _sample_at(status: Status, catalogue: Catalogue, instant: datetime) -> Samples:
-    samples = resample(read(status.grid, *reading_span(catalogue, instant, instant)), catalogue)
-    return samples[samples.times == to_instant(instant)]
 
 
 def _number(value: float) -> float | None:

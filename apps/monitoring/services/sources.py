@@ -13,6 +13,7 @@ from gridgene.samples import Catalogue
 
 ON_TIME_INTERVALS = 3  # Readings that are further behind the grid's newest are late.
 SCADA = "SCADA"
+SMART_METERS = "Smart meters"
 METERS = "Meters"  # where the meter table tells of no customers
 
 
@@ -32,7 +33,7 @@ def by_source(catalogue: Catalogue, late_meters: Collection[str]) -> dict[tuple[
     late = set(late_meters)
     groups = defaultdict(list)
     for index, meter in enumerate(catalogue.meters):
-        name = "Smart meters" if meter.transformer else f"{others}, late" if meter.name in late else others
+        name = SMART_METERS if meter.transformer else f"{others}, late" if meter.name in late else others
         groups[name, catalogue.intervals[index]].append(index)
     return dict(sorted(groups.items()))
 

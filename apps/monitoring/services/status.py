@@ -19,7 +19,7 @@ from apps.history.models import Block
 from apps.jobs.models import Job
 from apps.monitoring.models import MATCHING_STALLED, TELEMETRY_SILENT, Monitor, Notice, Policy
 from apps.monitoring.services.session import STRIP_LETTERS
-from apps.monitoring.services.sources import ON_TIME_INTERVALS, Source
+from apps.monitoring.services.sources import ON_TIME_INTERVALS, SMART_METERS, Source
 from gridgene import archive
 from gridgene.genes import NO_LETTER
 from gridgene.samples import Sampling
@@ -203,7 +203,7 @@ class Status:
 
     def _is_old(self, live: Live, time: datetime) -> bool:
         """For the grid's newest reading."""
-        may_lag = bool(self.sources) and all(source.may_lag for source in self.sources)
+        may_lag = bool(self.sources) and all(source.name == SMART_METERS for source in self.sources)
         return self.now - time > self._longest_silence(live.sampling.interval, may_lag)
 
     def _longest_silence(self, interval: timedelta, may_lag: bool) -> timedelta:

@@ -13,6 +13,7 @@ from apps.events.models import Event
 from apps.history.services.backlog import Arrival
 from apps.monitoring.models import Checkpoint, EarlyWarning, Monitor, Notice
 from apps.monitoring.services import matching, readiness, warnings
+from apps.monitoring.services.status import status_of
 from apps.monitoring.services.watch import set_policy
 from gridgene.formats.export import write_history
 from gridgene.readings import Measurand, Quantity, Readings, to_datetime, to_instant
@@ -84,6 +85,14 @@ def test_the_status_says_how_fresh_each_source_is(send, clock, grid, feeder, vie
     status = viewer.api.get(f"/api/v1/grids/{grid.pk}/status/").json()
     assert [one["is_overdue"] for one in status["sources"]] == [False, True]
     assert [(one["title"], len(one["meters"])) for one in status["notices"]] == [("27 meters are silent", 27)]
+
+
+def test_readings_sent_again_do_not_put_off_the_notice_of_silence(send, clock, grid, feeder):
+    send(feeder.live[:DAY])
+    send(feeder.live[:DAY])
+    clock.advance(hours=1)
+    status = status_of(grid)
+    assert (status.watch, [one.name for one in status.sources]) == ("silent", ["Meters"])
 
 
 def test_a_source_that_lags_is_not_waited_for(send, grid, feeder):

@@ -12,7 +12,7 @@ from apps.integrations.services import risk
 
 COLUMNS = [
     "grid", "asset_id", "mrid", "name", "component_kind", "component", "risk", "reason", "open_warnings",
-    "faults", "last_fault_at", "priority", "headline",
+    "faults", "last_fault_at", "priority", "headline", "phase",
 ]  # fmt: skip
 
 
@@ -28,5 +28,5 @@ def _cells(rows: QuerySet[Any]) -> Iterator[tuple[object, ...]]:
             yield (
                 *(row.grid, row.asset_id, row.mrid, row.name, part and part.kind, part and part.name),
                 *(row.risk, row.reason, row.open_warnings, row.faults, row.last_fault_at),
-                *(row.priority, row.headline),
+                *(row.priority, row.headline, row.phase),
             )

@@ -148,7 +148,7 @@ def test_the_download_keeps_the_filters_and_text_stays_text(admin, grid):
         .decode()
         .splitlines()
     )
-    assert lines[1:] == ["Feeder 33,T1,,'=1+1,,,unknown,It is mapped to no component.,0,0,,,"]
+    assert lines[1:] == ["Feeder 33,T1,,'=1+1,,,unknown,It is mapped to no component.,0,0,,,,"]
 
 
 def test_a_planner_imports_a_register(planner, loaded_grid, run_jobs):

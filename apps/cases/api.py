@@ -49,7 +49,8 @@ def _case_action(name: str, description: str) -> Any:
         service(case, actor=self.actor, **self.validated(body))
         return Response(self.get_serializer(case).data)
 
-    perform.__name__, perform.__doc__ = name, description
+    perform.__name__ = name
+    perform.__doc__ = description
     route = action(detail=True, methods=["post"], url_path=name.replace("_", "-"))
     return extend_schema(request=body)(route(perform))
 

@@ -18,7 +18,8 @@ TEXT_LENGTH = 4000
 @cache
 def _address(kind: str) -> str:
     """With `{}` for the id. Reversing it for each row is a tenth of a long list's time."""
-    name, blank = {"warning": "monitoring:warning", "diagnosis": "diagnoses:diagnosis"}[kind], UUID(int=0)
+    name = {"warning": "monitoring:warning", "diagnosis": "diagnoses:diagnosis"}[kind]
+    blank = UUID(int=0)
     return reverse(name, args=[blank]).replace(str(blank), "{}")
 
 

@@ -12,7 +12,7 @@ from django.utils.dateparse import parse_datetime
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-MOST_SUGGESTIONS = 5000
+MAX_SUGGESTIONS = 5000
 
 
 class FilesInput(forms.FileInput):
@@ -32,7 +32,7 @@ class FilesField(forms.FileField):
 class Suggesting(forms.TextInput):
     def __init__(self, suggestions: Iterable[str]) -> None:
         super().__init__({"autocomplete": "off"})
-        self.suggestions = list(islice(suggestions, MOST_SUGGESTIONS))
+        self.suggestions = list(islice(suggestions, MAX_SUGGESTIONS))
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
         field = super().render(name, value, (attrs or {}) | {"list": f"{name}-list"}, renderer)

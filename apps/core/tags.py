@@ -73,7 +73,8 @@ def ago(time: datetime | None) -> str:
     """How long ago, with the time itself on hover."""
     if not time:
         return "—"
-    local, age = timezone.localtime(time), (timezone.now() - time).total_seconds()
+    local = timezone.localtime(time)
+    age = (timezone.now() - time).total_seconds()
     words = f"{span(round(age))} ago" if age >= 1 else "just now"
     return format_html(
         '<time datetime="{}" title="{}">{}</time>', local.isoformat(), f"{local:%Y-%m-%d %H:%M:%S %Z}", words

@@ -33,7 +33,8 @@ def once(view: ScopedViewSet, handler: Callable[..., Any], request: Any, **route
         raise InputError(
             f"give 1 to {IDEMPOTENCY_LENGTH} printable ASCII characters", field=IDEMPOTENCY_HEADER
         )
-    fingerprint, ours = _fingerprint(request), {"api_key": view.actor.key, "key": key}
+    fingerprint = _fingerprint(request)
+    ours = {"api_key": view.actor.key, "key": key}
     with transaction.atomic():
         expired().filter(**ours).delete()
         receipt, is_new = Receipt.objects.get_or_create(**ours, defaults={"fingerprint": fingerprint})

@@ -16,7 +16,7 @@ from apps.integrations.models import Delivery, Subscription, Topic, Webhook
 from apps.integrations.services.risk import Risk
 from apps.tenants.models import Membership
 
-MOST_ASSETS = 10_000  # to a request
+MAX_ASSETS = 10_000  # to a request
 EVERY_GRID = "Once its grids have all been deleted or taken away, only `true` here opens it to every grid."
 
 
@@ -63,16 +63,16 @@ class AssetEntrySerializer(serializers.Serializer[Any]):
 
 class RegisterSerializer(serializers.Serializer[Any]):
     grid = ScopedRelatedField(queryset=Grid.objects.all())
-    assets = serializers.ListField(child=AssetEntrySerializer(), max_length=MOST_ASSETS)
+    assets = serializers.ListField(child=AssetEntrySerializer(), max_length=MAX_ASSETS)
 
     def to_internal_value(self, data: Any) -> Any:
         """DRF would count the entries only after checking them all."""
         if (
             isinstance(data, dict)
             and isinstance(data.get("assets"), list)
-            and len(data["assets"]) > MOST_ASSETS
+            and len(data["assets"]) > MAX_ASSETS
         ):
-            raise serializers.ValidationError({"assets": f"Send at most {MOST_ASSETS:,} at a time."})
+            raise serializers.ValidationError({"assets": f"Send at most {MAX_ASSETS:,} at a time."})
         return super().to_internal_value(data)
 
 

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.cases.models import OPEN, UNSEEN, Case, Priority, State
-from apps.cases.services.record import change, hold, note, report
+from apps.cases.services.record import change, lock, note, report
 from apps.core.access import Actor
 from apps.core.errors import Conflict
 from apps.core.times import written
@@ -81,7 +81,7 @@ def acknowledge(case: Case, *, actor: Actor, comment: str = "") -> None:
 def shelve(case: Case, *, actor: Actor, until: datetime, comment: str = "") -> None:
     if not timezone.now() < until <= timezone.now() + LONGEST_SHELF:
         raise InputError(f"must be within the next {LONGEST_SHELF.days} days", field="until")
-    hold(case)
+    lock(case)
     if case.cleared_at:
         raise Conflict("This warning has cleared, so there is nothing to shelve.")
     _move(case, OPEN, State.SHELVED, shelved_until=until)
@@ -113,7 +113,7 @@ def unshelve_due(utility_id: UUID) -> None:
     )
     for case in due:
         with transaction.atomic():
-            hold(case)
+            lock(case)
             if case.shelved_until and case.shelved_until <= timezone.now():
                 unshelve(case, actor=None)
 
@@ -121,7 +121,7 @@ def unshelve_due(utility_id: UUID) -> None:
 @transaction.atomic
 def escalate(case: Case) -> None:
     """Nobody has acknowledged it in time. One of high priority escalates, once each time that it comes up."""
-    hold(case)
+    lock(case)
     if case.state == State.UNACKNOWLEDGED and case.priority == Priority.HIGH and not case.escalated_at:
         change(case, escalated_at=timezone.now())
         report(case, "escalated", "Escalated: nobody has acknowledged it")
@@ -130,7 +130,7 @@ def escalate(case: Case) -> None:
 @transaction.atomic
 def outlast_planned_work(case: Case) -> None:
     """Nobody has been told of it yet. An urgent one escalates, and any other comes up as if new."""
-    hold(case)
+    lock(case)
     if case.state != State.UNACKNOWLEDGED or case.suppressed != "planned_work":
         return
     change(case, outlasted_planned_work=True)
@@ -141,7 +141,7 @@ def outlast_planned_work(case: Case) -> None:
 
 
 def _move(case: Case, sources: tuple[State, ...], state: State, **values: object) -> None:
-    hold(case)
+    lock(case)
     if case.state not in sources:
         raise Conflict(f"This {case.kind} is {case.get_state_display().lower()}.")
     change(case, state=state, acknowledged_at=case.acknowledged_at or timezone.now(), **values)

@@ -15,7 +15,7 @@ from apps.tenants.services.audit import audit
 from gridgene.errors import InputError
 
 
-def hold(case: Case) -> None:
+def lock(case: Case) -> None:
     """Bring `case` up to date, and keep others from changing it until the transaction ends."""
     names = [field.attname for field in Case._meta.concrete_fields]
     for name, value in Case.objects.select_for_update(no_key=True).values(*names).get(pk=case.pk).items():

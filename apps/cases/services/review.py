@@ -10,7 +10,7 @@ from django.db.models import F, Q, QuerySet
 
 from apps.cases.models import OPEN, Case, Entry, Verdict
 from apps.cases.services import life
-from apps.cases.services.record import change, hold, report
+from apps.cases.services.record import change, lock, report
 from apps.core.access import OPERATING_ROLES, Actor, Role
 from apps.core.errors import Conflict
 from apps.grids.models import Component, Grid
@@ -44,7 +44,7 @@ def assign(
         raise InputError(f"{assignee} cannot act on {case.grid}", field="assignee")
     if team and not case.grid.teams.filter(pk=team.pk).exists():
         raise InputError(f"{team} cannot act on {case.grid}", field="team")
-    hold(case)
+    lock(case)
     if (case.assignee, case.team) != (assignee, team):
         change(case, assignee=assignee, team=team)
         report(case, "assigned", f"Assigned to {case.owner or 'nobody'}", actor=actor, comment=comment)
@@ -58,7 +58,7 @@ def release_unseen(utility_id: UUID) -> None:
     lost = owned.exclude(pk__in=owned.filter(can_act).values("pk"))
     for case in lost:
         with transaction.atomic():
-            hold(case)
+            lock(case)
             if lost.filter(pk=case.pk).exists():
                 summary = f"Assigned to nobody, since {case.owner} can no longer act on this grid"
                 change(case, assignee=None, team=None)
@@ -81,7 +81,7 @@ def judge(
     A later verdict replaces an earlier one, and an empty one withdraws it. With no `component`, one that was
     named before stays, if the verdict agrees with it.
     """
-    hold(case)
+    lock(case)
     actual = _component_row(case.grid, component) if component else None
     if actual and verdict in ("", Verdict.FALSE):
         raise InputError("only a verdict that found a fault can name a component", field="component")
@@ -119,7 +119,7 @@ def attach_work_order(
         raise InputError("is needed to name a component", field="finding")
     if url and not id:
         raise InputError("is needed with a link", field="id")
-    hold(case)
+    lock(case)
     if url is None:
         url = case.work_order_url if id == case.work_order_id else ""
     if (case.work_order_id, case.work_order_url) != (id, url):
@@ -180,7 +180,7 @@ def _implied_component(case: Case, verdict: str) -> Component | None:
 
 def _keep_finding(case: Case, verdict: str) -> None:
     """A verdict that is given to many does not overrule what a crew found on one."""
-    hold(case)
+    lock(case)
     if case.actual_component not in (None, case.component, _implied_component(case, verdict)):
         raise Conflict(f"It was found to be {case.actual_component}. Change its verdict by itself.")
 

@@ -54,7 +54,8 @@ class Paging(CursorPagination):
 
 
 def _after(order: list[str], values: list[str]) -> Q:
-    field, beyond = order[0].lstrip("-"), "lt" if order[0].startswith("-") else "gt"
+    field = order[0].lstrip("-")
+    beyond = "lt" if order[0].startswith("-") else "gt"
     later = Q((f"{field}__{beyond}", values[0]))
     if len(order) == 1:
         return later

@@ -18,7 +18,7 @@ from apps.core.rest.parsing import TooLarge
 from gridgene.errors import InputError
 
 MEDIA_TYPE = "application/problem+json"
-MOST_ERRORS = 100
+MAX_ERRORS = 100
 RETRY_SECONDS = 5
 _DETAILS = {
     400: "The request is malformed, or is for a host that this installation does not serve.",
@@ -43,7 +43,7 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if response is None:
         return None
     if isinstance(error, ValidationError):
-        errors = list(islice(_flatten(error.detail, ""), MOST_ERRORS))
+        errors = list(islice(_flatten(error.detail, ""), MAX_ERRORS))
         return _filled(
             response, ": ".join(filter(None, [errors[0].get("field"), errors[0]["detail"]])), errors
         )
@@ -66,7 +66,8 @@ class ProblemMiddleware:
             response.status_code = 308
         elif status >= 400 and response.get("Content-Type") != MEDIA_TYPE:
             response.content = _response(status, _DETAILS.get(status, HTTPStatus(status).description)).content
-            response["Content-Type"], response["Content-Length"] = MEDIA_TYPE, len(response.content)
+            response["Content-Type"] = MEDIA_TYPE
+            response["Content-Length"] = len(response.content)
         return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:

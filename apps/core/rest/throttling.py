@@ -35,7 +35,8 @@ class Limiter:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._pooler = ThreadPoolExecutor(1)
-        self._window, self._pool_at = 0, 0.0
+        self._window = 0
+        self._pool_at = 0.0
         self._tallies: dict[str, Tally] = {}
 
     def admits(self, key: str, limit: int, now: float) -> bool:

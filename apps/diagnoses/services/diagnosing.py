@@ -51,7 +51,7 @@ def _judged(event: Diagnosis, recordings: Sequence[Recording], in_use: InUse) ->
 @transaction.atomic
 def _store(seen: Diagnosis, recordings: Sequence[Recording], judgement: Judgement, in_use: InUse) -> None:
     """Nothing is stored if the event, the grid or its models changed meanwhile; it stays pending."""
-    record.hold(Diagnosis(pk=seen.pk))
+    record.lock(Diagnosis(pk=seen.pk))
     grid = lock(in_use.grid)
     event = Diagnosis.objects.get(pk=seen.pk)
     event.grid = grid

@@ -27,7 +27,7 @@ def review(
     comment: str = "",
 ) -> None:
     """Say what it really was. What is left out is as diagnosed; an empty section is one not known."""
-    record.hold(diagnosis)
+    record.lock(diagnosis)
     lock(diagnosis.grid)
     diagnosis.refresh_from_db()
     if diagnosis.finding in (Finding.WAITING, Finding.MERGED):

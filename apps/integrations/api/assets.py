@@ -25,7 +25,8 @@ class Assets(ScopedViewSet):
 
     def list(self, request: Request) -> Response:
         """Each asset's present risk, open warnings and faults, the highest risk first."""
-        rows, asked = self.filter_queryset(self.get_queryset()), request.query_params
+        rows = self.filter_queryset(self.get_queryset())
+        asked = request.query_params
         order = asked.get("ordering") or "risk"
         self.ordering = risk.ORDERS[order]
         page = self.paginate_queryset(risk.assess(rows, self.actor, order, asked.get("risk", ""))) or []

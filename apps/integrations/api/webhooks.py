@@ -32,7 +32,8 @@ class Webhooks(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet):
         return Response(serializers.WebhookSecretSerializer(webhook).data, status=201)
 
     def partial_update(self, request: Request, **kwargs: Any) -> Response:
-        webhook, values = self.get_object(), self.validated(serializers.WebhookSerializer, partial=True)
+        webhook = self.get_object()
+        values = self.validated(serializers.WebhookSerializer, partial=True)
         webhooks.change_webhook(webhook, actor=self.actor, **values)
         return self.retrieve(request)
 

@@ -103,7 +103,9 @@ def _notifications(audience: list[Reader], news: list[Event]) -> list[Notificati
         told[str(about), member_id].add(topic)
     rows = []
     for event in news:
-        about, in_storm, own_topic = event.data["id"], bool(event.data.get("storm")), _topic(event)
+        about = event.data["id"]
+        in_storm = bool(event.data.get("storm"))
+        own_topic = _topic(event)
         wait = DIGEST_EVERY if in_storm else REVISIONS_WAIT * (event.kind == "warning.revised")
         for reader in audience:
             if own_topic == Topic.ASSIGNMENTS and not reader.is_given(event.data):

@@ -18,7 +18,7 @@ PROMPT_AN_HOUR = 4  # A member's further e-mails are spaced.
 SPACING = timedelta(minutes=15)
 ESCALATION_SPACING = timedelta(minutes=2)
 TURN_SECONDS = 5  # before other utilities get theirs
-MOST_IN_A_MAIL = 2000
+MAX_ITEMS_IN_A_MAIL = 2000
 
 _turns = threading.Semaphore(3)  # A mail server that hangs holds no more of a worker's threads.
 
@@ -33,7 +33,8 @@ def send_due(utility_id: UUID) -> datetime | None:
     if not _turns.acquire(blocking=False):
         return timezone.now() + timedelta(seconds=TURN_SECONDS)
     try:
-        end, times = time.monotonic() + TURN_SECONDS, []
+        end = time.monotonic() + TURN_SECONDS
+        times = []
         owed = [reader for reader in readers(utility_id) if reader.member.pk in first_due]
         for reader in sorted(owed, key=lambda reader: first_due[reader.member.pk]):
             if time.monotonic() > end:
@@ -68,7 +69,7 @@ def _send(reader: Reader) -> None:
     pending = _pending(reader)
     if not pending.filter(in_storm=True, due_at__lte=timezone.now()).exists():
         pending = pending.filter(in_storm=False)
-    rows = _still_wanted(reader, list(pending.select_related("event").order_by("pk")[:MOST_IN_A_MAIL]))
+    rows = _still_wanted(reader, list(pending.select_related("event").order_by("pk")[:MAX_ITEMS_IN_A_MAIL]))
     if not rows:
         return
     error = mail.send(emails.compose(reader.member, rows))

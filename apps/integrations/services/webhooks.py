@@ -28,7 +28,7 @@ from apps.tenants.services.audit import audit
 from apps.tenants.services.people import trust_withdrawn
 from gridgene.errors import InputError
 
-MOST_WEBHOOKS = 20  # to a utility; each may hold a thread
+MAX_WEBHOOKS = 20  # to a utility; each may hold a thread
 SECRET_OVERLAP = timedelta(days=1)
 
 
@@ -46,8 +46,8 @@ def with_counts() -> QuerySet[Webhook]:
 @transaction.atomic
 def create_webhook(*, actor: Actor, **values: Any) -> Webhook:
     utility = Utility.objects.select_for_update(no_key=True).get(pk=actor.utility.pk)
-    if utility.webhooks.count() >= MOST_WEBHOOKS:
-        raise Conflict(f"A utility may have {MOST_WEBHOOKS} webhooks. Remove one first.")
+    if utility.webhooks.count() >= MAX_WEBHOOKS:
+        raise Conflict(f"A utility may have {MAX_WEBHOOKS} webhooks. Remove one first.")
     webhook = _save(Webhook(utility=utility, secret=_new_secret()), actor=actor, **values)
     _audit(actor, "webhook.created", webhook)
     return webhook
@@ -72,7 +72,8 @@ def remove_webhook(webhook: Webhook, *, actor: Actor) -> None:
 @transaction.atomic
 def replace_secret(webhook: Webhook, *, actor: Actor) -> Webhook:
     """Deliveries carry the former secret's signature too for a day, so the receiver misses none."""
-    webhook, until = _lock(webhook), timezone.now() + SECRET_OVERLAP
+    webhook = _lock(webhook)
+    until = timezone.now() + SECRET_OVERLAP
     audit(actor, "webhook.secret_replaced", webhook)
     return save(webhook, secret=_new_secret(), former_secret=webhook.secret, former_secret_until=until)
 
@@ -89,7 +90,8 @@ def send_test(webhook: Webhook, *, actor: Actor) -> Delivery:
 @transaction.atomic
 def resend(webhook: Webhook, *, actor: Actor, delivery: Delivery | None = None) -> int:
     """One delivery or else, tests apart, all that have not arrived. Gives their number."""
-    now, rows = timezone.now(), _lock(webhook).deliveries
+    now = timezone.now()
+    rows = _lock(webhook).deliveries
     chosen = rows.filter(pk=delivery.pk) if delivery else rows.exclude(state=Sending.SENT).exclude(event=None)
     count = chosen.update(state=Sending.PENDING, queued_at=now, due_at=now, failures=0)
     audit(actor, "webhook.resent", webhook, deliveries=count)

@@ -44,7 +44,8 @@ class AddWebhook(AdminForm):
 
 class EditWebhook(AddWebhook):
     subject = Webhook
-    title, button = "Edit the webhook", "Save"
+    title = "Edit the webhook"
+    button = "Save"
 
     def get_form_kwargs(self) -> dict[str, Any]:
         has_lost = self.object.has_lost_its_grids(Grid.visible_to(self.actor))

@@ -20,7 +20,8 @@ from apps.tenants.services import first_run, invitations
 class Setup(ServiceForm):
     template_name = "tenants/join.html"
     form_class = SetupForm
-    title, button = "Set up GridGene", "Create the utility"
+    title = "Set up GridGene"
+    button = "Create the utility"
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if not first_run.opens_setup(kwargs["token"]):
@@ -40,7 +41,8 @@ class Accept(ServiceForm):
         invitation = invitations.find_invitation(kwargs["token"])
         if invitation is None:
             return render(request, "tenants/spent_invitation.html", status=404)
-        self.invitation, self.title = invitation, f"Join {invitation.utility}"
+        self.invitation = invitation
+        self.title = f"Join {invitation.utility}"
         self.user = request.user if isinstance(request.user, User) else None
         self.form_class = forms.Form if self.user else AccountForm
         if not self.user and User.objects.filter(email=invitation.email).exists():

@@ -26,7 +26,8 @@ class KeyList(AdminList):
 class IssueKey(AdminForm):
     section = "tenants:keys"
     form_class = KeyForm
-    title, button = "New API key", "Issue the key"
+    title = "New API key"
+    button = "Issue the key"
 
     def perform(self, values: dict[str, Any]) -> HttpResponse:
         days = values.pop("days")

@@ -29,7 +29,8 @@ class MemberList(AdminList):
 class Invite(AdminForm):
     section = "tenants:members"
     form_class = forms.InviteForm
-    title, button = "Invite someone", "Invite"
+    title = "Invite someone"
+    button = "Invite"
 
     def perform(self, values: dict[str, Any]) -> HttpResponse:
         invited = invitations.invite(actor=self.actor, **values)
@@ -109,7 +110,8 @@ class TeamList(AdminList):
 class CreateTeam(AdminForm):
     section = "tenants:teams"
     form_class = forms.TeamForm
-    title, button = "New team", "Save"
+    title = "New team"
+    button = "Save"
 
     def perform(self, values: dict[str, Any]) -> str:
         people.save_team(self.object, actor=self.actor, **values)

@@ -10,7 +10,7 @@ import click
 from benchmarks.result import Result
 
 NAMES = (
-    "align", "step", "backtest", "wide", "diagnose", "simulate", "select", "comtrade",
+    "align", "step", "backtest", "wide", "diagnose", "simulate", "flow", "select", "comtrade",
     "import", "ingest", "live", "workers", "pages", "start",
 )  # fmt: skip
 

@@ -108,12 +108,16 @@ class RegulatedFlow:
             _, volts = self._at(conditions, taps, _FIRST_TOLERANCE_PU)
             taps = _step_through(volts, taps, start, stuck, slopes, relays.settings)
         flow, volts = self._at(conditions, taps, tolerance_pu)
+        settled = 0
         for _ in range(_MAX_ROUNDS if len(start) else 0):
-            stepped = _step_through(volts, taps, start, stuck, slopes, relays.settings)
-            (moved,) = np.nonzero((stepped != taps).any(axis=1))
+            rest = slice(settled, None)
+            before = taps[settled - 1] if settled else start
+            stepped = _step_through(volts[rest], taps[rest], before, stuck[rest], slopes, relays.settings)
+            moved = settled + np.flatnonzero((stepped != taps[rest]).any(axis=1))
             if not len(moved):
                 break
-            taps = stepped
+            taps[rest] = stepped
+            settled = moved[0] + 1  # Or a control at the edge of its band could swing for ever.
             again, volts[moved] = self._at(conditions[moved], taps[moved], tolerance_pu)
             flow.voltages[moved] = again.voltages
             flow.currents[moved] = again.currents

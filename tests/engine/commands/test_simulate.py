@@ -13,8 +13,10 @@ from gridgene.formats.comtrade import read_records
 from gridgene.formats.options import DEFAULTS
 from gridgene.formats.phasors import read_phasors
 from gridgene.formats.source import Source, sources_at
+from gridgene.network.components import grid_components
 from gridgene.progress import silent
-from gridgene.simulation import files, ieee33
+from gridgene.readings import Channel, Quantity
+from gridgene.simulation import files, ieee33, suburb
 from gridgene.simulation.operation import simulate_operation
 from gridgene_site.cli import engine
 
@@ -51,6 +53,26 @@ def test_operation_reads_back_as_it_was_simulated(tmp_path, monkeypatch, form):
         span.end for span in expected.spans
     ]
     assert history.network == ieee33.case()
+
+
+@pytest.mark.parametrize("form", [[], ["--parquet"]])
+def test_an_unbalanced_feeder_reads_back_with_every_channel(tmp_path, form):
+    next_command = simulate(
+        "operation", "--unbalanced", "--duration", "10d", "--faults", 1, "--output", tmp_path, *form
+    )
+    histories = tuple(tmp_path.glob("s[cm]*.*"))
+    assert {str(path) for path in histories} < set(next_command)
+    history = read_known(
+        histories, (tmp_path / "faults.csv",), tmp_path / "network", tmp_path / "meters.csv", DEFAULTS, silent
+    )
+    assert history.network == suburb.feeder().network
+    assert {meter.name: meter.transformer for meter in history.meters}["m4"] == "t2"
+    channels = history.samples.catalogue.channel_index
+    assert np.nanmean(
+        history.samples.values[:, channels[Channel("R2", Quantity.V_PU, "C")]]
+    ) == pytest.approx(1.03, abs=0.01)
+    assert len(history.samples) == 960
+    assert history.faults[0].component in grid_components(history.network, history.meters)
 
 
 def test_an_imported_model_and_imported_tables_can_both_be_operated(tmp_path):

@@ -16,7 +16,7 @@ _SPELLINGS = {
         "BC": "bc cb l23 l2l3 yb st",
         "CA": "ca ac l31 l3l1 l13 l1l3 br tr",
         "R": "r rn red",
-        "Y": "y yn yellow",
+        "Y": "y yn yellow white",
         "BLUE": "blue",
         "S": "s sn",
         "T": "t tn",

@@ -22,6 +22,8 @@ from gridgene.readings import Quantity, to_instant
 _PLACEHOLDERS = np.array(
     [
         *(sign * (10**digits - 1) for digits in range(3, 10) for sign in (1, -1)),
+        -7777,
+        -8888,
         *(-999.9, -999.99, -9999.9, -9999.99, -32768, -32767, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1),
     ],
     np.float32,
@@ -39,7 +41,7 @@ class Gatherer:
         self.mapping = targets.mapping
         self.clock = Clock(self.table, self.mapping.column_indices(Role.DATE, Role.TIME), targets.options)
         self.numbers = Numbers(self.table, targets.options)
-        self.column_indices = self.mapping.column_indices(Role.VALUE, *MEASURES)
+        self.column_indices = sorted(self.mapping.column_indices(Role.VALUE, *MEASURES))
         self.refused: Counter[str] = Counter()
         self.series: dict[tuple[Target | None, ...], int] = {}
         may_be_register = bool(self.mapping.column_indices(Role.VALUE, *REGISTER_OF.values()))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from gridgene.formats import limits
 from gridgene.formats.fields import Vocabulary
 from gridgene.formats.history.units import MEASURED_AS, REGISTER_OF, REVERSED, UNITS, find_unit
 from gridgene.formats.names import squeezed
@@ -24,7 +25,7 @@ KEYS = Vocabulary(
         Role.PHASE: "",
         Role.TAG: "tag name, tag id, point, point name, point id, signal, channel, measurement,"
         "quantity, variable, parameter, metric, attribute",
-        Role.VALUE: "reading, val",
+        Role.VALUE: "reading, val, usage, consumption",
         Role.UNIT: "units, uom, unit of measure, eng units, engineering units",
         Role.SIGN: "",
         Role.DERIVED: "",
@@ -48,19 +49,9 @@ _REGISTER_WORDS = {"register", "cumulative", "cum", "accumulated", "counter", "i
 _EXPORT_WORDS = {"export", "exported", "received", "rec", "einspeisung"}
 _IMPORT_WORDS = {"import", "imported", "delivered", "del", "bezug"}
 _FILLERS = {
-    *("power", "mag", "magnitude", "rms", "avg", "average", "mean", "total", "net", "injection", "in"),
-    *(
-        "sum",
-        "summe",
-        "gesamt",
-        "effektiv",
-        "mittelwert",
-        "mittel",
-        "instantaneous",
-        "inst",
-        "interval",
-        "value",
-    ),
+    *("power", "mag", "magnitude", "rms", "avg", "average", "mean", "total", "tot", "sum", "net"),
+    *("injection", "in", "instantaneous", "inst", "interval", "value", "ch"),
+    *("summe", "gesamt", "effektiv", "mittelwert", "mittel"),
 }
 _STATE_WORDS = {"position", "pos", "state", "status"}  # They follow `tap` or `switch`.
 _OTHER_MEASURES = re.compile(
@@ -74,6 +65,7 @@ _METHOD = re.compile(
     re.I,
 )
 _BETWEEN = re.compile(r"(?<![^\W_])(?:ph-ph|l-l|ll|(?:line|phase)[ -]to[ -](?:line|phase))(?![^\W_])", re.I)
+_GLUED_WIRING = re.compile(r"(?<![^\W_])([uv])l([ln])(?![^\W_])", re.I)  # `Vln` and `Vll`
 _NEUTRAL = re.compile(
     r"(?<![^\W_])(?:[iuv]?n-(?:g|e|pe)|[iuv]ng|[iuv]npe|[iuv]_?n(?=\W*(?:rms|avg|amps|a|v)?\W*$))(?![^\W_])",
     re.I,
@@ -84,7 +76,7 @@ _WORD = re.compile(
 )
 _FIELD = re.compile(rf"(?:(.+?)\.(?:(ab|bc|ca|[abc])\.)?)?({'|'.join(MEASURANDS)})", re.I | re.S)
 _BRACKETED = re.compile(r"[\[(]([^\[\]()]*)[\])]")
-_GLUED = re.compile(r"([vupqi])(\d+|[abcryst]n?|ab|bc|ca|ry|yb|br|rs|st|tr|ll|l\d+n?)")
+_GLUED = re.compile(r"([vupqi])(\d+|[123]n|[abcryst]n?|ab|bc|ca|ry|yb|br|rs|st|tr|ll|l\d+n?)")
 _PLAIN_WORDS = {"is", "ist", "it", "us", "vs", "vt", "ps", "pst", "pt"}  # and not a quantity and a phase
 _TRAILING_PHASE = re.compile(r"(.*?)[\W_]*(?<![^\W_])(?:phase|ph)[\W_]*([abcry123]|l[123])", re.I)
 _PUNCTUATION = " ._-:/\\|,;[]()"
@@ -99,7 +91,7 @@ def is_canonical(name: str) -> bool:
     return bool((match := _FIELD.fullmatch(name)) and match[1])
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=limits.COLUMNS)
 def read_heading(name: str) -> Column:
     """The quantity, unit and phase in a name. What is left over is taken for the meter."""
     if match := _FIELD.fullmatch(name):
@@ -109,6 +101,7 @@ def read_heading(name: str) -> Column:
     text = unicodedata.normalize("NFKC", name)
     if _NEUTRAL.search(text):
         return Column(name, Role.IGNORED)
+    text = _GLUED_WIRING.sub(r"\1 l-\2", text)
     text, between_phases = _BETWEEN.subn(" ", _METHOD.sub(" ", text))
     role, unit, meter, phase = _read_words(*_without_unit(text))
     if between_phases and role == Role.VOLTAGE and not phase and not find_phase(meter):
@@ -225,7 +218,7 @@ def _glued_word(words: list[str], start: int, unit: str) -> tuple[int, Role, str
 
 
 def _meter_and_phase(before: str, after: str) -> tuple[str, str]:
-    before = before.strip(_PUNCTUATION)
+    before = "" if _FILLERS.issuperset(_words(before)) else before.strip(_PUNCTUATION)
     after = " ".join(word for word in after.split() if word.lower() not in _FILLERS).strip(_PUNCTUATION)
     if before and (phase := find_phase(after)):
         return before, phase

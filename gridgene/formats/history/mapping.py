@@ -1,12 +1,11 @@
 """A history's layout, and the part that each column plays in it."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, replace
 
 from gridgene.formats.history.directory import Directory
 from gridgene.formats.history.headings import KEYS, is_canonical, read_heading
-from gridgene.formats.history.quality import is_about, quality_subject
+from gridgene.formats.history.quality import by_subject, quality_subject
 from gridgene.formats.history.units import MAIN_MEASURES, MEASURES, REVERSED
 from gridgene.formats.names import folded, quoted, squeezed
 from gridgene.formats.options import Column, Layout, ReadOptions, Role
@@ -24,6 +23,7 @@ _PHASE_TOKEN = re.compile(
     r"|(?<=\.)[abc]$",
     re.I,
 )
+_NUMBERED_PAIRS = "12", "23", "31"
 _LAST_LETTER = re.compile(r"(.+?)[\W_]+([abcry])", re.I)
 _GENERIC = re.compile(r"line|feeder|cable|bus|node|meter|unit|section|circuit|transformer|substation", re.I)
 
@@ -44,18 +44,24 @@ def chosen_columns(options: ReadOptions) -> dict[str, Column]:
 def first_reading(table: Table, options: ReadOptions) -> list[Column]:
     """Each column by the user's choice, or else by its name, or else by its cells. This much never fails."""
     chosen = chosen_columns(options)
-    columns = [chosen.get(folded(name)) or read_heading(name) for name in table.columns]
+    columns = [
+        chosen.get(folded(name)) or (read_heading(name) if heading else Column(name, Role.IGNORED))
+        for name, heading in zip(table.columns, table.header.names, strict=True)
+    ]
     free = [index for index, name in enumerate(table.columns) if folded(name) not in chosen]
     keys = [(match[1], index, match[0]) for index in free if (match := KEYS.match(table.columns[index]))]
     for _, index, role in sorted(keys):
+        unit = columns[index].unit if role == Role.VALUE else ""
+        if unit and not any(key == Role.TAG for *_, key in keys):
+            continue  # `Reading (kWh)` says what it holds.
         if all(column.role != role for column in columns):
-            columns[index] = Column(table.columns[index], role)
+            columns[index] = Column(table.columns[index], role, unit)
     _find_times(table, columns, free)
-    measures = [column.name for column in columns if column.role in MEASURES]
+    subjects = by_subject([column.name for column in columns if column.role in MEASURES])
     for index in free:
         name = table.columns[index]
         subject = quality_subject(name) if columns[index].role == Role.IGNORED else None
-        if subject == "" or (subject and any(is_about(squeezed(subject), other) for other in measures)):
+        if subject == "" or (subject and squeezed(subject) in subjects):
             columns[index] = Column(name, Role.QUALITY)
     return columns
 
@@ -93,6 +99,10 @@ def _find_times(table: Table, columns: list[Column], free: list[int]) -> None:
         take(Role.DATE, spare, DATE)
     elif date is not None and time is None and table.holds(date, DATE):
         take(Role.TIME, spare, TIME_OF_DAY)
+    elif (
+        date is not None and time in free and table.holds(date, DATE_AND_TIME) and not table.holds(date, DATE)
+    ):
+        take(Role.IGNORED, [time], TIME_OF_DAY)  # The date has the time of day already.
 
 
 def map_columns(table: Table, options: ReadOptions, directory: Directory) -> Mapping:
@@ -182,6 +192,8 @@ def _layout(table: Table, columns: list[Column], options: ReadOptions, directory
         return Layout.LONG  # Which then says what is lacking.
     left_over = {column.meter for column in measures}
     named = {name for name in left_over if name and not find_phase(name)}
+    if named == set(_NUMBERED_PAIRS):
+        named = set()
     if Role.METER in roles and ("" in left_over or len(named) < 2 or len(measures) <= len(MAIN_MEASURES)):
         return Layout.LONG
     if options.meter or ("" in left_over and len(named) < 2) or _are_remarks(measures, directory):
@@ -245,7 +257,7 @@ def _own_phase(column: Column) -> str:
     name = (
         re.sub(r"(?i)^(?:c|ct|i)(?=\d$)", "", column.meter) if column.role == Role.CURRENT else column.meter
     )
-    is_pair = column.role == Role.VOLTAGE and name in ("12", "23", "31")
+    is_pair = column.role == Role.VOLTAGE and name in _NUMBERED_PAIRS
     return find_phase(f"L{name}" if is_pair else name) or ""
 
 
@@ -279,16 +291,17 @@ def _distinct(table: Table, columns: list[Column], chosen: dict[str, Column]) ->
         is_apart = _is_field(column) or column.unit.startswith(REVERSED)
         return folded(column.meter), column.role, column.phase, column.unit if is_apart else ""
 
-    counts = Counter(channel(column) for column in columns if column.role in MEASURES)
+    claims: dict[tuple[str, ...], list[Column]] = {}
+    for column in columns:
+        if column.role in MEASURES:
+            claims.setdefault(channel(column), []).append(column)
     has_main = any(column.role in MAIN_MEASURES for column in columns)
-    for key in [key for key, count in counts.items() if count > 1]:
-        rivals = [column for column in columns if channel(column) == key]
-        picked = [column for column in rivals if folded(column.name) in chosen]
-        if rivals[0].role in MAIN_MEASURES or not has_main or len(picked) > 1:
+    dropped: set[Column] = set()
+    for rivals in (claim for claim in claims.values() if len(claim) > 1):
+        unchosen = [column for column in rivals if folded(column.name) not in chosen]
+        if rivals[0].role in MAIN_MEASURES or not has_main or len(rivals) - len(unchosen) > 1:
             what = rivals[0].role.replace("_", " ")
             cause = f"both {quoted(rivals[0].name)} and {quoted(rivals[1].name)} hold the {what}; ignore one"
             raise table.error(cause, row=table.header.row or None, field="columns")
-        columns = [
-            Column(one.name, Role.IGNORED) if one in rivals and one not in picked else one for one in columns
-        ]
-    return columns
+        dropped.update(unchosen)
+    return [Column(column.name, Role.IGNORED) if column in dropped else column for column in columns]

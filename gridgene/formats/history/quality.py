@@ -1,10 +1,14 @@
 """Columns that say whether a reading can be trusted: words, codes, and true or false flags."""
 
 import re
+from bisect import bisect
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
+from gridgene.formats.history.headings import read_heading
 from gridgene.formats.names import folded, quoted, squeezed, without_point
 from gridgene.formats.options import ReadOptions
 from gridgene.formats.tables.numbers import find_flag, is_marker
@@ -19,10 +23,10 @@ _SUFFIX = (
     r"(?:(?:data|opc|read|reading|value)[\W_]*)?(?:quality|qual|status|validity)"
     r"(?:[\W_]*(?:flag|code|id))?s?"
 )
-_COLUMN = re.compile(rf"(?:(.*?)[\W_]+)??(?:{_SUFFIX}|flags?|qc|qualität|qualité|calidad)\W*", re.I)
+_COLUMN = re.compile(rf"(?:(.*?)[\W_]+)??(?:{_SUFFIX}|flags?|qc|qualität|güte|qualité|calidad)\W*", re.I)
 _BAD = re.compile(
     r"bad|invalid|questionable|uncertain|suspect|doubt|dubious|unreliable|poor|fail|err|stale|old|frozen|nok"
-    r"|estimat|substitut|interpolat|manual|not|no(data|value|comm|$)|comm|off|out|over|under|missing|ungültig"
+    r"|estimat|substitut|interpolat|manual|not|no(data|value|comm|$)|comm|off|out|over|under|missing|ungültig|schlecht"
 )
 _GOOD = re.compile(
     r"(good|ok|valid|normal|actual|measured|verified|pass|online|active|real|raw|gültig|gut).*|[agv]|192|216|0xc0"
@@ -45,22 +49,7 @@ class Quality:
         self._table = table
         self._good = {without_point(folded(code)) for code in options.good_quality}
         self._seen: dict[int, set[str]] = {index: set() for index in column_indices}
-        self._covered = {
-            index: self._covers(index, column_indices, value_indices) for index in column_indices
-        }
-
-    def _covers(self, index: int, column_indices: Sequence[int], value_indices: Sequence[int]) -> list[int]:
-        """The values that it names, or that it follows where its heading repeats, or else all."""
-        names = self._table.columns
-        subject = squeezed(quality_subject(names[index]) or "")
-        columns = list(enumerate(value_indices))
-        if subject and (named := [at for at, own in columns if is_about(subject, names[own])]):
-            return named
-        twins = [other for other in column_indices if squeezed(names[other]) == squeezed(names[index])]
-        if len(twins) > 1:
-            previous = max((other for other in twins if other < index), default=-1)
-            return [at for at, own in columns if previous < own < index]
-        return [at for at, _ in columns]
+        self._covered = _covered(table.columns, column_indices, value_indices)
 
     def read(self, rows: Rows) -> dict[int, np.ndarray]:
         """For the values that have a quality, by their index in `value_indices`, the rows where it is bad."""
@@ -69,6 +58,8 @@ class Quality:
             words, codes = distinct(rows.column(index))
             verdicts = [self._is_bad(word, self._table.columns[index]) for word in words]
             self._seen[index].update(without_point(folded(word)) for word in words if word.strip())
+            if None in verdicts and (words.str.strip_chars() == "").to_numpy()[codes].mean() >= 0.5:
+                verdicts = [verdict is not False for verdict in verdicts]  # Only odd readings are flagged.
             if None in verdicts:
                 verdicts = self._judge_codes(verdicts, index, rows.numbers, codes)
             is_bad = np.array(verdicts, bool)[codes]
@@ -108,7 +99,32 @@ class Quality:
         raise self._table.error(cause, row=row, field="good_quality")
 
 
-def is_about(subject: str, heading: str) -> bool:
-    """Whether `Bus 7 Quality` is about `Bus 7 kV`, and not about `Bus 71 kV`."""
-    words = re.findall(r"[^\W_]+", folded(heading))
-    return any("".join(words[:count]) == subject for count in range(1, len(words) + 1))
+def by_subject(headings: Sequence[str]) -> dict[str, list[int]]:
+    """The headings' indices under their quantities, their units, and each way that they begin.
+
+    So `bus7` has `Bus 7 kV`, and not `Bus 71 kV`.
+    """
+    found = defaultdict(list)
+    for index, heading in enumerate(headings):
+        column = read_heading(heading)
+        beginnings = accumulate(re.findall(r"[^\W_]+", folded(heading)))
+        for subject in {*beginnings, squeezed(column.role), squeezed(column.unit)} - {""}:
+            found[subject].append(index)
+    return dict(found)
+
+
+def _covered(
+    names: Sequence[str], column_indices: Sequence[int], value_indices: Sequence[int]
+) -> dict[int, Sequence[int]]:
+    """For each quality, the values that it names, or follows where its heading repeats, or else all."""
+    subjects = by_subject([names[index] for index in value_indices]) if column_indices else {}
+    counts = Counter(squeezed(names[index]) for index in column_indices)
+    ends: dict[str, int] = {}
+    covered: dict[int, Sequence[int]] = {}
+    for index in column_indices:
+        heading = squeezed(names[index])
+        end = bisect(value_indices, index) if counts[heading] > 1 else len(value_indices)
+        named = subjects.get(squeezed(quality_subject(names[index]) or ""))
+        covered[index] = named or range(ends.get(heading, 0), end)
+        ends[heading] = end
+    return covered

@@ -5,6 +5,8 @@ and a column for each interval.
 """
 
 import re
+from bisect import bisect
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -65,21 +67,17 @@ def _cell(index: int) -> pl.Expr:
 
 def _by_own_times(table: Table, columns: Sequence[Column], chosen: Sequence[str]) -> _Stack | None:
     """Each value takes the time to its left, or to its right where the first value has none to its left."""
-    values = [index for index, column in enumerate(columns) if column.role in MEASURES or _is_value(column)]
+    counts = Counter(table.columns)
     times = [
         index
         for index, column in enumerate(columns)
         if column.role == Role.TIME
-        or (column.role != Role.DATE and folded(column.name) not in chosen and _is_time(table, index))
+        or (column.role != Role.DATE and folded(column.name) not in chosen and _is_time(table, index, counts))
     ]
-    values = [index for index in values if index not in times]
+    measures = {index for index, column in enumerate(columns) if column.role in MEASURES or _is_value(column)}
+    values = sorted(measures.difference(times))
     is_after = bool(times and values) and values[0] < times[0]
-    owners = {
-        index: min((time for time in times if time > index), default=None)
-        if is_after
-        else max((time for time in times if time < index), default=None)
-        for index in values
-    }
+    owners = {index: _beside(times, index, is_after=is_after) for index in values}
     if len(set(owners.values()) - {None}) < 2:
         return None
     if None in owners.values() or any(column.role in (Role.DATE, Role.METER) for column in columns):
@@ -91,9 +89,7 @@ def _by_own_times(table: Table, columns: Sequence[Column], chosen: Sequence[str]
     layers = []
     for index, time in owners.items():
         assert time is not None
-        own_tag = (
-            max((tag for tag in tags if tag < index), default=None) if _is_value(columns[index]) else None
-        )
+        own_tag = _beside(tags, index) if _is_value(columns[index]) else None
         tag = pl.lit(table.columns[index]) if own_tag is None else _cell(own_tag)
         has_quality = index + 1 < len(columns) and quality_subject(table.columns[index + 1]) is not None
         layers.append([_cell(time), tag, _cell(index + 1) if has_quality else pl.lit(""), _cell(index)])
@@ -109,11 +105,18 @@ def _is_value(column: Column) -> bool:
     return squeezed(column.name) == Role.VALUE
 
 
-def _is_time(table: Table, index: int) -> bool:
-    """By its cells, or by a heading that repeats."""
-    match = KEYS.match(table.columns[index])
-    is_repeated = table.columns.count(table.columns[index]) > 1 and bool(match and match[0] == Role.TIME)
-    return is_repeated or (table.holds(index, DATE_AND_TIME) and not _OTHER_TIME.search(table.columns[index]))
+def _is_time(table: Table, index: int, counts: Counter[str]) -> bool:
+    """By a heading that repeats, or by its cells. The time of a peak or of an update is not a reading's."""
+    name = table.columns[index]
+    if counts[name] > 1 and (match := KEYS.match(name)) and match[0] == Role.TIME:
+        return True
+    return table.holds(index, DATE_AND_TIME) and not _OTHER_TIME.search(name)
+
+
+def _beside(indices: list[int], index: int, *, is_after: bool = False) -> int | None:
+    """The nearest of the rising `indices` before `index`, or after it."""
+    position = bisect(indices, index) - (0 if is_after else 1)
+    return indices[position] if 0 <= position < len(indices) else None
 
 
 def _by_intervals(table: Table, columns: Sequence[Column], chosen: Sequence[str]) -> _Stack | None:
@@ -139,10 +142,9 @@ def _by_intervals(table: Table, columns: Sequence[Column], chosen: Sequence[str]
 
 def _stacked(rows: Rows, stack: _Stack) -> Rows:
     """In the order of the file, and without the cells that have no value."""
+    numbered = rows.cells.with_columns(row=rows.numbers)
     layers = (
-        rows.cells.with_columns(row=rows.numbers).select(
-            *(cell.alias(f"cell {index}") for index, cell in enumerate(layer)), "row"
-        )
+        numbered.select(*(cell.alias(f"cell {index}") for index, cell in enumerate(layer)), "row")
         for layer in stack.layers
     )
     has_value = pl.nth(len(stack.names) - 1).str.strip_chars() != ""

@@ -79,12 +79,14 @@ def test_an_energy_that_only_rises_is_a_question(read, refusal):
 @pytest.mark.parametrize(
     "text",
     [
+        series("Usage,Units", ["1500,Wh", "-1,kWh"]),
+        series("Reading (kWh)", [1.5, -1]),
         series("kWh Delivered,kWh Received", ["2,0.5", "0,1", ",0"]),
         f"meter,time,channel,value,unit\nm,{T0},Import,2000,Wh\nm,{T0},Export,500,Wh\nm,{T1},Import,0,Wh\n"
         f"m,{T1},Export,1000,Wh",
     ],
 )
-def test_exported_energy_is_taken_from_imported(text, read):
+def test_energy_is_kept_in_kwh_with_exports_taken_off(text, read):
     assert channels(read(text).reported) == {"m.kwh": [1.5, -1]}
 
 

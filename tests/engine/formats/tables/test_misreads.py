@@ -18,6 +18,7 @@ T0, T1, T2 = (f"2025-03-14T10:{minute}:00" for minute in ("00", "15", "30"))
         "Meter,Timestamp,Clock,v_pu\nm,2025-03-14,10:00,1\nm,2025-03-14,10:15,1",
         "Meter,Data,Hora,v_pu\nm,2025/03/14,10:00,1\nm,2025/03/14,10:15,1",
         "Meter,Päivä,Kello,v_pu\nm,14.3.2025,10:00,1\nm,14.3.2025,10:15,1",
+        f"Meter,Date,Start Time,v_pu\nm,{T0},10:00,1\nm,{T1},10:15,1",
         f"Meter,Time,v_pu,Updated,p_mw\nm,{T0},1,{T2},\nm,{T1},1,{T2},",
         "Meter,Date,Time,v_pu\nm,2025-03-14,10:00:00 AM.000,1\nm,2025-03-14,10:15:00 AM.000,1",
         f"Meter,Time,v_pu\nid,yyyy-mm-dd hh:mm (24h),voltage at the meter\nm,{T0},1\nm,{T1},1",
@@ -67,6 +68,7 @@ def test_each_tag_keeps_its_own_times(text, read, listed):
         ("Quality", "Good (non-specific)", "Bad: comm failure"),
         ("Good,Questionable,Substituted", "True,False,False", "True,True,False"),
         ("IsGood", "1", "0"),
+        ("Flag", "", "X"),
         ("Valid", "yes", "no"),
     ],
 )
@@ -85,6 +87,8 @@ def test_quality_codes_that_could_mean_either_are_a_question(read, listed, refus
 def test_a_quality_column_covers_only_the_values_that_it_names(read, listed):
     text = f"time,Bus 7 Voltage,Bus 7 Quality,Bus 71 Voltage,Bus 71 Quality\n{T0},0,Bad,1,Good"
     assert listed(read(text).readings) == [(T0, "Bus 71", 1, None, None)]
+    text = f"time,meter,v_pu,p_mw,Voltage Status\n{T0},m,0,2,Bad"
+    assert listed(read(text).readings) == [(T0, "m", None, 2, None)]
 
 
 @pytest.mark.parametrize(
@@ -94,6 +98,9 @@ def test_a_quality_column_covers_only_the_values_that_it_names(read, listed):
         "V_R (V),V_Y (V),V_B (V)",
         "R Phase Voltage (V),Y Phase Voltage (V),B Phase Voltage (V)",
         "Red Volts,Yellow Volts,Blue Volts",
+        "Red Phase Voltage (V),White Phase Voltage (V),Blue Phase Voltage (V)",
+        "RMS(V1N) Avg [V],RMS(V2N) Avg [V],RMS(V3N) Avg [V]",
+        "Vln a (V),Vln b (V),Vln c (V),kW tot",
         "UR [V],US [V],UT [V]",
         "L1-N RMS 10-Cycle Avg(V),L2-N RMS 10-Cycle Avg(V),L3-N RMS 10-Cycle Avg(V)",
         "Spannung effektiv L1 [V],Spannung effektiv L2 [V],Spannung effektiv L3 [V]",

@@ -6,7 +6,7 @@ from rest_framework.routers import SimpleRouter
 from apps.genes.api import advice as advice_api
 from apps.genes.api import sharing as sharing_api
 from apps.genes.api import tables as tables_api
-from apps.genes.views import advice, corrections, genes, sharing, versions
+from apps.genes.views import advice, corrections, fleet, genes, sharing, versions
 
 app_name = "genes"
 urlpatterns = [
@@ -21,6 +21,9 @@ urlpatterns = [
     ),
     path("grids/<uuid:pk>/wrong-records/confirm/", corrections.Confirm.as_view(), name="confirm"),
     path("grids/<uuid:pk>/train/", versions.Train.as_view(), name="train"),
+    path("feeders/train/", fleet.TrainMany.as_view(), name="train_many"),
+    path("feeders/drafts/", fleet.DraftList.as_view(), name="drafts"),
+    path("feeders/publish/", fleet.PublishMany.as_view(), name="publish_many"),
     path("grids/<uuid:pk>/backtests/", advice.BacktestList.as_view(), name="backtests"),
     path("grids/<uuid:pk>/backtests/new/", advice.StartBacktest.as_view(), name="backtest"),
     path("gene-tables/<uuid:pk>/", genes.VersionPage.as_view(), name="version"),

@@ -1,0 +1,31 @@
+"""Many grids are trained and published at once, each by the rules for one."""
+
+from apps.genes.models import Version
+from apps.grids.services.grids import create_grid
+from apps.jobs.models import Job
+from tests.support.grids import draft
+
+
+def test_each_ticked_grid_is_trained_once_and_only_by_those_who_see_it(grid, admin, curator):
+    hidden = create_grid(actor=admin.actor, name="Hidden")
+    both = {"grids": [grid.pk, hidden.pk]}
+    curator.client.post("/feeders/train/", both)
+    assert not Job.objects.filter(kind="train").exists()
+    for _ in range(2):
+        admin.client.post("/feeders/train/", both)
+    assert sorted(Job.objects.filter(kind="train").values_list("grid__name", flat=True)) == [
+        "Feeder 33",
+        "Hidden",
+    ]
+
+
+def test_a_draft_that_was_edited_since_it_was_listed_is_not_published_and_the_others_are(grid, admin, feeder):
+    other = create_grid(actor=admin.actor, name="Other")
+    _, newest, edited = (draft(one, feeder.training("classic")) for one in (grid, grid, other))
+    listed = list(admin.client.get("/feeders/drafts/").context["page"])
+    assert listed == [newest, edited]
+    Version.objects.filter(pk=edited.pk).update(revision=edited.revision + 1)
+    seen = {f"{one.pk}-revision": one.revision for one in listed}
+    page = admin.client.post("/feeders/publish/", {"drafts": [one.pk for one in listed]} | seen, follow=True)
+    assert list(Version.objects.filter(is_live=True)) == [newest]
+    assert "Other: " in page.text

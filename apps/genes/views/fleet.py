@@ -49,6 +49,7 @@ class DraftList(ListPage):
     """Each grid's newest version, where that is a draft."""
 
     template_name = "genes/drafts.html"
+    per_page = 300  # with three fields each, within Django's thousand to a form
 
     def rows(self) -> QuerySet[Version]:
         own = Version.objects.filter(grid=OuterRef("grid"), discarded_at=None)

@@ -19,7 +19,7 @@ from apps.core.rest.paging import whole_list
 from apps.core.rest.parsing import JsonParser
 from apps.grids.api.bases import GridPartViewSet
 from apps.grids.models import Grid
-from apps.grids.services.equipment import equipment
+from apps.grids.services.equipment import FOREVER, equipment
 from apps.history import downloads
 from apps.history.blocks import value_columns
 from apps.history.intake.batch import read_options
@@ -107,7 +107,11 @@ class GridReadings(GridPartViewSet):
         needed = asked["limit"] * (len(equipment(grid).meters) // len(meters) if meters else 1)
         totals = Totals(grid, meters)
         parts = readings.in_order(
-            grid, start, until and until + totals.reach, needed + readings.BLOCK_READINGS, meters
+            grid,
+            start,
+            until and min(until, FOREVER) + totals.reach,
+            needed + readings.BLOCK_READINGS,
+            meters,
         )
         page, following = _first(
             (readings.between(totals.add(part), None, until) for part in parts), asked["limit"]

@@ -11,6 +11,7 @@ from apps.grids.services.meters import set_nominal_volts
 from apps.history.intake.batch import FILES_SHOWN, Batch, Contents
 from apps.history.intake.staging import StagedBlocks
 from apps.history.services import census, readings, scales
+from apps.history.wording import counted
 from gridgene import archive
 from gridgene.formats import limits
 from gridgene.formats.history.ordering import by_time
@@ -63,7 +64,7 @@ def read_history(batch: Batch) -> Contents:
                 set_nominal_volts(grid, reader.nominal_volts)
         readings.store_blocks(grid, staged.blocks(), source=batch.row)
 
-    summary = f"{staged.count:,} readings of {len(staged.meters):,} meters"
+    summary = f"{counted(staged.count, 'reading')} of {counted(len(staged.meters), 'meter')}"
     if staged.overwriting:
         summary += f"; {staged.overwriting:,} overwrite stored ones"
     report = summed(reader.reports) | {"readings_overwritten": staged.overwriting}

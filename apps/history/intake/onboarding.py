@@ -14,6 +14,7 @@ from apps.history.intake.batch import Batch, Contents
 from apps.history.models import Import
 from apps.history.services.imports import start_import
 from apps.history.vocabularies import FIELDS
+from apps.history.wording import counted
 from apps.tenants.models import ApiKey, Membership
 from gridgene.errors import InputError
 from gridgene.formats.export import csv_lines
@@ -76,7 +77,7 @@ def read_onboarding(batch: Batch) -> Contents:
             if table is not None and feeder.meters:
                 start_import(grid, actor=actor, kind=Kind.METERS, **_own_table(feeder, table))
 
-    return Contents(f"{len(feeders):,} feeders, of which {new:,} are new grids", store)
+    return Contents(f"{counted(len(feeders), 'feeder')}, {new:,} of them new", store)
 
 
 def _contents(batch: Batch) -> list[Source]:

@@ -15,6 +15,7 @@ from apps.history.intake.batch import Batch, Contents
 from apps.history.services import entries
 from apps.history.services.causes import is_planned
 from apps.history.services.faults import nameable
+from apps.history.wording import counted
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.faults import Fault
@@ -46,7 +47,7 @@ def read_outages(batch: Batch) -> Contents:
         raise InputError(cause if any(counts) else "the log has no column for the feeder", field="feeders")
     report: dict[str, Any] = {"rows_refused": refused, "refusals": dict(list(refusals.items())[:50])}
     reached = len({grid for grid, _ in logs})
-    spread = f" on {reached:,} grids" if reached > 1 else ""
+    spread = f" on {counted(reached, 'grid')}" if reached > 1 else ""
     left_out = f"; {refused:,} of other feeders left out" if refused else ""
 
     def store() -> str:
@@ -64,14 +65,14 @@ def read_outages(batch: Batch) -> Contents:
         report.update(
             rows_kept=len(faults) - merged - removed, rows_merged=merged, rows_refused=refused + removed
         )
-        summary = f"{new:,} faults{spread}" + (f"; {known:,} were known" if known else "")
+        summary = f"{counted(new, 'fault')}{spread}" + (f"; {known:,} were known" if known else "")
         if removed:
             report["refusals"][REMOVED] = removed
             summary += f"; {removed:,} left out, as {REMOVED}"
         return summary + left_out
 
     count = len({(grid, entries.key_of(fault)) for grid, log in logs for fault in log})
-    return Contents(f"{count:,} faults{spread}{left_out}", store, report)
+    return Contents(f"{counted(count, 'fault')}{spread}{left_out}", store, report)
 
 
 def _grids_of(batch: Batch, counts: Counter[str]) -> dict[str, Grid]:
@@ -86,11 +87,14 @@ def _grids_of(batch: Batch, counts: Counter[str]) -> dict[str, Grid]:
             grids[feeder] = batch.row.grid
         elif name := names.find(chosen.get(folded(feeder), feeder)):
             grids[feeder] = known[name]
+    named = [(feeder, count) for feeder, count in counts.most_common() if feeder]
+    if len(named) > FEEDERS_SHOWN:  # Those with no grid are the ones to see.
+        named.sort(key=lambda one: one[0] in grids)
     batch.findings["feeders"] = [
         {"feeder": feeder, "rows": count, "grid": grids[feeder].name if feeder in grids else ""}
-        for feeder, count in counts.most_common(FEEDERS_SHOWN)
-        if feeder
+        for feeder, count in named[:FEEDERS_SHOWN]
     ]
+    batch.findings["more_feeders"] = len(named[FEEDERS_SHOWN:])
     for feeder in counts:
         if feeder not in grids and (name := chosen.get(folded(feeder))):
             raise InputError(f"this log cannot go to a grid named {quoted(name)}", field="feeders")

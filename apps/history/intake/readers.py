@@ -16,6 +16,7 @@ from apps.history.intake.routing import read_export
 from apps.history.models import Import
 from apps.history.services import census, reversal
 from apps.history.services.faults import nameable
+from apps.history.wording import counted
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.formats import opendss, registers
@@ -52,7 +53,9 @@ def _read_network(batch: Batch) -> Contents:
             assets.upsert_assets(grid, identified, actor=None)
         return None
 
-    return Contents(f"{len(network.buses):,} buses and {len(network.branches):,} branches", store)
+    return Contents(
+        f"{counted(len(network.buses), 'bus')} and {counted(len(network.branches), 'branch')}", store
+    )
 
 
 def _read_meters(batch: Batch) -> Contents:
@@ -74,11 +77,11 @@ def _read_meters(batch: Batch) -> Contents:
     rows = [listed[name] for name in named]
     reporting = {} if grid.lists_meters else census.current(grid).last_readings
     places = {
-        "buses": {meter.bus for meter in rows if not meter.transformer},
-        "transformers": {meter.transformer for meter in rows} - {""},
+        "bus": {meter.bus for meter in rows if not meter.transformer},
+        "transformer": {meter.transformer for meter in rows} - {""},
     }
-    summary = f"{len(rows):,} meters at " + " and ".join(
-        f"{len(names):,} {noun}" for noun, names in places.items() if names
+    summary = f"{counted(len(rows), 'meter')} at " + " and ".join(
+        counted(len(names), noun) for noun, names in places.items() if names
     )
 
     def store() -> None:
@@ -99,10 +102,10 @@ def _read_assets(batch: Batch) -> Contents:
     def store() -> str:
         with reversal.recorded(batch.row):
             done = assets.upsert_assets(batch.grid, listed, actor=None)
-        return f"{len(listed):,} assets: {done.created:,} new and {done.updated:,} changed"
+        return f"{counted(len(listed), 'asset')}: {done.created:,} new and {done.updated:,} changed"
 
     return Contents(
-        f"{len(listed):,} assets, {sum(bool(a.component) for a in listed):,} with a component", store
+        f"{counted(len(listed), 'asset')}, {sum(bool(a.component) for a in listed):,} with a component", store
     )
 
 

@@ -18,6 +18,7 @@ from apps.history.intake.histories import summed
 from apps.history.intake.staging import StagedBlocks
 from apps.history.models import Import, UnroutedBlock
 from apps.history.services import readings, scales
+from apps.history.wording import counted
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.formats.history.bases import VoltageSurvey, find_bases
@@ -112,8 +113,8 @@ class Delivery(ExitStack):
             "meters": len(left),
             "names": list(left)[:UNROUTED_SHOWN],
         }
-        summary = f"{counts.total():,} readings to {len(counts):,} grids"
-        return summary + (f"; {left.total():,} of {len(left):,} meters match no grid" if left else "")
+        summary = f"{counted(counts.total(), 'reading')} to {counted(len(counts), 'grid')}"
+        return summary + (f"; {left.total():,} more wait for a grid" if left else "")
 
     def _set_scales(self, grid: Grid, survey: VoltageSurvey) -> None:
         equipped = equipment(grid)
@@ -143,7 +144,7 @@ def read_export(batch: Batch) -> Contents:
         raise InputError("the times carry no zone, and the grids differ in theirs; give one", field="zone")
     batch.progress(0.9, "Storing")
     report = summed(reader.reports)
-    summary = f"{sum(one.readings for one in reader.reports):,} readings"
+    summary = counted(sum(one.readings for one in reader.reports), "reading")
     return Contents(
         summary, lambda: delivery.store(report), report, archive.to_plain(reader.reports[:FILES_SHOWN])
     )

@@ -6,7 +6,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
 from apps.grids.models import Grid, NetworkChange
 from apps.history.models import Block, Fault, Import
-from apps.jobs.models import UNFINISHED, State
+from apps.jobs.models import UNFINISHED, Job, State
 
 LACKING = {
     "network": Q(has_network=False),
@@ -27,12 +27,15 @@ def with_progress(grids: QuerySet[Grid]) -> QuerySet[Any]:
         grid=OuterRef("grid"), kind=OuterRef("kind"), imported_at__gt=OuterRef("created_at")
     )
     failed = imports.filter(~Exists(mended), job__state=State.FAILED).order_by("created_at")
+    trainings = Job.objects.filter(kind="train", **own).order_by("-created_at")
     return grids.annotate(
         has_network=Exists(NetworkChange.objects.filter(**own)),
         has_faults=Exists(Fault.objects.filter(**own)),
         last_reading_at=Subquery(Block.objects.filter(**own).order_by("-last_at").values("last_at")[:1]),
         is_trained=Exists(itself.filter(versions__isnull=False)),
         is_published=Exists(itself.filter(versions__is_live=True)),
+        last_training=Subquery(trainings.values("pk")[:1]),
+        training_state=Subquery(trainings.values("state")[:1]),
         working=Exists(imports.filter(job__state__in=UNFINISHED)),
         failed_import=Subquery(failed.values("pk")[:1]),
     )

@@ -16,6 +16,7 @@ from apps.grids.services import meters, networks
 from apps.grids.services.grids import lock
 from apps.history.models import Import, id_of
 from apps.history.services import census, entries, reversal, scales, summaries, uploads
+from apps.history.wording import counted
 from apps.jobs import services as jobs
 from apps.jobs.models import Job
 from apps.tenants.services.audit import audit
@@ -149,7 +150,7 @@ def _undo_history(row: Import, actor: Actor) -> str:
         if row.new_meters and not grid.lists_meters:
             meters.forget(grid, row.new_meters - census.current(grid).last_readings.keys())
     row.unrouted.all().delete()
-    return f"{count:,} readings removed"
+    return f"{counted(count, 'reading')} removed"
 
 
 def _reached(grid_ids: Any, actor: Actor) -> list[Grid]:
@@ -164,7 +165,7 @@ def _undo_faults(row: Import, actor: Actor) -> str:
     grids = _reached(row.entries.values("fault__grid"), actor)
     counts = [entries.take_back(grid, row) for grid in grids]
     removed, kept = sum(count[0] for count in counts), sum(count[1] for count in counts)
-    return f"{removed:,} faults removed" + (
+    return f"{counted(removed, 'fault')} removed" + (
         f"; {kept:,} stay, as another log or a person has them" if kept else ""
     )
 

@@ -16,6 +16,7 @@ from apps.grids.models import Grid
 from apps.grids.services.equipment import equipment
 from apps.history.filters import FeederFilters
 from apps.history.forms.imports import FilesForm, LaterNetworkForm, OnboardingForm, OptionsForm, plain_options
+from apps.history.intake.batch import FILES_SHOWN
 from apps.history.models import FaultEntry, Import
 from apps.history.services import census, fleet, imports, readings
 from apps.history.views.previews import for_page
@@ -80,6 +81,7 @@ class MeterExports(ListPage):
 class Feeders(ListPage):
     template_name = "history/fleet.html"
     filters = FeederFilters
+    per_page = 300
 
     def rows(self) -> QuerySet[Any]:
         return fleet.with_progress(Grid.objects.order_by("name"))
@@ -175,6 +177,7 @@ class ImportPage(FormPage):
         return {
             "row": row,
             "files": list(map(for_page, shown.get("files", ()))),
+            "may_have_more_files": len(shown.get("files", ())) == FILES_SHOWN,
             "faults": archive.from_plain(shown.get("faults", []), list[Fault]),
             "span": [
                 datetime.fromisoformat(row.report[end])

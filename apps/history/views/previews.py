@@ -35,6 +35,7 @@ def for_page(file: dict[str, Any]) -> dict[str, Any]:
         "scales": scales[:SCALES_SHOWN],
         "other_scales": len(scales[SCALES_SHOWN:]),
         "reported": reported,
+        "more_columns": len(places) - len(shown),
         "headings": [columns[place] | {"reading": _reading(columns[place])} for place in shown],
         "first_rows": [[row[place] if place < len(row) else "" for place in shown] for row in rows],
         "first_readings": [

@@ -49,7 +49,7 @@ def counts():
 
 @pytest.mark.parametrize("root", ["", "export/"])
 def test_a_zip_makes_the_grids_and_a_bad_model_stops_no_other(onboard, admin, root):
-    assert onboard(root, zone="America/Chicago")["summary"] == "4 feeders, of which 4 are new grids"
+    assert onboard(root, zone="America/Chicago")["summary"] == "4 feeders, 4 of them new"
     rows = admin.api.get("/api/v1/feeders/").json()["results"]
     assert [
         (one["name"], one["has_network"], one["has_meter_table"], bool(one["failed_import"])) for one in rows
@@ -74,7 +74,7 @@ def test_a_preview_makes_no_grid_and_a_second_zip_no_more(onboard, admin):
     row = onboard(preview=True)
     assert ("West" in admin.client.get(f"/imports/{row['id']}/").text, Grid.objects.count()) == (True, 0)
     onboard()
-    assert onboard()["summary"] == "4 feeders, of which 0 are new grids"
+    assert onboard()["summary"] == "4 feeders, 0 of them new"
     assert Grid.objects.get(name="North").network_changes.count() == 1
 
 
@@ -118,3 +118,9 @@ def test_a_bare_number_is_not_taken_for_a_bus_and_a_zone_is_not_guessed(wired, u
     assert upload(None, "history", {"a.csv": text})["preview"]["question"]["field"] == "zone"
     upload(None, "history", {"a.csv": text}, zone="UTC")
     assert list(census.current(wired).last_readings) == ["8"]
+
+
+def test_a_training_that_failed_shows_on_the_list_of_feeders(grid, admin, run_jobs):
+    admin.client.post("/feeders/train/", {"grids": [grid.pk]})
+    run_jobs()
+    assert "could not be trained" in admin.client.get("/feeders/").text

@@ -27,7 +27,7 @@ def figures(admin):
 
 def test_rows_of_one_time_and_device_are_steps_however_often_they_are_sent(wired, upload, admin, figures):
     first = upload(wired, "faults", STEPPED)
-    assert (first["summary"], first["report"]["rows_merged"]) == ("1 faults", 0)
+    assert (first["summary"], first["report"]["rows_merged"]) == ("1 fault", 0)
     upload(wired, "faults", STEPPED)
     upload(wired, "faults", {"f.csv": admin.api.get(f"/api/v1/grids/{wired.pk}/faults/export/").getvalue()})
     assert figures() == [(935, 900 * 20 + 35 * 240, 2)]

@@ -7,7 +7,7 @@ from typing import Any
 from gridgene.collector.outbox import Outbox, Parcel
 from gridgene.collector.rows import set_row_aside
 from gridgene.collector.server import Destination, Refused, Server, Unavailable
-from gridgene.collector.settings import Content, SourceSettings
+from gridgene.collector.settings import GRID_CONTENTS, Content, SourceSettings
 from gridgene.collector.switching import send_switching
 from gridgene.errors import InputError
 from gridgene.formats.comtrade import find_records
@@ -24,19 +24,35 @@ IMPORT_KINDS = {
     Content.OUTAGES: "faults",
     Content.READINGS: "history",
 }
+UTILITY_ROUTES = {
+    Content.MODELS: "onboardings/",
+    Content.METERS: "onboardings/",
+    Content.OUTAGES: "outage-logs/",
+    Content.READINGS: "meter-exports/",
+}
+MAX_ONBOARDING_SECONDS = 1800  # of waiting for the grids' own imports
 
 logger = logging.getLogger(__name__)
 
 
 def needed_permissions(source: SourceSettings) -> set[str]:
-    if source.carries == Content.SWITCHING:
-        return {"ingest", "operate"}
-    is_posted = source.carries == Content.READINGS and not _is_always_imported(source)
-    return {"ingest"} if is_posted or source.carries == Content.RECORDINGS else IMPORTING
+    match source.carries, bool(source.grid):
+        case Content.SWITCHING, _:
+            return {"ingest", "operate"}
+        case Content.RECORDINGS, _:
+            return {"ingest"}
+        case Content.READINGS, False:
+            return {"ingest", "view"}
+        case Content.READINGS, True if _prefers_posts(source):
+            return {"ingest"}
+        case Content.MODELS | Content.METERS, False:
+            return {"ingest", "view", "administer"}
+    return IMPORTING
 
 
-def _is_always_imported(source: SourceSettings) -> bool:
-    return source.as_import or "columns" in source.options
+def _prefers_posts(source: SourceSettings) -> bool:
+    is_imported = source.as_import or "columns" in source.options
+    return source.carries == Content.READINGS and bool(source.grid) and not is_imported
 
 
 class Sender:
@@ -78,21 +94,21 @@ class Sender:
             return send_switching(parcel, source, self._to, self._outbox, self._server)
         if source.carries == Content.RECORDINGS:
             return self._post_recordings(parcel)
-        if source.carries == Content.READINGS and self._can_be_posted(parcel):
-            return self._post_readings(parcel)
-        is_exception = source.carries == Content.READINGS and not _is_always_imported(source)
-        if is_exception and not IMPORTING.issubset(self._to.permissions):
-            raise Refused("A zip or a large file goes as an import, for which the key needs view and curate.")
-        fields = {"kind": IMPORT_KINDS[source.carries], "options": source.options}
-        route = f"grids/{self._to.grid}/imports/" if self._to.grid else "outage-logs/"
+        if _prefers_posts(source):
+            [file] = parcel.files
+            if file.suffix.lower() != ".zip" and file.stat().st_size <= MAX_POSTED_BYTES:
+                return self._post_readings(parcel)
+            if not IMPORTING.issubset(self._to.permissions):
+                raise Refused("A zip or a large file goes as an import, which needs view and curate.")
+        return self._import(parcel)
+
+    def _import(self, parcel: Parcel) -> str:
+        carries = self._source.carries
+        route = f"grids/{self._to.grid}/imports/" if self._to.grid else UTILITY_ROUTES[carries]
+        fields = {"kind": IMPORT_KINDS[carries], "options": self._source.options}
         job = self._server.upload(route, parcel.key, parcel.files, fields)["id"]
         self._outbox.note_job(parcel, job)
         return self._wait_for_job(parcel, job)
-
-    def _can_be_posted(self, parcel: Parcel) -> bool:
-        [file] = parcel.files
-        is_plain = file.suffix.lower() != ".zip" and file.stat().st_size <= MAX_POSTED_BYTES
-        return is_plain and not _is_always_imported(self._source)
 
     def _post_readings(self, parcel: Parcel) -> str:
         answer = self._server.ask(
@@ -130,12 +146,24 @@ class Sender:
         while not (job := self._job(parcel, job_id))["finished_at"]:
             time.sleep(JOB_POLL_SECONDS)
         if job["state"] == "succeeded":
-            return str(job["result"].get("summary", "imported"))
+            summary = str(job["result"].get("summary", "imported"))
+            is_onboarding = self._source.carries in GRID_CONTENTS and not self._to.grid
+            return summary + self._wait_for_feeders() if is_onboarding else summary
         error = job["error"] or {"detail": "Its import was cancelled."}
         if error.get("shortage") == "disk":
             self._outbox.renew(parcel)
             raise Unavailable(error["detail"], retry_after=600)
         raise Refused(error["detail"], error.get("row"))
+
+    def _wait_for_feeders(self) -> str:
+        """An onboarding gives each grid imports of its own. Says which of those have failed, if any."""
+        deadline = time.monotonic() + MAX_ONBOARDING_SECONDS
+        feeders = self._server.every_row("feeders/")
+        while any(one["working"] for one in feeders) and time.monotonic() < deadline:
+            time.sleep(JOB_POLL_SECONDS)
+            feeders = self._server.every_row("feeders/")
+        failed = [one["name"] for one in feeders if one["failed_import"]]
+        return f"; an import failed for {', '.join(failed)}" if failed else ""
 
     def _job(self, parcel: Parcel, job_id: str) -> Any:
         try:

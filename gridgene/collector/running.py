@@ -11,7 +11,14 @@ from typing import Any
 from gridgene.collector.delivery import Sender
 from gridgene.collector.outbox import Outbox
 from gridgene.collector.server import Destination, Refused, Server, Unavailable
-from gridgene.collector.settings import FileSettings, MqttSettings, Settings, SourceSettings, SqlSettings
+from gridgene.collector.settings import (
+    GRID_CONTENTS,
+    FileSettings,
+    MqttSettings,
+    Settings,
+    SourceSettings,
+    SqlSettings,
+)
 from gridgene.collector.sources.base import Source
 from gridgene.collector.sources.files import Files
 from gridgene.errors import InputError
@@ -37,6 +44,7 @@ class Pipeline:
         with named_errors(settings.name):
             self.source = _source(collector, settings, self.outbox)
         self.errors = {"source": "", "server": ""}
+        self.has_run = threading.Event()
         self._collector = collector
         self._destination: Destination | None = None
         self._retry_after = 0.0
@@ -45,13 +53,19 @@ class Pipeline:
         self._status: dict[str, Any] = {}  # Replaced whole, since another thread reports it.
         self._reported: tuple[dict[str, Any], float] = ({}, 0.0)
 
-    def run(self) -> None:
+    def run(self, after: list["Pipeline"]) -> None:
+        """For good, once each of `after` has had a round."""
+        if after:
+            self._update_status()  # So that it is reported while it waits.
+        for other in after:
+            other.has_run.wait()
         troubled_rounds = 0
         while True:
             try:
                 self.run_round()
             except Exception as error:  # such as a full disk under the outbox
                 self._note_error("source", describe(error))
+            self.has_run.set()
             troubled_rounds = min(troubled_rounds + 1, 10) if any(self.errors.values()) else 0
             pause = min(2**troubled_rounds, MAX_PAUSE_SECONDS) if troubled_rounds else 0
             time.sleep(max(self.settings.every.total_seconds(), pause, self._retry_after))
@@ -152,8 +166,11 @@ class Pipeline:
 
 def run_forever(pipelines: list[Pipeline]) -> None:
     """The threads are not waited for at the end, since they may be killed at any moment."""
+    describing = [pipeline for pipeline in pipelines if pipeline.settings.carries in GRID_CONTENTS]
     for pipeline in pipelines:
-        threading.Thread(target=pipeline.run, daemon=True).start()
+        # Data that the server must route waits until it knows the grids and their meters.
+        after = [] if pipeline.settings.grid or pipeline in describing else describing
+        threading.Thread(target=pipeline.run, args=[after], daemon=True).start()
     while True:
         time.sleep(1)
         for pipeline in pipelines:

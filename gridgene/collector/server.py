@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import requests
@@ -84,6 +85,16 @@ class Server:
         except Refused as error:
             raise Unavailable(str(error)) from error
         return Destination(answer["grid"], answer["time_zone"], answer["permissions"])
+
+    def every_row(self, path: str) -> list[Any]:
+        """Of a list. A link gives only its query, since behind a proxy its host may be another."""
+        rows = []
+        query = "limit=1000"
+        while query:
+            page = self.ask("GET", f"{path}?{query}")
+            rows += page["results"]
+            query = urlsplit(page["next"] or "").query
+        return rows
 
     def upload(self, path: str, key: str, files: Sequence[Path], fields: Mapping[str, Any]) -> Any:
         texts = {

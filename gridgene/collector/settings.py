@@ -36,6 +36,7 @@ class Content(StrEnum):
 
 
 ROW_CONTENTS = (Content.READINGS, Content.SWITCHING, Content.OUTAGES)
+GRID_CONTENTS = (Content.MODELS, Content.METERS)  # They say what grids and meters there are.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -198,9 +199,6 @@ def _check(settings: Settings) -> None:
             raise InputError(f"{name!r} is not up to 100 letters, digits, spaces and . _ -", field="name")
     if len({name.casefold() for name in names}) < len(names):
         raise InputError("two sources have the same name", field="name")
-    for source in settings.sources:
-        if not source.grid and source.carries not in (Content.SWITCHING, Content.OUTAGES, Content.RECORDINGS):
-            raise InputError(f"name the grid that its {source.carries} are of", field=source.name)
     for source in *settings.sql, *settings.mqtt:
         if source.carries not in ROW_CONTENTS:
             raise InputError(f"only files can carry {source.carries}", field=source.name)

@@ -120,8 +120,8 @@ def _go_back_for_late_readings(
     if cursor < untrained_from or last_block == monitor.last_block:
         return None
     since = max(cursor - lateness, untrained_from)
-    new = {"after": monitor.last_block, "until": last_block}
-    arrivals = backlog.arrivals(grid, *reading_span(catalogue, since, cursor), **new)
+    span = reading_span(catalogue, since, cursor)
+    arrivals = backlog.arrivals(grid, *span, after=monitor.last_block, until=last_block)
     earliest = readiness.earliest_instants(arrivals, catalogue, since)
     on_time_from = cursor - ON_TIME_INTERVALS * catalogue.sampling.interval
     # A meter that is up to date, and sends old readings again, does not lag.
@@ -130,7 +130,9 @@ def _go_back_for_late_readings(
     monitor.late_meters = sorted(late_meters | (set(monitor.late_meters) - earliest.keys()))
     late_from = min(earliest.values(), default=None)
     if since > untrained_from:
-        imported_from = backlog.imported_from(grid, untrained_from, **new)
+        imported_from = backlog.imported_from(
+            grid, untrained_from, after=monitor.last_block, until=last_block
+        )
         if imported_from and imported_from < since:
             late_from = max(reading_span(catalogue, imported_from, since)[0], untrained_from)
     if late_from is None or late_from > cursor:

@@ -64,7 +64,7 @@ class Solution:
 def circuit_of(network: Network) -> Circuit:
     """The three-phase circuit, which faults need."""
     if network.three_phase is None:
-        raise InputError("simulating faults needs a three-phase model; import the feeder from OpenDSS")
+        raise InputError("simulating faults needs a three-phase model, from OpenDSS or CIM")
     return network.three_phase
 
 

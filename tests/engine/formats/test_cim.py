@@ -131,6 +131,26 @@ def test_a_model_in_kv_and_mw_with_impedances_on_its_equipment_is_read():
     assert (network.circuit.frequency_hz, network.branches[0].length_km) == (50, 8)
 
 
+@pytest.mark.parametrize("target", [123, 1.025, 12_781.75, 7379.6], ids=["relay", "pu", "phases", "earth"])
+def test_a_tap_changer_regulates_to_its_target_in_any_unit(target):
+    ends = {"PowerTransformer": "#ltc", "ratedU": 12_470, "ratedS": 5e6, "x": 0.1}
+    steps = {"lowStep": 1, "neutralStep": 17, "highStep": 33, "step": 17, "stepVoltageIncrement": 0.625}
+    regulated = [
+        item("ConnectivityNode", "out"),
+        item("PowerTransformer", "ltc"),
+        *terminals("ltc", "b", "out"),
+        *(item("PowerTransformerEnd", f"ltc{n}", Terminal=f"#ltc.{n}", endNumber=n, **ends) for n in (1, 2)),
+        item("RatioTapChanger", "taps", TransformerEnd="#ltc2", TapChangerControl="#relay", **steps),
+        item(
+            "TapChangerControl", "relay", Terminal="#ltc.2", targetValue=target, targetDeadband=target / 123
+        ),
+    ]
+    network = read(document([*FEEDER, *regulated]))
+    assert voltages(network)["out", 0] == pytest.approx(1.025, abs=0.5 / 120)
+    assert network.circuit.regulators[0].position >= 3
+    assert dict(network.mrids)[Component(Kind.REGULATOR, "ltc")] == "ltc"
+
+
 def test_a_name_is_only_ever_a_name():
     name = 'x" usermodel=(file=a.dll)\nclear'
     network = read(WHOLE.replace(">Main St. 1<", f">{name}<").replace(">Tie<", ">F1<"))

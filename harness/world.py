@@ -125,8 +125,17 @@ def _diagnosis(grid: Grid, admin: Actor, run_jobs: Callable[[], None]) -> list[A
     [diagnosis] = intake.submit_files(grid, files).diagnoses
     unread = labelled.add_set(grid, files, Source.from_bytes("labels.csv", b"event"), actor=admin)
     jobs.cancel(unread.job, actor=admin)
-    placed = placement.start_placement(grid, actor=admin, count=1, sites=ieee33.SIX_METERS[:2])
-    return [diagnosis, diagnosis.recordings.earliest("meter"), grid.diagnosis_models.get(), unread, placed]
+    placed = placement.start_placement(grid, actor=admin, count=1, sites=("2", "3"))
+    site = grid.sites.create(fault_type="AG")
+    site.events.add(diagnosis)
+    return [
+        diagnosis,
+        diagnosis.recordings.earliest("meter"),
+        grid.diagnosis_models.get(),
+        unread,
+        placed,
+        site,
+    ]
 
 
 def _administration(admin: Actor) -> list[Any]:

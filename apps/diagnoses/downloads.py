@@ -13,7 +13,8 @@ from apps.diagnoses.services.files import stored_files
 COLUMNS = [
     "id", "grid", "time", "event", "finding", "fault_type", "section", "assets", "position", "confidence",
     "candidates", "resistance_ohm", "distance_km", "protective_device", "x", "y", "recloses", "state",
-    "assigned_to", "verdict", "actual_fault_type", "actual_component", "work_order",
+    "assigned_to", "verdict", "actual_fault_type", "actual_component", "work_order", "low_km", "high_km",
+    "takagi_km", "fault_amps", "duration_s", "site",
 ]  # fmt: skip
 
 
@@ -25,14 +26,17 @@ def diagnoses_csv(rows: QuerySet[Diagnosis]) -> StreamingHttpResponse:
 
 def _cells(row: Diagnosis) -> list[object]:
     place = row.place or {}
+    distance = row.distance or {}
     device = place.get("device")
     return [
         *(row.pk, row.grid, row.raised_at, row.name, row.finding, row.fault_type, row.section),
         row.component and row.component.assets_text,
         *(row.position, row.confidence, "; ".join(one["section"] for one in row.candidates)),
-        *(row.resistance_ohm, place.get("distance_km"), device and f"{device['kind']} {device['name']}"),
+        *(row.resistance_ohm, row.distance_km, device and f"{device['kind']} {device['name']}"),
         *(place.get("x"), place.get("y"), row.recloses, row.state, row.owner, row.verdict),
         *(row.actual_fault_type, row.actual_component, row.work_order_id),
+        *(distance.get("low_km"), distance.get("high_km"), row.takagi_km, row.fault_amps),
+        *(row.figures and row.figures["duration_s"], row.site_id),
     ]
 
 

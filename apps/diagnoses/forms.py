@@ -6,9 +6,9 @@ from django import forms
 
 from apps.cases.forms import RemarkForm
 from apps.core.fields import FilesField, LocalTime, NameList, Suggesting
-from apps.diagnoses.models import Recording
+from apps.diagnoses.models import Diagnosis, Recording
 from apps.diagnoses.models.events import FAULT_TYPES
-from apps.diagnoses.models.training import METHODS, MOST_PLACED
+from apps.diagnoses.models.training import MAX_PLACED, METHODS
 from apps.diagnoses.services.files import choice_of
 from apps.grids.models import NAME_LENGTH, Grid
 from apps.grids.services.equipment import equipment
@@ -18,6 +18,7 @@ from gridgene.diagnosis.settings import Settings
 from gridgene.errors import InputError
 
 WIRINGS = {"A B C": "Phase to earth: A, B, C", "AB BC CA": "Between phases: AB, BC, CA"}
+CURRENTS = ("current_a", "current_b", "current_c")
 RESIDUALS = {"3V0": "Open delta, 3V0", "V0": "Zero sequence, V0"}
 
 
@@ -33,7 +34,35 @@ class EventsForm(forms.Form):
     time = LocalTime(
         label="Time of the event",
         required=False,
-        help_text="If the files give a wrong one, or none. An event with no time is dated now.",
+        help_text="If one event's files give a wrong one, or none. An event with no time is dated now.",
+    )
+
+
+class RecordsForm(forms.Form):
+    files: Any = FilesField(
+        help_text="COMTRADE records, zipped or not. They join this event, whatever their clocks say."
+    )
+    meter = forms.CharField(
+        required=False, max_length=NAME_LENGTH, help_text="Left empty, each record goes by its station name."
+    )
+
+
+class JoinForm(forms.Form):
+    other = forms.ModelChoiceField(Diagnosis.objects.all())
+
+
+class CluesForm(forms.Form):
+    operated = NameList(
+        label="Devices that operated",
+        required=False,
+        help_text="Blown fuses and tripped reclosers, or their lines, separated by commas.",
+    )
+    not_operated = NameList(label="Devices that did not", required=False)
+    dark = NameList(
+        label="Meters that went dark",
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="Smart meters, or buses.",
     )
 
 
@@ -56,6 +85,11 @@ class RecordingForm(forms.Form):
     third = forms.ChoiceField(label="C, or CA", required=False)
     residual = forms.ChoiceField(required=False, help_text="Only with voltages between phases.")
     residual_kind = forms.ChoiceField(label="The residual is", choices=RESIDUALS)
+    current_a = forms.ChoiceField(label="Current A", required=False)
+    current_b = forms.ChoiceField(label="Current B", required=False)
+    current_c = forms.ChoiceField(
+        label="Current C", required=False, help_text="Of this feeder, into its line."
+    )
     remember = forms.BooleanField(
         label="Use this meter and these channels for this recorder's other records", required=False
     )
@@ -63,7 +97,7 @@ class RecordingForm(forms.Form):
     def __init__(self, recording: Recording, **options: Any) -> None:
         super().__init__(**options)
         channels = [("", "None"), *((name, name) for name in recording.description["channels"])]
-        for name in "first", "second", "third", "residual":
+        for name in "first", "second", "third", "residual", *CURRENTS:
             cast(forms.ChoiceField, self.fields[name]).choices = channels
         self.fields["meter"].widget = Suggesting(meter.name for meter in equipment(recording.grid).meters)
         self.initial = {
@@ -85,8 +119,11 @@ class RecordingForm(forms.Form):
             terminals = [*given["wiring"].split(), given["residual_kind"]]
             names = [given["first"], given["second"], given["third"], given["residual"]]
             chosen = {terminal: name for terminal, name in zip(terminals, names, strict=True) if name}
+            currents = tuple(given[name] for name in CURRENTS)
             try:
-                values["choice"] = VoltageChoice(tuple(chosen.values()), tuple(chosen))
+                values["choice"] = VoltageChoice(
+                    tuple(chosen.values()), tuple(chosen), currents * any(currents)
+                )
             except InputError as error:
                 raise forms.ValidationError(f"{error.cause.capitalize()}.") from error
         return values
@@ -100,7 +137,9 @@ def _shown(recording: Recording) -> dict[str, str]:
     names = dict(zip(choice.terminals, choice.channels, strict=True)) if choice else {}
     kind = "V0" if "V0" in names else "3V0"
     fields = zip(("first", "second", "third", "residual"), [*wiring.split(), kind], strict=True)
-    return {"wiring": wiring, "residual_kind": kind} | {
+    sets = recording.description.get("current_sets", [])  # Of several, none is used until one is chosen.
+    currents = (choice and choice.currents) or (sets[0] if len(sets) == 1 else ())
+    return {"wiring": wiring, "residual_kind": kind, **dict(zip(CURRENTS, currents, strict=False))} | {
         name: names.get(terminal, "") for name, terminal in fields
     }
 
@@ -115,7 +154,8 @@ class TrainingForm(forms.Form):
         label="Meters that record events",
         required=False,
         widget=forms.Textarea({"rows": 2}),
-        help_text="Separated by commas. Left empty, all of the grid's.",
+        help_text="Separated by commas. Left empty, all of the grid's or, if it has over 200, those that "
+        "have sent an event or have a line.",
     )
     most_resistance_ohm = forms.FloatField(
         label="Highest fault resistance, Ω",
@@ -138,7 +178,7 @@ class LabelledForm(forms.Form):
 
 
 class PlacementForm(forms.Form):
-    count = forms.IntegerField(label="Most meters to place", min_value=1, max_value=MOST_PLACED, initial=8)
+    count = forms.IntegerField(label="Most meters to add", min_value=1, max_value=MAX_PLACED, initial=8)
     sites = NameList(
         label="Buses that could take one",
         required=False,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from apps.diagnoses.models import Diagnosis
+from apps.diagnoses.models import Diagnosis, Site
 from apps.grids import diagram
 from apps.grids.models import Component as ComponentRow
 from apps.grids.services.equipment import equipment, load_network
@@ -22,10 +22,18 @@ _CONDITIONS = {
     "normal": "Normal voltage",
     "sag": "Balanced sag",
     "open pole": "One pole open",
+    "open": "Breaker open",
     "dead": "No voltage",
     "unrecorded": "Not recorded",
 }
-_TONES = {"fault": "alarm", "sag": "caution", "open pole": "caution", "dead": "info", "unrecorded": "unknown"}
+_TONES = {
+    "fault": "alarm",
+    "sag": "caution",
+    "open pole": "caution",
+    "open": "info",
+    "dead": "info",
+    "unrecorded": "unknown",
+}
 
 
 @dataclass(frozen=True)
@@ -43,11 +51,37 @@ class Suspect:
         return 1000 * length_km * position if length_km and position is not None else None
 
 
-def whereabouts(event: Diagnosis) -> dict[str, Any]:
-    """The candidates, and the diagram of the network that the event was diagnosed on."""
+@dataclass(frozen=True)
+class Zone:
+    """The candidates that one fuse or recloser protects."""
+
+    device: dict[str, str] | None
+    suspects: list[Suspect]
+
+    @property
+    def probability(self) -> float | None:
+        return sum(one.candidate["probability"] or 0 for one in self.suspects) or None
+
+    @property
+    def length_km(self) -> float:
+        return sum(one.branch.length_km or 0 for one in self.suspects if one.branch)
+
+
+def _zones(suspects: Sequence[Suspect]) -> list[Zone]:
+    """The likeliest first."""
+    zones: dict[str | None, Zone] = {}
+    for suspect in suspects:
+        device = (suspect.candidate["place"] or {}).get("device")
+        zones.setdefault(device and device["branch"], Zone(device, [])).suspects.append(suspect)
+    return sorted(zones.values(), key=lambda zone: -(zone.probability or 0))
+
+
+def whereabouts(event: Diagnosis, site: Site | None = None) -> dict[str, Any]:
+    """The candidates of the event, or else of its `site`, on the network that it was diagnosed on."""
+    candidates = site.candidates if site else event.candidates
     network = load_network(event.network_id) if event.network_id else None
     branches = {branch.name: branch for branch in network.branches} if network else {}
-    names = [one["section"] for one in event.candidates]
+    names = [one["section"] for one in candidates]
     rows = {row.name: row for row in event.grid.components.filter(kind=Kind.LINE, name__in=names)}
     marks = {
         Component(Kind.LINE, name): diagram.Mark("caution" if rank else "alarm", name if rank < 3 else "")
@@ -56,12 +90,21 @@ def whereabouts(event: Diagnosis) -> dict[str, Any]:
     if (actual := event.actual_component) and actual != event.component:
         marks[actual.plain] = diagram.Mark("info", f"{actual.name}, found")
     metered = {meter.bus for meter in equipment(event.grid).meters if meter.name in event.meters}
-    pin = (names[0], event.position) if event.position is not None else None
+    pin = (
+        (names[0], candidates[0]["position"])
+        if candidates and candidates[0]["position"] is not None
+        else None
+    )
+    suspects = [
+        Suspect(one, branches.get(one["section"]), rows.get(one["section"]), _coordinates(one, network))
+        for one in candidates
+    ]
+    zones = _zones(suspects)
     return {
-        "suspects": [
-            Suspect(one, branches.get(one["section"]), rows.get(one["section"]), _coordinates(one, network))
-            for one in event.candidates
-        ],
+        "suspects": suspects,
+        "zones": zones,
+        "patrol_km": sum(zone.length_km for zone in zones),
+        "distance": site.distance if site else event.distance,
         "diagram": network and marks and diagram.draw(network, marks, metered, pin),
         "close_up": network and (near := _around(network, names)) and diagram.draw(near, marks, metered, pin),
     }
@@ -143,7 +186,10 @@ def happenings(stages: Sequence[dict[str, Any]]) -> Iterator[Happening]:
     stages = stages[:-1] if stages and stages[-1]["condition"] == "unrecorded" else stages
     last_type = None
     for stage in stages:
-        words = _CONDITIONS.get(stage["condition"], f"{stage['fault_type']} fault")
+        words = _CONDITIONS.get(
+            stage["condition"],
+            f"{stage['fault_type']} {'flashover' if stage.get('self_clearing') else 'fault'}",
+        )
         if stage["condition"] == "fault":
             words += f", changed from {last_type}" if last_type not in (None, stage["fault_type"]) else ""
             last_type = stage["fault_type"]

@@ -4,7 +4,7 @@ Services are imported where they are used, since every process loads this module
 """
 
 from apps.cases.models import Case
-from apps.diagnoses.models import Diagnosis
+from apps.diagnoses.models import Diagnosis, Site
 from apps.events import services as events
 from apps.events.models import Event
 from apps.grids.models import Grid
@@ -60,3 +60,7 @@ def follow_the_verdict(event: Event) -> None:
         from apps.diagnoses.services.verdicts import follow_verdict
 
         follow_verdict(Diagnosis.objects.get(pk=event.data["id"]))
+    elif site := Site.objects.filter(warning=event.data["id"]).first():
+        from apps.diagnoses.services import sites
+
+        sites.follow_verdict(site)

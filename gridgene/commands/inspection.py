@@ -76,7 +76,7 @@ def inspect_path(
     files = _beside(path) if path.suffix.lower() in comtrade.SUFFIXES else sources_at(path)
     suffixes = {file.suffix for file in files}
     if kind == FileKind.RECORDING or (not kind and suffixes & {".cfg", ".cff"}):
-        return list(_recordings(files))
+        return list(_recordings(files, options.encoding))
     if kind == FileKind.NETWORK or (not kind and (networks.is_model(files) or _is_network(files, options))):
         return [
             {"kind": FileKind.NETWORK, "file": path.name, **_network(networks.load_network(path, options))}
@@ -144,10 +144,10 @@ def _beside(path: Path) -> list[Source]:
     return [Source.from_path(file) for file in (path, *others) if file.suffix.lower() in comtrade.SUFFIXES]
 
 
-def _recordings(files: Sequence[Source]) -> Iterator[Facts]:
+def _recordings(files: Sequence[Source], encoding: str) -> Iterator[Facts]:
     from gridgene.diagnosis.recordings import describe_recording
 
-    for record in comtrade.read_records(files):
+    for record in comtrade.read_records(files, encoding):
         yield {"kind": FileKind.RECORDING, **to_plain(describe_recording(record))}
 
 

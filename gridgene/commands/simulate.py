@@ -10,13 +10,15 @@ import numpy as np
 
 from gridgene.commands.console import progress_bar
 from gridgene.commands.inputs import read_time
-from gridgene.diagnosis.settings import MOST_METERS
+from gridgene.diagnosis.metering import with_relay_lines
+from gridgene.diagnosis.settings import MAX_METERS
 from gridgene.errors import InputError
 from gridgene.formats.durations import read_duration
 from gridgene.formats.networks import load_network
 from gridgene.formats.opendss import script_at
 from gridgene.formats.options import DEFAULTS
 from gridgene.progress import part
+from gridgene.readings import Meter
 from gridgene.simulation import defects, files, ieee14, ieee33, suburb
 from gridgene.simulation.customers import MeteredFeeder, metered_feeder
 from gridgene.simulation.disturbances import Feeder
@@ -151,6 +153,12 @@ def episodes(faults: int, healthy: int, start: datetime, seed: int, parquet: boo
 @click.option("--meters", metavar="BUS,...", help="By default six buses of ieee33, or up to 200 of a model.")
 @click.option("--faults", default=100, type=click.IntRange(0), help="Of all ten types, from 0.01 to 50 ohms.")
 @click.option("--harmless", default=25, type=click.IntRange(0), help="Load steps, motor starts and the like.")
+@click.option(
+    "--failing-sites",
+    default=0,
+    type=click.IntRange(0, 100),
+    help="Weak spots that flash over six times and then fail. Implies --comtrade, with currents.",
+)
 @click.option("--comtrade", is_flag=True, help="Write waveform records, not a phasor table.")
 @_starting
 @_seed
@@ -160,6 +168,7 @@ def events(
     meters: str | None,
     faults: int,
     harmless: int,
+    failing_sites: int,
     comtrade: bool,
     start: datetime,
     seed: int,
@@ -168,10 +177,13 @@ def events(
     """Faults and harmless events on a feeder, as its meters' voltages."""
     built_in = network == "ieee33"
     model = ieee33.feeder_model() if built_in else load_network(_existing(network))
-    usual = ieee33.SIX_METERS if built_in else tuple(model.bus_index)[:: ceil(len(model.buses) / MOST_METERS)]
+    usual = ieee33.SIX_METERS if built_in else tuple(model.bus_index)[:: ceil(len(model.buses) / MAX_METERS)]
     feeder = Feeder(model, [name.strip() for name in meters.split(",") if name.strip()] if meters else usual)
+    if failing_sites:
+        feeder = Feeder(model, _with_relay(feeder))
+        comtrade = True
     most = (MAX_RECORDS if comtrade else MAX_PHASOR_ROWS) // len(feeder.meters)
-    if not 0 < faults + harmless <= most:
+    if not 0 < faults + harmless + failing_sites * (files.FLASHOVERS + 1) <= most:
         raise InputError(f"ask for 1 to {most:,} events at {len(feeder.meters):,} meters")
     rng = np.random.default_rng(seed)
     written = output / ("events" if comtrade else "measurements.csv")
@@ -180,6 +192,8 @@ def events(
         simulated = feeder.simulate(plan, rng, progress=part(progress, 0, 0.5))
         output.mkdir(parents=True, exist_ok=True)
         files.write_labels(output / "labels.csv", feeder, simulated)
+        if failing_sites:
+            files.write_failing_sites(output, feeder, len(plan) + 1, failing_sites, start, rng)
         if comtrade:
             files.write_records(written, feeder, simulated, start, rng, part(progress, 0.5, 1))
         else:
@@ -187,8 +201,16 @@ def events(
     master = output / ieee33.MODEL_FILE if built_in else Path(network)
     if built_in:
         master.write_text(ieee33.opendss_script(), encoding="ascii")
-    click.echo(f"Wrote {faults:,} faults and {harmless:,} harmless events to {output}.")
-    _suggest("diagnose", "--network", master, written)
+    sites = f", and {failing_sites:,} failing sites," * bool(failing_sites)
+    click.echo(f"Wrote {faults:,} faults and {harmless:,} harmless events{sites} to {output}.")
+    _suggest("diagnose", "--network", master, *["--details"] * bool(failing_sites), written)
+
+
+def _with_relay(feeder: Feeder) -> list[Meter]:
+    meters = with_relay_lines(feeder.network, feeder.meters)
+    if not any(meter.line for meter in meters):
+        raise InputError("must include the bus from which the feeder's first line leaves", field="--meters")
+    return meters
 
 
 def _existing(network: str) -> Path:

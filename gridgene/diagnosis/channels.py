@@ -1,9 +1,9 @@
-"""Which of a record's channels are the three phase voltages."""
+"""Which of a record's channels are the phase voltages and the phase currents."""
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +27,7 @@ TERMINALS: dict[str, tuple[float, ...]] = {
     "V0": (1 / 3, 1 / 3, 1 / 3),
 }
 LIVE_SHARE = 0.05  # A set that alternates less than this share of the strongest is a spare or a dead bus.
+IDLE_SHARE = 0.002  # Currents below this share of the largest are the noise of a spare input.
 
 _PHASE_LETTERS = ("ABC", "RST", "RYB", "RWB", "UVW", "123")
 _VOLTS = {
@@ -40,6 +41,7 @@ _VOLTS = {
     "伏": 1.0,
     "千伏": 1e3,
 }
+_AMPS = {"A": 1.0, "AMP": 1.0, "AMPS": 1.0, "KA": 1e3, "MA": 1e-3, "安": 1.0, "千安": 1e3}
 _LATIN_TWINS = str.maketrans("АВСКΑΒ", "ABCKAB")  # Cyrillic and Greek; В is also the volt.
 _LETTER = "[ABCRSTYUVW123]"
 # A phase, or a pair, that stands alone or straight after the letter for voltage: VA, U_L1, Uab, L1-L2, Van.
@@ -47,6 +49,8 @@ _MARK_START = r"(?:(?<=[UV])|(?<![A-Z0-9]))"
 _NO_FALSE_PAIR = r"(?:(?<=[UV])|(?<=[UV][ _])|(?![U\d]))"  # U12 and Uvw are pairs; Bay 12 and Uv are not.
 _PHASE_MARK = re.compile(rf"{_MARK_START}(?=((?:L|PHS?)?({_LETTER})[NGE]?)(?![A-Z]))")
 _PAIR_MARK = re.compile(rf"{_MARK_START}{_NO_FALSE_PAIR}(?=(L?({_LETTER})-?L?({_LETTER}))(?![A-Z]))")
+_CURRENT_MARK = re.compile(rf"(?:(?<=I)|(?<![A-Z0-9]))(?=((?:L|PHS?)?({_LETTER})[WX]?)(?![A-Z]))")
+_LAST_NUMBER = re.compile(r"(.*?)(\d{1,6})(\D*)")
 _RESIDUAL = re.compile(r"[UV]_?(?:0|O|N|E|EN|RES)(?![A-Z0-9])")
 _DERIVED = re.compile(r"(?<![A-Z])(?:MAG|ANG|RMS|THD|SEQ)")
 
@@ -55,13 +59,18 @@ _DERIVED = re.compile(r"(?<![A-Z])(?:MAG|ANG|RMS|THD|SEQ)")
 class VoltageChoice:
     """Channels by their `channel_labels`, and which of `TERMINALS` each measures.
 
-    Plain data, so that a user's choice can be saved with a meter and given with its later records.
+    `currents` are the channels of phases A, B and C, with an empty label for one that is not measured. Left
+    out, they go by their names. Plain data, so that a choice can be saved with a meter for its later records.
     """
 
     channels: tuple[str, ...]
     terminals: tuple[str, ...] = ("A", "B", "C")
+    currents: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        named = [name for name in self.currents if name]
+        if self.currents and (len(self.currents) != 3 or not 0 < len(named) == len(set(named))):
+            raise InputError("name a different channel for each of A, B and C", field="current channels")
         if not 0 < len(self.channels) == len(self.terminals) == len(set(self.channels)):
             raise InputError("name a different channel for each voltage", field="voltage channels")
         if unknown := set(self.terminals) - set(TERMINALS):
@@ -71,6 +80,11 @@ class VoltageChoice:
             raise InputError("two channels are given for one voltage", field="voltage channels")
         if not set(self.terminals) <= set(PHASES) and np.linalg.matrix_rank([*self.weights, (1, 1, 1)]) < 3:
             raise InputError("give phase voltages, or two line-to-line voltages", field="voltage channels")
+
+    @property
+    def labels(self) -> set[str]:
+        """All the channels that it names."""
+        return {*self.channels, *self.currents} - {""}
 
     @property
     def weights(self) -> np.ndarray:
@@ -95,12 +109,40 @@ def volts_per_unit(channel: AnalogChannel) -> float | None:
     return _VOLTS.get(_normalise(channel.unit).strip("[]() "))
 
 
-def channel_columns(record: Record, choice: VoltageChoice) -> list[int]:
+def amps_per_unit(channel: AnalogChannel) -> float | None:
+    return _AMPS.get(_normalise(channel.unit).strip("[]() "))
+
+
+def channel_columns(record: Record, labels: Collection[str]) -> list[int]:
     columns = {label: column for column, label in enumerate(channel_labels(record))}
-    if absent := [name for name in choice.channels if name not in columns]:
-        cause = f"there is no channel {absent[0]!r}; choose this meter's voltage channels again"
+    if absent := [name for name in labels if name not in columns]:
+        cause = f"there is no channel {absent[0]!r}; choose this meter's channels again"
         raise InputError(cause, file=record.name)
-    return [columns[name] for name in choice.channels]
+    return [columns[name] for name in labels]
+
+
+def voltage_count(record: Record) -> int:
+    """How many channels hold a voltage, whether or not their phases are known."""
+    return sum(map(_is_voltage, record.channels))
+
+
+def current_sets(record: Record) -> list[tuple[str, ...]]:
+    """Every live set of phase currents, as `VoltageChoice.currents` has them. The largest comes first."""
+    labels = channel_labels(record)
+    free = {
+        index: channel
+        for index, channel in enumerate(record.channels)
+        if amps_per_unit(channel) and not _DERIVED.search(_normalise(channel.name))
+    }
+    sets = _claim(free, _CURRENT_MARK, least=3) or _numbered(free)
+    sets = sets or _claim(free, _CURRENT_MARK, least=2) or _claim(free, _CURRENT_MARK, least=1)
+    peaks = [_peak_amps(record, list(found.values())) for found in sets]
+    ranked = sorted(zip(peaks, sets, strict=True), key=lambda entry: -entry[0])
+    return [
+        tuple(labels[found[phase]] if phase in found else "" for phase in PHASES)
+        for peak, found in ranked
+        if peak > IDLE_SHARE * max(peaks)
+    ]
 
 
 def voltage_sets(record: Record) -> list[VoltageChoice]:
@@ -114,7 +156,7 @@ def voltage_sets(record: Record) -> list[VoltageChoice]:
     sets = [_with_residual(found, free) for found in _claim(free, _PAIR_MARK, least=2)]
     sets += _claim(free, _PHASE_MARK, least=3)
     if not sets:
-        sets = _claim(free, _PHASE_MARK, least=1) or _in_file_order(free)
+        sets = _numbered(free) or _claim(free, _PHASE_MARK, least=1) or _in_file_order(free)
     strengths = [_strength(record, list(found.values())) for found in sets]
     live = LIVE_SHARE * max(strengths, default=0)
     ranked = sorted(
@@ -192,6 +234,19 @@ def _with_residual(found: dict[str, int], free: dict[int, AnalogChannel]) -> dic
     return found
 
 
+def _numbered(free: dict[int, AnalogChannel]) -> list[dict[str, int]]:
+    """Three channels whose names differ only in a number that counts up, such as N1, N2 and N3."""
+    groups: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
+    for column, channel in free.items():
+        if match := _LAST_NUMBER.fullmatch(_normalise(channel.name)):
+            groups[match[1], match[3]][int(match[2])] = column
+    return [
+        {phase: group[min(group) + step] for step, phase in enumerate(PHASES)}
+        for group in groups.values()
+        if len(group) == 3 and max(group) - min(group) == 2
+    ]
+
+
 def _in_file_order(free: dict[int, AnalogChannel]) -> list[dict[str, int]]:
     return [dict(zip(PHASES, free, strict=True))] if len(free) == 3 else []
 
@@ -202,3 +257,9 @@ def _strength(record: Record, columns: list[int]) -> float:
     with np.errstate(all="ignore"):
         steps = np.diff(record.analog[:, columns], axis=0)
         return float(np.nansum(np.abs(steps) * volts)) / len(columns)
+
+
+def _peak_amps(record: Record, columns: list[int]) -> float:
+    channels = [record.channels[column] for column in columns]
+    scales = [(amps_per_unit(channel) or 1.0) * channel.to_primary for channel in channels]
+    return float((np.ptp(np.nan_to_num(record.analog[:, columns]), axis=0) * scales).max())

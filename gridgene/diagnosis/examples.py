@@ -32,6 +32,10 @@ class Examples:
     harmonics: np.ndarray  # (events, meters, 3, orders) per unit of the voltage before; or no orders at all
     types: np.ndarray  # index into `TYPES`
     sections: np.ndarray  # index into the model's sections, or `NO_SECTION`
+    currents: (
+        np.ndarray
+    )  # (events, meters, 2, 3) amperes before and during, against each phase's voltage before
+    distortion: np.ndarray  # (events, meters, 3) of the currents during; zero where unknown
 
     def __len__(self) -> int:
         return len(self.types)
@@ -57,7 +61,25 @@ class Examples:
         )
         sections = np.where(events.plan.cause == Cause.FAULT, events.plan.section, NO_SECTION)
         no_harmonics = np.zeros((*before.shape, 0))
-        return cls(_ratios(before, during), abs(before), blind, no_harmonics, events.plan.types, sections)
+        absent = np.full((*before.shape[:2], 2, 3), np.nan)
+        currents = _against(before, absent if events.currents is None else events.currents)
+        types = events.plan.types
+        undistorted = np.zeros(before.shape)
+        return cls(
+            _ratios(before, during), abs(before), blind, no_harmonics, types, sections, currents, undistorted
+        )
+
+    def turned(self, radians: np.ndarray) -> "Examples":
+        """With each meter's phasors during the event turned by its angle, (meters,)."""
+        turns = np.exp(1j * radians)[:, None]
+        windows = np.stack([np.ones_like(turns), turns], axis=1)
+        return replace(self, ratios=self.ratios * turns, currents=self.currents * windows)
+
+
+def _against(voltages: np.ndarray, currents: np.ndarray) -> np.ndarray:
+    """Where a phase has no voltage, its place in a balanced set stands in for that."""
+    angles = np.angle(np.where(abs(voltages) > 0, voltages, BALANCED))
+    return currents * np.exp(-1j * angles)[..., None, :]
 
 
 def _ratios(before: np.ndarray, during: np.ndarray) -> np.ndarray:
@@ -70,13 +92,14 @@ def align(measurements: Measurements, meters: Names) -> tuple[Examples, list[str
     """One event on the order of `meters`, as if no fault, with a note on each meter that is left out."""
     before, ratios = measurements.before, _ratios(measurements.before, measurements.during)
     backward = abs(before @ BALANCED) > 2 * abs(before @ BALANCED.conj())
+    currents = measurements.currents_or_nan()
     rows, notes = dict.fromkeys(meters.known, -1), []
     for row, given in enumerate(measurements.meters):
         if (name := meters.find(given)) is None:
             cause = "it is not one of this model's"
         elif backward[row]:
             cause = "its phases rotate A-C-B, and must be A-B-C"
-        elif np.isnan(ratios[row]).all():
+        elif np.isnan(ratios[row]).all() and np.isnan(currents[row, 1]).all():
             cause = "it has no voltage before the event, or no reading during it"
         else:
             rows[name] = row
@@ -96,6 +119,13 @@ def align(measurements: Measurements, meters: Names) -> tuple[Examples, list[str
         placed(harmonics / np.maximum(abs(before), _DEAD)[..., None]),
         np.zeros(1, int),
         np.full(1, NO_SECTION),
+        placed(_against(before, currents)),
+        placed(
+            np.zeros(before.shape)
+            if measurements.distortion is None
+            else np.nan_to_num(measurements.distortion),
+            0,
+        ),
     )
     return example, notes
 
@@ -116,6 +146,8 @@ def from_labelled(labelled: Sequence[Labelled], meters: Names, sections: Sequenc
         try:
             example, _ = align(event.measurements, meters)
         except InputError:
+            continue
+        if np.isnan(example.ratios).all():  # The learners take voltages.
             continue
         section = places.get(names.find(event.section) or "", NO_SECTION)
         kind = TYPES.index(event.fault_type)

@@ -2,15 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
+import numpy as np
+
+from gridgene.diagnosis.channels import VoltageChoice
 from gridgene.diagnosis.examples import Labelled
 from gridgene.diagnosis.recordings.measuring import measure_event
+from gridgene.diagnosis.results import Clues
 from gridgene.errors import InputError
 from gridgene.formats import comtrade
 from gridgene.formats.fields import read_fields
-from gridgene.formats.names import Names, quoted
+from gridgene.formats.names import Names, quoted, squeezed
 from gridgene.formats.options import DEFAULTS, ReadOptions
 from gridgene.formats.phasors import read_phasors
 from gridgene.formats.source import Source, sources_at
@@ -18,6 +22,12 @@ from gridgene.phasors import FaultType, Measurements
 from gridgene.progress import Progress, silent
 
 _LABELS = {"event": "event id, id, case", "fault_type": "type", "section": "line"}
+_CLUES = {"event": "event id, id, case", "name": "device, meter, bus, line", "state": "status, what"}
+_STATES = {
+    **dict.fromkeys(("operated", "blown", "tripped", "open"), "operated"),
+    **dict.fromkeys(("notoperated", "intact", "closed"), "not_operated"),
+    **dict.fromkeys(("dark", "out", "lastgasp"), "dark_buses"),
+}
 _TYPES = {frozenset(kind.value): kind for kind in FaultType} | {frozenset("ABCG"): FaultType.ABC}
 
 
@@ -48,13 +58,27 @@ def read_events(
         names = {folder: folder for folder in folders}
     for folder in sorted(folders, key=_natural):
         progress(len(events) / len(folders), "Measuring the recordings")
-        measured = measure_event(
-            _by_meter(comtrade.read_records(folders[folder]), meters), name=names[folder]
-        )
-        for meter, cause in measured.left_out.items():
-            note(f"Event {names[folder]}: meter {meter} was left out: {cause}.")
-        events.append(measured.measurements)
+        records = _by_meter(comtrade.read_records(folders[folder], options.encoding), meters)
+        events.append(measure_or_note(records, {}, names[folder], note))
     return events
+
+
+def measure_or_note(
+    records: Mapping[str, comtrade.Record],
+    choices: Mapping[str, VoltageChoice],
+    name: str,
+    note: Callable[[str], None],
+) -> Measurements:
+    """One of many events, which must not fail the others. If it cannot be measured, it has no meters."""
+    try:
+        measured = measure_event(records, choices, name)
+    except InputError as error:
+        note(f"Event {name} was left out: {error.cause}.")
+        return Measurements((), np.empty((0, 3), complex), np.empty((0, 3), complex), name=name)
+    if not measured.measurements.transients:  # Those need no phasors.
+        for meter, cause in measured.left_out.items():
+            note(f"Event {name}: meter {meter} was left out: {cause}.")
+    return measured.measurements
 
 
 def _by_meter(records: list[comtrade.Record], meters: Names) -> dict[str, comtrade.Record]:
@@ -90,3 +114,22 @@ def label_events(events: Sequence[Measurements], labels: Source) -> list[Labelle
             raise fields.error(row, "fault_type", f"{quoted(text)} is none of {', '.join(FaultType)}")
         labelled.append(Labelled(by_name[name], kind, section))
     return labelled
+
+
+def read_clues(source: Source, events: Sequence[Measurements], buses: Mapping[str, str]) -> dict[str, Clues]:
+    """By event, from a table of event, name and state. `buses` has each meter's, for those that went dark."""
+    fields = read_fields(source, _CLUES, required=tuple(_CLUES))
+    meters = Names(buses, "meter")
+    rows = zip(
+        fields.names("event", Names((event.name for event in events), "event")),
+        fields.text("name", required=True),
+        fields.text("state", required=True),
+        strict=True,
+    )
+    named: dict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
+    for row, (event, name, text) in enumerate(rows):
+        if (state := _STATES.get(squeezed(text))) is None:
+            raise fields.error(row, "state", f"{quoted(text)} is none of operated, not operated, dark")
+        meter = meters.find(name) if state == "dark_buses" else None
+        named[event][state] = (*named[event].get(state, ()), buses[meter] if meter else name)
+    return {event: Clues(**states) for event, states in named.items()}

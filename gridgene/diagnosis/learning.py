@@ -21,9 +21,9 @@ from gridgene.progress import Progress
 from gridgene.readings import Meter
 from gridgene.simulation.faults import FAULTED, GROUNDED
 
-LEAST_FAULTS = 10
+MIN_FAULTS = 10
 _FOLDS = 3
-_MOST_RANKS = 10
+_MAX_RANKS = 10
 # Each type after A becomes B, B becomes C and C becomes A.
 _TURNED = np.array(
     [
@@ -43,11 +43,14 @@ def train_on_labelled(
     """With no `meters`, those in the events. The report's scores are cross-validated."""
     meters = meters or list({folded(m): m for event in labelled for m in event.measurements.meters}.values())
     placed = tuple(Meter(meter, meter) if isinstance(meter, str) else meter for meter in meters)
+    # Of a meter that no labelled event has, nothing is learnt, and so nothing can be said.
+    seen = {folded(meter) for event in labelled for meter in event.measurements.meters}
+    placed = tuple(meter for meter in placed if folded(meter.name) in seen)
     model = Model(settings, placed, _sections(network, labelled), network)
     events = from_labelled(labelled, model.meter_names, model.sections)
-    if (faults := sum(event.types[0] > 0 for event in events)) < LEAST_FAULTS:
+    if (faults := sum(event.types[0] > 0 for event in events)) < MIN_FAULTS:
         cause = (
-            f"training needs an OpenDSS model, or at least {LEAST_FAULTS} labelled faults; there are {faults}"
+            f"training needs an OpenDSS model, or at least {MIN_FAULTS} labelled faults; there are {faults}"
         )
         raise InputError(cause)
     random = np.random.default_rng(settings.seed)
@@ -119,9 +122,9 @@ def _widened(examples: Examples, random: np.random.Generator) -> Examples:
 def _rank_shares(outcomes: list[Outcome]) -> tuple[float, ...]:
     """Held-out models have no shares of their own, and so list every section in order."""
     ranked = [(o.section, [c.section for c in o.diagnosis.candidates]) for o in outcomes if o.section]
-    ranks = [names.index(truth) if truth in names else _MOST_RANKS for truth, names in ranked if names]
-    counts = np.bincount(np.minimum(np.array(ranks, int), _MOST_RANKS), minlength=_MOST_RANKS + 1)
-    return tuple((counts[:_MOST_RANKS] / len(ranks)).tolist()) if ranks else ()
+    ranks = [names.index(truth) if truth in names else _MAX_RANKS for truth, names in ranked if names]
+    counts = np.bincount(np.minimum(np.array(ranks, int), _MAX_RANKS), minlength=_MAX_RANKS + 1)
+    return tuple((counts[:_MAX_RANKS] / len(ranks)).tolist()) if ranks else ()
 
 
 def _shortened(outcome: Outcome, count: int | None) -> Outcome:

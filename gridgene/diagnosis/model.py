@@ -3,18 +3,22 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from itertools import islice
 
 import numpy as np
-from scipy.special import chdtri
 from threadpoolctl import ThreadpoolController
 
-from gridgene.diagnosis.classic.method import Classic, amplitudes
+from gridgene.diagnosis.classic.method import Classic, amplitudes, differences
 from gridgene.diagnosis.detection import Detector
 from gridgene.diagnosis.examples import Examples, align
-from gridgene.diagnosis.fit.locator import Location, Locator
+from gridgene.diagnosis.fit import clues as by_clues
+from gridgene.diagnosis.fit.flashover import FlashoverLocator
+from gridgene.diagnosis.fit.location import Location
+from gridgene.diagnosis.fit.locator import Locator
+from gridgene.diagnosis.fit.verdict import judge
+from gridgene.diagnosis.metering import with_relay_lines
+from gridgene.diagnosis.recordings.fault_rules import brief_fault_type
 from gridgene.diagnosis.report import Report
-from gridgene.diagnosis.results import COVERAGE, Candidate, Diagnosis, Verdict
+from gridgene.diagnosis.results import COVERAGE, Candidate, Clues, Diagnosis, Verdict, self_clearing
 from gridgene.diagnosis.settings import Settings
 from gridgene.diagnosis.superimposed import Changes, location_features
 from gridgene.diagnosis.svm import Machine
@@ -22,18 +26,12 @@ from gridgene.errors import InputError
 from gridgene.formats.names import Names
 from gridgene.network.model import Network
 from gridgene.network.topology import Tree
-from gridgene.phasors import FaultType, Measurements
+from gridgene.phasors import BALANCED, TO_SEQUENCES, FaultType, Measurements
 from gridgene.readings import Meter
 from gridgene.simulation.disturbances import Feeder
 from gridgene.simulation.faults import TYPES
 
-_MISFIT_CHANCE = 1e-6  # that a fault which the model does describe has a χ² above the limit
-_MOST_TYPES_FITTED = 3
-# A deep sag at every meter is upstream unless a section explains it better, by this much χ². A shallow one
-# is seldom more than a step in the supply, so there it is the upstream fault that must be the better.
-_DEEP_PU, _DEEP_MARGIN, _SHALLOW_MARGIN = 0.05, 2.0, -25.0
-_CLEAR_MARGIN = 15.0  # The upstream sag has five more unknowns, which seldom gain this much by chance.
-_MISFIT_NOTE = "Check the switch states, the short-circuit level, and each meter's bus and phases."
+NO_CLUES = Clues()
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +64,13 @@ class Model:
         return Tree(self.network) if self.network else None
 
     @cached_property
+    def length_km(self) -> float | None:
+        """Of all its sections, if the network gives every one's."""
+        branches = self.tree.branches if self.tree else {}
+        lengths = [branches[name].length_km if name in branches else None for name in self.sections]
+        return sum(filter(None, lengths)) if lengths and all(lengths) else None
+
+    @cached_property
     def neighbours(self) -> dict[str, tuple[str, ...]]:
         if not (self.tree and self.network):
             return {}
@@ -79,7 +84,12 @@ class Model:
     def locator(self) -> Locator | None:
         if self.network is None or self.among_ends is None:
             return None
-        return Locator(Feeder(self.network, self.meters), self.among_ends, self.settings.most_resistance_ohm)
+        feeder = Feeder(self.network, with_relay_lines(self.network, self.meters))
+        return Locator(feeder, self.among_ends, self.settings.most_resistance_ohm)
+
+    @cached_property
+    def flashover_locator(self) -> FlashoverLocator | None:
+        return FlashoverLocator(self.locator) if self.locator else None
 
 
 @cache
@@ -92,84 +102,122 @@ def one_thread() -> AbstractContextManager:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-def diagnose(model: Model, measurements: Measurements) -> Diagnosis:
-    """Any of the model's meters may be missing. Raises `InputError` if none of them can be used."""
+def diagnose(model: Model, measurements: Measurements, clues: Clues = NO_CLUES) -> Diagnosis:
+    """Any of the model's meters may be missing. Raises `InputError` if none of them can be used.
+
+    Args:
+        model: From `train`.
+        measurements: One event's phasors.
+        clues: They narrow the place, where it comes from a fit to the network.
+    """
     example, notes = align(measurements, model.meter_names)
     with one_thread():
-        found = diagnose_example(model, example)
-    return replace(found, event=measurements.name, notes=(*found.notes, *notes))
+        found = _by_waveforms(model, measurements, clues) or diagnose_example(model, example, clues)
+    return replace(found, event=measurements.name, meters=_used(model, example), notes=(*found.notes, *notes))
 
 
-def diagnose_example(model: Model, example: Examples, *, by_network: bool = False) -> Diagnosis:
+def diagnose_example(
+    model: Model, example: Examples, clues: Clues = NO_CLUES, *, by_network: bool = False
+) -> Diagnosis:
     """`by_network` asks the classic method's BP networks instead of its SVMs."""
-    found = _classic(model, model.classic, example, by_network) if model.classic else _fitted(model, example)
-    reported = np.isfinite(example.ratios[0]).any(axis=1)
-    return replace(
-        found, meters=tuple(m.name for m, used in zip(model.meters, reported, strict=True) if used)
-    )
+    has_voltage = np.isfinite(example.ratios).any()
+    if not (has_voltage or model.locator):
+        raise InputError("currents alone need the fitted method, and a three-phase model of the feeder")
+    if model.classic:
+        found = _classic(model, model.classic, example, by_network)
+    else:
+        kinds = model.detector.types(Changes(example)) if model.detector and has_voltage else None
+        found = (
+            _by_fit(model, model.locator, example, kinds, clues)
+            if model.locator
+            else _learnt(model, example, kinds)
+        )
+    amps = np.nan_to_num(abs(example.currents[0, :, 1])).max()
+    is_ours = found.verdict not in (Verdict.NO_FAULT, Verdict.UPSTREAM)
+    return replace(found, meters=_used(model, example), fault_amps=float(amps) if amps and is_ours else None)
 
 
-def _fitted(model: Model, example: Examples) -> Diagnosis:
-    changes = Changes(example)
-    kinds = model.detector.types(changes) if model.detector else []
+def _used(model: Model, example: Examples) -> tuple[str, ...]:
+    reported = np.isfinite(example.ratios[0]).any(axis=1) | np.isfinite(example.currents[0, :, 1]).any(axis=1)
+    return tuple(meter.name for meter, used in zip(model.meters, reported, strict=True) if used)
+
+
+def _by_waveforms(model: Model, measurements: Measurements, clues: Clues) -> Diagnosis | None:
+    """What phasors cannot describe."""
+    if measurements.inrush:
+        return Diagnosis("", Verdict.NO_FAULT, FaultType.NONE, notes=("It was the inrush of a transformer.",))
+    if (flashover := measurements.flashover) is None:
+        return None
+    found = self_clearing(flashover)
+    if not (model.locator and model.flashover_locator):
+        return found
+    names = list(model.meter_names.known)
+    for transient in measurements.transients:
+        name = model.meter_names.find(transient.meter)
+        if name and model.flashover_locator.can_use(names.index(name), transient):
+            support = by_clues.support(model.locator.routes, model.locator.feeder.network, clues)
+            location, flashover = model.flashover_locator.locate(names.index(name), transient, support)
+            return _placed(model, model.locator, self_clearing(flashover), location)
+    note = "Locating it needs three voltages to earth and three currents, from a meter with a line."
+    return replace(found, notes=(note,))
+
+
+def _learnt(model: Model, example: Examples, kinds: list[int] | None) -> Diagnosis:
     if not kinds:
         return Diagnosis("", Verdict.NO_FAULT, FaultType.NONE)
-    if model.locator:
-        return _by_fit(model, model.locator, example, kinds)
-    ranked = model.section_machine.rank(location_features(changes))[0] if model.section_machine else []
-    return _by_rank(model, kinds[0], list(ranked))
-
-
-def _by_fit(model: Model, locator: Locator, example: Examples, kinds: list[int]) -> Diagnosis:
-    observation, background = locator.observe(example)
-    if observation.size < 4:
-        note = "One phase of one meter is too little to locate a fault."
-        return Diagnosis("", Verdict.UNLOCATED, TYPES[kinds[0]], notes=(note,))
-    fits = {
-        kind: locator.locate(observation, background, kind)
-        for kind in kinds[:_MOST_TYPES_FITTED]
-        if locator.permits(kind)
-    }
-    if not fits:
-        return Diagnosis("", Verdict.MISFIT, TYPES[kinds[0]], notes=("No section has the faulted phases.",))
-    kind, fit = min(fits.items(), key=lambda entry: entry[1].cost)
-    limit = chdtri(observation.size, _MISFIT_CHANCE)
-    if min(fit.misfit, fit.upstream_misfit) > limit:
-        fit = locator.locate_without_clocks(example, background, kind)
-    ranked = zip(fit.sections, fit.probabilities.tolist(), fit.positions.tolist(), strict=True)
-    candidates = tuple(
-        _candidate(model, model.sections[at], chance, x)
-        for at, chance, x in islice(ranked, _covering(fit.probabilities))
+    machine = model.section_machine
+    return _by_rank(
+        model, kinds[0], list(machine.rank(location_features(Changes(example)))[0]) if machine else []
     )
-    misfit = fit.misfit / observation.size
-    if _may_be_upstream(fit, example) and fit.upstream_misfit <= limit:
-        misfit = fit.upstream_misfit / observation.size
-        if fit.misfit > fit.upstream_misfit + _CLEAR_MARGIN or locator.is_at_head(fit):
-            return Diagnosis("", Verdict.UPSTREAM, TYPES[kinds[0]], misfit=misfit)
-        sections = ", ".join(candidate.section for candidate in candidates[:10])
-        note = f"These meters cannot tell a sag from upstream from a fault on {sections}."
-        return Diagnosis("", Verdict.UNLOCATED, TYPES[kinds[0]], misfit=misfit, notes=(note,))
-    if fit.misfit > limit:
-        return Diagnosis("", Verdict.MISFIT, TYPES[kinds[0]], misfit=misfit, notes=(_MISFIT_NOTE,))
-    return Diagnosis("", Verdict.LOCATED, TYPES[kind], candidates, fit.resistance_ohm, misfit)
+
+
+def _by_fit(
+    model: Model, locator: Locator, example: Examples, kinds: list[int] | None, clues: Clues
+) -> Diagnosis:
+    found = judge(locator, example, kinds, by_clues.support(locator.routes, locator.feeder.network, clues))
+    diagnosis = Diagnosis(
+        "",
+        found.verdict,
+        found.fault_type,
+        resistance_ohm=found.resistance_ohm,
+        misfit=found.misfit,
+        notes=found.notes,
+        takagi_km=found.takagi_km,
+    )
+    if found.location is None:
+        return diagnosis
+    if len(found.fault_type.phases) == 1 and found.misfit is not None:
+        ends_ohm = locator.routes.ends_ohm[..., found.fault_type.phases[0]]
+        diagnosis = replace(diagnosis, reactance_ohm=found.location.mean(ends_ohm))
+    return _placed(model, locator, diagnosis, found.location)
+
+
+def _placed(model: Model, locator: Locator, diagnosis: Diagnosis, location: Location) -> Diagnosis:
+    chosen = location.candidates(locator.routes)
+    ranked = zip(
+        location.sections[chosen],
+        location.probabilities[chosen].tolist(),
+        location.positions[chosen].tolist(),
+        strict=True,
+    )
+    candidates = tuple(_candidate(model, model.sections[at], chance, x) for at, chance, x in ranked)
+    return replace(diagnosis, candidates=candidates, distance=location.distance(locator.routes))
 
 
 def _covering(probabilities: np.ndarray) -> int:
     return int(np.searchsorted(np.cumsum(probabilities), COVERAGE)) + 1
 
 
-def _may_be_upstream(fit: Location, example: Examples) -> bool:
-    deep = np.nanmax(abs(abs(example.ratios) - 1)) > _DEEP_PU
-    return fit.upstream_misfit < fit.misfit + (_DEEP_MARGIN if deep else _SHALLOW_MARGIN)
-
-
 def _classic(model: Model, classic: Classic, example: Examples, by_network: bool) -> Diagnosis:
     features = amplitudes(example, classic.meters)
     kind = int(classic.types(example, by_network=by_network)[0])
     stage = classic.sections.get(kind)
+    lacking = classic.state.lacking(features)
+    if kind and not lacking:
+        lacking = classic.kind.lacking(differences(example, classic.meters))
+    if lacking:
+        return _without_features(example, lacking)
     if not kind:
-        if lacking := classic.state.lacking(features):  # Missing data must not pass as healthy.
-            raise InputError(f"the classic method needs {', '.join(lacking)} to say that there was no fault")
         return Diagnosis("", Verdict.NO_FAULT, FaultType.NONE)
     if stage and (lacking := stage.lacking(features)):
         note = f"The classic method needs {', '.join(lacking)} to locate this fault."
@@ -179,6 +227,17 @@ def _classic(model: Model, classic: Classic, example: Examples, by_network: bool
         return found
     area = (_candidate(model, name, None, None) for name in model.neighbours[found.section])
     return replace(found, candidates=(found.candidates[0], *area))
+
+
+def _without_features(example: Examples, lacking: list[str]) -> Diagnosis:
+    """An SVM's answer means nothing without them, so only a fault that one meter shows plainly is named."""
+    needs = f"classic method needs {', '.join(lacking)}"
+    whole = example.ratios[0][np.isfinite(example.ratios[0]).all(axis=1)]
+    for ratios in sorted(whole, key=lambda ratios: -abs(ratios - 1).max()):
+        aligned = ratios * BALANCED * np.exp(-1j * np.angle(ratios.sum()))
+        if fault_type := brief_fault_type(*(aligned @ TO_SEQUENCES).tolist()):
+            return Diagnosis("", Verdict.UNLOCATED, fault_type, notes=(f"The {needs} to locate this fault.",))
+    raise InputError(f"the {needs} to say whether there was a fault")
 
 
 def _by_rank(model: Model, kind: int, ranked: list[int]) -> Diagnosis:
@@ -194,6 +253,5 @@ def _by_rank(model: Model, kind: int, ranked: list[int]) -> Diagnosis:
 def _candidate(model: Model, section: str, probability: float | None, position: float | None) -> Candidate:
     if model.tree is None or section not in model.tree.branches:
         return Candidate(section, probability, position)
-    return Candidate(
-        section, probability, position, model.tree.place(section, 0.5 if position is None else position)
-    )
+    place = model.tree.place(section, 0.5 if position is None else position)
+    return Candidate(section, probability, position, place, model.tree.branches[section].length_km)

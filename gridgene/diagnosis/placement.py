@@ -15,16 +15,18 @@ from gridgene.diagnosis.report import Scores
 from gridgene.diagnosis.settings import Settings
 from gridgene.diagnosis.training import DEFAULTS, train
 from gridgene.errors import InputError
+from gridgene.formats.names import Names
 from gridgene.network.model import Network
 from gridgene.network.solver import Operation, Solver, end_shares, thevenin
 from gridgene.network.topology import Tree, other_end
 from gridgene.progress import Progress, part, silent
+from gridgene.readings import Meter
 from gridgene.simulation.deviations import log_uniform
 from gridgene.simulation.disturbances import RESISTANCE_OHM, Feeder
 from gridgene.simulation.faults import FAULTED, GROUNDED, find_sections
 
-MOST_COUNT = 30
-MOST_SITES = 150
+MAX_COUNT = 30
+MAX_SITES = 150
 _SPARE = 4  # Forward selection goes this far past the count, for backward selection to return from.
 _POSITIONS = np.array([1, 3, 5]) / 6
 _FAULTS_PER_TYPE = 60
@@ -34,17 +36,19 @@ _TRAINING_EVENTS, _TEST_EVENTS = 2500, 400
 
 @dataclass(frozen=True)
 class Step:
-    meters: tuple[str, ...]
-    scores: Scores
+    meters: tuple[str, ...]  # the buses of those to add
+    scores: Scores  # with the installed ones too
     indistinguishable: tuple[tuple[str, ...], ...]
+    gain_m: float | None = None  # less line to patrol than with the installed ones alone
 
 
 @dataclass(frozen=True)
 class Placement:
-    """`steps[k - 1]` has the best k meters, which need not include the best k − 1. Plain values only."""
+    """`steps[k - 1]` has the best k to add, which need not include the best k − 1. Plain values only."""
 
     sites: tuple[str, ...]
     steps: tuple[Step, ...]
+    installed: Step | None = None  # with none added
 
 
 def place_meters(
@@ -53,36 +57,53 @@ def place_meters(
     sites: Sequence[str] = (),
     settings: Settings = DEFAULTS,
     progress: Progress = silent,
+    installed: Sequence[Meter] = (),
 ) -> Placement:
-    """`sites` are the buses that could take a meter; by default those of the sections."""
-    if not 1 <= count <= MOST_COUNT:
-        raise InputError(f"must be from 1 to {MOST_COUNT}", field="count")
-    if len(sites) > MOST_SITES:
-        raise InputError(f"name at most {MOST_SITES} buses", field="sites")
+    """Ranks the voltage meters to add to a feeder.
+
+    Args:
+        network: A three-phase model, with its switches as in force.
+        count: The most meters to add.
+        sites: The buses that could take one; by default those of the sections.
+        installed: The meters that record faults already. They stay, and their buses are not proposed.
+    """
+    if not 1 <= count <= MAX_COUNT:
+        raise InputError(f"must be from 1 to {MAX_COUNT}", field="count")
+    if len(sites) > MAX_SITES:
+        raise InputError(f"name at most {MAX_SITES} buses", field="sites")
     if settings.short_circuit_mva:
         network = network.with_short_circuit(settings.short_circuit_mva)
-    feeder = Feeder(network, sites or _usual_sites(network))
-    names, count = tuple(meter.bus for meter in feeder.meters), min(count, len(feeder.meters))
-    chosen = _select(_Judge(feeder, settings), len(names), count, part(progress, 0, 0.3))
+    metered = {meter.bus for meter in installed}
+    buses = Names(network.bus_index, "bus").require_all(sites, "sites") or _usual_sites(network)
+    if not (names := tuple(bus for bus in buses if bus not in metered)):
+        raise InputError("every bus that could take a meter has one already", field="sites")
+    count = min(count, len(names))
+    judge = _Judge(Feeder(network, [*names, *sorted(metered)]), settings, len(names))
+    chosen = _select(judge, len(names), count, part(progress, 0, 0.3))
     quick = replace(
         settings,
         training_events=min(settings.training_events, _TRAINING_EVENTS),
         test_events=min(settings.test_events, _TEST_EVENTS),
     )
-    steps = []
-    for size, picks in enumerate(chosen):
-        meters = tuple(names[site] for site in picks)
-        share = part(progress, 0.3 + 0.7 * size / count, 0.3 + 0.7 * (size + 1) / count)
-        report = train(network, meters, quick, progress=share).report
-        steps.append(Step(meters, report.scores, report.indistinguishable))
-    return Placement(names, tuple(steps))
+
+    def step(added: tuple[str, ...], number: int) -> Step:
+        share = part(progress, 0.3 + 0.7 * number / (count + 1), 0.3 + 0.7 * (number + 1) / (count + 1))
+        new = [Meter(f"new at {bus}", bus) for bus in added]
+        report = train(network, [*installed, *new], quick, progress=share).report
+        return Step(added, report.scores, report.indistinguishable)
+
+    baseline = step((), 0) if installed else None
+    steps = [step(tuple(names[site] for site in picks), len(picks)) for picks in chosen]
+    if baseline and (before := baseline.scores.patrol_m):
+        steps = [replace(one, gain_m=before - (one.scores.patrol_m or before)) for one in steps]
+    return Placement(names, tuple(steps), baseline)
 
 
 def _usual_sites(network: Network) -> list[str]:
     """On a large feeder, its head and the far ends of its longest laterals."""
     tree, sections = Tree(network), find_sections(network, Solver(network)).names
     buses = sorted({bus for name in sections for bus in tree.ends(name)}, key=tree.rank)
-    if len(buses) <= MOST_SITES:
+    if len(buses) <= MAX_SITES:
         return buses
     longest = {bus: (0, bus) for bus in buses}  # the run from each bus: its branches, and where it ends
     laterals = []
@@ -92,7 +113,7 @@ def _usual_sites(network: Network) -> list[str]:
             shorter, longest[near] = sorted([run, longest.get(near, (0, near))])
             laterals.append(shorter)
     runs = sorted([longest[tree.order[0]], *laterals], reverse=True)
-    return list(dict.fromkeys([buses[0], *(end for length, end in runs if length)]))[:MOST_SITES]
+    return list(dict.fromkeys([buses[0], *(end for length, end in runs if length)]))[:MAX_SITES]
 
 
 def _select(judge: "_Judge", sites: int, count: int, progress: Progress) -> list[list[int]]:
@@ -145,7 +166,9 @@ class _Loop:
 
 
 class _Judge:
-    def __init__(self, feeder: Feeder, settings: Settings) -> None:
+    def __init__(self, feeder: Feeder, settings: Settings, sites: int) -> None:
+        """The feeder's meters after the first `sites` are installed, and so are in every set."""
+        self._installed = range(sites, len(feeder.meters))
         solver, random, shares = feeder.solver, np.random.default_rng(settings.seed), end_shares(_POSITIONS)
         lines, among_ends = feeder.circuit.lines, impedances_among_ends(feeder)
         (voltages,) = solver.solve(Operation.rated(feeder.circuit), None).voltages
@@ -176,7 +199,7 @@ class _Judge:
 
     def sums(self, sites: list[int]) -> list[list[np.ndarray]]:
         sums = [[0 * term for term in loop.terms(0)] for loop in self._loops]
-        for site in sites:
+        for site in (*self._installed, *sites):
             sums = self._with(sums, site, 1)
         return sums
 

@@ -19,6 +19,7 @@ class Outcome:
     section: str
     resistance_ohm: float | None
     diagnosis: Diagnosis
+    patrol_km: float | None = None  # the candidates' length, or the whole feeder's if there are none
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Scores:
     within_one: float | None = None
     covered: float | None = None
     mean_candidates: float | None = None
+    patrol_m: float | None = None  # the mean of the outcomes' `patrol_km`
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ def score(outcomes: Sequence[Outcome], neighbours: Mapping[str, Sequence[str]]) 
         within_one=_mean(said.section in (section, *neighbours.get(section, ())) for section, said in placed),
         covered=_mean(any(c.section == section for c in said.candidates) for section, said in placed),
         mean_candidates=_mean(len(said.candidates) for _, said in placed if said.candidates),
+        patrol_m=_mean(1000 * fault.patrol_km for fault in faults if fault.section and fault.patrol_km),
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from gridgene.network.topology import Place
-from gridgene.phasors import FaultType
+from gridgene.phasors import FaultType, Flashover
 
 COVERAGE = 0.95
 
@@ -15,6 +15,7 @@ class Verdict(StrEnum):
     UPSTREAM = "upstream"
     MISFIT = "misfit"
     UNLOCATED = "unlocated"
+    SELF_CLEARING = "self_clearing"
 
     @property
     def text(self) -> str:
@@ -27,7 +28,26 @@ _TEXTS = {
     Verdict.UPSTREAM: "Upstream, not on this feeder",
     Verdict.MISFIT: "The measurements do not fit the model",
     Verdict.UNLOCATED: "Fault, place unknown",
+    Verdict.SELF_CLEARING: "Self-clearing fault",
 }
+
+
+@dataclass(frozen=True)
+class Clues:
+    """What the control room knows of an event, beside its measurements. A device may be named by its line."""
+
+    operated: tuple[str, ...] = ()  # fuses that blew, and reclosers or breakers that tripped
+    not_operated: tuple[str, ...] = ()
+    dark_buses: tuple[str, ...] = ()  # where smart meters or customers lost their supply
+
+
+@dataclass(frozen=True)
+class Distance:
+    """Along the lines from the substation: the median, and the band that holds it with 95% confidence."""
+
+    km: float
+    low_km: float
+    high_km: float
 
 
 @dataclass(frozen=True)
@@ -38,12 +58,15 @@ class Candidate:
     probability: float | None = None
     position: float | None = None
     place: Place | None = None  # of the position, or else of the section's middle
+    length_km: float | None = None
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Only a located fault has `candidates`: the fewest sections that hold it with 95% confidence, in order.
+    """`candidates` are the least line that holds the fault with 95% confidence, the likeliest section first.
 
+    Only a located or a self-clearing fault has any. `fault_amps` is the largest phase current measured:
+    RMS, or the peak of a self-clearing fault.
     `misfit` is χ² per measurement, near 1 when the model explains the event. `meters` are those used.
     """
 
@@ -55,6 +78,13 @@ class Diagnosis:
     misfit: float | None = None
     meters: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    distance: Distance | None = None
+    takagi_km: float | None = None
+    fault_amps: float | None = None
+    flashover: Flashover | None = None  # of a self-clearing fault
+    reactance_ohm: float | None = (
+        None  # from the substation to a fault of one phase, by which sites are told apart
+    )
 
     @property
     def section(self) -> str:
@@ -71,3 +101,15 @@ class Diagnosis:
     @property
     def place(self) -> Place | None:
         return self.candidates[0].place if self.candidates else None
+
+
+def self_clearing(flashover: Flashover) -> Diagnosis:
+    """As far as its record says, with no model."""
+    return Diagnosis(
+        "",
+        Verdict.SELF_CLEARING,
+        flashover.fault_type,
+        fault_amps=flashover.peak_amps,
+        flashover=flashover,
+        reactance_ohm=flashover.reactance_ohm,
+    )

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from gridgene.errors import InputError
 
-MOST_METERS = 200
+MAX_METERS = 200
 
 
 class Method(StrEnum):

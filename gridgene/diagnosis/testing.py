@@ -46,7 +46,7 @@ def outcomes_of(
             continue
         faulted = TYPES[kind] is not FaultType.NONE
         ohm = float(resistances_ohm[event]) if faulted and resistances_ohm is not None else None
-        outcomes.append(
-            Outcome(TYPES[kind], "" if section == NO_SECTION else model.sections[section], ohm, diagnosis)
-        )
+        name = "" if section == NO_SECTION else model.sections[section]
+        patrol_km = sum(one.length_km or 0 for one in diagnosis.candidates) or model.length_km
+        outcomes.append(Outcome(TYPES[kind], name, ohm, diagnosis, model.length_km and patrol_km))
     return outcomes

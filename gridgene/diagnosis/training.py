@@ -10,10 +10,11 @@ from gridgene.diagnosis.detection import Detector
 from gridgene.diagnosis.examples import Examples, Labelled, from_labelled
 from gridgene.diagnosis.fit.locator import impedances_among_ends
 from gridgene.diagnosis.learning import train_on_labelled
+from gridgene.diagnosis.metering import with_relay_lines
 from gridgene.diagnosis.model import Model, one_thread
 from gridgene.diagnosis.observability import indistinguishable
 from gridgene.diagnosis.report import assess, score
-from gridgene.diagnosis.settings import MOST_METERS, Method, Settings
+from gridgene.diagnosis.settings import MAX_METERS, Method, Settings
 from gridgene.diagnosis.superimposed import STATE_FEATURES, TYPE_FEATURES
 from gridgene.diagnosis.testing import outcomes_of, simulate_test
 from gridgene.errors import InputError
@@ -22,12 +23,12 @@ from gridgene.progress import Progress, part, silent
 from gridgene.readings import Meter
 from gridgene.simulation.disturbances import RESISTANCE_OHM, Feeder
 
-MOST_CLASSIC_SECTIONS = 300  # One-against-one machines grow with the square of this.
+MAX_CLASSIC_SECTIONS = 300  # One-against-one machines grow with the square of this.
 _HARMLESS_SHARE, _UPSTREAM_SHARE = 0.4, 0.04
 _HIGH_RESISTANCE_SHARE = 0.25  # of the faults are drawn from the top decade, where state is hard to tell
 _THINNED_SHARE, _LINE_TO_LINE_SHARE = 0.25, 0.08
-_DEGRADED_SHARE, _MOST_NOISE_PU = 0.1, 0.006
-_LEAST_VISIBLE_PU = 0.004  # A fault that moves no meter by this much would only teach that noise is a fault.
+_DEGRADED_SHARE, _MAX_NOISE_PU = 0.1, 0.006
+_MIN_VISIBLE_PU = 0.004  # A fault that moves no meter by this much would only teach that noise is a fault.
 _REVIEWED_WEIGHT = 5.0
 _CLASSIC_PER_SECTION = 30
 DEFAULTS = Settings()
@@ -44,8 +45,8 @@ def train(
 
     With no network, or one without a three-phase model, everything is learnt from `labelled`.
     """
-    if len(meters) > MOST_METERS:
-        raise InputError(f"a model takes at most {MOST_METERS} meters; choose among them", field="meters")
+    if len(meters) > MAX_METERS:
+        raise InputError(f"a model takes at most {MAX_METERS} meters; choose among them", field="meters")
     if network is None or network.three_phase is None:
         return train_on_labelled(network, meters, settings, labelled, progress)
     if settings.short_circuit_mva:
@@ -78,7 +79,11 @@ def _train_fitted(
     simulated = _visible(_degraded(Examples.simulated(events, line_to_line), random))
     progress(0.6, "Training the SVMs for state and type")
     weights = np.repeat([1.0, _REVIEWED_WEIGHT], [len(simulated), len(reviewed)])
-    detector = Detector.fit(Examples.joined([simulated, *reviewed]), weights)
+    # Behind an ideal source the voltages teach nothing, and the currents must say it all.
+    has_currents = any(meter.line for meter in with_relay_lines(feeder.network, feeder.meters))
+    detector = None
+    if simulated.types.any() or not has_currents:
+        detector = Detector.fit(Examples.joined([_with_faults(simulated), *reviewed]), weights)
     progress(0.9, "Preparing the fit")
     report = replace(
         model.report, simulated_events=len(simulated), features=(*STATE_FEATURES, *TYPE_FEATURES)
@@ -95,7 +100,7 @@ def _degraded(examples: Examples, random: np.random.Generator) -> Examples:
     noisy, adrift = random.random((2, events, 1, 1)) < _DEGRADED_SHARE
     noise = (
         noisy
-        * random.uniform(0, _MOST_NOISE_PU, noisy.shape)
+        * random.uniform(0, _MAX_NOISE_PU, noisy.shape)
         * (random.normal(size=(events, meters, 3, 2)) @ (1, 1j))
     )
     turns = adrift * 10 ** random.uniform(-2, 0, adrift.shape) * random.normal(size=(events, meters, 1))
@@ -106,19 +111,22 @@ def _degraded(examples: Examples, random: np.random.Generator) -> Examples:
 
 def _visible(examples: Examples) -> Examples:
     change = np.nanmax(abs(abs(examples.ratios) - 1), axis=(1, 2))
-    visible = examples[(examples.types == 0) | (change > _LEAST_VISIBLE_PU)]
-    if not visible.types.any():
+    return examples[(examples.types == 0) | (change > _MIN_VISIBLE_PU)]
+
+
+def _with_faults(examples: Examples) -> Examples:
+    if not examples.types.any():
         raise InputError(
             "no fault moves the voltage at these meters; the source may be too stiff", field="meters"
         )
-    return visible
+    return examples
 
 
 def _train_classic(
     model: Model, feeder: Feeder, reviewed: list[Examples], random: np.random.Generator, progress: Progress
 ) -> Model:
-    if len(model.sections) > MOST_CLASSIC_SECTIONS:
-        cause = f"the classic method takes at most {MOST_CLASSIC_SECTIONS} sections, and this feeder has"
+    if len(model.sections) > MAX_CLASSIC_SECTIONS:
+        cause = f"the classic method takes at most {MAX_CLASSIC_SECTIONS} sections, and this feeder has"
         raise InputError(f"{cause} {len(model.sections):,}; use fitted", field="method")
     ohms, count = (RESISTANCE_OHM[0], model.settings.most_resistance_ohm), model.settings.training_events // 2
     faults = int(
@@ -138,7 +146,9 @@ def _train_classic(
         for plan, at in zip(plans, (0, 0.1), strict=True)
     )
     names, compare = tuple(model.meter_names.known), model.settings.compare
-    classic = Classic.fit(names, _visible(general), located, compare=compare, progress=part(progress, 0.2, 1))
+    classic = Classic.fit(
+        names, _with_faults(_visible(general)), located, compare=compare, progress=part(progress, 0.2, 1)
+    )
     report = replace(model.report, simulated_events=count + faults, selections=classic.selections)
     shares = (float(np.mean([stage.selection.accuracy for stage in classic.sections.values()])),)
     return replace(model, classic=classic, rank_shares=shares, report=report)

@@ -1,6 +1,7 @@
-"""Phasor tables: a row for each event and meter, with each phase's voltage before and during the event."""
+"""Phasor tables: a row for each event and meter, with its voltages and currents before and during."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 import numpy as np
 
@@ -12,28 +13,34 @@ from gridgene.formats.options import DEFAULTS, ReadOptions
 from gridgene.formats.source import Source
 from gridgene.phasors import Measurements
 
-_PHASORS = tuple(f"{window}v{phase}" for window in ("pre_", "") for phase in "abc")
+_PHASORS = tuple(f"{window}{symbol}{phase}" for symbol in "vi" for window in ("pre_", "") for phase in "abc")
 COLUMNS = ("event", "bus", *(f"{phasor}_{part}" for phasor in _PHASORS for part in ("mag", "ang")))
+VOLTAGE_COLUMNS = COLUMNS[:14]
+_SYMBOLS = {"v": "vu", "i": "i"}
 _WINDOWS = {"pre_": ("pre", "before", "prefault"), "": ("", "during", "fault")}
-_PARTS = {"mag": ("mag", "magnitude", "pu", "rms", ""), "ang": ("ang", "angle", "deg", "phase")}
+_PARTS = {"mag": ("mag", "magnitude", "pu", "rms", "amps", ""), "ang": ("ang", "angle", "deg", "phase")}
 _ALIASES = {"event": "event id, id, case", "bus": "meter, station, node, bus name"} | {
-    f"{window}v{phase}_{part}": ",".join(
+    f"{window}{quantity}{phase}_{part}": ",".join(
         name
         for when in whens
-        for symbol in "vu"
+        for symbol in symbols
         for word in words
         for name in (f"{when} {symbol}{phase} {word}", f"{symbol}{phase} {word} {when}")
     )
+    for quantity, symbols in _SYMBOLS.items()
     for window, whens in _WINDOWS.items()
     for phase in "abc"
     for part, words in _PARTS.items()
 }
-_VOLTS = {"v": 1, "kv": 1000}
+_MULTIPLES = {"kv": 1000, "ka": 1000}
 _RADIANS = ("rad", "radian", "radians")
 
 
 def read_phasors(source: Source, *, options: ReadOptions = DEFAULTS) -> list[Measurements]:
-    """The events in the order of their first rows. Magnitudes may be in per unit, volts or kilovolts."""
+    """The events in the order of their first rows.
+
+    Voltages may be in per unit, volts or kilovolts. Currents are in amperes, unless the heading ends in (kA).
+    """
     fields = read_fields(source, _ALIASES, required=("event", "bus"), options=options)
     if not len(fields):
         raise fields.table.error("the table has no events")
@@ -49,20 +56,30 @@ def read_phasors(source: Source, *, options: ReadOptions = DEFAULTS) -> list[Mea
             raise fields.error(row, "bus", cause)
     places = {event: list(by_meter.values()) for event, by_meter in rows.items()}
     return [
-        Measurements(tuple(meters[row] for row in at), phasors[at, :3], phasors[at, 3:], name=event)
-        for event, at in places.items()
+        from_columns(tuple(meters[row] for row in at), phasors[at], event) for event, at in places.items()
     ]
 
 
+def from_columns(meters: tuple[str, ...], phasors: np.ndarray, name: str) -> Measurements:
+    """The reverse of `to_columns`."""
+    currents = None if np.isnan(phasors[:, 6:]).all() else phasors[:, 6:].reshape(-1, 2, 3)
+    return Measurements(meters, phasors[:, :3], phasors[:, 3:6], name=name, currents=currents)
+
+
+def to_columns(event: Measurements) -> np.ndarray:
+    """(meters, 12) phasors, in the order of a table's columns."""
+    return np.hstack([event.before, event.during, event.currents_or_nan().reshape(-1, 6)])
+
+
 def _phasors(fields: Fields) -> np.ndarray:
-    """(rows, 6). A table may leave out all four columns of a phase."""
+    """(rows, 12). A table may leave out all four columns of a phase's voltage, and any of the currents'."""
     for phase in "abc":
         columns = [column for column in COLUMNS if f"v{phase}_" in column]
         lacking = [column for column in columns if column not in fields]
         if 0 < len(lacking) < len(columns):
             raise fields.table.lacks(", ".join(lacking))
     if not any(column in fields for column in COLUMNS[2:]):
-        raise fields.table.lacks(", ".join(COLUMNS[2:]))
+        raise fields.table.lacks(", ".join(VOLTAGE_COLUMNS[2:]))
     magnitudes, angles = (
         np.column_stack([fields.numbers(f"{phasor}_{part}") for phasor in _PHASORS])
         for part in ("mag", "ang")
@@ -70,11 +87,15 @@ def _phasors(fields: Fields) -> np.ndarray:
     for place, phasor in enumerate(_PHASORS):
         magnitude, angle = magnitudes[:, place], angles[:, place]
         fields.check(f"{phasor}_mag", ~(magnitude < 0), "a magnitude cannot be negative")
-        fields.check(f"{phasor}_ang", ~np.isnan(angle) | ~(magnitude > 0), "this magnitude has no angle")
-        magnitude *= _VOLTS.get(fields.unit(f"{phasor}_mag"), 1)
+        if f"{phasor}_ang" in VOLTAGE_COLUMNS:
+            fields.check(f"{phasor}_ang", ~np.isnan(angle) | ~(magnitude > 0), "this magnitude has no angle")
+        magnitude *= _MULTIPLES.get(fields.unit(f"{phasor}_mag"), 1)
         if fields.unit(f"{phasor}_ang") not in _RADIANS:
             angle *= np.pi / 180
     _check_degrees(angles, fields)
+    # Without every angle the change of a current is unknown, and only its size during the event is kept.
+    lacks_angle = (np.isnan(angles[:, 6:]) & (magnitudes[:, 6:] > 0)).any(axis=1)
+    magnitudes[lacks_angle, 6:9] = np.nan
     return magnitudes * np.exp(1j * np.nan_to_num(angles))
 
 
@@ -88,12 +109,16 @@ def _check_degrees(angles: np.ndarray, fields: Fields) -> None:
 
 
 def phasor_lines(events: Iterable[Measurements]) -> Iterator[str]:
-    """The table as CSV, a line at a time."""
-    return csv_lines(COLUMNS, (row for event in events for row in _rows(event)))
+    """The table as CSV, a line at a time. It has columns for currents if the first event has any."""
+    events = iter(events)
+    first = list(islice(events, 1))
+    with_currents = any(event.currents is not None for event in first)
+    columns = COLUMNS if with_currents else VOLTAGE_COLUMNS
+    return csv_lines(columns, (row[: len(columns)] for event in chain(first, events) for row in _rows(event)))
 
 
 def _rows(event: Measurements) -> Iterator[tuple[object, ...]]:
-    phasors = np.hstack([event.before, event.during])
+    phasors = to_columns(event)
     values = np.stack([abs(phasors).round(6), np.angle(phasors, deg=True).round(4)], axis=-1)
     for meter, row in zip(event.meters, values.reshape(len(phasors), -1).tolist(), strict=True):
         yield event.name, meter, *row

@@ -27,13 +27,14 @@ class Spread:
     fault_legs: float = 0.2
     earth_resistance_share: float = 0.3  # of two-phase earth faults have resistance of their own to earth
     meter_error: float = 0.005  # of ratio, and of phase in radians; the same before and during
+    ct_error: float = 0.015  # the same, of a current transformer
     noise_pu: tuple[float, float] = (0.0003, 0.0015)  # the standard deviation of each phasor
     drifting_share: float = 0.4  # of events have clocks that drift between the two windows
     drift_degrees: tuple[float, float] = (0.05, 2.0)
 
 
 WIDE = Spread()
-EXACT = Spread(0, 0, 0, 0, 0, 0, (1, 1), 0, (0, 0), (1, 1), 0, 0, 0, 0, (0, 0), 0)
+EXACT = Spread(0, 0, 0, 0, 0, 0, (1, 1), 0, (0, 0), (1, 1), 0, 0, 0, 0, 0, (0, 0), 0)
 _SINGLE_PHASE_EARTH_SHARE = 0.45  # of a self impedance, as on a three-phase line with Z0 = 3.5·Z1
 
 
@@ -88,8 +89,8 @@ def draw_operation(
 
 def measure(
     before: np.ndarray, during: np.ndarray, spread: Spread, random: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """True per-unit phasors, (events, meters, 3), as meters would report them."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """True per-unit phasors, (events, meters, 3), as meters would report them, and each clock's drift."""
     events, meters, _ = shape = before.shape
     error = about_one(random, spread.meter_error, shape) * np.exp(
         1j * (about_one(random, spread.meter_error, shape) - 1)
@@ -100,6 +101,16 @@ def measure(
     # Half of them drift together, as when the frequency is off nominal.
     together = random.random((events, 1)) < 0.5
     turns = np.where(together, random.normal(size=(events, 1)), random.normal(size=(events, meters)))
-    during = during * np.exp(1j * drift[:, None] * turns)[..., None]
+    drifts = np.exp(1j * drift[:, None] * turns)[..., None]
     first, second = noise * random.normal(size=(2, *shape, 2)).view(complex)[..., 0]
-    return before * error + first, during * error + second
+    return before * error + first, during * drifts * error + second, drifts
+
+
+def measure_currents(
+    amps: np.ndarray, drifts: np.ndarray, spread: Spread, random: np.random.Generator
+) -> np.ndarray:
+    """From true phasors, (2 windows, events, meters, 3), to measured ones, (events, meters, 2, 3)."""
+    ratio, angle = about_one(random, spread.ct_error, amps.shape)
+    noise = random.normal(0, spread.ct_error / 5, (*amps.shape, 2)) @ (1, 1j)
+    before, during = amps * ratio * np.exp(1j * (angle - 1)) * (1 + noise)
+    return np.stack([before, during * drifts], axis=2)

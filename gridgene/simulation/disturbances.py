@@ -10,7 +10,7 @@ from gridgene.errors import InputError
 from gridgene.formats.names import Names
 from gridgene.network.circuit import EARTH
 from gridgene.network.model import Network
-from gridgene.network.solver import Operation, Shunts, Solver, circuit_of
+from gridgene.network.solver import Operation, Shunts, Solver, circuit_of, end_shares
 from gridgene.phasors import BALANCED, PHASES, Measurements
 from gridgene.progress import Progress, silent
 from gridgene.readings import Meter
@@ -21,9 +21,11 @@ from gridgene.simulation.deviations import (
     draw_operation,
     log_uniform,
     measure,
+    measure_currents,
     vary_network,
 )
 from gridgene.simulation.faults import FAULTED, GROUNDED, fault_admittance, find_sections
+from gridgene.simulation.probes import ABSENT, Probes
 
 RESISTANCE_OHM = (0.01, 50.0)
 _EVENTS_PER_VARIANT = 25
@@ -87,9 +89,11 @@ class Events:
     before: np.ndarray
     during: np.ndarray
     plan: Plan
+    currents: np.ndarray | None = None  # (events, meters, 2, 3) amperes before and during, if any has a line
 
     def measurements(self, event: int, name: str = "") -> Measurements:
-        return Measurements(self.meters, self.before[event], self.during[event], name=name)
+        currents = None if self.currents is None else self.currents[event]
+        return Measurements(self.meters, self.before[event], self.during[event], name=name, currents=currents)
 
 
 def _on_buses(network: Network, meters: Sequence[Meter | str]) -> tuple[Meter, ...]:
@@ -121,6 +125,7 @@ class Feeder:
         self.nodes = np.where(wanted, by_bus[[network.bus_index[meter.bus] for meter in self.meters]], EARTH)
         if (self.nodes == EARTH).all():
             raise InputError("no meter is on an energised phase; check the switches", field="meters")
+        self.probes = Probes(network, self.meters, self.nodes)
 
     def plan(
         self,
@@ -156,7 +161,7 @@ class Feeder:
         progress: Progress = silent,
     ) -> Events:
         """`generators_on` follows the circuit's generators; without it each event draws its own."""
-        before, during = np.empty((2, len(plan), *self.nodes.shape), complex)
+        readings = np.full((2, len(plan), self.probes.count + 1), np.nan, complex)  # `ABSENT` is the last.
         variants = min(-(-len(plan) // _EVENTS_PER_VARIANT), _MOST_VARIANTS)
         on = None if generators_on is None else np.array(generators_on, bool)
         for variant in range(variants):
@@ -166,14 +171,25 @@ class Feeder:
             operation = draw_operation(self.circuit, len(part), spread, random, on)
             changed = self._change(operation, part, random)
             shunts = self._shunts(part, spread, random)
-            for phasors, state, connected in ((before, operation, None), (during, changed, shunts)):
-                volts = solver.solve(state, connected, self.nodes.ravel()).voltages.reshape(
-                    -1, *self.nodes.shape
-                )
-                phasors[events] = np.where(
-                    self.nodes == EARTH, np.nan, volts / solver.base_voltage[self.nodes]
-                )
-        return Events(tuple(m.name for m in self.meters), *measure(before, during, spread, random), plan)
+            readings[0, events, :-1] = self._read(solver, operation, None)
+            readings[1, events, :-1] = self._read(solver, changed, shunts)
+        volts = readings[..., self.probes.voltage] / self.solver.base_voltage[self.nodes]
+        before, during, drifts = measure(volts[0], volts[1], spread, random)
+        currents = None
+        if (self.probes.current != ABSENT).any():
+            currents = measure_currents(readings[..., self.probes.current], drifts, spread, random)
+        return Events(tuple(meter.name for meter in self.meters), before, during, plan, currents)
+
+    def _read(self, solver: Solver, operation: Operation, shunts: Shunts | None) -> np.ndarray:
+        """(events, probes) in volts and amperes."""
+        matrix = self.probes.matrix(solver)
+        nodes = np.unique(matrix.indices)
+        solution = solver.solve(operation, shunts, nodes)
+        readings = solution.voltages @ matrix[:, nodes].T
+        if shunts:
+            drawn = solution.shunt_currents[:, None] @ end_shares(shunts.position)
+            readings += (drawn @ self.probes.through(shunts.line))[:, 0]
+        return readings
 
     def _change(self, operation: Operation, plan: Plan, random: np.random.Generator) -> Operation:
         legs, events = self.circuit.loads, len(plan)

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import numpy as np
 import polars as pl
 
-from gridgene.formats.comtrade import write_record
+from gridgene.formats.comtrade import Record, write_record
 from gridgene.formats.export import csv_lines, faults_csv, network_csvs, write_history
 from gridgene.formats.phasors import phasor_lines
 from gridgene.network.model import Network
@@ -23,9 +23,12 @@ from gridgene.simulation.disturbances import Cause, Events, Feeder
 from gridgene.simulation.faults import TYPES
 from gridgene.simulation.operation import Simulated
 from gridgene.simulation.recordings import record_event
+from gridgene.simulation.transients import WeakSpot, record_failing_site
 from gridgene.simulation.unbalanced import FeederRun
 
 _READINGS_AT_ONCE = 1_000_000
+FLASHOVERS = 6  # of a failing site, before it fails
+_FAILING_FOR = timedelta(days=14)
 _BETWEEN_EVENTS = timedelta(hours=1)
 
 
@@ -133,13 +136,32 @@ def write_records(
     """A folder for each event, with a record for each meter."""
     for event in range(len(events.plan)):
         progress(event / len(events.plan), "Writing records")
-        place = folder / str(event + 1)
-        place.mkdir(parents=True)
-        for meter, record in record_event(
-            feeder, events, event, start + event * _BETWEEN_EVENTS, rng
-        ).items():
-            for suffix, content in zip(("cfg", "dat"), write_record(record), strict=True):
-                (place / f"{quote(meter, safe='')}.{suffix}").write_bytes(content)
+        records = record_event(feeder, events, event, start + event * _BETWEEN_EVENTS, rng)
+        _write_event(folder / str(event + 1), records)
+
+
+def _write_event(folder: Path, records: dict[str, Record]) -> None:
+    folder.mkdir(parents=True)
+    for meter, record in records.items():
+        for suffix, content in zip(("cfg", "dat"), write_record(record), strict=True):
+            (folder / f"{quote(meter, safe='')}.{suffix}").write_bytes(content)
+
+
+def write_failing_sites(
+    folder: Path, feeder: Feeder, first: int, sites: int, start: datetime, rng: np.random.Generator
+) -> None:
+    """Adds each site's events to `events/`, numbered from `first`, and writes their truth to `sites.csv`."""
+    rows: list[tuple[object, ...]] = []
+    for site in range(1, sites + 1):
+        spot = WeakSpot.drawn(feeder, rng)
+        failure = start + _FAILING_FOR + site * _BETWEEN_EVENTS
+        for time, records in record_failing_site(feeder, spot, failure, FLASHOVERS, rng):
+            event = first + len(rows)
+            _write_event(folder / "events" / str(event), records)
+            place = feeder.sections.names[spot.section], round(spot.position, 4)
+            rows.append((event, site, time, time < failure, TYPES[1 + spot.phase], *place))
+    header = "event", "site", "time", "self_clearing", "fault_type", "section", "position"
+    _write(folder / "sites.csv", csv_lines(header, rows))
 
 
 def write_labels(path: Path, feeder: Feeder, events: Events) -> None:

@@ -26,7 +26,8 @@ _CLEARING_CYCLES = (5, 8)
 _FREQUENCY_SPREAD_HZ = 0.03
 _CLOCK_ERROR_S = 0.001  # either way
 _HARMONICS_PU = {5: 0.012, 7: 0.007}
-_NOISE_PU = 0.001
+NOISE_PU = 0.001
+NOISE_AMPS = 1.0
 
 
 def record_fault(
@@ -63,6 +64,7 @@ def record_event(
     frequency_hz, phase = rng.normal(nominal_hz, _FREQUENCY_SPREAD_HZ), rng.uniform(0, 2 * np.pi)
     stages = np.stack([events.before[event], events.during[event], _after(feeder, events, event)])
     records = {}
+    currents = _current_stages(feeder, events, event)
     for place, meter in enumerate(events.meters):
         (present,) = np.nonzero(feeder.nodes[place] != EARTH)
         if not len(present):
@@ -71,18 +73,50 @@ def record_event(
         turning = np.exp(1j * (2 * np.pi * frequency_hz * true_s + phase))
         phasors = stages[np.searchsorted(changes_s, true_s), place][:, present] * turning[:, None]
         peak_kv = 2**0.5 * feeder.solver.base_voltage[feeder.nodes[place, present]] / 1000
-        records[meter] = Record(
-            station=meter,
-            channels=tuple(AnalogChannel(f"V{PHASES[at]}", "kV", PHASES[at]) for at in present),
-            times_s=times_s,
-            analog=peak_kv * _distorted(phasors, rng),
-            nominal_hz=nominal_hz,
-            start=time - timedelta(seconds=onset_s),
-            trigger=time,
-            device="GridGene simulation",
-            data_format="BINARY",
+        channels = [AnalogChannel(f"V{PHASES[at]}", "kV", PHASES[at]) for at in present]
+        analog = [peak_kv * _distorted(phasors, rng)]
+        if len(carried := np.flatnonzero(np.isfinite(currents[0, place]))):
+            amps = currents[np.searchsorted(changes_s, true_s), place][:, carried] * turning[:, None]
+            channels += [AnalogChannel(f"I{PHASES[at]}", "A", PHASES[at]) for at in carried]
+            analog.append(2**0.5 * amps.real + rng.normal(0, NOISE_AMPS, amps.shape))
+        records[meter] = simulated_record(
+            meter, channels, times_s, np.hstack(analog), nominal_hz, time, onset_s
         )
     return records
+
+
+def simulated_record(
+    meter: str,
+    channels: Sequence[AnalogChannel],
+    times_s: np.ndarray,
+    analog: np.ndarray,
+    nominal_hz: float,
+    time: datetime,
+    onset_s: float,
+) -> Record:
+    """Triggered at `time`, which is `onset_s` after its first sample."""
+    return Record(
+        station=meter,
+        channels=tuple(channels),
+        times_s=times_s,
+        analog=analog,
+        nominal_hz=nominal_hz,
+        start=time - timedelta(seconds=onset_s),
+        trigger=time,
+        device="GridGene simulation",
+        data_format="BINARY",
+    )
+
+
+def _current_stages(feeder: Feeder, events: Events, event: int) -> np.ndarray:
+    """(3, meters, 3) before, during and after. A breaker that carried a fault's current has then opened."""
+    if events.currents is None:
+        return np.full((3, *feeder.nodes.shape), np.nan)
+    before, during = events.currents[event].transpose(1, 0, 2)
+    if events.plan.cause[event] != Cause.FAULT:
+        return np.stack([before, during, during])
+    tripped = (abs(during) > 2 * abs(before)).any(axis=1, keepdims=True)
+    return np.stack([before, during, (_after(feeder, events, event) != 0) * before * ~tripped])
 
 
 def _after(feeder: Feeder, events: Events, event: int) -> np.ndarray:
@@ -94,7 +128,7 @@ def _after(feeder: Feeder, events: Events, event: int) -> np.ndarray:
 
 
 def _distorted(phasors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    wave = phasors.real + rng.normal(0, _NOISE_PU, phasors.shape)
+    wave = phasors.real + rng.normal(0, NOISE_PU, phasors.shape)
     for order, size_pu in _HARMONICS_PU.items():
         wave += size_pu * abs(phasors) * np.cos(order * np.angle(phasors) + rng.uniform(0, 2 * np.pi))
     return wave

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 from playwright.sync_api import expect
 
+from apps.diagnoses.services.intake import submit_files
 from gridgene.formats.source import Source
 from gridgene.simulation import ieee33
+from tests.apps.diagnoses.test_sites import series
 from tests.support.events import METERS, QUICK, records, sources
 
 
@@ -68,5 +70,25 @@ def test_a_curator_trains_diagnoses_corrects_a_record_and_confirms(visit, grid, 
     assert [str(fault.component) for fault in grid.faults.all()] == ["line L15"]
 
     page.get_by_role("link", name="Diagnoses").click()
-    expect(page.get_by_role("row", name="BC fault on line L14")).to_contain_text("Wrong component")
+    expect(page.get_by_role("row", name="BCG fault on line L15 (corrected)")).to_contain_text(
+        "Wrong component"
+    )
+    check_accessibility()
+
+
+def test_a_failing_sites_warning_leads_to_its_fault(
+    diagnosis_model, run_jobs, visit, operator, check_accessibility
+):
+    for _, files in series():
+        submit_files(diagnosis_model.grid, files)
+    run_jobs()
+    page = visit(operator, diagnosis_model.grid.sites.get().warning.get_absolute_url())
+    expect(page.locator("#stretch")).to_contain_text("km from the substation")
+    expect(page.locator("#overlay .scatterlayer .trace")).to_have_count(5)
+    expect(page.locator("#course .scatterlayer .point")).to_have_count(6)
+    check_accessibility()
+
+    page.locator("#stretch .note a").click()
+    expect(page.locator("#figures")).to_contain_text("Current in A, B and C")
+    expect(page.locator("#waveform .cartesianlayer .scatterlayer .trace")).to_have_count(6)
     check_accessibility()

@@ -20,7 +20,7 @@ from apps.core.rest.paging import whole, whole_list
 from apps.diagnoses import downloads
 from apps.diagnoses.models import Diagnosis, Recording
 from apps.diagnoses.serializers import events as serializers
-from apps.diagnoses.services import intake, phasors, queue, recordings, review
+from apps.diagnoses.services import arranging, intake, phasors, queue, recordings, review
 from apps.diagnoses.services.files import sources_of
 from apps.grids.api.bases import GridPartViewSet
 
@@ -36,11 +36,18 @@ class Diagnoses(CaseViewSet):
     )
     serializer_class = serializers.DiagnosisSerializer
     file_actions = ("export",)
-    filterset_fields = CASE_FILTERS | {"finding": ["exact"], "fault_type": ["exact"], "name": ["exact"]}
+    filterset_fields = CASE_FILTERS | {
+        "finding": ["exact"],
+        "fault_type": ["exact"],
+        "name": ["exact"],
+        "site": ["exact"],
+    }
     permissions = CaseViewSet.permissions | {
         "create": Permission.INGEST,
         "review": Permission.OPERATE,
         "repeat": Permission.OPERATE,
+        "join": Permission.OPERATE,
+        "clues": Permission.OPERATE,
         "phasors": Permission.VIEW,
         "export": Permission.VIEW,
     }
@@ -68,6 +75,22 @@ class Diagnoses(CaseViewSet):
     def repeat(self, request: Request, **kwargs: Any) -> Response:
         """Diagnose it anew, with the models now in use."""
         queue.diagnose_again(self.get_object(), actor=self.actor)
+        return self.retrieve(request)
+
+    @extend_schema(request=serializers.JoinSerializer)
+    @action(detail=True, methods=["post"])
+    def join(self, request: Request, **kwargs: Any) -> Response:
+        """Make another event's records this one's."""
+        arranging.join(self.get_object(), actor=self.actor, **self.validated(serializers.JoinSerializer))
+        return self.retrieve(request)
+
+    @extend_schema(request=serializers.CluesSerializer)
+    @action(detail=True, methods=["post"])
+    def clues(self, request: Request, **kwargs: Any) -> Response:
+        """Narrow the place by the devices that operated or did not, and the meters that went dark."""
+        arranging.set_clues(
+            self.get_object(), actor=self.actor, **self.validated(serializers.CluesSerializer)
+        )
         return self.retrieve(request)
 
     @extend_schema(responses=whole_list(serializers.PhasorsSerializer))
@@ -102,13 +125,30 @@ class Recordings(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet
     filterset_fields = ["grid", "diagnosis", "meter"]
     ordering = "-time"
     file_actions = ("files",)
-    permissions = {"partial_update": Permission.OPERATE, "files": Permission.VIEW}
+    permissions = {
+        "partial_update": Permission.OPERATE,
+        "destroy": Permission.OPERATE,
+        "split": Permission.OPERATE,
+        "files": Permission.VIEW,
+    }
 
     @extend_schema(request=serializers.RecordingCorrectionSerializer)
     def partial_update(self, request: Request, **kwargs: Any) -> Response:
         """Correct its meter, its voltage channels or its time. Its event is diagnosed anew."""
         row = self.get_object()
         recordings.correct(row, actor=self.actor, **self.validated(serializers.RecordingCorrectionSerializer))
+        return self.retrieve(request)
+
+    def destroy(self, request: Request, **kwargs: Any) -> Response:
+        """Take back a record that was sent by mistake. Its event is diagnosed anew."""
+        arranging.remove(self.get_object(), actor=self.actor)
+        return Response(status=204)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def split(self, request: Request, **kwargs: Any) -> Response:
+        """Make it an event of its own."""
+        arranging.split(self.get_object(), actor=self.actor)
         return self.retrieve(request)
 
     @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})

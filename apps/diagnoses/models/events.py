@@ -1,11 +1,10 @@
-"""Events with their diagnoses and recordings, and what is remembered of each recorder."""
+"""Events with their diagnoses, and the sites at which they recur."""
 
 from typing import Any
 
 from django.db import models
-from django.urls import reverse
 
-from apps.cases.models import Case
+from apps.cases.models import Case, Verdict
 from apps.core.scoping import Scoped
 from apps.diagnoses.models.training import DiagnosisModel
 from apps.grids.models import NAME_LENGTH, Grid, NetworkModel
@@ -20,6 +19,7 @@ class Finding(models.TextChoices):
     """The engine's verdicts, and what becomes of an event that has none."""
 
     LOCATED = "located", "Fault on this feeder"
+    SELF_CLEARING = "self_clearing", "Self-clearing fault"
     UNLOCATED = "unlocated", "Fault, place unknown"
     MISFIT = "misfit", "Does not fit the model"
     UPSTREAM = "upstream", "Upstream, not on this feeder"
@@ -27,9 +27,11 @@ class Finding(models.TextChoices):
     UNDIAGNOSED = "undiagnosed", "Could not be diagnosed"
     WAITING = "waiting", "Being diagnosed"
     MERGED = "merged", "Merged into another event"
+    REMOVED = "removed", "Its records were removed"
 
 
 FAULTS = (Finding.LOCATED, Finding.UNLOCATED, Finding.MISFIT)
+VOID = (Finding.MERGED, Finding.REMOVED)
 DOUBTFUL = 0.6  # Below this confidence, a headline does not state the section as a fact.
 _SUMMARIES = {
     Finding.LOCATED: "{type} fault on line {section}",
@@ -37,6 +39,33 @@ _SUMMARIES = {
     Finding.MISFIT: "{type} fault that does not fit the model",
     Finding.UPSTREAM: "{type} sag from upstream, not on this feeder",
 }
+
+
+def written_amps(amps: float) -> str:
+    return f"{amps / 1000:.1f} kA" if amps >= 995 else f"{amps:.0f} A"
+
+
+class Site(Scoped):
+    """A place that has flashed over more than once. At its third event it has a warning."""
+
+    belongs_to = "grid"
+
+    grid = models.ForeignKey(Grid, models.CASCADE, related_name="sites")
+    fault_type = models.CharField(max_length=4, choices=FAULT_TYPES)
+    warning = models.OneToOneField(EarlyWarning, models.SET_NULL, null=True, related_name="site")
+    failure = models.ForeignKey("Diagnosis", models.SET_NULL, null=True, related_name="+")
+    is_settled = models.BooleanField(default=False)  # It was repaired or dismissed, and takes no more events.
+    candidates = models.JSONField(default=list)  # as a diagnosis's, pooled over its events
+    distance = models.JSONField(null=True)
+
+    def __str__(self) -> str:
+        return f"{self.fault_type} site"
+
+    @property
+    def flashovers(self) -> models.QuerySet["Diagnosis"]:
+        """Its events in order, without the fault that ended them."""
+        events = self.events.order_by("raised_at")
+        return events.exclude(pk=self.failure_id) if self.failure_id else events
 
 
 class Diagnosis(Case):
@@ -56,10 +85,21 @@ class Diagnosis(Case):
     awaits_model = models.BooleanField(default=False)  # None is trained for the configuration at its time.
     obstacle = models.TextField(blank=True)  # why none could be
 
-    finding = models.CharField(max_length=12, choices=Finding, default=Finding.WAITING, db_index=True)
+    is_arranged = models.BooleanField(default=False)  # Someone chose its records, so they stay in it.
+    emptied_as = models.CharField(max_length=13, default=Finding.MERGED)  # its finding once it has no records
+    clues = models.JSONField(default=dict)  # the names that operated, did not operate and went dark
+
+    finding = models.CharField(max_length=13, choices=Finding, default=Finding.WAITING, db_index=True)
     fault_type = models.CharField(max_length=4, choices=FAULT_TYPES, blank=True)
     candidates = models.JSONField(default=list)  # each a `gridgene.diagnosis.results.Candidate`
     resistance_ohm = models.FloatField(null=True)
+    distance = models.JSONField(null=True)  # a `gridgene.diagnosis.results.Distance`
+    takagi_km = models.FloatField(null=True)
+    fault_amps = models.FloatField(null=True)
+    figures = models.JSONField(null=True)  # a `gridgene.diagnosis.recordings.figures.Figures`, and its meter
+    self_clearing = models.JSONField(null=True)  # a `gridgene.phasors.Flashover`
+    signature = models.JSONField(null=True)  # a `gridgene.diagnosis.recurrence.Signature`
+    site = models.ForeignKey(Site, models.SET_NULL, null=True, related_name="events")
     misfit = models.FloatField(null=True)
     meters = models.JSONField(default=list)  # those used
     notes = models.JSONField(default=list)
@@ -76,8 +116,40 @@ class Diagnosis(Case):
     class Meta:
         verbose_name_plural = "diagnoses"
 
+    def __str__(self) -> str:
+        return self.outcome
+
+    @property
+    def distance_km(self) -> float | None:
+        return self.distance["km"] if self.distance else (self.place or {}).get("distance_km")
+
+    @property
+    def outcome(self) -> str:
+        """What a review found, where that differs from the `summary`."""
+        if self.verdict == Verdict.FALSE and self.actual_fault_type:
+            return f"No fault (diagnosed as {self.summary})"
+        is_corrected = (
+            self.verdict == Verdict.WRONG_COMPONENT or self.actual_component_id != self.component_id
+        )
+        if self.fault_link and (is_corrected or self.actual_fault_type not in ("", self.fault_type)):
+            place = f" on {self.actual_component}" if self.actual_component else ", place unknown"
+            return f"{self.actual_fault_type or 'A'} fault{place} (corrected)"
+        return self.summary
+
     @property
     def summary(self) -> str:
+        """As diagnosed. With currents it is an engineer's shorthand, such as "BG, 3.2 kA, 1.8 km"."""
+        is_brief = self.finding == Finding.SELF_CLEARING
+        if is_brief or (self.finding == Finding.LOCATED and self.fault_amps):
+            parts = (
+                f"{self.fault_type} self-clearing" if is_brief else self.fault_type,
+                self.fault_amps and written_amps(self.fault_amps),
+                self.distance_km is not None and f"{self.distance_km:.1f} km",
+                ((self.confidence or 0) >= DOUBTFUL or self.distance_km is None)
+                and self.section
+                and f"line {self.section}",
+            )
+            return ", ".join(str(part) for part in parts if part)
         words = _SUMMARIES.get(Finding(self.finding), self.get_finding_display())
         if self.confidence is not None and self.confidence < DOUBTFUL:
             words = "{type} fault, possibly on line {section}"
@@ -115,83 +187,3 @@ class Diagnosis(Case):
     @property
     def recloses(self) -> int:
         return sum(stage["reclose"] for stage in self.stages)
-
-
-class Recording(Scoped):
-    """One recorder's COMTRADE record of an event."""
-
-    belongs_to = "grid"
-
-    grid = models.ForeignKey(Grid, models.CASCADE, related_name="recordings")
-    diagnosis = models.ForeignKey(Diagnosis, models.CASCADE, related_name="recordings")
-    digest = models.CharField(max_length=64)
-    name = models.CharField(max_length=NAME_LENGTH)  # of its .cfg or .cff
-    station = models.CharField(max_length=NAME_LENGTH, blank=True)
-    device = models.CharField(max_length=NAME_LENGTH, blank=True)
-    meter = models.CharField(max_length=NAME_LENGTH)  # or its station, if the grid has no such meter
-    time = models.DateTimeField()  # of the event, by the recorder's clock unless someone gave it
-    choice = models.JSONField(null=True)  # a `VoltageChoice`; none goes by the channels' names
-    description = models.JSONField()  # a `gridgene.diagnosis.recordings.Description`
-    windows = models.JSONField(null=True)  # those that the diagnosis measured
-    left_out = models.TextField(blank=True)  # why the diagnosis does not use it
-    created_at = models.DateTimeField(auto_now_add=True)
-
-    class Meta:
-        indexes = [models.Index(fields=["grid", "time"])]
-        constraints = [models.UniqueConstraint(fields=["grid", "digest"], name="recording_unique")]
-
-    def __str__(self) -> str:
-        return self.name
-
-    def get_absolute_url(self) -> str:
-        return f"{reverse('diagnoses:diagnosis', args=[self.diagnosis_id])}?recording={self.pk}#waveforms"
-
-    @property
-    def fault_type(self) -> FaultType | None:
-        """By this record alone."""
-        return self.description["fault_type"] and FaultType(self.description["fault_type"])
-
-    @property
-    def shows_fault(self) -> bool:
-        return self.fault_type not in (None, FaultType.NONE)
-
-
-class RecordFiles(models.Model):
-    """A recording's files as they were sent. A .cff has no `data`."""
-
-    recording = models.OneToOneField(Recording, models.CASCADE, primary_key=True, related_name="+")
-    config = models.BinaryField()
-    data = models.BinaryField(null=True)
-
-    def __str__(self) -> str:
-        return str(self.recording_id)
-
-
-class Station(models.Model):
-    """The meter of a recorder whose station name is not a meter's."""
-
-    grid = models.ForeignKey(Grid, models.CASCADE, related_name="stations")
-    name = models.CharField(max_length=NAME_LENGTH, blank=True)
-    device = models.CharField(max_length=NAME_LENGTH, blank=True)
-    meter = models.CharField(max_length=NAME_LENGTH)
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["grid", "name", "device"], name="station_unique")]
-
-    def __str__(self) -> str:
-        return self.name
-
-
-class Channels(models.Model):
-    """The voltage channels that someone chose for a meter's records."""
-
-    grid = models.ForeignKey(Grid, models.CASCADE, related_name="channel_choices")
-    meter = models.CharField(max_length=NAME_LENGTH)
-    choice = models.JSONField()
-
-    class Meta:
-        verbose_name_plural = "channels"
-        constraints = [models.UniqueConstraint(fields=["grid", "meter"], name="channels_unique")]
-
-    def __str__(self) -> str:
-        return f"voltage channels of meter {self.meter}"

@@ -8,7 +8,7 @@ from apps.grids.models import Grid, NetworkModel
 from apps.jobs.models import Job
 
 METHODS = [("fitted", "Fitted"), ("classic", "Classic")]
-MOST_PLACED = 30  # The engine's own limit, whose module is slow to import.
+MAX_PLACED = 30  # The engine's own limit, whose module is slow to import.
 
 
 class DiagnosisModel(Scoped):
@@ -93,7 +93,7 @@ class LabelledFile(models.Model):
 
 
 class Placement(Scoped):
-    """The best buses for one meter, for two, and so on up to `count`."""
+    """The best buses for one more meter, for two, and so on up to `count`."""
 
     belongs_to = "grid"
 
@@ -101,6 +101,8 @@ class Placement(Scoped):
     network = models.ForeignKey(NetworkModel, models.RESTRICT, related_name="+")
     count = models.PositiveIntegerField()
     sites = models.JSONField(default=list)  # the buses to choose among; empty for any
+    installed = models.JSONField(default=list)  # the names of the meters that stay
+    baseline = models.JSONField(null=True)  # the step with those alone
     job = models.OneToOneField(Job, models.RESTRICT, related_name="+")
     steps = models.JSONField(default=list)  # those of a `gridgene.diagnosis.placement.Placement`
     created_at = models.DateTimeField(auto_now_add=True)

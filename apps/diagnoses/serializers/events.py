@@ -10,9 +10,10 @@ from apps.diagnoses.models import Diagnosis, Recording
 from apps.diagnoses.models.events import FAULT_TYPES
 from apps.grids.models import NAME_LENGTH, Grid
 from gridgene.diagnosis.channels import TERMINALS, VoltageChoice
-from gridgene.diagnosis.settings import MOST_METERS
+from gridgene.diagnosis.settings import MAX_METERS
 from gridgene.formats.phasors import COLUMNS
 
+MAX_CLUES = 5000
 LARGEST_VALUE = 1e7  # Above any voltage in volts.
 
 
@@ -48,15 +49,75 @@ class SectionCandidateSerializer(serializers.Serializer[Any]):
     probability = _number()
     position = _number("From 0 at the line's first bus to 1 at its second.")
     place = PlaceSerializer(allow_null=True)
+    length_km = _number()
+
+
+class DistanceSerializer(serializers.Serializer[Any]):
+    """Along the lines from the substation."""
+
+    km = serializers.FloatField(help_text="The median.")
+    low_km = serializers.FloatField(help_text="With `high_km`, the band that holds it with 95% confidence.")
+    high_km = serializers.FloatField()
+
+
+class FiguresSerializer(serializers.Serializer[Any]):
+    """What a record shows of its first fault. What it does not show is null."""
+
+    meter = serializers.CharField(required=False)
+    duration_s = serializers.FloatField()
+    duration_cycles = serializers.FloatField()
+    cleared = serializers.BooleanField(help_text="Otherwise the fault outlasted the record.")
+    momentary = serializers.BooleanField(help_text="It went out within two cycles, or a reclose held.")
+    fault_amps = serializers.ListField(
+        child=serializers.FloatField(allow_null=True), help_text="RMS, by phase."
+    )
+    peak_amps = _number()
+    retained_pu = _number("The lowest phase's voltage, as a share of that before.")
+    sag_depth_pu = _number()
+    trip_s = _number("From the fault's start to the trip command.")
+    breaker_s = _number("From the trip command to the fault's end.")
+    recloses = serializers.IntegerField()
+    i2t = _number("In A²s, over all the record's faults.")
+
+
+class FlashoverSerializer(serializers.Serializer[Any]):
+    fault_type = serializers.ChoiceField(FAULT_TYPES)
+    duration_s = serializers.FloatField()
+    peak_amps = _number()
+    point_on_wave_degrees = _number("90 and 270 are the voltage's crests.")
+    arc_volts = _number()
+    reactance_ohm = _number("From the substation.")
+
+
+class StatusChangeSerializer(serializers.Serializer[Any]):
+    channel = serializers.CharField()
+    time_s = serializers.FloatField()
+    state = serializers.BooleanField()
+
+
+def _names(help_text: str) -> serializers.ListField:
+    name = serializers.CharField(max_length=NAME_LENGTH)
+    return serializers.ListField(child=name, required=False, max_length=MAX_CLUES, help_text=help_text)
+
+
+class CluesSerializer(serializers.Serializer[Any]):
+    operated = _names("Fuses that blew and devices that tripped, or their lines.")
+    not_operated = _names("Those found intact.")
+    dark = _names("Meters, or buses, that lost their supply.")
+
+
+class JoinSerializer(serializers.Serializer[Any]):
+    other = ScopedRelatedField(queryset=Diagnosis.objects.all(), help_text="Its records become this event's.")
 
 
 class StageSerializer(serializers.Serializer[Any]):
     start_s = serializers.FloatField(help_text="From the record's first sample.")
     end_s = serializers.FloatField()
-    condition = serializers.CharField(help_text="normal, fault, sag, open pole, dead or unrecorded")
+    condition = serializers.CharField(help_text="normal, fault, sag, open pole, open, dead or unrecorded")
     fault_type = serializers.ChoiceField(FAULT_TYPES)
     reclose = serializers.BooleanField(help_text="A breaker began it by closing again.")
     neutral_shift = serializers.BooleanField()
+    self_clearing = serializers.BooleanField(default=False)
 
 
 class DiagnosisSerializer(CaseSerializer):
@@ -66,13 +127,28 @@ class DiagnosisSerializer(CaseSerializer):
         read_only=True, help_text="A worker has yet to diagnose or revise it."
     )
     fault_type = _fault_type("ABC is with or without earth.")
-    section = serializers.CharField(read_only=True, allow_null=True, help_text="Only of a `located` fault.")
+    section = serializers.CharField(
+        read_only=True, allow_null=True, help_text="Of a `located` or a self-clearing fault."
+    )
     position = _number("From 0 at the line's first bus to 1 at its second.")
     confidence = _number("That it is this section.")
     place = PlaceSerializer(read_only=True, allow_null=True)
     candidates = SectionCandidateSerializer(
         many=True, read_only=True, help_text="The sections that hold the fault with 95% confidence, in order."
     )
+    distance_km = _number("From the substation. With one relay, go by this and not by `section`.")
+    distance = DistanceSerializer(read_only=True, allow_null=True)
+    takagi_km = _number("By Takagi's formula, at the relay.")
+    fault_amps = _number("The largest phase current: RMS, or the peak of a self-clearing fault.")
+    figures = FiguresSerializer(read_only=True, allow_null=True, help_text="Of the record with most current.")
+    self_clearing = FlashoverSerializer(read_only=True, allow_null=True)
+    site = serializers.UUIDField(
+        source="site_id",
+        read_only=True,
+        allow_null=True,
+        help_text="Shared by the events of one failing site.",
+    )
+    clues = CluesSerializer(read_only=True)
     misfit = _number("χ² per measurement: near 1 when the model explains the event.")
     meters = _texts(help_text="Those used.")
     notes = _texts()
@@ -86,7 +162,8 @@ class DiagnosisSerializer(CaseSerializer):
             *CASE_FIELDS, "name", "summary", "finding", "needs_attention", "is_pending", "fault_type",
             "section", "position", "confidence", "place", "candidates", "resistance_ohm", "misfit", "meters",
             "notes", "stages", "recloses", "model", "network", "diagnosed_at", "actual_fault_type", "fault",
-            "warnings",
+            "warnings", "distance_km", "distance", "takagi_km", "fault_amps", "figures", "self_clearing",
+            "site", "clues",
         ]  # fmt: skip
 
     def to_representation(self, case: Any) -> dict[str, Any]:
@@ -104,9 +181,10 @@ class ReviewSerializer(RemarkSerializer):
 
 
 class PhasorsSerializer(serializers.Serializer[Any]):
-    """A meter's phase-to-earth voltages before (`pre_`) and during the event.
+    """A meter's phase-to-earth voltages, and any currents, before (`pre_`) and during the event.
 
     Magnitudes are in per unit, volts or kilovolts, and angles in degrees. Leave out a phase that it lacks.
+    Currents are in amperes, into the meter's line. A fault current from SCADA is a magnitude alone.
     """
 
     meter = serializers.CharField(max_length=NAME_LENGTH)
@@ -124,7 +202,7 @@ class NewEventSerializer(serializers.Serializer[Any]):
     grid = ScopedRelatedField(queryset=Grid.objects.all())
     name = serializers.CharField(max_length=NAME_LENGTH, required=False, allow_blank=True)
     time = serializers.DateTimeField(required=False, help_text="Left out, now.")
-    phasors = serializers.ListField(child=PhasorsSerializer(), min_length=1, max_length=10 * MOST_METERS)
+    phasors = serializers.ListField(child=PhasorsSerializer(), min_length=1, max_length=10 * MAX_METERS)
 
 
 class EventFilesSerializer(serializers.Serializer[Any]):
@@ -133,6 +211,9 @@ class EventFilesSerializer(serializers.Serializer[Any]):
         max_length=NAME_LENGTH, required=False, help_text="Of every record. Left out, by its station name."
     )
     time = serializers.DateTimeField(required=False, help_text="Of the event. Left out, as the files say.")
+    diagnosis = ScopedRelatedField(
+        queryset=Diagnosis.objects.all(), required=False, help_text="The event to add the records to."
+    )
 
 
 class ReceiptSerializer(serializers.Serializer[Any]):
@@ -152,6 +233,12 @@ class VoltageChoiceSerializer(serializers.Serializer[Any]):
         required=False,
         max_length=4,
         help_text="What each channel measures. Left out, A, B and C.",
+    )
+    currents = serializers.ListField(
+        child=serializers.CharField(allow_blank=True),
+        required=False,
+        max_length=3,
+        help_text="The channels of A, B and C; blank for one not measured. Left out, by their names.",
     )
 
     def validate(self, values: dict[str, list[str]]) -> VoltageChoice:
@@ -175,6 +262,12 @@ class RecordingSerializer(ScopedSerializer):
     voltage_channels = _texts(source="description.voltage_channels")
     fault_type = _fault_type("By this record alone. Null if it has no voltage to judge.")
     stages = StageSerializer(source="description.stages", many=True, read_only=True)
+    current_channels = _texts(source="description.current_channels", default=list)
+    figures = FiguresSerializer(source="description.figures", read_only=True, allow_null=True)
+    self_clearing = FlashoverSerializer(source="description.self_clearing", read_only=True, allow_null=True)
+    status_changes = StatusChangeSerializer(
+        source="description.status_changes", many=True, read_only=True, default=list
+    )
     notes = _texts(source="description.notes")
     windows = WindowsSerializer(read_only=True, allow_null=True)
 
@@ -183,6 +276,7 @@ class RecordingSerializer(ScopedSerializer):
         fields = read_only_fields = [
             "id", "grid", "diagnosis", "name", "station", "device", "meter", "time", "channels", "choice",
             "voltage_channels", "fault_type", "stages", "notes", "windows", "left_out", "created_at",
+            "current_channels", "figures", "self_clearing", "status_changes",
         ]  # fmt: skip
 
 

@@ -6,9 +6,9 @@ from rest_framework import serializers
 
 from apps.core.rest.bases import ScopedSerializer
 from apps.diagnoses.models import DiagnosisModel, LabelledSet, Placement
-from apps.diagnoses.models.training import METHODS, MOST_PLACED
+from apps.diagnoses.models.training import MAX_PLACED, METHODS
 from apps.grids.models import NAME_LENGTH
-from gridgene.diagnosis.settings import MOST_METERS
+from gridgene.diagnosis.settings import MAX_METERS
 from gridgene.formats import limits
 
 
@@ -32,6 +32,7 @@ class DiagnosisScoresSerializer(serializers.Serializer[Any]):
     within_one = _share("It was that one or a neighbour.")
     covered = _share("It was among the candidates.")
     mean_candidates = serializers.FloatField(allow_null=True)
+    patrol_m = serializers.FloatField(allow_null=True, help_text="The mean length of the candidates.")
 
 
 class ConfusionSerializer(serializers.Serializer[Any]):
@@ -94,7 +95,7 @@ class DiagnosisSettingsSerializer(serializers.Serializer[Any]):
 
 
 class DiagnosisTrainingSerializer(DiagnosisSettingsSerializer):
-    meters = _names(required=False, max_length=MOST_METERS, help_text="Those that record. Left out, all.")
+    meters = _names(required=False, max_length=MAX_METERS, help_text="Those that record. Left out, all.")
 
 
 class DiagnosisModelSerializer(ScopedSerializer):
@@ -132,17 +133,33 @@ class LabelledFilesSerializer(serializers.Serializer[Any]):
 
 
 class PlacementStepSerializer(serializers.Serializer[Any]):
-    meters = _names(help_text="Their buses.")
+    meters = _names(help_text="The buses of those to add.")
+    gain_m = serializers.FloatField(
+        allow_null=True, help_text="Less line to patrol than with those installed."
+    )
     scores = DiagnosisScoresSerializer()
     indistinguishable = serializers.ListField(child=_names())
 
 
 class PlacementSerializer(ScopedSerializer):
-    count = serializers.IntegerField(min_value=1, max_value=MOST_PLACED)
+    count = serializers.IntegerField(min_value=1, max_value=MAX_PLACED)
     sites = _names(required=False, max_length=limits.BUSES, help_text="Buses to choose among. Left out, any.")
     steps = PlacementStepSerializer(many=True, read_only=True, help_text="Empty until its job has finished.")
+    installed = _names(read_only=True, help_text="The meters that stay.")
+    baseline = PlacementStepSerializer(read_only=True, allow_null=True, help_text="With those alone.")
 
     class Meta:
         model = Placement
-        fields = ["id", "grid", "network", "count", "sites", "job", "steps", "created_at"]
+        fields = [
+            "id",
+            "grid",
+            "network",
+            "count",
+            "sites",
+            "job",
+            "installed",
+            "baseline",
+            "steps",
+            "created_at",
+        ]
         read_only_fields = ["grid", "network", "job"]

@@ -10,14 +10,17 @@ from django.utils import timezone
 from apps.cases.models import State
 from apps.cases.services import life, record
 from apps.diagnoses.models import Diagnosis, Finding, Recording
+from apps.diagnoses.models.events import VOID
 from apps.diagnoses.serializers.events import DiagnosisSerializer
-from apps.diagnoses.services import judging, queue, verdicts
+from apps.diagnoses.services import judging, queue, sites, verdicts
 from apps.diagnoses.services.judging import Judgement
+from apps.diagnoses.services.recordings import read_samples
 from apps.diagnoses.services.versions import InUse
 from apps.grids.services.equipment import component_rows, equipment
 from apps.grids.services.grids import lock
 from apps.jobs.runner import Run
 from gridgene import archive
+from gridgene.diagnosis.recordings.grouping import event_time
 from gridgene.network.model import Component, Kind
 
 BATCH = 25  # The newest go first, so a live event waits for no more of an upload than this.
@@ -30,7 +33,10 @@ def diagnose_pending(run: Run) -> None:
     pending = Diagnosis.objects.filter(grid=run.grid, pending__isnull=False)
     for event in pending.order_by("-created_at")[:BATCH]:
         recordings = list(event.recordings.order_by("time", "meter"))
-        event.raised_at = recordings[0].time if recordings else event.raised_at
+        if unread := [row for row in recordings if row.is_unread]:
+            read_samples(unread[0])  # That leaves the event pending, for the next run.
+            continue
+        event.raised_at = event_time([row.time for row in recordings]) if recordings else event.raised_at
         _store(event, recordings, _judged(event, recordings, in_use), in_use)
     if pending.exists():
         run.again_at = timezone.now()
@@ -38,7 +44,10 @@ def diagnose_pending(run: Run) -> None:
 
 def _judged(event: Diagnosis, recordings: Sequence[Recording], in_use: InUse) -> Judgement:
     if not (recordings or event.digest):
-        return Judgement(Finding.MERGED, notes=["Its records turned out to be of another event."])
+        is_merged = event.emptied_as == Finding.MERGED
+        return Judgement(
+            Finding(event.emptied_as), notes=["Its records turned out to be of another event."] * is_merged
+        )
     try:
         return judging.judge(event, recordings, in_use)
     except Error:
@@ -60,9 +69,9 @@ def _store(seen: Diagnosis, recordings: Sequence[Recording], judgement: Judgemen
         return
     Recording.objects.bulk_update(recordings, ["windows", "left_out"])
     event.pending = None
-    if recordings:
+    if not event.digest:
         event.measurements = archive.pack(judgement.measurements) if judgement.measurements else None
-    if event.verdict and event.diagnosed_at and judgement.finding != Finding.MERGED:
+    if event.verdict and event.diagnosed_at and judgement.finding not in VOID:
         event.awaits_model = False
         event.save()
         record.note(event, "revised", "Its measurements changed after the verdict. The diagnosis stands.")
@@ -70,7 +79,10 @@ def _store(seen: Diagnosis, recordings: Sequence[Recording], judgement: Judgemen
     before, needed_attention = DiagnosisSerializer(event).data, event.needs_attention
     event.raised_at = seen.raised_at
     _take(event, recordings, judgement)
+    event.headline = event.summary
     event.save()
+    if event.signature or event.site_id:
+        sites.regroup(grid, event)
     if event.awaits_model and not event.obstacle:
         queue.wake(grid, "retrain_diagnosis")
     if event.finding != Finding.WAITING:
@@ -90,6 +102,12 @@ def _take(event: Diagnosis, recordings: Sequence[Recording], judgement: Judgemen
     event.finding, event.fault_type, event.model = judgement.finding, judgement.fault_type, judgement.model
     event.candidates = archive.to_plain(result.candidates) if result else []
     event.resistance_ohm, event.misfit = (result.resistance_ohm, result.misfit) if result else (None, None)
+    event.distance = archive.to_plain(result and result.distance)
+    event.takagi_km = result.takagi_km if result else None
+    event.self_clearing = archive.to_plain(result and result.flashover)
+    event.signature = archive.to_plain(judgement.signature)
+    event.figures = judging.figures_of(recordings)
+    event.fault_amps = result.fault_amps if result else None
     event.meters = list(result.meters) if result else []
     event.stages = [stage | {"meter": shown.meter} for stage in shown.description["stages"]] if shown else []
     event.network_id = equipment(event.grid).network_id_at(event.raised_at)
@@ -109,7 +127,8 @@ def _tell(event: Diagnosis, before: dict[str, Any], needed_attention: bool) -> N
         return
     has_changed = any(before[name] != after[name] for name in ("finding", "fault_type", "section"))
     basis = f" from {len(event.meters)} meter{'s' * (len(event.meters) > 1)}" if event.meters else ""
-    record.note(event, "revised", f"{'Revised' if has_changed else 'Upheld'}{basis}: {event.summary}")
+    is_same = not has_changed and before["summary"] == after["summary"]
+    record.note(event, "revised", f"{'Upheld' if is_same else 'Revised'}{basis}: {event.summary}")
     has_moved = event.section and before["section"] != event.section
     if event.needs_attention and event.state in (State.ACKNOWLEDGED, State.CLOSED):
         if has_moved or not needed_attention:

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from django.core.files import File
+from django.db.models.functions import Length
 
 from apps.diagnoses.models import RecordFiles, Recording
 from apps.grids.models import NAME_LENGTH, Grid
@@ -17,6 +18,7 @@ from gridgene.formats import comtrade, limits
 from gridgene.formats.names import Names
 from gridgene.formats.source import Source, check_size, checked_zip, open_zip
 
+READ_AT_ONCE_BYTES = 8 * limits.MEGABYTE  # The samples of a larger record are left to the workers.
 UPLOAD_BYTES = 200 * limits.MEGABYTE  # once unzipped
 
 
@@ -69,6 +71,11 @@ def read_record(recording: Recording) -> comtrade.Record:
     return comtrade.RecordFiles(*stored_files(recording)).read()
 
 
+def is_large(recording: Recording) -> bool:
+    sizes = RecordFiles.objects.values_list(Length("config"), Length("data")).get(pk=recording.pk)
+    return sum(size or 0 for size in sizes) > READ_AT_ONCE_BYTES
+
+
 def choice_of(recording: Recording) -> VoltageChoice | None:
     return recording.choice and archive.from_plain(recording.choice, VoltageChoice)
 
@@ -109,4 +116,4 @@ class Recorders:
     def choice_for(self, meter: str, record: comtrade.Record) -> VoltageChoice | None:
         """The saved choice, unless the record lacks its channels."""
         choice = self.choices.get(meter)
-        return choice if choice and set(choice.channels) <= set(channel_labels(record)) else None
+        return choice if choice and choice.labels <= set(channel_labels(record)) else None

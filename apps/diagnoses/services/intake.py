@@ -35,22 +35,32 @@ class Receipt:
 
 
 def submit_files(
-    grid: Grid, sources: Sequence[Source], *, meter: str = "", time: datetime | None = None
+    grid: Grid,
+    sources: Sequence[Source],
+    *,
+    meter: str = "",
+    time: datetime | None = None,
+    diagnosis: Diagnosis | None = None,
 ) -> Receipt:
     """COMTRADE records or phasor tables, zipped or not, all or nothing. Sending them again is harmless.
 
-    `meter` is that of every record, and `time` that of every event, whatever the files say.
+    `meter` is that of every record, and `time` that of the one event, whatever the files say. Records
+    sent with a `diagnosis` are added to that event.
     """
     time = time and happened(time, "time")
     files = unpacked(sources)
     if not holds_records(files):
-        events = [event for source in files for event in phasors.read_table(grid, source, time)]
+        events = [event for source in files for event in phasors.read_table(grid, source)]
         if not events:
             raise InputError("there is neither a COMTRADE record nor a phasor table here", field="files")
-        return Receipt(*phasors.add_events(grid, events))
+        if diagnosis:
+            raise InputError("only COMTRADE records can be added to an event", field="files")
+        if time:
+            recordings.check_one_event(len(events))
+        return Receipt(*phasors.add_events(grid, [(event, time or own) for event, own in events]))
     if table := next((source for source in sources if source.suffix in _TABLES), None):
         raise InputError("send tables and COMTRADE records apart", file=table.name)
-    rows, new = recordings.add_recordings(grid, recordings.read_incoming(grid, files, meter, time))
+    rows, new = recordings.add_recordings(grid, recordings.read_incoming(grid, files, meter, time), diagnosis)
     return Receipt(list(dict.fromkeys(row.diagnosis for row in rows)), new, rows)
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from apps.diagnoses.models import Diagnosis, DiagnosisModel, Finding, Recording
+from apps.diagnoses.models.events import FAULTS
+from apps.diagnoses.services.arranging import clues_of
 from apps.diagnoses.services.files import choice_of, read_record
 from apps.diagnoses.services.phasors import measurements_of
 from apps.diagnoses.services.versions import InUse, load_model
@@ -12,6 +14,7 @@ from gridgene import archive
 from gridgene.diagnosis import results
 from gridgene.diagnosis.model import diagnose
 from gridgene.diagnosis.recordings.measuring import measure_event
+from gridgene.diagnosis.recurrence import Signature, loop_reactance
 from gridgene.errors import InputError
 from gridgene.formats.names import quoted
 from gridgene.phasors import FaultType, Measurements
@@ -23,11 +26,13 @@ NO_MODEL = "the grid has no diagnosis model; upload its OpenDSS model or labelle
 class Judgement:
     finding: Finding = Finding.WAITING
     fault_type: str = ""
-    result: results.Diagnosis | None = None  # only from the model for the event's time
+    result: results.Diagnosis | None = None  # It has a place only from the model for the event's time.
     model: DiagnosisModel | None = None
     measurements: Measurements | None = None
+    signature: Signature | None = None
     awaits_model: bool = False
     obstacle: str = ""
+    is_of_other_meters: bool = False  # The model, learnt from labelled events, has none of its meters.
     notes: list[str] = field(default_factory=list)
 
 
@@ -38,15 +43,35 @@ def judge(event: Diagnosis, recordings: Sequence[Recording], in_use: InUse) -> J
         measurements = judgement.measurements = _measure(recordings) if recordings else measurements_of(event)
         assert measurements
         if judgement.model:
-            _by_model(judgement, diagnose(load_model(judgement.model.pk), measurements))
+            model = load_model(judgement.model.pk)
+            judgement.is_of_other_meters = not (
+                model.locator or any(map(model.meter_names.find, measurements.meters))
+            )
+            clues = clues_of(in_use.grid, event.clues)
+            _by_model(judgement, diagnose(model, measurements, clues))
         else:
             _without_model(judgement, measurements, event, in_use)
     except InputError as error:
         judgement.finding = Finding.UNDIAGNOSED
         judgement.notes.append(sentence(error.cause))
+    flashover = judgement.measurements and judgement.measurements.flashover
+    if flashover and not judgement.result:  # That needs no model.
+        _by_model(judgement, results.self_clearing(flashover))
     if judgement.finding in (Finding.WAITING, Finding.UNDIAGNOSED, Finding.NO_FAULT):
         _by_recordings(judgement, recordings)
+    judgement.signature = _signature(judgement)
     return judgement
+
+
+def _signature(judgement: Judgement) -> Signature | None:
+    """A lasting fault that no fit has placed is known by the reactance that its relay saw."""
+    if judgement.result and (signature := Signature.of(judgement.result)):
+        return signature
+    if judgement.finding not in FAULTS or not judgement.measurements:
+        return None
+    fault_type = FaultType(judgement.fault_type)
+    reactance = loop_reactance(judgement.measurements, fault_type)
+    return Signature(fault_type, reactance) if reactance and reactance > 0 else None
 
 
 def sentence(cause: str) -> str:
@@ -59,9 +84,19 @@ def fullest(recordings: Sequence[Recording]) -> Recording | None:
     def fullness(row: Recording) -> tuple[int, int]:
         stages: list[dict[str, Any]] = row.description["stages"]
         faults = sum(stage["reclose"] + (stage["condition"] == "fault") for stage in stages)
-        return faults, sum(stage["condition"] in ("open pole", "dead") for stage in stages)
+        return faults, sum(stage["condition"] in ("open pole", "open", "dead") for stage in stages)
 
     return max(recordings, key=fullness, default=None)
+
+
+def figures_of(recordings: Sequence[Recording]) -> dict[str, Any] | None:
+    """Those of the record with the most current or, if none has any, the deepest sag. They name its meter."""
+    shown = [
+        row.description["figures"] | {"meter": row.meter}
+        for row in recordings
+        if row.description.get("figures")
+    ]
+    return max(shown, key=lambda one: (one["peak_amps"] or 0, one["sag_depth_pu"] or 0), default=None)
 
 
 def _measure(recordings: Sequence[Recording]) -> Measurements:
@@ -113,6 +148,10 @@ def _by_recordings(judgement: Judgement, recordings: Sequence[Recording]) -> Non
     if shown := fullest([row for row in recordings if row.shows_fault]):
         judgement.notes.append(f"The type comes from the record of meter {quoted(shown.meter)} alone.")
         judgement.finding, judgement.fault_type = Finding.UNLOCATED, shown.fault_type or ""
-    elif judgement.obstacle and recordings and all(row.fault_type for row in recordings):
+    elif (
+        (judgement.obstacle or judgement.is_of_other_meters)
+        and recordings
+        and all(row.fault_type for row in recordings)
+    ):
         judgement.finding, judgement.fault_type = Finding.NO_FAULT, FaultType.NONE
         judgement.notes = ["With no model, each record was judged by itself, which can miss a faint fault."]

@@ -19,8 +19,7 @@ from apps.jobs.runner import Run
 from apps.tenants.services.audit import audit
 from gridgene import archive
 from gridgene.diagnosis.examples import Labelled
-from gridgene.diagnosis.inputs import label_events
-from gridgene.diagnosis.recordings.measuring import measure_event
+from gridgene.diagnosis.inputs import label_events, measure_or_note
 from gridgene.errors import InputError
 from gridgene.formats import comtrade
 from gridgene.formats.names import Names, quoted
@@ -30,7 +29,7 @@ from gridgene.network.model import Kind, Network
 from gridgene.phasors import FaultType, Measurements
 from gridgene.progress import Progress
 
-MOST_NOTES = 20
+MAX_NOTES = 20
 
 
 @dataclass(frozen=True)
@@ -75,12 +74,13 @@ def read_set(run: Run) -> None:
     if len({event.name for event in events}) < len(events):
         raise InputError("two tables have an event of the same name; upload each with its own labels")
     labelled = label_events(events, labels)
-    _check(run.grid, labelled, labels, notes)
     if unlisted := len(events) - len(labelled):
         notes.insert(0, f"Events that the labels do not list are left out: {unlisted:,}.")
+    labelled = [one for one in labelled if one.measurements.meters and not one.measurements.flashover]
+    _check(run.grid, labelled, labels, notes)
     with run.finishing():
         row.events, row.faults = len(labelled), sum(one.fault_type is not FaultType.NONE for one in labelled)
-        row.data, row.notes = archive.pack(Stored(tuple(labelled))), notes[:MOST_NOTES]
+        row.data, row.notes = archive.pack(Stored(tuple(labelled))), notes[:MAX_NOTES]
         row.save()
         row.files.all().delete()
         run.result = {
@@ -109,18 +109,14 @@ def _measure(
         choices = {
             meter: choice for meter in records if (choice := recorders.choice_for(meter, records[meter]))
         }
-        measured = measure_event(records, choices, name)
-        notes += [
-            f"Event {name}: meter {meter} is left out: {why}." for meter, why in measured.left_out.items()
-        ]
-        events.append(measured.measurements)
+        events.append(measure_or_note(records, choices, name, notes.append))
     return events
 
 
 def _check(grid: Grid, labelled: Sequence[Labelled], labels: Source, notes: list[str]) -> None:
     """Training would pass over an unknown section or meter without a word."""
     if not labelled:
-        raise InputError("the table labels no event", file=labels.name)
+        raise InputError("the table labels no event that can be measured", file=labels.name)
     equipped = equipment(grid)
     if network := equipped.every_part:
         lines = Names((branch.name for branch in network.branches), "line")
@@ -137,7 +133,12 @@ def _check(grid: Grid, labelled: Sequence[Labelled], labels: Source, notes: list
 
 
 def reviewed(grid: Grid) -> QuerySet[Diagnosis]:
-    return queue.of_grid(grid).exclude(actual_fault_type="").exclude(measurements=None)
+    return (
+        queue.of_grid(grid)
+        .exclude(actual_fault_type="")
+        .exclude(measurements=None)
+        .filter(self_clearing__isnull=True)
+    )
 
 
 def training_events(grid: Grid, network: Network | None) -> list[Labelled]:

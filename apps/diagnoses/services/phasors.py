@@ -22,23 +22,28 @@ from gridgene.errors import InputError
 from gridgene.formats.export import csv_lines
 from gridgene.formats.fields import read_fields
 from gridgene.formats.options import ReadOptions
-from gridgene.formats.phasors import COLUMNS, phasor_lines, read_phasors
+from gridgene.formats.phasors import (
+    COLUMNS,
+    VOLTAGE_COLUMNS,
+    from_columns,
+    phasor_lines,
+    read_phasors,
+    to_columns,
+)
 from gridgene.formats.source import Source
 from gridgene.phasors import Measurements
 
-MOST_EVENTS = 2000
+MAX_EVENTS = 2000
 VALUES = COLUMNS[2:]
 _DATING = {"event": "event id, id, case", "date": "", "time": "timestamp, datetime, date time, event time"}
 
 Dated = tuple[Measurements, datetime | None]
 
 
-def read_table(grid: Grid, source: Source, time: datetime | None) -> list[Dated]:
-    """An event's time is `time`, or else that in its first row."""
+def read_table(grid: Grid, source: Source) -> list[Dated]:
+    """An event's time is that in its first row."""
     options = ReadOptions(zone=grid.time_zone)
     events = read_phasors(source, options=options)
-    if time:
-        return [(event, time) for event in events]
     fields = read_fields(source, _DATING, required=("event",), options=options)
     times: dict[str, datetime] = {}
     for row, (name, at) in enumerate(zip(fields.text("event"), fields.times("date", "time"), strict=True)):
@@ -63,11 +68,13 @@ def from_rows(rows: Sequence[Mapping[str, Any]], name: str) -> Measurements:
 
 
 def to_rows(event: Measurements) -> list[dict[str, Any]]:
-    phasors = np.hstack([event.before, event.during])
+    """They have the currents' fields only if it has any."""
+    phasors = to_columns(event)
+    names = VOLTAGE_COLUMNS[2:] if np.isnan(phasors[:, 6:]).all() else VALUES
     values = np.stack([abs(phasors), np.angle(phasors, deg=True)], axis=-1).reshape(len(phasors), -1)
     return [
         {"meter": meter}
-        | {name: round(x, 6) if np.isfinite(x) else None for name, x in zip(VALUES, row, strict=True)}
+        | {name: round(x, 6) if np.isfinite(x) else None for name, x in zip(names, row, strict=False)}
         for meter, row in zip(event.meters, values.tolist(), strict=True)
     ]
 
@@ -80,10 +87,11 @@ def measurements_of(diagnosis: Diagnosis) -> Measurements | None:
 @transaction.atomic
 def add_events(grid: Grid, events: Sequence[Dated]) -> tuple[list[Diagnosis], int]:
     """The row of each, and how many brought something new. One with no time is dated now."""
-    if len(events) > MOST_EVENTS:
-        raise InputError(f"send at most {MOST_EVENTS:,} events at a time; these are {len(events):,}")
+    if len(events) > MAX_EVENTS:
+        raise InputError(f"send at most {MAX_EVENTS:,} events at a time; these are {len(events):,}")
     check_names({meter for event, _ in events for meter in event.meters})
     grid, now = lock(grid), happened(None)
+    queue.heard_from(grid, {meter for event, _ in events for meter in event.meters})
     digests = [_digest(*dated) for dated in events]
     known = {row.digest: row for row in queue.of_grid(grid).filter(digest__in=digests)}
     new = 0
@@ -111,15 +119,14 @@ def _join(grid: Grid, event: Measurements, time: datetime) -> tuple[Diagnosis | 
     for row in sorted(near.exclude(digest=""), key=lambda row: abs(row.raised_at - time)):
         earlier = measurements_of(row)
         assert earlier
-        had = {one["meter"]: one for one in to_rows(earlier)}
-        if any(had.get(one["meter"], one) != one for one in to_rows(event)):
+        had = dict(zip(earlier.meters, to_columns(earlier).round(6), strict=True))
+        sent = zip(event.meters, to_columns(event).round(6), strict=True)
+        if not all(np.array_equal(had.get(meter, values), values, equal_nan=True) for meter, values in sent):
             continue
         if added := [at for at, meter in enumerate(event.meters) if meter not in had]:
-            joined = replace(
-                earlier,
-                meters=(*earlier.meters, *(event.meters[at] for at in added)),
-                before=np.vstack([earlier.before, event.before[added]]),
-                during=np.vstack([earlier.during, event.during[added]]),
+            meters = *earlier.meters, *(event.meters[at] for at in added)
+            joined = from_columns(
+                meters, np.vstack([to_columns(earlier), to_columns(event)[added]]), earlier.name
             )
             near.filter(pk=row.pk).update(measurements=archive.pack(joined))
             queue.enqueue(grid, near.filter(pk=row.pk))

@@ -8,9 +8,9 @@ from django.utils import timezone
 from apps.core.access import Actor
 from apps.core.errors import Conflict
 from apps.diagnoses.models import Placement
-from apps.diagnoses.services.versions import InUse
+from apps.diagnoses.services.versions import Configuration, InUse, heard_meters
 from apps.grids.models import Grid
-from apps.grids.services.equipment import load_network
+from apps.grids.services.equipment import equipment, load_network
 from apps.grids.services.grids import lock
 from apps.jobs import services as jobs
 from apps.jobs.runner import Run
@@ -30,6 +30,7 @@ def start_placement(grid: Grid, *, actor: Actor, count: int, sites: Sequence[str
         grid=grid,
         network_id=configuration.network_id,
         count=count,
+        installed=_installed(grid, configuration),
         sites=Names(configuration.network.bus_index, "bus").require_all(sites, "sites"),
         job=jobs.request("place_meters", actor=actor, grid_id=grid.pk),
     )
@@ -37,15 +38,27 @@ def start_placement(grid: Grid, *, actor: Actor, count: int, sites: Sequence[str
     return row
 
 
+def _installed(grid: Grid, configuration: Configuration) -> list[str]:
+    """A grid whose meters nobody has chosen has one at every bus. Then only those heard from are real."""
+    assert configuration.network
+    heard = set(heard_meters(grid))
+    is_default = len({meter.bus for meter in configuration.meters}) == len(configuration.network.buses)
+    return [meter.name for meter in configuration.meters if meter.name in heard or not is_default]
+
+
 def run_placement(run: Run) -> None:
     from gridgene.diagnosis.placement import place_meters
 
     row, origin = Placement.objects.get(job=run.job), InUse.of(run.grid).origin
     settings = Settings(most_resistance_ohm=origin.settings["most_resistance_ohm"]) if origin else Settings()
-    placed = place_meters(load_network(row.network_id), row.count, row.sites, settings, run.progress)
+    installed = [meter for meter in equipment(run.grid).meters if meter.name in row.installed]
+    placed = place_meters(
+        load_network(row.network_id), row.count, row.sites, settings, run.progress, installed
+    )
     with run.finishing():
         row.steps = archive.to_plain(placed.steps)
-        row.save(update_fields=["steps"])
+        row.baseline = archive.to_plain(placed.installed)
+        row.save(update_fields=["steps", "baseline"])
         run.result = {
             "summary": f"Up to {len(row.steps)} meters placed",
             "placement": str(row.pk),

@@ -1,5 +1,6 @@
 """Asking the worker to diagnose events, for the first time or anew."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from uuid import uuid4
 
@@ -10,7 +11,8 @@ from django.utils import timezone
 from apps.cases.models import OPEN, Case, State
 from apps.core.access import Actor
 from apps.core.errors import Conflict
-from apps.diagnoses.models import Diagnosis, Finding
+from apps.diagnoses.models import Diagnosis, Recorder
+from apps.diagnoses.models.events import VOID
 from apps.grids.models import Grid
 from apps.grids.services.grids import lock
 from apps.jobs import services as jobs
@@ -26,8 +28,14 @@ def new_event(grid: Grid, time: datetime, **values: object) -> Diagnosis:
     )
 
 
+def heard_from(grid: Grid, meters: Iterable[str]) -> None:
+    Recorder.objects.bulk_create(
+        [Recorder(grid=grid, meter=meter) for meter in meters], ignore_conflicts=True
+    )
+
+
 def of_grid(grid: Grid) -> QuerySet[Diagnosis]:
-    return Diagnosis.objects.filter(grid=grid).exclude(finding=Finding.MERGED)
+    return Diagnosis.objects.filter(grid=grid).exclude(finding__in=VOID)
 
 
 def revisable(grid: Grid) -> QuerySet[Diagnosis]:

@@ -1,34 +1,48 @@
-"""COMTRADE records: taking them in, sorting them into events, and correcting how one is read."""
+"""COMTRADE records: taking them in, and correcting how one is read."""
 
 import hashlib
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import PurePosixPath
 from typing import Any
-from uuid import UUID
+from uuid import uuid4
 from zoneinfo import ZoneInfo
 
 from django.db import transaction
 
 from apps.core.access import Actor
+from apps.core.times import written
 from apps.diagnoses.models import Channels, Diagnosis, RecordFiles, Recording, Station
-from apps.diagnoses.services import queue
-from apps.diagnoses.services.files import Recorders, choice_of, folder_of, read_record, storable
+from apps.diagnoses.services import arranging, queue
+from apps.diagnoses.services.files import (
+    READ_AT_ONCE_BYTES,
+    Recorders,
+    choice_of,
+    folder_of,
+    is_large,
+    read_record,
+    storable,
+)
+from apps.diagnoses.services.sorting import arrival_of, sort
 from apps.grids.models import NAME_LENGTH, Grid
 from apps.grids.services.dating import happened
 from apps.grids.services.grids import lock
 from apps.tenants.services.audit import audit
 from gridgene import archive
-from gridgene.diagnosis.channels import VoltageChoice, channel_columns
-from gridgene.diagnosis.recordings import Description, describe_recording
-from gridgene.diagnosis.recordings.grouping import CLOCK_TOLERANCE, Arrival, group_arrivals
+from gridgene.diagnosis.channels import VoltageChoice
+from gridgene.diagnosis.recordings import Description, describe_header, describe_recording, traces
+from gridgene.diagnosis.recordings.grouping import (
+    could_be_one_event,
+    group_arrivals,
+)
 from gridgene.errors import InputError
 from gridgene.formats import comtrade
 from gridgene.formats.source import Source
 
-MOST_RECORDS = 1000
+MAX_RECORDS = 1000
 
 
 @dataclass(frozen=True)
@@ -40,36 +54,63 @@ class Incoming:
 
 
 def read_incoming(grid: Grid, sources: Sequence[Source], meter: str, time: datetime | None) -> list[Incoming]:
-    """`meter` and `time` override what the records say."""
-    found, recorders, now = comtrade.find_records(sources), Recorders.of(grid), happened(None)
-    if len(found) > MOST_RECORDS:
-        raise InputError(f"send at most {MOST_RECORDS:,} records at a time; these are {len(found):,}")
+    """`meter` and `time` override what the records say, if those are of one recorder and of one event."""
+    found = comtrade.find_records(sources)
+    if len(found) > MAX_RECORDS:
+        raise InputError(f"send at most {MAX_RECORDS:,} records at a time; these are {len(found):,}")
+    recorders = Recorders.of(grid)
     meter = meter and recorders.named(meter)
-    incoming = []
-    for files in found:
-        record = files.read()
-        of_meter = meter or recorders.meter_of(record)
-        choice = recorders.choice_for(of_meter, record)
-        description = describe_recording(record, choice)
-        if of_meter in recorders.choices and not choice:
-            description = _noted(description, "It lacks the voltage channels that are saved for its meter.")
-        if not (time or description.time):
-            description = _noted(description, "It states no time, so it is dated when it arrived.")
-        row = Recording(
-            grid=grid,
-            digest=hashlib.sha256(
-                files.config.read() + (files.data.read() if files.data else b"")
-            ).hexdigest(),
-            name=PurePosixPath(record.name).name[-NAME_LENGTH:],
-            station=storable(record.station),
-            device=storable(record.device),
-            meter=of_meter,
-            time=time or _clock_time(grid, description) or now,
-            choice=archive.to_plain(choice),
-            description=plain_description(description),
+    incoming = [_incoming(grid, files, recorders, meter) for files in found]
+    if meter and len(stations := {(one.row.station, one.row.device) for one in incoming}) > 1:
+        raise InputError(
+            f"these records are from {len(stations)} recorders; send each one's apart", field="meter"
         )
-        incoming.append(Incoming(row, files))
+    folders: dict[PurePosixPath, list[Recording]] = defaultdict(list)
+    for one in {one.row.digest: one for one in incoming}.values():
+        folders[PurePosixPath(one.files.config.name).parent].append(one.row)
+    for rows in folders.values():
+        if len(rows) > 1 and could_be_one_event([arrival_of(row) for row in rows]):
+            batch = uuid4()
+            for row in rows:
+                row.batch = batch
+    rows = [one.row for one in incoming]
+    if time:
+        check_one_event(len(group_arrivals([arrival_of(row) for row in rows])))
+    for row in rows:
+        row.time = time or _possible_time(row, rows)
     return incoming
+
+
+def check_one_event(count: int) -> None:
+    if count > 1:
+        raise InputError(f"is that of one event, and the files hold {count:,}; send them apart", field="time")
+
+
+def _incoming(grid: Grid, files: comtrade.RecordFiles, recorders: Recorders, meter: str) -> Incoming:
+    is_unread = files.size > READ_AT_ONCE_BYTES
+    record = files.read_header() if is_unread else files.read()
+    meter = meter or recorders.meter_of(record)
+    choice = recorders.choice_for(meter, record)
+    description = describe_header(record) if is_unread else describe_recording(record, choice)
+    if meter in recorders.choices and not choice:
+        description = _noted(description, "It lacks the channels that are saved for its meter.")
+    if not description.time:
+        description = _noted(description, "It states no time, so it is dated as given, or when it arrived.")
+    digest = hashlib.sha256(files.config.read())
+    digest.update(files.data.read() if files.data else b"")
+    row = Recording(
+        grid=grid,
+        digest=digest.hexdigest(),
+        name=PurePosixPath(record.name).name[-NAME_LENGTH:],
+        station=storable(record.station),
+        device=storable(record.device),
+        meter=meter,
+        time=_clock_time(grid, description) or happened(None),
+        choice=archive.to_plain(choice),
+        description=plain_description(description),
+        is_unread=is_unread,
+    )
+    return Incoming(row, files)
 
 
 def _noted(description: Description, note: str) -> Description:
@@ -84,25 +125,35 @@ def plain_description(description: Description) -> dict[str, Any]:
 def _clock_time(grid: Grid, description: Description) -> datetime | None:
     if (time := description.time) is None:
         return None
-    time = time if time.tzinfo else time.replace(tzinfo=ZoneInfo(grid.time_zone))
-    try:
-        return happened(time)
-    except InputError as error:
-        cause = (
-            f"its clock says {time:%Y-%m-%d %H:%M %Z}, which cannot be; check the grid's time zone, or send "
-            "it with the time of the event"
-        )
-        raise InputError(cause, file=description.file) from error
+    return time if time.tzinfo else time.replace(tzinfo=ZoneInfo(grid.time_zone))
+
+
+def _possible_time(row: Recording, sent: Sequence[Recording]) -> datetime:
+    """By its own clock or, if that cannot be right, by that of a record sent with it as one event."""
+    for one in (row, *(other for other in sent if row.batch and other.batch == row.batch)):
+        with suppress(InputError):
+            return happened(one.time)
+    cause = (
+        f"its clock says {written(row.time)}, which cannot be; check the grid's time zone, or send "
+        "it with the time of the event"
+    )
+    raise InputError(cause, file=row.name)
 
 
 @transaction.atomic
-def add_recordings(grid: Grid, incoming: Sequence[Incoming]) -> tuple[list[Recording], int]:
-    """The row of each, and how many are new."""
+def add_recordings(
+    grid: Grid, incoming: Sequence[Incoming], event: Diagnosis | None = None
+) -> tuple[list[Recording], int]:
+    """The row of each, and how many are new. They go to `event`, or else are sorted by their times."""
     grid = lock(grid)
     stored = grid.recordings.filter(digest__in=[one.row.digest for one in incoming])
     known = set(stored.values_list("digest", flat=True))
     new = [one for digest, one in {one.row.digest: one for one in incoming}.items() if digest not in known]
-    _sort(grid, [one.row for one in new], {one.row.pk: folder_of(one.files.config.name) for one in new})
+    queue.heard_from(grid, {one.row.meter for one in new})
+    if event:
+        arranging.move(grid, [*stored, *(one.row for one in new)], event)
+    else:
+        sort(grid, [one.row for one in new], {one.row.pk: folder_of(one.files.config.name) for one in new})
     RecordFiles.objects.bulk_create(
         RecordFiles(
             recording=one.row,
@@ -131,18 +182,23 @@ def correct(
     row = grid.recordings.get(pk=recording.pk)
     recorders = Recorders.of(grid)
     meter = recorders.named(meter) if meter and meter != row.meter else row.meter
-    if choice:
-        channel_columns(read_record(row), choice)
+    if choice and (absent := choice.labels - set(row.description["channels"])):
+        raise InputError(
+            f"there is no channel {min(absent)!r}; choose this meter's channels again", file=row.name
+        )
     changed = [row]
     if remember:
         _remember(row, meter, choice)
         alike = grid.recordings.filter(station=row.station, device=row.device, meter=row.meter)
         if meter != row.meter or choice:
             changed += alike.filter(diagnosis__in=queue.revisable(grid)).exclude(diagnosis=row.diagnosis_id)
-    row.time = happened(time, "time") if time else row.time
+    if time:
+        row.time = happened(time, "time")
+        row.batch = None
+    queue.heard_from(grid, [meter])
     for one in changed:
         _read_as(one, meter, choice or (recorders.choices.get(meter) if meter != one.meter else None))
-    _sort(grid, changed, {})
+    sort(grid, changed, {}, unbound=row if time else None)
     audit(
         actor,
         "recording.corrected",
@@ -175,46 +231,30 @@ def _remember(row: Recording, meter: str, choice: VoltageChoice | None) -> None:
 
 def _read_as(row: Recording, meter: str, choice: VoltageChoice | None) -> None:
     row.meter = meter
-    if choice and choice != choice_of(row) and set(choice.channels) <= set(row.description["channels"]):
+    if choice and choice != choice_of(row) and choice.labels <= set(row.description["channels"]):
         row.choice = archive.to_plain(choice)
-        row.description = plain_description(describe_recording(read_record(row), choice))
+        row.is_unread = is_large(row)
+        if not row.is_unread:
+            row.description = plain_description(describe_recording(read_record(row), choice))
 
 
-def _sort(grid: Grid, changed: Sequence[Recording], folders: dict[UUID, str]) -> None:
-    """Save the recordings, and group them anew with those of about their time, so that the order in which
-    they came does not matter. The recordings of an event with a verdict stay in it, unless corrected.
-    """
-    moved = {row.pk: row for row in changed}
-    rows = list(({row.pk: row for row in _neighbours(grid, changed)} | moved).values())
-    events = Diagnosis.objects.filter(pk__in={row.diagnosis_id for row in rows}).only("verdict", "created_at")
-    free = {event.pk: event for event in events}
-    reviewed = {event.pk for event in events if event.verdict}
-    touched = set()
-    groups = group_arrivals([Arrival(row.meter, row.time, row.fault_type) for row in rows])
-    for indices in sorted(groups, key=len, reverse=True):  # When an event splits, its larger part keeps it.
-        group = [rows[index] for index in indices]
-        event = _claim(free, group)
-        for row in group:
-            if row.pk in moved or row.diagnosis_id not in (event and event.pk, *reviewed):
-                event = event or queue.new_event(grid, group[0].time, name=folders.get(row.pk, ""))
-                touched |= {row.diagnosis_id, event.pk}
-                row.diagnosis_id = event.pk
-                row.save(force_insert=row._state.adding)
-    queue.enqueue(grid, queue.of_grid(grid).filter(pk__in=touched))
-
-
-def _neighbours(grid: Grid, rows: Sequence[Recording]) -> list[Recording]:
-    """All the recordings of each event that one of `rows` is in, or might join."""
-    events = {row.diagnosis_id for row in rows}
-    for time in {row.time.replace(microsecond=0) for row in rows}:
-        near = grid.recordings.filter(time__range=(time - 2 * CLOCK_TOLERANCE, time + 2 * CLOCK_TOLERANCE))
-        events.update(near.values_list("diagnosis", flat=True))
-    return list(grid.recordings.filter(diagnosis__in=events))
-
-
-def _claim(free: dict[UUID, Diagnosis], group: Sequence[Recording]) -> Diagnosis | None:
-    """Of the events that the group's recordings were in, one with a verdict, or else that of most."""
-    own = Counter(free[row.diagnosis_id] for row in group if row.diagnosis_id in free)
-    if not own:
-        return None
-    return free.pop(min(own, key=lambda event: (not event.verdict, -own[event], event.created_at)).pk)
+def read_samples(row: Recording) -> None:
+    """The worker's part for a large record: describe it, keep what its page draws, and sort it anew."""
+    header = archive.from_plain(row.description, Description)
+    try:
+        record = read_record(row)
+        description = describe_recording(record, choice_of(row))
+        drawn = traces.traces_of(record, choice_of(row), description.onset_s)
+    except InputError as error:
+        description = _noted(header, f"It cannot be read: {error.cause}.")
+        drawn = None
+    with transaction.atomic():
+        grid = lock(row.grid)
+        if (now := grid.recordings.filter(pk=row.pk).first()) is None or now.choice != row.choice:
+            return
+        if now.time == _clock_time(grid, header):  # Nobody gave it another.
+            now.time = _clock_time(grid, description) or now.time
+        now.description = plain_description(description)
+        now.is_unread = False
+        RecordFiles.objects.filter(pk=row.pk).update(traces=archive.to_plain(drawn))
+        sort(grid, [now], {})

@@ -8,6 +8,7 @@ from apps.cases.services.review import judge
 from apps.core.access import Actor
 from apps.core.errors import Conflict
 from apps.diagnoses.models import Diagnosis, Finding
+from apps.diagnoses.models.events import VOID
 from apps.diagnoses.services.verdicts import follow_verdict
 from apps.grids.services.equipment import equipment
 from apps.grids.services.grids import lock
@@ -30,7 +31,7 @@ def review(
     record.lock(diagnosis)
     lock(diagnosis.grid)
     diagnosis.refresh_from_db()
-    if diagnosis.finding in (Finding.WAITING, Finding.MERGED):
+    if diagnosis.finding in (Finding.WAITING, *VOID):
         raise Conflict("This event has no diagnosis to review.")
     if not (fault_type := fault_type or diagnosis.fault_type):
         raise InputError("is needed, since none was diagnosed", field="fault_type")

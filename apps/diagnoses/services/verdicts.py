@@ -6,15 +6,15 @@ from django.db.models import Q
 
 from apps.cases.models import Verdict
 from apps.diagnoses.models import Diagnosis, Finding
-from apps.diagnoses.models.events import FAULTS
-from apps.diagnoses.services import queue
+from apps.diagnoses.models.events import FAULTS, VOID
+from apps.diagnoses.services import queue, sites
 from apps.grids.services.equipment import FOREVER
 from apps.grids.services.grids import lock
 from apps.history.models import Fault
 from apps.history.services import faults
 from apps.monitoring.models import EarlyWarning
 from gridgene import faults as engine
-from gridgene.phasors import FaultType
+from gridgene.phasors import PHASES, FaultType
 from gridgene.readings import EPOCH
 from gridgene.warning.scoring import Raised, score_warnings
 
@@ -29,20 +29,27 @@ def follow_verdict(diagnosis: Diagnosis) -> None:
     was_fault = _was_fault(diagnosis)
     diagnosis.actual_fault_type = _label(diagnosis, was_fault)
     actual = diagnosis.actual_component
-    logged = engine.Fault(diagnosis.raised_at, actual.plain if actual else None)
+    logged = engine.Fault(diagnosis.raised_at, actual.plain if actual else None, phase=_phases(diagnosis))
     if was_fault:
         _enter(diagnosis, logged)
     else:
         _take_back(diagnosis)
-    diagnosis.save(update_fields=["actual_fault_type", "fault", "fault_link"])
+    diagnosis.headline = diagnosis.outcome
+    diagnosis.save(update_fields=["actual_fault_type", "fault", "fault_link", "headline"])
     diagnosis.warnings.set(_warnings_of(diagnosis, logged) if was_fault else ())
+    if diagnosis.signature:  # This links it again to the warning of its site, if it ended one.
+        sites.regroup(diagnosis.grid, diagnosis)
     if not diagnosis.verdict:  # Records may have come while it stood.
         queue.enqueue(diagnosis.grid, queue.of_grid(diagnosis.grid).filter(pk=diagnosis.pk))
 
 
+def _phases(diagnosis: Diagnosis) -> str:
+    return "".join(PHASES[phase] for phase in sorted(FaultType(diagnosis.actual_fault_type or "NONE").phases))
+
+
 def _was_fault(diagnosis: Diagnosis) -> bool:
-    """On this feeder."""
-    if diagnosis.verdict in ("", Verdict.FALSE) or diagnosis.finding == Finding.MERGED:
+    """An outage on this feeder."""
+    if diagnosis.verdict in ("", Verdict.FALSE) or diagnosis.finding in (*VOID, Finding.SELF_CLEARING):
         return False
     if diagnosis.actual_component or diagnosis.verdict == Verdict.WRONG_COMPONENT:
         return True
@@ -64,11 +71,14 @@ def _label(diagnosis: Diagnosis, was_fault: bool) -> str:
 def _enter(diagnosis: Diagnosis, logged: engine.Fault) -> None:
     """An outage that the log has already is not entered twice."""
     entry = diagnosis.fault
-    if entry and entry.plain.component == logged.component:
+    is_own = entry and diagnosis.fault_link != Link.FOUND and not _sharers(diagnosis)
+    is_same = entry and entry.plain.component == logged.component
+    other = None if is_same else _logged_near(diagnosis, logged.phase)
+    if entry and is_own and not other:
+        phase = logged.phase if diagnosis.fault_link == Link.MADE else entry.phase
+        faults.correct_fault(entry, actor=None, component=logged.component, phase=phase)
         return
-    other = _logged_near(diagnosis)
-    if entry and not other and diagnosis.fault_link != Link.FOUND and not _sharers(diagnosis):
-        faults.correct_fault(entry, actor=None, component=logged.component)
+    if is_same:
         return
     _take_back(diagnosis)
     if other is None:
@@ -81,8 +91,11 @@ def _enter(diagnosis: Diagnosis, logged: engine.Fault) -> None:
         diagnosis.fault, diagnosis.fault_link = other, Link.FOUND
 
 
-def _logged_near(diagnosis: Diagnosis) -> Fault | None:
-    """The nearest entry that names the same component or, failing that, none."""
+def _logged_near(diagnosis: Diagnosis, phases: str) -> Fault | None:
+    """The nearest entry that names the same component or, failing that, none.
+
+    With no component to go by, an entry of other phases is another fault.
+    """
     time, actual = diagnosis.raised_at, diagnosis.actual_component
     near = diagnosis.grid.faults.filter(time__range=(time - SAME_OUTAGE, time + SAME_OUTAGE))
     near = near.filter(Q(component=actual) | Q(component=None, diagnoses=None))
@@ -91,6 +104,7 @@ def _logged_near(diagnosis: Diagnosis) -> Fault | None:
         for row in near
         if row != diagnosis.fault and (row.component_id or row.onset != engine.Onset.PLANNED)
     ]
+    rows = [row for row in rows if actual or not (phases and row.phase) or set(phases) & set(row.phase)]
     # In a storm, several outages that name nothing share these minutes, and any of them may be this one.
     if sum(not row.component_id for row in rows) > 1:
         rows = [row for row in rows if row.component_id]
@@ -115,7 +129,11 @@ def _take_back(diagnosis: Diagnosis) -> None:
 
 def _warnings_of(diagnosis: Diagnosis, fault: engine.Fault) -> list[EarlyWarning]:
     """By the rule that the scorecard uses."""
-    earlier = EarlyWarning.objects.filter(grid=diagnosis.grid, raised_at__lt=fault.time).defer("evidence")
+    earlier = (
+        EarlyWarning.objects.filter(grid=diagnosis.grid, raised_at__lt=fault.time)
+        .exclude(version=None)
+        .defer("evidence")
+    )
     latest = earlier.select_related("component", "version__model").order_by("-raised_at")
     return [row for row in latest[:WARNINGS_WEIGHED] if _foretold(row, fault)]
 

@@ -1,6 +1,7 @@
 """Which of a grid's diagnosis models serves an event, and keeping that so as the grid changes."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -19,11 +20,19 @@ from apps.grids.services.equipment import equipment, load_network
 from apps.grids.services.grids import lock
 from apps.tenants.services.audit import audit
 from gridgene import archive
+from gridgene.diagnosis.metering import recording_meters
+from gridgene.formats.names import Names
 from gridgene.network.model import Network
 from gridgene.readings import Meter
 
 if TYPE_CHECKING:
     from gridgene.diagnosis.model import Model
+
+
+def heard_meters(grid: Grid) -> Iterator[str]:
+    """The grid's meters that have sent an event. Nothing is fetched until one is asked for."""
+    names = Names((meter.name for meter in equipment(grid).meters), "meter")
+    yield from filter(None, map(names.find, grid.recorders.values_list("meter", flat=True)))
 
 
 @dataclass(frozen=True)
@@ -35,9 +44,12 @@ class Configuration:
 
     @classmethod
     def at(cls, grid: Grid, time: datetime, chosen_meters: list[str]) -> "Configuration":
-        equipped, chosen = equipment(grid), set(chosen_meters)
-        meters = tuple(meter for meter in equipped.meters if meter.name in chosen) or equipped.meters
-        return cls(equipped.network_id_at(time), meters)
+        equipped = equipment(grid)
+        chosen = set(chosen_meters)
+        meters = tuple(meter for meter in equipped.meters if meter.name in chosen)
+        return cls(
+            equipped.network_id_at(time), meters or recording_meters(equipped.meters, heard_meters(grid))
+        )
 
     @property
     def network(self) -> Network | None:
@@ -49,7 +61,9 @@ class Configuration:
 
     @property
     def digest(self) -> str:
-        places = sorted((meter.name, meter.bus, meter.phase) for meter in self.meters)
+        places = sorted(
+            (meter.name, meter.bus, meter.phase, *[meter.line] * bool(meter.line)) for meter in self.meters
+        )
         return hashlib.sha256(repr((str(self.network_id), places)).encode()).hexdigest()
 
 

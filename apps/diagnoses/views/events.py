@@ -15,15 +15,15 @@ from apps.core.access import Permission
 from apps.core.pages import Action, FormPage, ListDownload, ListPage, Page, ScopedView
 from apps.diagnoses import charts, downloads, forms, pictures
 from apps.diagnoses.filters import DiagnosisFilters
-from apps.diagnoses.models import Diagnosis, Finding, Recording
-from apps.diagnoses.models.events import FAULT_TYPES, FAULTS
-from apps.diagnoses.services import intake, phasors, queue, recordings, review
+from apps.diagnoses.models import Diagnosis, Finding, Recording, Site
+from apps.diagnoses.models.events import FAULT_TYPES, VOID
+from apps.diagnoses.services import arranging, intake, phasors, precedents, queue, recordings, review
 from apps.diagnoses.services.files import Recorders, sources_of
 from apps.grids.models import Grid
 
 PHASORS_DRAWN = 6
 RECLOSING_TIME = timedelta(minutes=2)  # A recloser has locked out by then.
-MOST_NEARBY = 10
+MAX_NEARBY = 10
 
 
 class DiagnosisList(ListPage):
@@ -31,11 +31,19 @@ class DiagnosisList(ListPage):
     filters = DiagnosisFilters
 
     def rows(self) -> QuerySet[Diagnosis]:
-        rows = Diagnosis.objects.prefetch_related("grid", "component", "assignee__user", "team")
+        rows = Diagnosis.objects.prefetch_related(
+            "grid", "component", "actual_component", "assignee__user", "team"
+        )
         show = self.request.GET.get("show", "")
         if show == "unjudged":
             rows = rows.exclude(
-                finding__in=[Finding.NO_FAULT, Finding.UPSTREAM, Finding.WAITING, Finding.MERGED]
+                finding__in=[
+                    Finding.NO_FAULT,
+                    Finding.UPSTREAM,
+                    Finding.SELF_CLEARING,
+                    Finding.WAITING,
+                    *VOID,
+                ]
             )
         return shown(rows, show, self.actor).defer("measurements").order_by("-raised_at", "pk")
 
@@ -79,13 +87,18 @@ class DiagnosisPage(Page):
     def context(self) -> dict[str, Any]:
         event = self.object
         measurements = phasors.measurements_of(event)
-        diagrams = pictures.phasor_diagrams(measurements) if measurements else []
+        diagrams = pictures.phasor_diagrams(measurements) if measurements and not event.self_clearing else []
         return {
             **review_context(event),
             **pictures.whereabouts(event),
-            **self._recordings([meter for meter, _ in diagrams]),
+            **self._recordings(
+                [event.figures["meter"]]
+                if event.fault_amps and event.figures
+                else [meter for meter, _ in diagrams]
+            ),
             "verdict_form": "diagnoses/verdict.html",
             "fault_types": FAULT_TYPES,
+            "is_void": event.finding in VOID,
             "phasors": diagrams,
             "phasors_drawn": diagrams[:PHASORS_DRAWN],
             "happenings": list(pictures.happenings(event.stages)),
@@ -99,8 +112,8 @@ class DiagnosisPage(Page):
         """Those sent as phasors are left out, since a table's events may all bear the time of its upload."""
         event = self.object
         span = event.raised_at - RECLOSING_TIME, event.raised_at + RECLOSING_TIME
-        others = queue.of_grid(event.grid).filter(raised_at__range=span, finding__in=FAULTS, digest="")
-        return others.exclude(pk=event.pk).defer("measurements").order_by("raised_at")[:MOST_NEARBY]
+        others = queue.of_grid(event.grid).filter(raised_at__range=span, digest="")
+        return others.exclude(pk=event.pk).defer("measurements").order_by("raised_at")[:MAX_NEARBY]
 
     def _recordings(self, by_disturbance: list[str]) -> dict[str, Any]:
         """The one drawn is that asked for, or else the most disturbed."""
@@ -147,6 +160,81 @@ class DiagnoseAgain(Action):
 
     def perform(self) -> None:
         queue.diagnose_again(self.object, actor=self.actor)
+
+
+class AddRecords(FormPage):
+    subject = Diagnosis
+    permission = Permission.INGEST
+    form_class = forms.RecordsForm
+    section = "diagnoses:list"
+    title = "Add records to this event"
+    button = "Add and diagnose again"
+
+    def perform(self, values: dict[str, Any]) -> str:
+        event = self.object
+        intake.submit_files(event.grid, sources_of(values["files"]), meter=values["meter"], diagnosis=event)
+        return event.get_absolute_url()
+
+
+class Join(Action):
+    subject = Diagnosis
+    permission = Permission.OPERATE
+
+    def perform(self) -> None:
+        arranging.join(self.object, actor=self.actor, **self.posted(forms.JoinForm))
+
+
+class Narrow(FormPage):
+    subject = Diagnosis
+    permission = Permission.OPERATE
+    form_class = forms.CluesForm
+    section = "diagnoses:list"
+    title = "Narrow the search"
+    button = "Save and diagnose again"
+
+    def get_initial(self) -> dict[str, Any]:
+        return dict(self.object.clues)
+
+    def perform(self, values: dict[str, Any]) -> str:
+        arranging.set_clues(self.object, actor=self.actor, **values)
+        return self.object.get_absolute_url()
+
+
+class SiteEvidence(Page):
+    """A part of the page of a failing site's warning."""
+
+    subject = Site
+    template_name = "diagnoses/site_evidence.html"
+
+    def context(self) -> dict[str, Any]:
+        site = self.object
+        events = list(site.flashovers)
+        if not events:
+            return {}
+        return {
+            **pictures.whereabouts(events[-1], site),
+            "events": events,
+            "course": charts.course(events, site.failure),
+            "precedents": precedents.precedents(site, self.actor),
+            "overlay": charts.overlay(events),
+            "lead_time": site.failure and site.warning and site.failure.raised_at - site.warning.raised_at,
+        }
+
+
+class SplitRecording(Action):
+    subject = Recording
+    permission = Permission.OPERATE
+
+    def perform(self) -> str:
+        return arranging.split(self.object, actor=self.actor).get_absolute_url()
+
+
+class RemoveRecording(Action):
+    subject = Recording
+    permission = Permission.OPERATE
+
+    def perform(self) -> str:
+        return arranging.remove(self.object, actor=self.actor).get_absolute_url()
 
 
 class Waveform(Page):

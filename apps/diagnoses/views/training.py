@@ -147,11 +147,16 @@ class PlacementPage(Page):
         by_count = {str(len(step["meters"])): step for step in steps}
         step = by_count.get(self.request.GET.get("meters", ""), steps[-1])
         network = load_network(self.object.network_id)
+        installed = [
+            one.bus for one in equipment(self.object.grid).meters if one.name in self.object.installed
+        ]
         return {
             "step": step,
             "groups": step["indistinguishable"],
-            "diagram": _blind_spots(network, step["meters"], step["indistinguishable"]),
-            "chart": charts.accuracy("number of meters", list(by_count), [one["scores"] for one in steps]),
+            "diagram": _blind_spots(network, [*installed, *step["meters"]], step["indistinguishable"]),
+            "chart": charts.accuracy(
+                "number of meters added", list(by_count), [one["scores"] for one in steps]
+            ),
         }
 
 

@@ -18,8 +18,8 @@ from gridgene.progress import Progress, silent
 from gridgene.simulation.faults import TYPES
 
 PENALTY = 1000.0
-_MOST_VALIDATED = 1500  # rows, beyond which validating a set of features only takes longer
-_LEAST_KNOWN = 0.8  # share of the examples that must have a feature for it to be offered
+_MAX_VALIDATED = 1500  # rows, beyond which validating a set of features only takes longer
+_MIN_KNOWN = 0.8  # share of the examples that must have a feature for it to be offered
 _BP_HIDDEN, _BP_STEPS = 24, 300_000
 
 Features = tuple[list[str], np.ndarray]
@@ -64,7 +64,7 @@ class Stage:
         known = np.isfinite(values).mean(axis=0)
         if not known.any():
             raise InputError(f"the classic method has no feature for {name}; it needs a three-phase meter")
-        (columns,) = np.nonzero(known >= _LEAST_KNOWN * known.max())
+        (columns,) = np.nonzero(known >= _MIN_KNOWN * known.max())
         names, values = [names[column] for column in columns], values[:, columns]
         values = np.where(np.isfinite(values), values, np.nanmean(values, axis=0))
         chosen, selection = select_features(
@@ -102,7 +102,7 @@ def _columns(features: Features, wanted: Sequence[str]) -> np.ndarray:
 
 def cross_validate(values: np.ndarray, labels: np.ndarray) -> float:
     """Two folds, each with every other example of a class."""
-    order = np.argsort(labels[:_MOST_VALIDATED], kind="stable")
+    order = np.argsort(labels[:_MAX_VALIDATED], kind="stable")
     if len(order) < 2:
         return 0.0
     folds, right = (order[::2], order[1::2]), 0

@@ -16,11 +16,11 @@ from itertools import islice
 import numpy as np
 
 ENOUGH = 0.95  # The paper stops at this accuracy.
-_LEAST_GAIN = 0.003
+_MIN_GAIN = 0.003
 _PATIENCE = 2
 _SHORTLIST = 60
-_MOST_LOCAL_ROWS = 700  # The local ratio compares every pair of them.
-_MOST_EXCHANGED = 8  # Among more features than this, no one matters much.
+_MAX_LOCAL_ROWS = 700  # The local ratio compares every pair of them.
+_MAX_EXCHANGED = 8  # Among more features than this, no one matters much.
 _RIDGE = 1e-6  # of a feature's variance, so that a duplicate adds nothing instead of dividing by zero
 
 
@@ -53,8 +53,8 @@ class Scatter:
         means = members @ centred / np.sqrt(members.sum(axis=1))[:, None]
         total = centred.T @ centred + _RIDGE * np.eye(features.shape[1])
         self._matrices = np.stack([total, total - means.T @ means])
-        self._columns = np.ascontiguousarray(centred[:_MOST_LOCAL_ROWS].T, np.float32)
-        same = labels[:_MOST_LOCAL_ROWS, None] == labels[:_MOST_LOCAL_ROWS]
+        self._columns = np.ascontiguousarray(centred[:_MAX_LOCAL_ROWS].T, np.float32)
+        same = labels[:_MAX_LOCAL_ROWS, None] == labels[:_MAX_LOCAL_ROWS]
         self._apart = np.where([same & ~np.eye(len(same), dtype=bool), ~same], np.float32(0), np.float32(1e9))
 
     def _best_locally(self, chosen: list[int], candidates: np.ndarray) -> int:
@@ -82,7 +82,7 @@ class Scatter:
             total, within = np.maximum(np.einsum("kii->ki", matrices), 1e-300)
             ranked = np.argsort(-total / within)
             ranked = ranked[~np.isin(ranked, chosen)]
-            best = self._best_locally(chosen, ranked[: _SHORTLIST if len(chosen) < _MOST_EXCHANGED else 1])
+            best = self._best_locally(chosen, ranked[: _SHORTLIST if len(chosen) < _MAX_EXCHANGED else 1])
             criterion += float(np.log(total[best] / within[best]))
             chosen.append(best)
             yield best, criterion
@@ -130,11 +130,11 @@ def select_features(
             columns = [column for column, _ in order[:size]]
             if frozenset(columns) not in accuracies:
                 accuracy = accuracies[frozenset(columns)] = validate(columns)
-                if accuracy > best_accuracy + _LEAST_GAIN:
+                if accuracy > best_accuracy + _MIN_GAIN:
                     best, best_accuracy, stalled = columns, accuracy, 0
         if best_accuracy > ENOUGH or stalled == _PATIENCE:
             break
-    if best_accuracy <= ENOUGH and len(best) <= _MOST_EXCHANGED:
+    if best_accuracy <= ENOUGH and len(best) <= _MAX_EXCHANGED:
         exchanged = scatter.exchanged(best)
         best_accuracy, best = max((best_accuracy, best), (validate(exchanged), exchanged))
     forward, backward = (

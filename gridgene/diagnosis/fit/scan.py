@@ -11,8 +11,11 @@ import numpy as np
 
 from gridgene.network.solver import thevenin
 
-LEAST_OHM = 0.01  # Above this every decade of resistance is taken to be as likely as another.
-MOST_OHM = 2000.0
+MIN_OHM = 0.01
+ARC_OHM = (
+    0.2  # Few faults have less. Above it every decade of resistance is taken to be as likely as another.
+)
+MAX_OHM = 2000.0
 _STARTS = np.array([0.03, 0.2, 0.6, 1.5, 4, 20])  # times |Z|: χ² can have a second, false minimum in R
 _STEPS = 3
 _EDGES = np.linspace(-4, 4, 17)  # of the strips over which resistance is summed, in standard deviations
@@ -46,8 +49,8 @@ class Scan:
     def log_likelihood(self, temper: float, most_ohm: float) -> np.ndarray:
         """Summed over resistance, with χ² divided by `temper`. Resistances above `most_ohm` grow rare."""
         width = np.sqrt(temper / self.curvature)[..., None]
-        edges = np.clip(self.resistance_ohm[..., None] + width * _EDGES, 0, MOST_OHM)
-        prior = np.diff(np.log(edges + LEAST_OHM) - np.log1p((edges / most_ohm) ** 3) / 3).clip(0)
+        edges = np.clip(self.resistance_ohm[..., None] + width * _EDGES, 0, MAX_OHM)
+        prior = np.diff(np.log(edges + ARC_OHM) - np.log1p((edges / most_ohm) ** 3) / 3).clip(0)
         exponent = np.minimum(-(self.slope[..., None] * width / temper + _MIDDLES / 2) * _MIDDLES, 1)
         return np.log((prior * np.exp(exponent)).sum(axis=-1) + 1e-300) - self.misfit / (2 * temper)
 
@@ -62,7 +65,7 @@ def scan(stretches: Stretches, residual: np.ndarray, positions: np.ndarray) -> S
     gram = thevenin((sags @ sags.transpose(0, 2, 1))[:, None], np.zeros((width, width)), positions)
     pull = _along(sags @ residual, positions)
     # The current is nearly linear in 1 / (R + |Z|), so Gauss-Newton steps are taken in that.
-    own = abs(np.einsum("...ii", impedance)) / impedance.shape[-1] + LEAST_OHM
+    own = abs(np.einsum("...ii", impedance)) / impedance.shape[-1] + MIN_OHM
     tried = currents.values(own * _STARTS[:, None, None]).transpose(1, 2, 0, 3)
     resistance = own * _STARTS[((tried @ gram + 2 * pull[:, :, None]) * tried).sum(axis=3).argmin(axis=2)]
     for step in range(_STEPS + 1):
@@ -72,7 +75,7 @@ def scan(stretches: Stretches, residual: np.ndarray, positions: np.ndarray) -> S
         curvature = np.einsum("spi,spi->sp", np.einsum("spij,spj->spi", gram, change), change) + 1e-30
         if step < _STEPS:
             inverse = 1 / (resistance + own)
-            inverse = np.clip(inverse * (1 + slope / curvature * inverse), 1 / (MOST_OHM + own), 1 / own)
+            inverse = np.clip(inverse * (1 + slope / curvature * inverse), 1 / (MAX_OHM + own), 1 / own)
             resistance = np.maximum(1 / inverse - own, 0)
     misfit = residual @ residual + np.einsum("spi,spi->sp", gradient + pull, current)
     return Scan(positions, misfit, resistance, slope, curvature)

@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from scipy import sparse
 
+from gridgene.diagnosis.fit.location import midpoints
 from gridgene.diagnosis.fit.observation import Observation
 from gridgene.diagnosis.fit.scan import Scan, Stretches, scan
 from gridgene.network.solver import thevenin
@@ -12,18 +14,18 @@ from gridgene.simulation.faults import FAULTED, GROUNDED, fault_admittance
 
 _COARSE = np.linspace(0, 1, 3)
 _SHORTLIST_MISFIT = 40  # χ² above the best, within which a section is scanned finely
-_FINE_POINTS, _FINE_POSITIONS = 300, (3, 40)
+_FINE_POINTS, _FINE_POSITIONS = 900, (4, 60)
 
 
 @dataclass(frozen=True, eq=False)
 class Impedances:
     """Each section's ends: phases A to C of the first bus, then of the second."""
 
-    metered: np.ndarray  # nodes
+    probes: sparse.csr_array  # (probes, nodes)
     ends: np.ndarray  # (sections, 6) nodes
     among_ends: np.ndarray  # (sections, 6, 6)
     line: np.ndarray  # (sections, 3, 3)
-    to_meters: np.ndarray  # (sections, 6, metered nodes)
+    to_probes: np.ndarray  # (sections, 6, probes) how far each reading falls for an ampere drawn
 
 
 @dataclass(frozen=True)
@@ -60,23 +62,33 @@ def _loops(kind: int, earth_share: float) -> np.ndarray:
 
 
 class Search:
-    """`unfaulted` holds every node's voltage without the fault."""
+    """`unfaulted` holds every node's voltage without the fault. `bias` is what the errors do on average."""
 
     def __init__(
-        self, impedances: Impedances, observation: Observation, whitening: np.ndarray, unfaulted: np.ndarray
+        self,
+        impedances: Impedances,
+        observation: Observation,
+        whitening: np.ndarray,
+        unfaulted: np.ndarray,
+        bias: np.ndarray | float = 0.0,
     ) -> None:
         self._impedances, self._unfaulted = impedances, unfaulted
         self._view = observation.whitened_view(whitening)
-        self._residual = whitening @ observation.residual(unfaulted[impedances.metered])
+        self._residual = whitening @ (observation.residual(impedances.probes @ unfaulted) - bias)
         self.log_determinant = -2 * float(np.log(whitening.diagonal()).sum())  # of the covariance
 
     def coarsely(self, guess: Guess, sections: np.ndarray) -> np.ndarray:
-        """Each section's least χ², of those at its ends and its middle."""
-        return self._scan(guess, sections, _COARSE).misfit.min(axis=1)
+        """Each section's least χ², by a parabola through those at its ends and its middle."""
+        misfit = self._scan(guess, sections, _COARSE).misfit
+        first, middle, last = misfit.T
+        slope = (last - first) / 2
+        curvature = np.maximum(first - 2 * middle + last, 1e-9)
+        step = np.clip(-slope / curvature, -1, 1)
+        return np.clip(middle + slope * step + curvature * step**2 / 2, 0, misfit.min(axis=1))
 
     def finely(self, guess: Guess, sections: np.ndarray) -> Scan:
         count = np.clip(_FINE_POINTS // len(sections), *_FINE_POSITIONS)
-        return self._scan(guess, sections, (np.arange(count) + 0.5) / count)
+        return self._scan(guess, sections, midpoints(count))
 
     def shortlist(self, misfits: np.ndarray, least: int, most: int) -> np.ndarray:
         """The places in `misfits` of those that are near the best, the best first."""
@@ -85,7 +97,7 @@ class Search:
         return np.argsort(misfits)[: np.clip(near, least, most)]
 
     def least_misfit(self, basis: np.ndarray) -> float:
-        """χ² when any complex mix of the columns of `basis` may be added to the metered voltages."""
+        """χ² when any complex mix of the columns of `basis` may be added to the probes' readings."""
         seen = self._view @ basis
         columns = np.hstack([seen.real, seen.imag])
         left = self._residual - columns @ np.linalg.lstsq(columns, self._residual, rcond=1e-6)[0]
@@ -94,11 +106,11 @@ class Search:
     def _scan(self, guess: Guess, sections: np.ndarray, positions: np.ndarray) -> Scan:
         impedances, loops = self._impedances, guess.loops
         both = np.kron(np.eye(2, dtype=complex), loops)
-        to_meters = both.T @ impedances.to_meters[sections]
+        to_probes = both.T @ impedances.to_probes[sections]
         stretches = Stretches(
             self._unfaulted[impedances.ends[sections]] @ both,
             both.T @ impedances.among_ends[sections] @ both,
             loops.T @ impedances.line[sections] @ loops,
-            (to_meters.reshape(-1, to_meters.shape[2]) @ self._view.T).reshape(*to_meters.shape[:2], -1),
+            (to_probes.reshape(-1, to_probes.shape[2]) @ self._view.T).reshape(*to_probes.shape[:2], -1),
         )
         return scan(stretches, self._residual, positions)

@@ -1,4 +1,4 @@
-"""What each error in the model would do to the metered voltages, to first order.
+"""What each error in the model would do to the probes' readings, to first order.
 
 An error acts as a small injected current. The impedance matrix carries that to the meters and to the fault,
 whose own current then changes too.
@@ -10,25 +10,28 @@ import numpy as np
 from scipy import sparse
 
 from gridgene.diagnosis.fit.observation import Observation
+from gridgene.network.circuit import Capacitor
 from gridgene.network.model import BASE_MVA
 from gridgene.network.solver import Operation, Shunts, Solver, end_shares, thevenin
 from gridgene.simulation.deviations import earth_return
+from gridgene.simulation.probes import Probes
 
 _ZERO_SEQUENCE = np.full((3, 3), 1 / 3)
+_REACTANCE_SHARE = 0.65  # Conductors' reactance is known this much better than their resistance.
 # An inverter with almost no voltage to follow may inject at any angle, or stop.
 _UNLOCKED_PU, _UNLOCKED_DOUBT = (0.1, 0.3), 12
 
 
 @dataclass(frozen=True, eq=False)
-class Reach:
-    """The voltage at some points, a row each, for a unit of each kind of injection."""
+class Transfer:
+    """Transfer impedances: the reading at some points, a row each, for a unit of each kind of injection."""
 
     nodes: np.ndarray  # (points, nodes) of current
     lines: np.ndarray  # (points, lines, conductors) of voltage dropped in series
-    legs: np.ndarray  # (points, legs) of current drawn
+    loads: np.ndarray  # (points, load branches) of current drawn
 
     @classmethod
-    def of(cls, solver: Solver, rows: np.ndarray) -> "Reach":
+    def of(cls, solver: Solver, rows: np.ndarray) -> "Transfer":
         ends = solver.circuit.lines.nodes
         across = (rows[:, ends[:, 0]] - rows[:, ends[:, 1]]).transpose(1, 0, 2)
         lines = (across @ solver.line_admittance).transpose(1, 0, 2)
@@ -45,23 +48,44 @@ class Replay:
     current: np.ndarray  # (3,)
     unfaulted: np.ndarray  # (nodes,) without the fault, but with the loads' currents as they are with it
     rows: np.ndarray  # (6, nodes) of the impedance matrix, at the line's ends
+    to_probes: np.ndarray  # (6, probes) as in `Impedances`
+    readings: np.ndarray  # (probes,)
 
 
 @dataclass(frozen=True, eq=False)
-class Background:
+class PreFault:
     """The network before the fault."""
 
     operation: Operation
-    spreads: np.ndarray  # of the load level, then of each generator's output
+    deviations: np.ndarray  # of the load level, then of each generator's output
     voltages: np.ndarray  # (nodes,)
-    effects: dict[str, np.ndarray]  # of each source of error on the metered nodes
+    effects: dict[str, np.ndarray]  # of each source of error on the probes
+    readings: np.ndarray  # (probes,)
 
 
 class Sensitivity:
-    def __init__(self, solver: Solver, metered: np.ndarray) -> None:
-        self._solver, self._metered = solver, metered
-        self.reach = Reach.of(solver, solver.impedance(metered))
-        lines, equipment, legs = solver.circuit.lines, solver.circuit.equipment, solver.circuit.loads
+    def __init__(self, solver: Solver, probes: Probes, head_nodes: np.ndarray, zones: np.ndarray) -> None:
+        """`zones` number the load branches by the last meter whose line feeds them."""
+        self._solver = solver
+        self._head_nodes = head_nodes
+        self._head_ohm = solver.impedance(head_nodes)[np.arange(len(head_nodes)), head_nodes]
+        self.probes = probes.matrix(solver)
+        self.transfer = Transfer.of(solver, solver.respond(self.probes.toarray()))
+        probes.add_series(solver, self.transfer.lines)
+        # Behind a transformer, a load's phase shows only in the angle of its voltage.
+        sectors = (
+            np.round(
+                np.angle(solver.load_voltages @ solver.source_response.sum(axis=0), deg=True) / 30 + 0.15
+            )
+            % 6
+        )
+        groups = np.unique(6 * zones + sectors, return_inverse=True)[1]
+        self._by_zone = sparse.csr_array(
+            (groups[:, None] == np.unique(groups)) & (solver.circuit.loads.generator < 0)[:, None]
+        )
+        self._banks = [_bank_admittance(bank, solver.size) for bank in solver.circuit.capacitors]
+        self._bank_errors = np.array([0.5 - bank.in_service for bank in solver.circuit.capacitors])
+        lines, equipment, branches = solver.circuit.lines, solver.circuit.equipment, solver.circuit.loads
         self._patterns = np.stack([lines.impedance, lines.impedance.real, earth_return(lines)])
         (tapped,) = np.nonzero(equipment.tapped_ends)
         self._taps = sparse.csr_array(
@@ -74,96 +98,114 @@ class Sensitivity:
             ),
             ((equipment.regulator.max(initial=0) + 1) * solver.size, solver.size),
         )
-        self._is_load = legs.generator < 0
+        self._is_load = branches.generator < 0
         self._by_generator = sparse.csr_array(
-            legs.generator[:, None] == np.arange(len(solver.circuit.generators))
+            branches.generator[:, None] == np.arange(len(solver.circuit.generators))
         )
 
-    def background(self, operation: Operation, spreads: np.ndarray) -> Background:
+    def pre_fault(self, operation: Operation, deviations: np.ndarray) -> PreFault:
         (voltages,) = self._solver.solve(operation, None).voltages
-        effects = self._lasting(self.reach, voltages, self._leg_currents(voltages, operation))
-        return Background(operation, spreads, voltages, effects)
+        effects = self._lasting(self.transfer, voltages, self._load_currents(voltages, operation))
+        return PreFault(operation, deviations, voltages, effects, self.probes @ voltages)
 
     def effects(
-        self, observation: Observation, background: Background, replay: Replay, drops: dict[str, np.ndarray]
-    ) -> dict[str, np.ndarray]:
-        """By source of error. `drops`, (3, causes), are voltages lost inside the fault itself."""
+        self, observation: Observation, pre_fault: PreFault, replay: Replay, drops: dict[str, np.ndarray]
+    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """By source of error, and the sum of their means. `drops`, (3, causes), are lost inside the fault."""
         (line,), (x,), (admittance,) = replay.shunts.line, replay.shunts.position, replay.shunts.admittance
         shares, impedance = end_shares(x), self._solver.circuit.lines.impedance[line, :3, :3]
-        at_fault = Reach.of(self._solver, shares @ replay.rows)
+        at_fault = Transfer.of(self._solver, shares @ replay.rows)
         own = thevenin(replay.among_ends, impedance, x)
-        feedback = at_fault.nodes[:, self._metered].T @ np.linalg.solve(
-            np.eye(3) + admittance @ own, admittance
-        )
-        currents = self._leg_currents(replay.voltages, background.operation)
+        feedback = (shares @ replay.to_probes).T @ np.linalg.solve(np.eye(3) + admittance @ own, admittance)
+        currents = self._load_currents(replay.voltages, pre_fault.operation)
         meters, fault = (
-            self._lasting(reach, replay.voltages, currents) | self._passing(reach, replay, currents[0])
-            for reach in (self.reach, at_fault)
+            self._lasting(transfer, replay.voltages, currents)
+            | self._passing(transfer, pre_fault, replay, currents[0])
+            for transfer in (self.transfer, at_fault)
         )
         # The faulted line's own error also acts between its ends and the fault.
         whole, resistive, earth = -x * (1 - x) * self._patterns[:, line, :3, :3] @ replay.current
         fault["lines"][:, line] += whole
         fault["line angles"][:, line] += 2 * resistive - whole
-        fault["conductors"] += np.column_stack([resistive, (whole - resistive) / 3])
+        fault["conductors"] += np.column_stack([resistive, (whole - resistive) * _REACTANCE_SHARE])
         fault["earth"][:, 0] += earth
         during = {name: meters[name] - feedback @ fault[name] for name in meters}
         during |= {name: feedback @ drop for name, drop in drops.items()}
-        during["searched"] = np.column_stack([during["searched"], self._moved(replay, feedback)])
-        modelled = replay.voltages[self._metered]
+        reach = max(abs(own.trace() / impedance.trace()), 1)  # The scan looks along the whole feeder.
+        during["searched"] = np.column_stack([during["searched"], reach * self._moved(replay, feedback)])
         effects = {
-            name: observation.effect(modelled, change, background.effects.get(name))
+            name: observation.effect(replay.readings, change, pre_fault.effects.get(name))
             for name, change in during.items()
         }
-        effects["load level"] *= background.spreads[0]
-        effects["generators"] *= background.spreads[1:]
-        return effects
+        effects["load level"] *= pre_fault.deviations[0]
+        effects["generators"] *= pre_fault.deviations[1:]
+        if not observation.has_currents:  # Voltages alone do not resolve the zones.
+            del effects["zone loads"], effects["zone response"]
+        return effects, effects["capacitors"] @ self._bank_errors + effects["arc lag"][:, 0]
 
-    def _leg_currents(self, voltages: np.ndarray, usual: Operation) -> np.ndarray:
+    def _load_currents(self, voltages: np.ndarray, usual: Operation) -> np.ndarray:
         """At full output: under the usual mix of laws, under the model's own, and as impedances."""
         shares = np.array([usual.impedance_share[0], 0, 1])
         operation = replace(Operation.rated(self._solver.circuit, 3), impedance_share=shares)
         return self._solver.load_currents(np.tile(self._solver.load_voltages @ voltages, (3, 1)), operation)
 
-    def _lasting(self, reach: Reach, voltages: np.ndarray, leg_currents: np.ndarray) -> dict[str, np.ndarray]:
+    def _lasting(
+        self, transfer: Transfer, voltages: np.ndarray, load_currents: np.ndarray
+    ) -> dict[str, np.ndarray]:
         """Errors that are there before the fault as well."""
         solver = self._solver
         ends, sources = solver.circuit.lines.nodes, solver.circuit.sources
         flows = np.einsum("lij,lj->li", solver.line_admittance, voltages[ends[:, 0]] - voltages[ends[:, 1]])
         drops = np.einsum("klij,lj->lik", self._patterns, flows)
-        whole, resistive, earth = (reach.lines.transpose(1, 0, 2) @ drops).transpose(2, 1, 0)
+        whole, resistive, earth = (transfer.lines.transpose(1, 0, 2) @ drops).transpose(2, 1, 0)
         impedance, admittance, fed = sources.impedance[0], solver.source_admittance[0], sources.nodes[0]
         supplied = admittance @ (sources.voltage[0] - voltages[fed])
-        by_source = -reach.nodes[:, fed] @ admittance
+        by_source = -transfer.nodes[:, fed] @ admittance
         sequences = np.column_stack([supplied, _ZERO_SEQUENCE @ supplied])
         base_ohm = 3 * solver.base_voltage[fed[0]] ** 2 / (BASE_MVA * 1e6)
-        drawn, by_law, by_impedance = leg_currents
-        loads = reach.legs * (drawn * self._is_load)
+        drawn, by_law, by_impedance = load_currents
+        loads = transfer.loads * (drawn * self._is_load)
+        zones = loads @ self._by_zone
+        charging = np.array([bank @ voltages for bank in self._banks]).reshape(-1, solver.size)
         return {
+            "capacitors": -transfer.nodes @ charging.T,
+            "zone loads": np.hstack([zones, 1j * zones]),
             "lines": whole,
             "line angles": 2 * resistive - whole,
-            "conductors": np.column_stack([resistive.sum(axis=1), (whole - resistive).sum(axis=1) / 3]),
+            "conductors": np.column_stack(
+                [resistive.sum(axis=1), (whole - resistive).sum(axis=1) * _REACTANCE_SHARE]
+            ),
             "earth": earth.sum(axis=1, keepdims=True),
             "source": by_source @ impedance @ supplied[:, None],
             "source shape": by_source @ impedance @ np.column_stack([1j * sequences, sequences[:, 1]]),
             "weak source": by_source @ np.column_stack([1j * sequences, sequences / 3]) * base_ohm,
-            "taps": reach.nodes @ (self._taps @ voltages).reshape(-1, solver.size).T,
+            "taps": transfer.nodes @ (self._taps @ voltages).reshape(-1, solver.size).T,
             "load level": loads.sum(axis=1, keepdims=True),
             "loads": loads,
-            "load law": reach.legs @ (by_impedance - by_law)[:, None],
-            "generators": (reach.legs * drawn) @ self._by_generator,
+            "load law": transfer.loads @ (by_impedance - by_law)[:, None],
+            "generators": (transfer.loads * drawn) @ self._by_generator,
         }
 
-    def _passing(self, reach: Reach, replay: Replay, drawn: np.ndarray) -> dict[str, np.ndarray]:
+    def _passing(
+        self, transfer: Transfer, pre_fault: PreFault, replay: Replay, drawn: np.ndarray
+    ) -> dict[str, np.ndarray]:
         """What changes only while the fault lasts."""
         sources = self._solver.circuit.sources
-        loads = reach.legs @ (drawn * self._is_load)
-        legs = self._solver.circuit.loads
-        per_unit = abs(self._solver.load_voltages @ replay.voltages) / legs.base_voltage
-        rated = abs(legs.power) / legs.base_voltage * np.exp(1j * np.angle(drawn))
+        loads = transfer.loads @ (drawn * self._is_load)
+        branches = self._solver.circuit.loads
+        per_unit = abs(self._solver.load_voltages @ replay.voltages) / branches.base_voltage
+        rated = abs(branches.power) / branches.base_voltage * np.exp(1j * np.angle(drawn))
         doubt = np.interp(per_unit, _UNLOCKED_PU, (_UNLOCKED_DOUBT, 1))
-        generators = (reach.legs * (rated * doubt)) @ self._by_generator
-        supply = reach.nodes[:, sources.nodes[0]] @ self._solver.source_admittance[0] @ sources.voltage[0]
+        generators = (transfer.loads * (rated * doubt)) @ self._by_generator
+        supply = transfer.nodes[:, sources.nodes[0]] @ self._solver.source_admittance[0] @ sources.voltage[0]
+        sags = self._solver.load_voltages @ (replay.voltages - pre_fault.voltages)
+        changes = self._solver.rated_admittance * pre_fault.operation.loads[0] * sags
+        zones = (transfer.loads * changes) @ self._by_zone
+        per_head_volt = transfer.nodes[:, self._head_nodes] / self._head_ohm
+        head = per_head_volt * self._solver.base_voltage[self._head_nodes]
         return {
+            "supply": np.hstack([head, 1j * head]),
+            "zone response": np.hstack([zones, 1j * zones]),
             "source voltage": supply[:, None],
             "load response": np.column_stack([loads, 1j * loads]),
             "ride-through": np.column_stack([generators, 1j * generators]),
@@ -179,4 +221,12 @@ class Sensitivity:
         at_fault = (
             onward @ replay.unfaulted[lines.nodes[line, :, :3].ravel()] - (farther - nearer) @ replay.current
         )
-        return -replay.current @ onward @ replay.rows[:, self._metered] - feedback @ at_fault
+        return -replay.current @ onward @ replay.to_probes - feedback @ at_fault
+
+
+def _bank_admittance(bank: Capacitor, size: int) -> sparse.csr_array:
+    """(nodes, nodes) with every step in service."""
+    units = np.array(bank.units)
+    places = np.repeat(np.arange(len(units)), 2), units.ravel() % size
+    across = sparse.csr_array((np.tile([1, -1], len(units)), places), (len(units), size))
+    return sparse.csr_array(across.T @ across * (1000j * bank.kvar / bank.rated_volts**2))

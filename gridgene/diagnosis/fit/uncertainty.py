@@ -35,6 +35,12 @@ PRIORS = {
     "angle gain": _NOISE,
     "angle floor": _NOISE,
     "transient": Prior(0.001, 0.02, 1.5, 0.003),  # as a share of each channel's own change
+    "current transient": Prior(0.006, 0.03, 2),
+    "current gain": Prior(0.002, 0.01),
+    "current floor": Prior(1, 5),  # amperes
+    "saturation": _fixed(2),  # times a current's distortion, beyond what an arc explains
+    "CT ratio": Prior(0.011, 0.02, 8),
+    "CT angle": Prior(0.0115, 0.02, 8),
     "drift": Prior(0.0001, 0.1, 0.5, 0.01),
     "no clocks": _fixed(0.3),
     "frequency": Prior(0.001, 0.1, 1, 0.01),
@@ -47,10 +53,14 @@ PRIORS = {
     "source shape": Prior(0.03, 0.3, 2),
     "weak source": Prior(0.003, 1, 1),  # per unit on 100 MVA
     "source voltage": Prior(0.0003, 0.005, 2),
+    "supply": _fixed(0.1),  # per unit at the head, where the source is not as modelled
+    "capacitors": _fixed(0.5),  # of each bank
     "taps": Prior(0.02, 0.05),
     # Loads and generators: shares of their rated currents; level and output in their own estimates' spreads.
     "load level": Prior(1, 3),
     "loads": _fixed(0.15),
+    "zone loads": Prior(0.12, 0.6),
+    "zone response": Prior(0.2, 0.6),  # of the change in each zone's current, were its loads impedances
     "load law": _fixed(0.45),
     "load response": Prior(0.01, 0.3, 1),
     "generators": Prior(1, 5),
@@ -58,12 +68,14 @@ PRIORS = {
     # The fault: shares of its resistance.
     "legs": Prior(0.03, 0.4, 1, 0.1),
     "arc": Prior(0.005, 0.05, 2),
+    "arc lag": Prior(1, 2),  # times the mean by which an arc's current lags its voltage
     "earth path": Prior(0.03, 1, 0.5, 0.3),
     "earthing": _fixed(0.7),
     # What the scan will search, and so is no error.
     "searched": _fixed(1),
 }
-OF_THE_FAULT = ("legs", "arc", "earth path", "earthing", "searched")
+SATURATED = 0.1  # An arc distorts a fault's current less than this.
+OF_THE_FAULT = ("legs", "arc", "arc lag", "earth path", "earthing", "searched")
 _UPDATES = 3
 _NEGLIGIBLE_PU = 1e-6
 
@@ -75,7 +87,9 @@ class Uncertainty:
         diagonals = _meter_noise(observation)
         drift = observation.drift()
         clocks = {"drift": drift, "frequency": drift.sum(axis=1, keepdims=True)}
-        effects = (clocks if observation.has_jumps else {"no clocks": drift}) | effects
+        effects = (
+            (clocks if observation.has_jumps else {"no clocks": drift}) | observation.ct_errors() | effects
+        )
         effects = {name: _compact(effect, PRIORS[name].most) for name, effect in effects.items()}
         self._names = [*diagonals, *effects]
         self._diagonals = np.array(list(diagonals.values()))
@@ -130,14 +144,24 @@ def whitening_of(columns: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
 
 def _meter_noise(observation: Observation) -> dict[str, np.ndarray]:
     """Variances for a size of one. Some noise grows with the voltage, and some is there at none."""
-    gain, change = abs(observation.ratios) ** 2, abs(observation.ratios - 1) ** 2
-    ones, zeros = np.ones_like(gain), np.zeros_like(gain)
+    voltage = observation.is_voltage * 1.0
+    current = 1 - voltage
+    gain = abs(observation.values) ** 2
+    change = observation.changes**2
+    zeros = np.zeros_like(gain)
+    load = np.zeros_like(gain)
+    load[~observation.is_voltage] = np.tile(gain[observation.is_load], 2)
+    saturation = (observation.distortion > SATURATED) * observation.distortion**2 * (gain + load)
     parts = {
-        "magnitude gain": (gain, zeros),
-        "magnitude floor": (ones, zeros),
-        "angle gain": (zeros, gain),
-        "angle floor": (zeros, ones),
-        "transient": (change, change),
+        "magnitude gain": (gain * voltage, zeros),
+        "magnitude floor": (voltage, zeros),
+        "angle gain": (zeros, gain * voltage),
+        "angle floor": (zeros, voltage),
+        "transient": (change * voltage,) * 2,
+        "current transient": (change * current,) * 2,
+        "current gain": (load,) * 2,
+        "current floor": (observation.amp**2 * current,) * 2,
+        "saturation": (saturation,) * 2,
     }
     return {name: np.concatenate(halves) for name, halves in parts.items()}
 

@@ -1,30 +1,21 @@
-"""One recording, with no grid: its voltages, its stages, and whether it shows a fault."""
+"""What one record shows, with no grid: its channels, its stages and its faults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-import numpy as np
-
-from gridgene.diagnosis.channels import VoltageChoice, channel_labels, voltage_sets
-from gridgene.diagnosis.recordings.stages import Condition, Stage, find_stages
-from gridgene.diagnosis.recordings.tracking import track_voltages
-from gridgene.diagnosis.recordings.waveform import DeadVoltage, NoWaveform, Waveform, phase_waveform
-from gridgene.diagnosis.recordings.windows import Disturbance, find_disturbance
+from gridgene.diagnosis.channels import (
+    VoltageChoice,
+    channel_labels,
+    current_sets,
+    voltage_count,
+    voltage_sets,
+)
+from gridgene.diagnosis.recordings.analysis import analyse_recording
+from gridgene.diagnosis.recordings.figures import Figures, StatusChange, read_figures, status_changes
+from gridgene.diagnosis.recordings.stages import Condition, Stage, first_fault
+from gridgene.diagnosis.recordings.waveform import DeadVoltage, NoWaveform
 from gridgene.formats.comtrade import Record
-from gridgene.phasors import FaultType
-
-
-@dataclass(frozen=True, eq=False)
-class Recording:
-    """A record, analysed. `disturbance` is its first fault or, if it has none, its first change."""
-
-    record: Record
-    choice: VoltageChoice
-    waveform: Waveform
-    stages: tuple[Stage, ...]
-    disturbance: Disturbance | None
-    reversed_rotation: bool
-    notes: tuple[str, ...]
+from gridgene.phasors import PHASES, FaultType, Flashover
 
 
 @dataclass(frozen=True)
@@ -45,15 +36,21 @@ class Description:
     samples: int
     duration_s: float
     nominal_hz: float
-    frequency_hz: float | None
     channels: tuple[str, ...]
-    voltage_channels: tuple[str, ...]
-    voltage_sets: tuple[VoltageChoice, ...]
-    line_to_line: bool
-    fault_type: FaultType | None
-    onset_s: float | None
-    stages: tuple[Stage, ...]
-    notes: tuple[str, ...]
+    frequency_hz: float | None = None
+    voltage_channels: tuple[str, ...] = ()
+    voltage_sets: tuple[VoltageChoice, ...] = ()
+    line_to_line: bool = False
+    fault_type: FaultType | None = None
+    onset_s: float | None = None
+    stages: tuple[Stage, ...] = ()
+    notes: tuple[str, ...] = ()
+    phases: str = PHASES  # those that it measured
+    current_channels: tuple[str, ...] = ()
+    current_sets: tuple[tuple[str, ...], ...] = ()
+    figures: Figures | None = None
+    status_changes: tuple[StatusChange, ...] = ()
+    self_clearing: Flashover | None = None  # if all of its faults cleared themselves
 
     @property
     def time(self) -> datetime | None:
@@ -64,55 +61,8 @@ class Description:
         return self.trigger if triggered else self.start
 
 
-def analyse_recording(record: Record, choice: VoltageChoice | None = None) -> Recording:
-    """`choice` overrides the voltage channels that their names suggest."""
-    choice = choice or next(iter(voltage_sets(record)), None)
-    if choice is None:
-        raise NoWaveform(
-            "no voltage channels were recognised; choose them if there are any", file=record.name
-        )
-    waveform = phase_waveform(record, choice)
-    track = track_voltages(waveform)
-    stages = find_stages(track, float(waveform.times_s[-1]))
-    if (unsampled_s := record.times_s[-1] - waveform.times_s[-1]) > 1 / waveform.frequency_hz:
-        stages += (Stage(stages[-1].end_s, float(stages[-1].end_s + unsampled_s), Condition.UNRECORDED),)
-    fault = first_fault(stages)
-    starts_faulted = fault is stages[0]
-    disturbance = None if starts_faulted else find_disturbance(waveform, fault.start_s if fault else None)
-    notes = (*_waveform_notes(record, choice, waveform), *track.notes)
-    return Recording(record, choice, waveform, stages, disturbance, track.reversed_rotation, notes)
-
-
-def first_fault(stages: tuple[Stage, ...]) -> Stage | None:
-    return next((stage for stage in stages if stage.condition is Condition.FAULT), None)
-
-
-def _waveform_notes(record: Record, choice: VoltageChoice, waveform: Waveform) -> list[str]:
-    notes = []
-    if not np.isclose(record.nominal_hz, waveform.frequency_hz, rtol=0.05):
-        notes.append(
-            f"The file declares {record.nominal_hz:g} Hz; the voltage has {waveform.frequency_hz:.1f} Hz."
-        )
-    if not waveform.has_zero_sequence:
-        notes.append("Line-to-line voltages do not show whether a fault of two phases touched earth.")
-    elif choice.line_to_line:
-        notes.append("The phase voltages are rebuilt from line-to-line and residual voltages.")
-    return notes
-
-
-def describe_recording(record: Record, choice: VoltageChoice | None = None) -> Description:
-    sets = voltage_sets(record)
-    choice = choice or next(iter(sets), None)
-    duration_s = float(record.times_s[-1])
-    recording = None
-    try:
-        recording = analyse_recording(record, choice)
-        stages, notes = recording.stages, recording.notes
-    except NoWaveform as error:
-        stages = (Stage(0.0, duration_s, Condition.DEAD),) if isinstance(error, DeadVoltage) else ()
-        notes = (f"{error.cause.capitalize()}.",)
-    fault = first_fault(stages)
-    judged = any(stage.condition is not Condition.UNRECORDED for stage in stages)
+def describe_header(record: Record) -> Description:
+    """What its configuration says, for a record whose samples have not been read."""
     return Description(
         file=record.name,
         station=record.station,
@@ -122,15 +72,49 @@ def describe_recording(record: Record, choice: VoltageChoice | None = None) -> D
         start=record.start,
         trigger=record.trigger,
         samples=len(record.times_s),
-        duration_s=duration_s,
+        duration_s=float(record.times_s.max(initial=0)),
         nominal_hz=record.nominal_hz,
-        frequency_hz=recording.waveform.frequency_hz if recording else None,
         channels=tuple(channel_labels(record)),
+        notes=record.notes,
+    )
+
+
+def describe_recording(record: Record, choice: VoltageChoice | None = None) -> Description:
+    """`choice` overrides the channels that their names suggest."""
+    sets = voltage_sets(record)
+    choice = choice or next(iter(sets), None)
+    header = replace(
+        describe_header(record),
         voltage_channels=choice.channels if choice else (),
         voltage_sets=tuple(sets),
         line_to_line=bool(choice and choice.line_to_line),
-        fault_type=fault.fault_type if fault else FaultType.NONE if judged else None,
-        onset_s=recording.disturbance.onset_s if recording and recording.disturbance else None,
-        stages=stages,
-        notes=(*record.notes, *notes),
+        current_sets=tuple(current_sets(record)),
+        status_changes=status_changes(record),
+    )
+    try:
+        recording = analyse_recording(record, choice)
+    except NoWaveform as error:
+        header = replace(header, notes=(*record.notes, f"{error.cause.capitalize()}."))
+        dead = Stage(0.0, header.duration_s, Condition.DEAD)
+        return (
+            replace(header, stages=(dead,), fault_type=FaultType.NONE)
+            if isinstance(error, DeadVoltage)
+            else header
+        )
+    fault = first_fault(recording.stages)
+    measured = recording.waveform.present | recording.waveform.current_phases
+    is_recorded = any(stage.condition is not Condition.UNRECORDED for stage in recording.stages)
+    # The fault may be on a voltage whose phase was not recognised.
+    is_judged = is_recorded and (measured.all() or voltage_count(record) < 3)
+    return replace(
+        header,
+        frequency_hz=recording.waveform.frequency_hz,
+        fault_type=fault.fault_type if fault else FaultType.NONE if is_judged else None,
+        onset_s=recording.disturbance.onset_s if recording.disturbance else None,
+        stages=recording.stages,
+        notes=(*record.notes, *recording.notes),
+        phases="".join(phase for phase, is_measured in zip(PHASES, measured, strict=True) if is_measured),
+        current_channels=recording.currents,
+        figures=read_figures(recording.waveform, recording.stages, header.status_changes),
+        self_clearing=recording.flashover,
     )

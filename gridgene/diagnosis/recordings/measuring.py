@@ -1,15 +1,17 @@
 """Several meters' records of one event, as phasors of the same stretch of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from statistics import median
+from typing import Any
 
 import numpy as np
 
 from gridgene.diagnosis.channels import VoltageChoice
-from gridgene.diagnosis.recordings import Recording, analyse_recording, first_fault
-from gridgene.diagnosis.recordings.spectrum import Spectrum, fit_frequency, fit_spectrum
+from gridgene.diagnosis.recordings.analysis import Recording, analyse_recording
+from gridgene.diagnosis.recordings.spectrum import fit_frequency, fit_phasors, fit_spectrum
+from gridgene.diagnosis.recordings.stages import first_fault
 from gridgene.diagnosis.recordings.waveform import NoWaveform
 from gridgene.diagnosis.recordings.windows import GUARD_CYCLES, Disturbance, Windows, place_windows
 from gridgene.errors import InputError
@@ -33,37 +35,82 @@ class MeasuredEvent:
     frequency_hz: float
 
 
+@dataclass(frozen=True, eq=False)
+class _Measured:
+    """One meter's row of each array in `Measurements`."""
+
+    before: np.ndarray
+    during: np.ndarray
+    harmonics: np.ndarray
+    base_volts: float
+    currents: np.ndarray
+    distortion: np.ndarray
+
+
 def measure_event(
     records: Mapping[str, Record], choices: Mapping[str, VoltageChoice] | None = None, name: str = ""
 ) -> MeasuredEvent:
-    """`records` and the users' `choices` of voltage channels are by meter."""
+    """`records` and the users' `choices` of channels are by meter."""
     recordings, left_out = _analyse_all(records, choices or {})
     windows = _common_windows(recordings)
     frequencies_hz = {
         meter: fit_frequency(recordings[meter].waveform, windows[meter].before) for meter in windows
     }
     system_hz = median(frequencies_hz.values()) if windows else 0.0
+    decay = _offset_decay(recordings, windows, system_hz)
     spectra = {}
     for meter, hz in frequencies_hz.items():
         # The median is less noisy than a meter's own estimate, unless its sampling clock is off.
         hz = system_hz if abs(hz - system_hz) < SAME_FREQUENCY_HZ else hz
-        if (measured := _measure(recordings[meter], windows[meter], hz)) is None:
+        if (measured := _measure(recordings[meter], windows[meter], hz, decay)) is None:
             left_out[meter] = "the record does not hold a voltage both before and during the event"
         else:
             spectra[meter] = measured
     if not spectra:
         causes = "; ".join(f"{records[meter].name or meter}: {cause}" for meter, cause in left_out.items())
         raise InputError(f"no record can be measured ({causes or 'none was given'})", file=name)
+    arrays: dict[str, Any] = {
+        field.name: np.array([getattr(row, field.name) for row in spectra.values()])
+        for field in fields(_Measured)
+    }
+    used = {meter: recordings[meter] for meter in spectra}
     measurements = Measurements(
-        meters=tuple(spectra),
-        before=np.array([before for before, _, _ in spectra.values()]),
-        during=np.array([during.fundamental for _, during, _ in spectra.values()]),
-        harmonics=np.array([during.harmonics for _, during, _ in spectra.values()]),
-        line_to_line=tuple(meter for meter in spectra if recordings[meter].choice.line_to_line),
+        meters=tuple(used),
+        line_to_line=tuple(meter for meter in used if used[meter].line_to_line),
         name=name,
-        base_volts=np.array([volts for _, _, volts in spectra.values()]),
+        inrush=any(recording.inrush for recording in used.values()),
+        **arrays,
     )
+    measurements = _with_flashover(measurements, used)
     return MeasuredEvent(measurements, {meter: windows[meter] for meter in spectra}, left_out, system_hz)
+
+
+def _offset_decay(recordings: dict[str, Recording], windows: dict[str, Windows], hz: float) -> float | None:
+    """That of the largest current, which every meter's voltage shares. None if no current was recorded."""
+    fits = [
+        fit_phasors(recording.waveform, windows[meter].during, hz)
+        for meter, recording in recordings.items()
+        if recording.currents_are_certain
+    ]
+    return max(fits, key=lambda fit: np.nansum(abs(fit.amps))).decay if fits else None
+
+
+def _with_flashover(measurements: Measurements, recordings: dict[str, Recording]) -> Measurements:
+    """The currents decide that an event cleared itself. The voltages do only where none were recorded."""
+    faulted = {meter: recording for meter, recording in recordings.items() if first_fault(recording.stages)}
+    with_currents = {meter: one for meter, one in faulted.items() if one.currents_are_certain}
+    transients = [
+        replace(one.transient, meter=meter) for meter, one in with_currents.items() if one.transient
+    ]
+    if transients:
+        transients.sort(key=lambda one: one.flashover.reactance_ohm or np.inf)
+        measured = [one for one in transients if one.flashover.reactance_ohm] or transients
+        return replace(measurements, flashover=measured[-1].flashover, transients=tuple(transients))
+    flashovers = [recording.flashover for recording in faulted.values()]
+    shifts = any(stage.neutral_shift for recording in faulted.values() for stage in recording.stages)
+    if flashovers and all(flashovers) and (shifts or not with_currents):
+        return replace(measurements, flashover=flashovers[0])
+    return measurements
 
 
 def _analyse_all(
@@ -159,20 +206,43 @@ def _calm_windows(recording: Recording) -> Windows:
     return Windows(*place_windows(waveform, middle_s, end_s - middle_s), None)
 
 
-def _measure(recording: Recording, windows: Windows, hz: float) -> tuple[np.ndarray, Spectrum, float] | None:
+def _measure(recording: Recording, windows: Windows, hz: float, decay: float | None) -> _Measured | None:
     """Per unit of the meter's voltage before the event, with that voltage's phase A near angle zero."""
     waveform = recording.waveform
     if windows.during.end_s > waveform.times_s[-1] + GUARD_CYCLES / hz:
         return None
     if (windows.before.end_s - windows.before.start_s) * hz < 0.5:
         return None
-    before = fit_spectrum(waveform, windows.before, hz).fundamental
     spectrum = fit_spectrum(waveform, windows.during, hz)
-    during = spectrum.fundamental
-    if recording.choice.line_to_line:  # A residual channel's ratio is too uncertain to locate by.
-        before, during = before - before.mean(), during - during.mean()
+    currents = np.full((2, 3), np.nan, complex)
+    distortion = np.full(3, np.nan)
+    if decay is None:
+        volts = np.array([fit_spectrum(waveform, windows.before, hz).fundamental, spectrum.fundamental])
+    else:
+        earlier, later = (fit_phasors(waveform, one, hz, decay) for one in (windows.before, windows.during))
+        volts = np.array([earlier.volts, later.volts])
+        if recording.currents_are_certain:
+            currents = np.array([earlier.amps, later.amps])
+            distortion = later.distortion
+    if not waveform.has_voltage:
+        is_measured = np.isfinite(currents).all(axis=0).any()
+        return (
+            _Measured(volts[0], volts[1], spectrum.harmonics, np.nan, currents, distortion)
+            if is_measured
+            else None
+        )
+    if recording.line_to_line:  # A residual channel's ratio is too uncertain to locate by.
+        volts -= volts.mean(axis=1, keepdims=True)
+    before, during = volts
     size = np.abs(before[waveform.present]).mean()
     if not size > 0.1 * np.abs(during[waveform.present]).max():
         return None
-    base = size * np.exp(1j * np.angle(np.nansum(before / BALANCED)))
-    return before / base, Spectrum(during / base, spectrum.harmonics / size), float(size)
+    turn = np.exp(-1j * np.angle(np.nansum(before / BALANCED)))
+    return _Measured(
+        before * turn / size,
+        during * turn / size,
+        spectrum.harmonics / size,
+        float(size),
+        currents * turn,
+        distortion,
+    )

@@ -2,6 +2,7 @@
 
 import cmath
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import groupby
@@ -18,7 +19,7 @@ OPEN_POLE_PU = 0.2  # What the live phases induce in an open one.
 OPEN_POLE_BEAT_PU = 0.1  # That voltage beats slowly; a faster change is the pole closing.
 SOUND_PU = (0.88, 1.12)
 SUDDEN_PU = 0.01  # A change from one half cycle to the next that drift does not explain.
-LEAST_ROWS = 4  # Any step smears over two rows, and over three when a breaker's poles part in turn.
+MIN_ROWS = 4  # Any step smears over two rows, and over three when a breaker's poles part in turn.
 SHORTEST_DEAD_TIME_S = 0.2  # No breaker recloses sooner.
 LONGEST_CLEARING_S = 1.0
 
@@ -29,15 +30,16 @@ class Condition(StrEnum):
     SAG = "sag"
     OPEN_POLE = "open pole"
     DEAD = "dead"
+    OPEN = "open"  # The voltage is there, but the line carries no current.
     UNRECORDED = "unrecorded"
 
 
 @dataclass(frozen=True)
 class Stage:
-    """Times are good to about half a cycle.
+    """A fault's times are good to a quarter of a cycle, and the others to half a cycle.
 
-    `neutral_shift` marks an earth fault on an isolated or resonant-earthed network, and `reclose` a stage
-    that a breaker began by closing again.
+    `neutral_shift` marks an earth fault on an isolated or resonant-earthed network, `reclose` a stage
+    that a breaker began by closing again, and `self_clearing` a fault that went out by itself in one loop.
     """
 
     start_s: float
@@ -46,6 +48,7 @@ class Stage:
     fault_type: FaultType = FaultType.NONE
     neutral_shift: bool = False
     reclose: bool = False
+    self_clearing: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,21 @@ def find_stages(track: Track, duration_s: float) -> tuple[Stage, ...]:
         Stage(start_s, end_s, run.condition, _as_labelled(run.fault_type, track), run.neutral_shift)
         for run, start_s, end_s in zip(runs, starts_s, [*starts_s[1:], duration_s], strict=True)
     ]
-    return _with_recloses(stages)
+    return tuple(stages)
+
+
+def first_fault(stages: Sequence[Stage]) -> Stage | None:
+    """The first that lasted or, if all cleared themselves, the first of those."""
+    faults = (stage for stage in stages if stage.condition is Condition.FAULT)
+    return min(faults, key=lambda stage: stage.self_clearing, default=None)
+
+
+def overlaid(stages: Sequence[Stage], new: Stage) -> tuple[Stage, ...]:
+    """`new` in place of whatever stood in its time. Neighbours of one kind become one stage."""
+    earlier = [replace(one, end_s=min(one.end_s, new.start_s)) for one in stages if one.start_s < new.start_s]
+    later = [replace(one, start_s=max(one.start_s, new.end_s)) for one in stages if one.end_s > new.end_s]
+    groups = groupby([*earlier, new, *later], lambda stage: replace(stage, start_s=0, end_s=0))
+    return tuple(replace(run[0], end_s=run[-1].end_s) for run in (list(group) for _, group in groups))
 
 
 def _conditions(track: Track) -> list[Condition]:
@@ -84,7 +101,7 @@ def _conditions(track: Track) -> list[Condition]:
         condition = _condition(components[row].tolist(), highest, drifts[row])
         # A bolted earth fault looks the same as an open pole, which can only follow a fault.
         others_sound = condition is Condition.FAULT and SOUND_PU[0] < middle <= highest < SOUND_PU[1]
-        opens = faulted_rows >= LEAST_ROWS - 1 and lowest < OPEN_POLE_PU
+        opens = faulted_rows >= MIN_ROWS - 1 and lowest < OPEN_POLE_PU
         pole_open = others_sound and (opens or (pole_open and track.changes[row] < OPEN_POLE_BEAT_PU))
         faulted_rows += condition is Condition.FAULT and lowest >= OPEN_POLE_PU
         faulted_rows *= condition is not Condition.NORMAL
@@ -135,7 +152,7 @@ def _lasting(runs: list[_Run], sequences: list[list[complex]]) -> list[_Run]:
 
     def lasts(run: _Run) -> bool:
         opens_healthy = run.first == 0 and run.condition is Condition.NORMAL
-        return len(run) >= LEAST_ROWS or opens_healthy or run.condition is Condition.UNRECORDED
+        return len(run) >= MIN_ROWS or opens_healthy or run.condition is Condition.UNRECORDED
 
     groups = [(long, list(group)) for long, group in groupby(runs, lasts)]
     kept = []
@@ -180,7 +197,7 @@ def _split_by_type(run: _Run, sequences: list[list[complex]]) -> list[_Run]:
         )
         for index, row in rows.items()
     ]
-    parts = [part for part in _merged(typed) if len(part) >= LEAST_ROWS]
+    parts = [part for part in _merged(typed) if len(part) >= MIN_ROWS]
     if not parts:
         commonest = Counter(part.fault_type for part in typed[1:-1] or typed).most_common(1)[0][0]
         return [replace(run, fault_type=commonest, neutral_shift=commonest is struck)]
@@ -198,11 +215,11 @@ def _struck_phase(rows: list[list[complex]]) -> FaultType:
 def _is_three_phase(runs: list[_Run], index: int, sequences: list[list[complex]], track: Track) -> bool:
     """Whether a sag or a loss of voltage is a fault. Swings and run-downs are neither sudden nor steady."""
     run = runs[index]
-    if index == 0 or len(run) < LEAST_ROWS:
+    if index == 0 or len(run) < MIN_ROWS:
         return False
     following = runs[index + 1].condition if index + 1 < len(runs) else None
     duration_s = track.times_s[run.stop - 1] - track.times_s[run.first]
-    if len(run) < 2 * LEAST_ROWS and runs[index - 1].condition is following is Condition.NORMAL:
+    if len(run) < 2 * MIN_ROWS and runs[index - 1].condition is following is Condition.NORMAL:
         lowest = min(abs(row[1]) for row in sequences[run.first : run.stop])
         if lowest < fault_rules.MOTOR_START_PU:  # Too brief to be seen steady, and for anything but a fault.
             return True
@@ -212,7 +229,7 @@ def _is_three_phase(runs: list[_Run], index: int, sequences: list[list[complex]]
     if run.condition is Condition.DEAD:
         # A bolted fault nearby leaves a steady trace until the breaker opens.
         trace = settled > 0.01 and abs(later - settled) < 0.1 * settled and last < settled / 3
-        return trace or (following is Condition.NORMAL and duration_s < SHORTEST_DEAD_TIME_S)
+        return trace or (following in (Condition.NORMAL, Condition.SAG) and duration_s < SHORTEST_DEAD_TIME_S)
     step, depth = abs(earlier - settled), 1 - settled
     if not (step > 0.3 * depth and abs(later - settled) < 0.1 * min(step, settled + 0.1)):
         return False
@@ -231,16 +248,19 @@ def _as_labelled(fault_type: FaultType, track: Track) -> FaultType:
     return next(kind for kind in FaultType if set(kind) == letters)
 
 
-def _with_recloses(stages: list[Stage]) -> tuple[Stage, ...]:
+def with_recloses(stages: Sequence[Stage]) -> tuple[Stage, ...]:
     """After a fault: voltage that returns to an open line, or a fault that returns after a dead time."""
     marked = []
     fault_end_s, was_open = None, False
     for stage in stages:
         is_fault = stage.condition is Condition.FAULT
         energised = is_fault or stage.condition is Condition.NORMAL
-        tripping = is_fault and not stage.neutral_shift  # An arc to earth restrikes with no breaker's help.
+        restrikes = stage.neutral_shift or stage.self_clearing  # with no breaker's help
+        tripping = is_fault and not restrikes
         waited = fault_end_s is not None and stage.start_s - fault_end_s >= SHORTEST_DEAD_TIME_S
         marked.append(replace(stage, reclose=waited and energised and (was_open or tripping)))
-        was_open = stage.condition in (Condition.DEAD, Condition.OPEN_POLE) or (was_open and not energised)
+        was_open = stage.condition in (Condition.DEAD, Condition.OPEN, Condition.OPEN_POLE) or (
+            was_open and not energised
+        )
         fault_end_s = stage.end_s if is_fault else fault_end_s
     return tuple(marked)

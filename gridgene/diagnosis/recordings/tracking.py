@@ -10,6 +10,7 @@ from gridgene.diagnosis.recordings.waveform import Waveform, cycle_phasors
 from gridgene.phasors import BALANCED, PHASES, TO_SEQUENCES
 
 EQUAL_PHASES = 0.85  # The lowest phase over the highest, on a healthy network with true ratios.
+LIVE = 0.55  # Of the record's highest level, which may be a swell: none passes √3.
 DEAD_PHASE = 0.05
 STEADY = 0.015  # The most that a phasor moves in a cycle.
 STEADY_THROUGH_NOISE = 0.05
@@ -86,7 +87,7 @@ def _healthy_phasors(phasors: np.ndarray, present: np.ndarray) -> tuple[np.ndarr
     sizes = np.abs(aligned)
     level, highest = sizes.mean(axis=1), sizes.max(axis=1)
     ahead = np.minimum(np.arange(len(sizes))[:, None] + np.arange(3), len(sizes) - 1)
-    live = level > 0.7 * level[ahead].min(axis=1).max()
+    live = level > LIVE * level[ahead].min(axis=1).max()
     unsteadiness = np.abs(aligned[ahead] - aligned[:, None]).max(axis=(1, 2)) / level.clip(1e-9)
     errors = np.angle(aligned * aligned.sum(axis=1, keepdims=True).conj())
     errors[sizes < DEAD_PHASE * highest[:, None]] = 0

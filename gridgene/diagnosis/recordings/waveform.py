@@ -1,19 +1,19 @@
-"""A record's phase voltages in primary volts, resampled to a whole number of samples per cycle."""
+"""A record's phase voltages and currents in primary units, with a whole number of samples a cycle."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from gridgene.diagnosis.channels import VoltageChoice, channel_columns, volts_per_unit
+from gridgene.diagnosis.channels import VoltageChoice, amps_per_unit, channel_columns, volts_per_unit
 from gridgene.errors import InputError
 from gridgene.formats.comtrade import Record
 
 USUAL_HZ = (50.0, 60.0)
 POWER_HZ = (15.0, 450.0)  # From railways to aircraft.
 ISLAND_HZ = (30.0, 35.0, 40.0, 70.0, 75.0, 80.0, 90.0)
-MOST_PER_CYCLE = 256
+MAX_PER_CYCLE = 256
 WAVEFORM_PER_CYCLE = 8  # Recorders fill the time between bursts with slower values that are not a waveform.
-LEAST_PER_CYCLE = 3.9  # Relays' filtered reports have four.
+MIN_PER_CYCLE = 3.9  # Relays' filtered reports have four.
 SHORTEST_CYCLES = 0.6
 DEAD_VOLTS = 0.5  # Pick-up on an idle input stays below this peak, as stored.
 LARGEST_VOLTS = 1e12
@@ -29,7 +29,7 @@ class DeadVoltage(NoWaveform):
 
 @dataclass(frozen=True, eq=False)
 class Waveform:
-    """`volts` is (samples, 3), with NaN for an absent phase and for at least a cycle at each gap.
+    """`volts` and `amps` are (samples, 3), with NaN for an absent phase and for at least a cycle at each gap.
 
     `per_cycle` is a multiple of four. Without `has_zero_sequence`, the phases lack that part.
     """
@@ -40,28 +40,53 @@ class Waveform:
     has_zero_sequence: bool
     frequency_hz: float
     per_cycle: int
+    amps: np.ndarray
+
+    @property
+    def has_voltage(self) -> bool:
+        return bool(self.present.any())
+
+    @property
+    def current_phases(self) -> np.ndarray:
+        """(3,) which phases' currents were measured."""
+        return ~np.isnan(self.amps).all(axis=0)
 
     def index(self, time_s: float) -> int:
         return int(np.searchsorted(self.times_s, time_s))
 
 
-def phase_waveform(record: Record, choice: VoltageChoice) -> Waveform:
-    columns = channel_columns(record, choice)
-    channels = [record.channels[column] for column in columns]
+def phase_waveform(record: Record, choice: VoltageChoice | None, currents: tuple[str, ...] = ()) -> Waveform:
+    """`currents` are labels as in `VoltageChoice.currents`. With no `choice`, it has only those."""
+    voltage_columns = channel_columns(record, choice.channels if choice else ())
+    current_columns = channel_columns(record, [label for label in currents if label])
+    count = len(voltage_columns)
+    channels = [record.channels[column] for column in (*voltage_columns, *current_columns)]
+    units = [*map(volts_per_unit, channels[:count]), *map(amps_per_unit, channels[count:])]
     with np.errstate(all="ignore"):
-        stored = record.analog[:, columns] * [volts_per_unit(channel) or 1.0 for channel in channels]
-        volts = stored * [channel.to_primary for channel in channels]
-    volts[~(np.abs(volts) < LARGEST_VOLTS)] = np.nan
-    if np.isnan(volts).all(axis=0).any():
+        stored = record.analog[:, [*voltage_columns, *current_columns]] * [unit or 1.0 for unit in units]
+        values = stored * [channel.to_primary for channel in channels]
+    values[~(np.abs(values) < LARGEST_VOLTS)] = np.nan
+    if np.isnan(values[:, :count]).all(axis=0).any() or np.isnan(values).all():
         raise NoWaveform("a voltage channel holds no values", file=record.name)
-    if (np.nanmax(stored, axis=0) - np.nanmin(stored, axis=0)).max() < 2 * DEAD_VOLTS:
+    if choice and (np.nanmax(stored[:, :count], 0) - np.nanmin(stored[:, :count], 0)).max() < 2 * DEAD_VOLTS:
         raise DeadVoltage("the voltage channels are dead throughout", file=record.name)
     skews_s = np.array([channel.skew_s for channel in channels])
-    hz = _nominal_hz(record, volts)
-    _, rough, per_cycle = _resample(record, volts, skews_s, hz)
+    timing = slice(count or None)  # The frequency is the voltage's, where there is one.
+    hz = _nominal_hz(record, values[:, timing])
+    _, rough, per_cycle = _resample(record, values[:, timing], skews_s[timing], hz)
     hz *= 1 + _slip(rough, per_cycle)
-    times_s, measured, per_cycle = _resample(record, volts, skews_s, hz)
-    return Waveform(times_s, *_to_phases(measured, choice), hz, per_cycle)
+    times_s, measured, per_cycle = _resample(record, values, skews_s, hz)
+    amps = np.full((len(times_s), 3), np.nan)
+    amps[:, [phase for phase, label in enumerate(currents) if label]] = measured[:, count:]
+    if choice is None:
+        return Waveform(times_s, np.full_like(amps, np.nan), np.zeros(3, bool), True, hz, per_cycle, amps)
+    return Waveform(times_s, *_to_phases(measured[:, :count], choice), hz, per_cycle, amps)
+
+
+def superimposed(values: np.ndarray, onset: int, length: int, per_cycle: int) -> np.ndarray:
+    """What `length` samples from `onset` add to the cycle before them, had that gone on."""
+    after = values[onset : onset + length]
+    return after - np.resize(values[onset - per_cycle : onset], after.shape)
 
 
 def _to_phases(measured: np.ndarray, choice: VoltageChoice) -> tuple[np.ndarray, np.ndarray, bool]:
@@ -77,7 +102,7 @@ def _nominal_hz(record: Record, volts: np.ndarray) -> float:
     """The frequency that fits the waveform best, since files declare the wrong one or none."""
     declared = [record.nominal_hz] if POWER_HZ[0] <= record.nominal_hz <= POWER_HZ[1] else []
     step_s = np.diff(record.times_s).min(initial=np.inf)
-    possible = [hz for hz in dict.fromkeys([*declared, *USUAL_HZ]) if step_s * hz < 1 / LEAST_PER_CYCLE]
+    possible = [hz for hz in dict.fromkeys([*declared, *USUAL_HZ]) if step_s * hz < 1 / MIN_PER_CYCLE]
     if not possible:
         raise NoWaveform("there are under four samples a cycle", file=record.name)
     spread = np.nan_to_num(np.abs(np.diff(volts, axis=0))).max(axis=1)
@@ -93,13 +118,13 @@ def _nominal_hz(record: Record, volts: np.ndarray) -> float:
     if strength(best) > 0.5 * np.abs(values).sum():  # A pure sinusoid gives π/4.
         return best
     # An islanded generator may run at any speed.
-    return max([best, *(hz for hz in ISLAND_HZ if step_s * hz < 1 / LEAST_PER_CYCLE)], key=strength)
+    return max([best, *(hz for hz in ISLAND_HZ if step_s * hz < 1 / MIN_PER_CYCLE)], key=strength)
 
 
 def _bursts(times_s: np.ndarray, hz: float) -> list[slice]:
     """The stretches, of over half a cycle, that are sampled fast enough to be a waveform."""
     steps = np.diff(times_s) * hz
-    fast = steps <= min(1.1 * max(1 / WAVEFORM_PER_CYCLE, steps.min()), 1.1 / LEAST_PER_CYCLE)
+    fast = steps <= min(1.1 * max(1 / WAVEFORM_PER_CYCLE, steps.min()), 1.1 / MIN_PER_CYCLE)
     edges = np.flatnonzero(np.diff(fast, prepend=False, append=False)).reshape(-1, 2)
     whole = (times_s[edges[:, 1]] - times_s[edges[:, 0]]) * hz >= SHORTEST_CYCLES
     return [slice(first, last + 1) for first, last in edges[whole]]
@@ -114,7 +139,7 @@ def _resample(
         raise NoWaveform("the record is too short to measure a cycle", file=record.name)
     cycles = sum(np.ptp(record.times_s[burst]) for burst in bursts) * hz
     mean_per_cycle = sum(burst.stop - burst.start for burst in bursts) / cycles
-    per_cycle = int(np.clip(4 * round(mean_per_cycle / 4), WAVEFORM_PER_CYCLE, MOST_PER_CYCLE))
+    per_cycle = int(np.clip(4 * round(mean_per_cycle / 4), WAVEFORM_PER_CYCLE, MAX_PER_CYCLE))
     ticks: list[np.ndarray] = []
     values = []
     for burst in bursts:

@@ -4,24 +4,25 @@ The deepest sag is no guide, since it is often the breaker opening. The window f
 and stops short of the next change.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gridgene.diagnosis.recordings.spectrum import Window
-from gridgene.diagnosis.recordings.waveform import Waveform, cycle_phasors
+from gridgene.diagnosis.recordings.waveform import Waveform, cycle_phasors, superimposed
 
 # Lengths are in cycles.
 BEFORE_CYCLES = 4.0
 GUARD_CYCLES = 0.3  # A change is seen late when it starts near a zero crossing.
 SETTLE_CYCLES = 0.75  # Left to the transient, if the fault lasts long enough.
 DURING_CYCLES = 2.0
-LEAST_CYCLES = 0.5
+MIN_CYCLES = 0.5
 LOOK_BACK_CYCLES = 8  # On a resonant-earthed network a fault takes this long to build up.
 
 NOISE_FACTOR = 2.5
 SMALLEST_CHANGE = 0.001  # Of the peak voltage, so that a noiseless record's rounding is no onset.
-FAINT_SHARE = 0.07
+FAINT_SHARE = 0.03
+FAINT_STEP = 0.02  # Of the peak voltage. The currents time a fault that moves it less.
 PLATEAU_TOLERANCE = 0.12  # Of the step at the onset.
 PLATEAU_FLOOR = 0.004  # Of the peak voltage: the ripple of ringing and noise in a phasor.
 
@@ -49,7 +50,17 @@ def find_disturbance(waveform: Waveform, fault_s: float | None = None) -> Distur
 
     Given roughly when a fault starts, changes long before it or faint beside it are passed over.
     """
-    volts, per_cycle = waveform.volts[:, waveform.present], waveform.per_cycle
+    by_voltage = _disturbance_in(waveform.volts[:, waveform.present], waveform, fault_s)
+    if (by_voltage and by_voltage.step > FAINT_STEP) or not waveform.current_phases.any():
+        return by_voltage
+    by_current = _disturbance_in(waveform.amps[:, waveform.current_phases], waveform, fault_s)
+    return replace(by_current, step=FAINT_STEP) if by_current else by_voltage
+
+
+def _disturbance_in(volts: np.ndarray, waveform: Waveform, fault_s: float | None) -> Disturbance | None:
+    if not volts.size:
+        return None
+    per_cycle = waveform.per_cycle
     floor = SMALLEST_CHANGE * np.nanmax(np.abs(volts), initial=0)
     first, stop = 0, len(volts)
     if fault_s is not None:
@@ -94,11 +105,9 @@ def _find_onset(volts: np.ndarray, per_cycle: int, floor: float) -> int | None:
 def _plateau(volts: np.ndarray, onset: int, per_cycle: int) -> tuple[int, float]:
     """For how many samples from the onset the new state holds, and the size of the step to it."""
     length = int((SETTLE_CYCLES + DURING_CYCLES + 2 * GUARD_CYCLES) * per_cycle)
-    after = volts[onset : onset + length]
-    after = after[: np.append(np.isnan(after).any(axis=1), True).argmax()]
-    earlier = volts[onset - per_cycle : onset]
-    added = after - np.resize(earlier, after.shape)
-    peak = np.nanmax(np.abs(earlier)) or np.inf
+    added = superimposed(volts, onset, length, per_cycle)
+    added = added[: np.append(np.isnan(added).any(axis=1), True).argmax()]
+    peak = np.nanmax(np.abs(volts[onset - per_cycle : onset])) or np.inf
     if brief := _brief_length(added, per_cycle):
         return brief, float(np.abs(added).max() / peak)
     steps = cycle_phasors(added, per_cycle, 1)
@@ -136,7 +145,7 @@ def place_windows(waveform: Waveform, onset_s: float, steady_s: float) -> tuple[
     """The windows before and during. A short fault gives up settling time first, and then length."""
     cycle_s = 1 / waveform.frequency_hz
     steady = steady_s / cycle_s
-    end = min(max(steady - GUARD_CYCLES, min(steady, 1.0), LEAST_CYCLES), SETTLE_CYCLES + DURING_CYCLES)
+    end = min(max(steady - GUARD_CYCLES, min(steady, 1.0), MIN_CYCLES), SETTLE_CYCLES + DURING_CYCLES)
     start = float(np.clip(end - 1, 0, SETTLE_CYCLES))
     end_s = onset_s - GUARD_CYCLES * cycle_s
     first = waveform.index(end_s - BEFORE_CYCLES * cycle_s)

@@ -57,7 +57,8 @@ class _Lines:
     """Hands out lines as fields, and knows the place for an error."""
 
     def __init__(self, text: str, file: str) -> None:
-        self._lines = ((row, line) for row, line in enumerate(text.split("\n"), 1) if line.strip())
+        self._all = text.split("\n")
+        self._lines = ((row, line) for row, line in enumerate(self._all, 1) if line.strip())
         self._file = file
         self._row = 0
 
@@ -79,6 +80,12 @@ class _Lines:
                 raise self.error(f"expected {what}, in at least 3 fields between commas")
             names.append(fields[1].strip())
         return tuple(names)
+
+    def is_blank_before_pair(self) -> bool:
+        """Whether the next line is blank, and the second with any text after it holds two values."""
+        ahead = self._all[self._row :]
+        written = list(islice((line for line in ahead if line.strip()), 2))
+        return len(written) == 2 and not ahead[0].strip() and "," in written[1].strip(", \t")
 
     def take_optional(self) -> list[str]:
         self._row, line = next(self._lines, (self._row, ""))
@@ -177,10 +184,13 @@ def _read_analog(lines: _Lines) -> tuple[AnalogChannel, Scale]:
 
 
 def _read_frequency(lines: _Lines) -> float:
+    """Zero if its line is blank. The line that follows a count of rates has a comma; that count has none."""
+    if lines.is_blank_before_pair():
+        return 0.0
     fields = lines.take("the line frequency")
     if len(fields) > 2 and "".join(fields[1:]).strip():
         raise lines.error("expected the line frequency; there are more channels than the second line counts")
-    return lines.number(fields[0], "line frequency")
+    return lines.number(fields[0], "line frequency", blank=0.0)
 
 
 def _read_rates(lines: _Lines) -> tuple[Rate, ...]:

@@ -3,22 +3,27 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import charset_normalizer
+import numpy as np
 
 from gridgene.errors import InputError
 from gridgene.formats.comtrade.config import Config, parse_config
 from gridgene.formats.comtrade.record import Record
-from gridgene.formats.comtrade.samples import MAX_TEXT_BYTES, MAX_VALUES, Samples, parse_samples
+from gridgene.formats.comtrade.samples import (
+    MAX_TEXT_BYTES,
+    MAX_VALUES,
+    Samples,
+    check_declared,
+    parse_samples,
+)
 from gridgene.formats.comtrade.timing import time_axis
 from gridgene.formats.limits import MEGABYTE
 from gridgene.formats.source import Source, check_size, unzipped
+from gridgene.formats.text import decode
 
 SUFFIXES = (".cfg", ".dat", ".cff")
 MAX_CONFIG_BYTES = 2 * MEGABYTE
-# A configuration has too few words to choose among all encodings, so these are the ones recorders use.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1251", "cp1252", "cp932", "latin_1"]
 
 _SECTION = re.compile(
     rb"--[ \t]{0,9}file type[: \t]{1,9}(CFG|INF|HDR|DAT)[^\r\n]{0,80}(?:\r\n?|\n)", re.IGNORECASE
@@ -32,26 +37,48 @@ class RecordFiles:
     config: Source
     data: Source | None = None
 
-    def read(self) -> Record:
-        config_file, data = (self.config, self.data) if self.data else _split_combined(self.config)
-        config = parse_config(_decode(config_file), self.config.name)
+    @property
+    def size(self) -> int:
+        return self.config.size + (self.data.size if self.data else 0)
+
+    def read(self, encoding: str = "") -> Record:
+        """`encoding` is that of the configuration. By default it is detected."""
+        config, data = self._parts(encoding)
         samples = parse_samples(data, config)
         times_s, timing_notes = time_axis(samples.timestamps, config, data.name)
+        notes = (*_irregularities(config, samples), *timing_notes)
+        return replace(
+            self._without_samples(config),
+            times_s=times_s,
+            analog=samples.analog,
+            status=samples.status,
+            notes=notes,
+        )
+
+    def read_header(self, encoding: str = "") -> Record:
+        """The record with no samples, which costs no memory however long it is."""
+        config, data = self._parts(encoding)
+        check_declared(data, config)
+        return self._without_samples(config)
+
+    def _parts(self, encoding: str) -> tuple[Config, Source]:
+        config_file, data = (self.config, self.data) if self.data else _split_combined(self.config)
+        return parse_config(_decode(config_file, encoding), self.config.name), data
+
+    def _without_samples(self, config: Config) -> Record:
         return Record(
             station=config.station,
             channels=config.channels,
-            times_s=times_s,
-            analog=samples.analog,
+            times_s=np.empty(0),
+            analog=np.empty((0, len(config.channels))),
             nominal_hz=config.nominal_hz,
             start=config.start,
             trigger=config.trigger,
             device=config.device,
             status_names=config.status_names,
-            status=samples.status,
             name=self.config.name,
             revision=config.revision,
             data_format=config.data_format,
-            notes=(*_irregularities(config, samples), *timing_notes),
         )
 
 
@@ -74,12 +101,12 @@ def find_records(sources: Iterable[Source]) -> list[RecordFiles]:
     return found
 
 
-def read_records(sources: Iterable[Source]) -> list[Record]:
+def read_records(sources: Iterable[Source], encoding: str = "") -> list[Record]:
     """Every record among `sources`. To hold one at a time in memory, use `find_records`."""
     records = []
     values = 0
     for files in find_records(sources):
-        records.append(record := files.read())
+        records.append(record := files.read(encoding))
         values += record.times_s.size * (2 + len(record.channels) + len(record.status_names))
         if values > MAX_VALUES:
             raise InputError(f"the records together pass {MAX_VALUES:,} values; send fewer", file=record.name)
@@ -88,12 +115,10 @@ def read_records(sources: Iterable[Source]) -> list[Record]:
     return records
 
 
-def _decode(source: Source) -> str:
+def _decode(source: Source, encoding: str) -> str:
     check_size(source.size, MAX_CONFIG_BYTES, "the configuration holds", source.name)
-    match = charset_normalizer.from_bytes(source.read(), cp_isolation=ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise InputError("the configuration is not text", file=source.name)
-    return str(match).replace("\0", " ")  # Names may be padded with NUL, which no database stores.
+    text = decode(source.read(), encoding, source.name)
+    return text.replace("\0", " ")  # Names may be padded with NUL, which no database stores.
 
 
 def _split_combined(source: Source) -> tuple[Source, Source]:
@@ -115,6 +140,8 @@ def _irregularities(config: Config, samples: Samples) -> Iterable[str]:
     count, declared = len(samples.timestamps), config.rates[-1].last_sample
     if count != declared:
         yield f"The file holds {count:,} samples and declares {declared:,}."
+    if samples.lost:
+        yield f"The sample numbers show that {samples.lost:,} rows are lost. They count as missing."
     if samples.truncated:
         yield "The last sample is cut short and was left out."
     if config.start is None:

@@ -14,6 +14,7 @@ MAX_VALUES = 50_000_000  # Samples × channels, at up to 8 bytes each in memory.
 MAX_TEXT_BYTES = 200 * MEGABYTE
 BLOCK_BYTES = 100_000
 MISSING_TIMESTAMP = 0xFFFFFFFF
+_MIN_JUMP = 100  # Stored counts. A signal that idles at −1 does not arrive there from so far.
 _BLANK = -(2**53)  # Stands in for an empty field, so that the rows still parse as integers.
 _PADDING = b"\x1a\x00 \t\r\n"
 
@@ -22,10 +23,12 @@ _PADDING = b"\x1a\x00 \t\r\n"
 class Samples:
     """Values are scaled, timestamps are not. What is missing is NaN."""
 
+    numbers: np.ndarray
     timestamps: np.ndarray
     analog: np.ndarray
     status: np.ndarray
     truncated: bool
+    lost: int = 0  # rows that the file lacks, which are here as missing values
 
 
 def binary_row(data_format: str, analog_count: int, status_count: int) -> np.dtype:
@@ -42,7 +45,41 @@ def binary_row(data_format: str, analog_count: int, status_count: int) -> np.dty
 def parse_samples(source: Source, config: Config) -> Samples:
     parse = _parse_text if config.data_format == "ASCII" else _parse_binary
     with np.errstate(all="ignore"):
-        return parse(source, config)
+        return _with_lost_rows(parse(source, config), config, source.name)
+
+
+def _with_lost_rows(samples: Samples, config: Config, file: str) -> Samples:
+    """Rows were lost where the sample numbers skip, and the timestamps skip as far or say nothing."""
+    steps = np.diff(samples.numbers.astype(float))
+    is_counting = (steps > 0).all() and steps.sum() <= 2 * len(steps)
+    if not (is_counting and (steps > 1).any() and (steps == 1).mean() > 0.5):
+        return samples
+    ticks = np.diff(samples.timestamps)
+    usual = np.where(np.roll(steps, 1) == 1, np.roll(ticks, 1), np.median(ticks[steps == 1]))
+    unstamped = ~(usual > 0) & (samples.numbers[-1] <= config.rates[-1].last_sample)
+    lost = (steps > 1) & ((abs(ticks / usual - steps) < 0.2 * (steps - 1) + 0.3) | unstamped)
+    places = np.concatenate([[0], np.cumsum(np.where(lost, steps, 1))])
+    _check_size(int(places[-1]) + 1, config, file)
+    rows = np.arange(int(places[-1]) + 1)
+    analog = np.full((len(rows), samples.analog.shape[1]), np.nan, samples.analog.dtype)
+    analog[places.astype(int)] = samples.analog
+    return Samples(
+        numbers=rows + 1,
+        timestamps=np.interp(rows, places, samples.timestamps),
+        analog=analog,
+        status=samples.status[np.searchsorted(places, rows, "right") - 1],
+        truncated=samples.truncated,
+        lost=len(rows) - len(places),
+    )
+
+
+def check_declared(source: Source, config: Config) -> None:
+    """What can be refused without reading a sample."""
+    if config.data_format == "ASCII":
+        check_size(source.size, MAX_TEXT_BYTES, "the samples take", source.name)
+    else:
+        row = binary_row(config.data_format, len(config.channels), len(config.status_names))
+        _check_size(source.size // row.itemsize, config, source.name)
 
 
 def _check_size(count: int, config: Config, file: str) -> None:
@@ -84,9 +121,21 @@ def _parse_binary(source: Source, config: Config) -> Samples:
     analog, timestamps = analog[:count], timestamps[:count]
     if not analog.min(initial=0) > marker:
         analog[analog <= marker] = np.nan
+    if config.revision == "1991" and config.data_format == "BINARY":
+        _blank_runs_of_ffff(analog)
     timestamps[timestamps == MISSING_TIMESTAMP] = np.nan
     bits = np.unpackbits(words[:count], bitorder="little").reshape(count, -1).view(bool)
-    return Samples(timestamps, _scale(analog, config), bits[:, : len(config.status_names)], truncated)
+    status = bits[:, : len(config.status_names)]
+    return Samples(numbers[:count], timestamps, _scale(analog, config), status, truncated)
+
+
+def _blank_runs_of_ffff(stored: np.ndarray) -> None:
+    """In 1991, 0xFFFF marked a missing value. It is also the sample −1, so only a sudden run is missing."""
+    for column in stored.T:
+        runs = np.flatnonzero(np.diff(column == -1, prepend=False, append=False)).reshape(-1, 2)
+        sides = abs(column[np.clip(runs - np.array([1, 0]), 0, len(column) - 1)]).max(axis=1)
+        for first, stop in runs[(np.ptp(runs, axis=1) > 1) & (sides > _MIN_JUMP)]:
+            column[first:stop] = np.nan
 
 
 def _count_without_padding(numbers: np.ndarray, config: Config, file: str) -> int:
@@ -125,6 +174,7 @@ def _parse_text(source: Source, config: Config) -> Samples:
     stored = table[:, 2:analog_end].astype(float)
     stored[_missing_in_text(stored, config)] = np.nan
     return Samples(
+        numbers=table[:, 0],
         timestamps=np.where(table[:, 1] == _BLANK, np.nan, table[:, 1]),
         analog=_scale(stored, config),
         status=table[:, analog_end:] > 0,

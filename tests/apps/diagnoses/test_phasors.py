@@ -66,7 +66,9 @@ def test_an_event_that_cannot_be_judged_does_not_pass_as_healthy(grid, post_phas
 
 def test_a_crash_on_one_event_holds_up_no_other(diagnosis_model, post_phasors, read, monkeypatch):
     real = judging.diagnose
-    monkeypatch.setattr(judging, "diagnose", lambda model, event: 1 / 0 if event.name else real(model, event))
+    monkeypatch.setattr(
+        judging, "diagnose", lambda model, event, clues: 1 / 0 if event.name else real(model, event, clues)
+    )
     sent = post_phasors(phasor_rows()), post_phasors(phasor_rows(), name="bad")
     assert [read(one)[0]["finding"] for one in sent] == ["located", "undiagnosed"]
 

@@ -16,7 +16,7 @@ from gridgene.diagnosis.settings import Settings
 from gridgene.formats.opendss import load_opendss, read_opendss
 from gridgene.formats.phasors import phasor_lines
 from gridgene.formats.source import Source
-from gridgene.simulation.disturbances import Feeder
+from gridgene.simulation.disturbances import Cause, Feeder
 from gridgene.simulation.faults import TYPES
 from tests.support.events import METERS, QUICK, TIME, network, phasor_rows, records, sources, uploads
 
@@ -182,6 +182,33 @@ def test_labelled_recordings_are_measured_and_their_sections_checked(modelled_gr
     files = sources({"one": records()["18"]})
     assert "unknown line 'L99'" in upload_labelled(files, "one,AG,L99")["error"]["detail"]
     assert upload_labelled(files, "one,AG,L9")["result"]["summary"] == "Events: 1, of which faults: 1"
+
+
+def test_an_event_that_cannot_be_measured_leaves_the_other_labelled_ones(modelled_grid, upload_labelled):
+    record = records()["18"]
+    files = sources({"one": record, "two": replace(record, analog=0 * record.analog)})
+    assert (
+        upload_labelled(files, "one,AG,L9\ntwo,AG,L9")["result"]["summary"] == "Events: 1, of which faults: 1"
+    )
+    assert modelled_grid.labelled_sets.get().notes[0].startswith("Event two was left out")
+
+
+def test_training_on_labels_leaves_another_recorders_events_closed(
+    grid, admin, upload_labelled, post_files, read
+):
+    sent = post_files(sources({"33": records(cause=Cause.LOAD_STEP, fault_type="NONE")["33"]}))
+    assert read(sent)[0]["finding"] == "no_fault"
+    feeder, random = Feeder(network(), METERS[:3]), np.random.default_rng(1)
+    plan = feeder.plan(random, faults=20, resistance_ohm=(0.5, 5))
+    events = feeder.simulate(plan, random)
+    table = "".join(phasor_lines(events.measurements(at, str(at)) for at in range(20)))
+    upload_labelled(
+        [Source("events.csv", table.encode())],
+        "".join(f"{at},{TYPES[plan.types[at]]},L9\n" for at in range(20)),
+    )
+    training.start_training(grid, actor=admin.actor)
+    [found] = read(sent)
+    assert (found["finding"], found["state"], bool(found["model"])) == ("no_fault", "closed", True)
 
 
 def test_placement_reaches_the_far_ends_first(grid, ring, curator, run_jobs, monkeypatch):

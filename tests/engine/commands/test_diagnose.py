@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from gridgene.commands.diagnose import command
+from gridgene.commands.simulate import command as simulate
 from gridgene.errors import InputError
 from gridgene.formats.comtrade import write_record
 from gridgene.formats.phasors import phasor_lines
@@ -63,6 +64,23 @@ def test_a_folder_of_recordings_gives_a_row_for_each_event(feeder, master, tmp_p
         ("10", "BC", "L13"),
     ]
     assert said == "Fault on this feeder: 2\n"
+
+
+def test_a_meter_table_brings_the_currents_in_and_recurring_events_share_a_site(master, tmp_path):
+    arguments = ["events", "--faults=0", "--harmless=1", "--failing-sites=1", "--meters=1", "--output"]
+    CliRunner().invoke(simulate, [*arguments, str(tmp_path / "made")], catch_exceptions=False)
+    (tmp_path / "meters.csv").write_text("meter,bus,line\nFeeder relay,1,L1\ncustomer,18,\n")
+    with (tmp_path / "made/sites.csv").open() as file:
+        truth = list(csv.DictReader(file))
+    (tmp_path / "clues.csv").write_text(f"event,device,state\n8,{truth[0]['section']},blown\n")
+    options = "--meters", tmp_path / "meters.csv", "--clues", tmp_path / "clues.csv", "--details"
+    rows, _ = run("--network", master, *options, tmp_path / "made/events")
+    assert [(row["verdict"], row["site"]) for row in rows] == [
+        ("no_fault", ""),
+        *[("self_clearing", "S1")] * 6,
+        ("located", "S1"),
+    ]
+    assert (rows[-1]["section"], rows[-1]["fault_type"]) == (truth[0]["section"], truth[0]["fault_type"])
 
 
 def test_labelled_events_stand_in_for_a_model(table, tmp_path):

@@ -1,9 +1,10 @@
+from dataclasses import replace
 from datetime import timedelta
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridgene.diagnosis.recordings.grouping import Arrival, group_arrivals
+from gridgene.diagnosis.recordings.grouping import Arrival, event_time, group_arrivals
 from gridgene.phasors import FaultType
 from tests.engine.diagnosis.synthetic_records import START
 
@@ -27,6 +28,19 @@ def test_faults_on_other_phases_are_other_events():
 def test_repeated_faults_pair_off_in_turn_and_a_record_sent_twice_adds_no_event():
     arrivals = [arrival("a", 0), arrival("a", 0), arrival("a", 2), arrival("b", 7), arrival("b", 9)]
     assert group_arrivals(arrivals) == [[0, 1, 3], [2, 4]]
+
+
+def test_a_record_of_one_phase_joins_a_fault_on_the_others():
+    one_phase = Arrival("b", START, FaultType.CG, phases="C")
+    assert group_arrivals([arrival("a", 0, "AG"), one_phase]) == [[0, 1]]
+
+
+def test_records_sent_as_one_event_stay_together_and_keep_the_time_that_most_give():
+    sent = [
+        replace(arrival(meter, seconds), batch=1) for meter, seconds in (("a", -3600), ("b", 0), ("c", 2))
+    ]
+    assert group_arrivals([*sent, arrival("a", 900)]) == [[0, 1, 2], [3]]
+    assert event_time([one.time for one in sent]) == START
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 60)), unique=True), st.randoms())

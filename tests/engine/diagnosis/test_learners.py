@@ -94,6 +94,9 @@ def test_the_classic_method_names_a_suspected_area_and_compares_with_bp(six_mete
     assert (found.fault_type, [c.section for c in found.candidates]) == (FaultType.AG, ["L13", "L12", "L14"])
     alone = diagnose(model, replace(event, meters=("6",), before=event.before[1:2], during=event.during[1:2]))
     assert alone.verdict is Verdict.UNLOCATED and "needs" in alone.notes[0]
+    motor = replace(event, during=event.before * 0.93).select([1])
+    with pytest.raises(InputError, match="whether there was a fault"):
+        diagnose(model, motor)
 
 
 @pytest.mark.parametrize("method", Method)
@@ -136,3 +139,11 @@ def test_placement_covers_the_laterals_and_accuracy_rises(six_meters):
     steps = place_meters(six_meters.network, 3, sites, Settings(training_events=800, test_events=60)).steps
     assert [set(step.meters) for step in steps[1:]] == [{"18", "33"}, {"18", "22", "33"}]
     assert steps[0].scores.exact < steps[1].scores.exact < steps[2].scores.exact
+
+
+def test_placement_keeps_the_installed_meters_and_gives_the_gain(relay_alone):
+    settings = Settings(training_events=500, test_events=24)
+    placed = place_meters(relay_alone.network, 1, ["1", "2", "18"], settings, installed=relay_alone.meters)
+    [step] = placed.steps
+    assert (placed.sites, step.meters) == (("2", "18"), ("18",))
+    assert 0 < step.gain_m == placed.installed.scores.patrol_m - step.scores.patrol_m

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from apps.diagnoses.services.intake import submit_files
 from gridgene.formats.source import Source
 from gridgene.simulation import ieee33
+from harness.waiting import wait_for
 from tests.apps.diagnoses.test_sites import series
 from tests.support.events import METERS, QUICK, records, sources
 
@@ -76,13 +77,12 @@ def test_a_curator_trains_diagnoses_corrects_a_record_and_confirms(visit, grid, 
     check_accessibility()
 
 
-def test_a_failing_sites_warning_leads_to_its_fault(
-    diagnosis_model, run_jobs, visit, operator, check_accessibility
-):
+def test_a_failing_sites_warning_leads_to_its_fault(diagnosis_model, visit, operator, check_accessibility):
     for _, files in series():
         submit_files(diagnosis_model.grid, files)
-    run_jobs()
-    page = visit(operator, diagnosis_model.grid.sites.get().warning.get_absolute_url())
+    site = wait_for(lambda: diagnosis_model.grid.sites.exclude(failure=None).first())
+    wait_for(lambda: site.events.count() == 6)
+    page = visit(operator, site.warning.get_absolute_url())
     expect(page.locator("#stretch")).to_contain_text("km from the substation")
     expect(page.locator("#overlay .scatterlayer .trace")).to_have_count(5)
     expect(page.locator("#course .scatterlayer .point")).to_have_count(6)

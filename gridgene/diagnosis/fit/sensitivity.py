@@ -139,8 +139,9 @@ class Sensitivity:
         }
         effects["load level"] *= pre_fault.deviations[0]
         effects["generators"] *= pre_fault.deviations[1:]
-        if not observation.has_currents:  # Voltages alone do not resolve the zones.
+        if not observation.has_currents:  # Voltages alone resolve neither the zones nor these means.
             del effects["zone loads"], effects["zone response"]
+            return effects, np.zeros(observation.size)
         return effects, effects["capacitors"] @ self._bank_errors + effects["arc lag"][:, 0]
 
     def _load_currents(self, voltages: np.ndarray, usual: Operation) -> np.ndarray:

@@ -146,7 +146,9 @@ def course(events: Sequence[Diagnosis], failure: Diagnosis | None) -> Chart:
         {
             "name": name,
             "x": [f"{timezone.localtime(event.raised_at):%Y-%m-%d %H:%M:%S}" for event in some],
-            "y": [round((event.figures or {}).get("peak_amps") or event.fault_amps or 0) for event in some],
+            "y": [
+                round((event.self_clearing or event.figures or {}).get("peak_amps") or 0) for event in some
+            ],
             "mode": "markers",
             "marker": {"symbol": symbol, "size": 11, "color": colour},
             "cliponaxis": False,

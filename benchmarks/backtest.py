@@ -3,6 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+from gridgene.warning.signature.budget import Budget, Peaks
+from gridgene.warning.signature.kernels import hold
 from scipy.signal import lfilter
 from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesClassifier
@@ -19,8 +21,6 @@ from gridgene.warning.runs import dead_meters, watched_periods, within
 from gridgene.warning.scoring import Raised, default_window, from_alerts, from_trace, score_warnings
 from gridgene.warning.settings import Settings
 from gridgene.warning.signature.baseline import GROWTH_SAMPLES
-from gridgene.warning.signature.budget import Budget, Peaks
-from gridgene.warning.signature.kernels import hold
 
 TARGET_RATIO = 3
 START = datetime(2025, 1, 1, tzinfo=UTC)

@@ -19,7 +19,20 @@ from gridgene.progress import part
 from gridgene.warning.backtest import Trial, backtest
 from gridgene.warning.settings import Method, Settings, parse_budget
 
-COLUMNS = ("raised_at", "cleared_at", "component_kind", "component", "score", "candidates")
+COLUMNS = (
+    "raised_at",
+    "cleared_at",
+    "component_kind",
+    "component",
+    "score",
+    "candidates",
+    "phase",
+    "defect",
+    "size",
+    "unit",
+    "customers",
+    "summary",
+)
 
 
 @click.command("backtest", cls=ManyFiles, context_settings={"show_default": True})
@@ -29,7 +42,7 @@ COLUMNS = ("raised_at", "cleared_at", "component_kind", "component", "score", "c
     required=True,
     type=EXISTING,
     metavar="FILE...",
-    help="Readings of V, P and Q.",
+    help="SCADA and smart-meter exports.",
 )
 @click.option(
     "--faults",
@@ -39,14 +52,16 @@ COLUMNS = ("raised_at", "cleared_at", "component_kind", "component", "score", "c
     help="Fault logs. Faults after the split only score.",
 )
 @click.option("--network", type=EXISTING, help="A folder or zip of network tables, or a feeder model.")
-@click.option("--meters", type=EXISTING, help="A table of meters and their buses.")
+@click.option("--meters", type=EXISTING, help="A table of meters, with their buses, lines or transformers.")
 @click.option("--split", metavar="TIME", help="Where training ends, in ISO 8601. By default, two thirds in.")
 @click.option(
     "--matcher", type=click.Choice([method.value for method in Method]), default=Settings.method.value
 )
 @click.option("--budget", default="1/week", help="False warnings allowed (signature).")
 @click.option(
-    "--horizon", type=int, help="Samples over which a fault develops (signature). By default, measured."
+    "--horizon",
+    type=int,
+    help="Samples over which a fault develops (signature). By default, 32 hours' worth.",
 )
 @click.option("--threshold", default=Settings.threshold, help="Share of a gene's own score (classic).")
 @click.option("--weights", nargs=3, type=float, default=Settings.weights, help="Of V, P and Q in a bus goal.")
@@ -116,5 +131,9 @@ def command(
 def _rows(trial: Trial) -> Iterator[tuple[object, ...]]:
     for warning in trial.warnings:
         named = (warning.component.kind.value, warning.component.name) if warning.component else ("", "")
+        one = warning.finding
+        found = (
+            (one.phase, one.defect.value, one.size, one.unit, one.customers, one.summary) if one else [""] * 6
+        )
         candidates = "; ".join(map(str, warning.candidates))
-        yield warning.raised_at, warning.cleared_at, *named, round(warning.score, 4), candidates
+        yield warning.raised_at, warning.cleared_at, *named, round(warning.score, 4), candidates, *found

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from gridgene.warning import methods
 from gridgene.warning.curation.pruning import Pruning, apply_pruning, prune
 from gridgene.warning.feeding import Circumstances, Driver
 from gridgene.warning.limits import LimitAlarm
-from gridgene.warning.matcher import Fact, History, Matcher, Notice, Step, Trace, Training
+from gridgene.warning.matcher import Excursion, Fact, History, Matcher, Notice, Rise, Step, Trace, Training
 from gridgene.warning.runs import watched_periods
 from gridgene.warning.scoring import (
     Raised,
@@ -22,6 +23,7 @@ from gridgene.warning.scoring import (
     Tally,
     default_window,
     from_alerts,
+    from_excursions,
     from_trace,
     score_warnings,
 )
@@ -31,7 +33,7 @@ LIMIT_ALARM = "limit alarm"
 TRAINING_SHARE = 2 / 3
 _BATCH = 4096  # Samples between reports of progress.
 _FACTORS: dict[str, tuple[float, ...]] = {
-    Method.SIGNATURE: (0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 2.8, 4),
+    Method.SIGNATURE: (0.8, 0.9, 1, 1.1, 1.2, 1.4, 1.7, 2, 3),  # Nothing fainter is followed.
     Method.CLASSIC: (0.75, 0.8125, 0.875, 0.9375, 1, 1.0625, 1.125, 1.1875),  # 0.6 to 0.95, from 0.8
     LIMIT_ALARM: (0.6, 0.7, 0.85, 1, 1.2, 1.5, 2),
 }
@@ -152,7 +154,15 @@ def divide(history: History, split: datetime) -> tuple[History, History]:
         samples = samples.of_meters(known)
     earlier = tuple(fault for fault in history.faults if fault.time < split)
     networks = tuple(change for change in history.networks if change[0] < split)
-    past = replace(history, samples=samples[:count], faults=earlier, networks=networks, meter_changes=())
+    verdicts = tuple(verdict for verdict in history.verdicts if verdict.raised_at < split)
+    past = replace(
+        history,
+        samples=samples[:count],
+        faults=earlier,
+        networks=networks,
+        meter_changes=(),
+        verdicts=verdicts,
+    )
     swaps = tuple(
         change for change in history.meter_changes if change[0] > to_datetime(samples.times[count - 1])
     )
@@ -161,10 +171,16 @@ def divide(history: History, split: datetime) -> tuple[History, History]:
 
 def _try(training: Training, future: History, window: timedelta, progress: Progress) -> Trial:
     steps = replay(training.model.start(training.genes), future, progress)
-    warnings = from_alerts(alert for step in steps for alert in step.alerts)
-    trace = _join([step.trace for step in steps if step.trace])
+    start = to_datetime(future.samples.times[0])
+    warnings = from_alerts(alert for step in steps for alert in step.alerts if alert.raised_at >= start)
+    if traces := [step.trace for step in steps if step.trace]:
+        at_factor = partial(from_trace, _join(traces), future.samples.times)
+    else:
+        excursions = [excursion for step in steps for excursion in step.excursions]
+        excursions += [_still_open(warning, future) for warning in warnings if not warning.cleared_at]
+        at_factor = partial(from_excursions, excursions)
     return replace(
-        _score(training.model.basis.settings.method, warnings, trace, future, window),
+        _score(training.model.basis.settings.method, warnings, at_factor, future, window),
         genes=len(training.genes),
         modelled_genes=sum(gene.origin == Origin.MODELLED for gene in training.genes),
         notices=tuple(notice for step in steps for notice in step.notices),
@@ -173,23 +189,32 @@ def _try(training: Training, future: History, window: timedelta, progress: Progr
     )
 
 
+def _still_open(warning: Raised, future: History) -> Excursion:
+    """Its later course is not known, so it counts under any threshold."""
+    rises = tuple(Rise(warning.raised_at, np.inf, component) for component in warning.candidates[:1])
+    return Excursion(rises, watched_periods(future.samples)[-1][1])
+
+
 def _try_limit_alarm(past: History, future: History, settings: Settings, window: timedelta) -> Trial:
     alarm = LimitAlarm.fit(past, settings.budget_per_week, window)
-    trace = alarm.trace(future.samples)
-    trial = _score(LIMIT_ALARM, from_trace(trace, future.samples.times), trace, future, window)
+    at_factor = partial(from_trace, alarm.trace(future.samples), future.samples.times)
+    trial = _score(LIMIT_ALARM, at_factor(1), at_factor, future, window)
     return replace(trial, facts=(Fact("Limit", f"{alarm.limit:.1f} standard deviations"),))
 
 
-def _score(name: str, warnings: Sequence[Raised], trace: Trace, future: History, window: timedelta) -> Trial:
+def _score(
+    name: str,
+    warnings: Sequence[Raised],
+    at_factor: Callable[[float], list[Raised]],
+    future: History,
+    window: timedelta,
+) -> Trial:
     watched = watched_periods(future.samples)
 
     def score(raised: Iterable[Raised]) -> Scorecard:
         return score_warnings(raised, future.faults, watched, window, future.excluded)
 
-    cards = {
-        factor: score(warnings if factor == 1 else from_trace(trace, future.samples.times, factor))
-        for factor in _FACTORS[name]
-    }
+    cards = {factor: score(warnings if factor == 1 else at_factor(factor)) for factor in _FACTORS[name]}
     curve = tuple(TradeOff(factor, card.false_per_week, card.total) for factor, card in cards.items())
     return Trial(str(name), tuple(warnings), cards[1], curve)
 

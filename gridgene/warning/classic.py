@@ -28,13 +28,14 @@ from gridgene.warning.matcher import (
     Trace,
     Training,
 )
-from gridgene.warning.runs import RELEARNING_SAMPLES, after_gap, dead_meters
+from gridgene.warning.quality import QualityMonitor
+from gridgene.warning.runs import after_gap, dead_meters
 from gridgene.warning.settings import SHORTEST_GENE, Settings
 from gridgene.warning.states import FOLDS, StateModel, fit_states
-from gridgene.warning.streaks import Streaks
 from gridgene.warning.trigger import Trigger
 
 CALM_LEVEL = 0.9  # Some gene always half matches, so under a wider band a warning would never clear.
+RELEARNING_SAMPLES = 96  # for a swapped meter's baseline: a daily cycle, at 15 minutes
 _CHUNK = 256  # Samples aligned at once, which bounds the memory for their scores.
 
 
@@ -109,7 +110,7 @@ class Model:
 class _State:
     rows: np.ndarray  # the aligner's
     offsets: np.ndarray  # (meters, QUANTITIES) how far a relearnt meter reads above its history
-    streaks: Streaks
+    quality: QualityMonitor
     relearning: dict[str, np.ndarray] = field(default_factory=dict)  # each such meter's samples so far
     last_time: datetime | None = None
     letters: str = ""
@@ -131,7 +132,7 @@ class Matcher:
         self._state = state or _State(
             self._aligner.start(),
             np.zeros_like(model.states.scale.mean),
-            Streaks.start(len(model.basis.meters)),
+            QualityMonitor.start(model.basis.catalogue),
         )
 
     def checkpoint(self) -> bytes:
@@ -145,7 +146,8 @@ class Matcher:
 
     def feed(self, samples: Samples, learn: bool = True) -> Step:
         state = self._state
-        failed, notices = state.streaks.advance(samples)
+        quality = state.quality.check(samples)
+        failed = quality.failed
         samples = self._rebase(
             samples.with_totals(np.where(failed[:, :, None], np.nan, samples.totals)), learn
         )
@@ -167,7 +169,10 @@ class Matcher:
         if len(samples):
             state.last_time = to_datetime(samples.times[-1])
         return Step(
-            letters, tuple(alerts), notices, trace=Trace(levels, leaders, self._components, CALM_LEVEL)
+            letters,
+            tuple(alerts),
+            quality.notices,
+            trace=Trace(levels, leaders, self._components, CALM_LEVEL),
         )
 
     def _shares(self, letters: str, interrupted: np.ndarray) -> Iterator[np.ndarray]:

@@ -11,6 +11,8 @@ from gridgene.samples import Samples
 from gridgene.warning.ranges import Ranges
 from gridgene.warning.runs import dead_meters
 
+_FITTED_CELLS = 10_000_000  # Of a longer history, evenly spread instants say the same.
+
 
 @dataclass(frozen=True, eq=False)
 class GoalScale:
@@ -22,7 +24,7 @@ class GoalScale:
 
     @classmethod
     def fit(cls, samples: Samples, weights: tuple[float, float, float]) -> "GoalScale":
-        ranges = Ranges.of(samples)
+        ranges = Ranges.of(samples[:: 1 + samples.values.size // _FITTED_CELLS])
         varies = ranges.spans > 0
         if not varies.any():
             raise InputError("the history never varies: no live meter has two different readings")

@@ -25,6 +25,16 @@ CANDIDATES = 5  # the most components that an alert ranks
 UNFORESEEABLE = (Onset.SUDDEN, Onset.PLANNED)
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """What a crew found of a past warning."""
+
+    raised_at: datetime
+    component: Component
+    defect: Defect  # `LEARNT` stands for any
+    was_right: bool
+
+
 @dataclass(frozen=True, eq=False)
 class History:
     """All that is known of a grid. A meter that `meters` does not list stands at the bus of its own name."""
@@ -36,6 +46,7 @@ class History:
     excluded: tuple[tuple[datetime, datetime], ...] = ()  # storms and planned work: not to be learnt from
     networks: tuple[tuple[datetime, Network], ...] = ()  # each replaces `network` from its time, in order
     meter_changes: tuple[tuple[datetime, str], ...] = ()  # when a meter was swapped or repaired
+    verdicts: tuple[Verdict, ...] = ()
 
     @property
     def included_samples(self) -> Samples:
@@ -151,6 +162,23 @@ class Trace:
 
 
 @dataclass(frozen=True)
+class Rise:
+    """A suspected defect came nearer to a warning than before. A level of 1 is the threshold."""
+
+    at: datetime
+    level: float
+    component: Component
+
+
+@dataclass(frozen=True)
+class Excursion:
+    """A suspected defect that is over. It stands in for a `Trace` where several can be suspected at once."""
+
+    rises: tuple[Rise, ...]
+    ended_at: datetime
+
+
+@dataclass(frozen=True)
 class Step:
     """What a batch of samples brought, each part in order of time."""
 
@@ -159,6 +187,7 @@ class Step:
     notices: tuple[Notice, ...] = ()
     calibrations: tuple[Calibration, ...] = ()
     trace: Trace | None = field(default=None, compare=False)
+    excursions: tuple[Excursion, ...] = field(default=(), compare=False)
 
 
 class Matcher(Protocol):

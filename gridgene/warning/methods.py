@@ -10,7 +10,7 @@ from gridgene.warning.goals import GoalScale
 from gridgene.warning.matcher import History, Model, Training
 from gridgene.warning.settings import Method, Settings
 
-FEWEST_INSTANTS = 100  # The paper trained on 166.
+MIN_INSTANTS = 100  # The paper trained on 166.
 
 
 def train(history: History, settings: Settings, progress: Progress = silent) -> Training:
@@ -33,20 +33,26 @@ def _module(method: Method | str) -> ModuleType:
 
 def _check_readings(history: History, settings: Settings) -> None:
     samples = history.included_samples
-    if len(samples) < FEWEST_INSTANTS:
+    if len(samples) < MIN_INSTANTS:
         raise InputError(
-            f"too little history: training needs readings at {FEWEST_INSTANTS} instants, not {len(samples)}"
+            f"too little history: training needs readings at {MIN_INSTANTS} instants, not {len(samples)}"
         )
     GoalScale.fit(samples, settings.weights)  # Refuses a history that never varies.
 
 
 def _check_faults(history: History, method: Method) -> None:
-    if history.learnable_faults or (method == Method.SIGNATURE and history.network):
+    meters = (*history.meters, *history.samples.catalogue.meters)
+    can_model = history.network or any(meter.transformer for meter in meters)
+    if history.learnable_faults or (method == Method.SIGNATURE and can_model):
         return
     reason = (
         "none of the logged faults names a component, lies within the history, and could have been foreseen"
         if history.faults
         else "the fault log has none in the training period"
     )
-    remedy = "" if method == Method.CLASSIC else "; add faults, or a network to model genes from"
+    remedy = (
+        ""
+        if method == Method.CLASSIC
+        else "; add faults, or a network or the customers' transformers to model genes from"
+    )
     raise InputError(f"no faults to learn from: {reason}{remedy}")

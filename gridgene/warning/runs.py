@@ -12,8 +12,6 @@ DEAD_VOLTAGE_PU = 0.1  # IEEE 1159 calls anything lower an interruption.
 LONGEST_GAP = 64  # Intervals without a sample that a run outlasts.
 
 LONGEST_OUTAGE = timedelta(days=1)  # Meters that stay dark for longer are taken to have failed.
-FAILED_SAMPLES = 8  # in a row, before a meter is reported
-RELEARNING_SAMPLES = 96  # for a swapped meter's baseline: a daily cycle, at 15 minutes
 
 Period = tuple[datetime, datetime]
 

@@ -13,7 +13,7 @@ from gridgene.faults import Fault, Onset
 from gridgene.network.model import Component, Kind
 from gridgene.readings import to_datetime
 from gridgene.samples import Sampling
-from gridgene.warning.matcher import UNFORESEEABLE, Alert, Trace
+from gridgene.warning.matcher import UNFORESEEABLE, Alert, Excursion, Finding, Trace
 from gridgene.warning.runs import Period
 from gridgene.warning.settings import Settings
 from gridgene.warning.trigger import Trigger
@@ -30,6 +30,7 @@ class Raised:
     cleared_at: datetime | None = None
     candidates: tuple[Component, ...] = ()
     score: float = 0.0
+    finding: Finding | None = None
 
     @property
     def component(self) -> Component | None:
@@ -168,7 +169,9 @@ def from_alerts(alerts: Iterable[Alert]) -> list[Raised]:
     warnings: dict[datetime, Raised] = {}
     for alert in alerts:
         names = tuple(candidate.component for candidate in alert.candidates)
-        first = warnings.setdefault(alert.raised_at, Raised(alert.raised_at, None, names, alert.score))
+        first = warnings.setdefault(
+            alert.raised_at, Raised(alert.raised_at, None, names, alert.score, alert.finding)
+        )
         if alert.cleared:
             warnings[alert.raised_at] = replace(first, cleared_at=alert.at)
     return list(warnings.values())
@@ -186,6 +189,15 @@ def from_trace(trace: Trace, times: np.ndarray, factor: float = 1.0) -> list[Rai
             warnings.append(Raised(to_datetime(times[row]), None, names, level))
         else:
             warnings[-1] = replace(warnings[-1], cleared_at=to_datetime(times[row]))
+    return warnings
+
+
+def from_excursions(excursions: Iterable[Excursion], factor: float) -> list[Raised]:
+    """The same, for a matcher that follows several suspects at once."""
+    warnings = []
+    for excursion in excursions:
+        if rise := next((rise for rise in excursion.rises if rise.level >= factor), None):
+            warnings.append(Raised(rise.at, excursion.ended_at, (rise.component,), rise.level))
     return warnings
 
 

@@ -42,7 +42,7 @@ class Method(StrEnum):
 class Settings:
     method: Method = Method.SIGNATURE
     budget_per_week: float = 1.0  # false warnings; signature only
-    horizon: int | None = None  # samples over which a fault develops; None measures it; signature only
+    horizon: int | None = None  # samples over which a fault develops; None is 32 hours; signature only
     weights: tuple[float, float, float] = (0.4, 0.2, 0.4)  # of V, P and Q in a bus goal
     importances: tuple[int, int, int, int] = (1, 2, 3, 4)  # of E, G, M and B in an alignment
     gap: int = 2

@@ -18,8 +18,8 @@ from gridgene.cataloguing import find_catalogue
 from gridgene.errors import InputError
 from gridgene.readings import TIME, to_instant
 
-RUN_UP_INTERVALS = 1100  # past the longest precursor that training measures
-LEAST_RUN_UP = timedelta(days=1)
+RUN_UP_INTERVALS = 1100  # past the longest horizon that the settings allow
+LEAST_RUN_UP = timedelta(days=2)
 AFTERMATH = timedelta(hours=6)
 
 

@@ -1,8 +1,7 @@
-"""The default method: match the direction in which a failing component moves the readings.
+"""The default method: tests of physical hypotheses against what the readings leave unexplained.
 
-One pipeline serves training, backtests and live matching, and observed and modelled genes alike:
-`screening` ▸ `residual` ▸ `evidence` ▸ `odds` ▸ `judging`, run by `watch` and worded by `live`.
-docs/methods/signature.md explains each stage.
+`residuals` ▸ `baseline` ▸ `filters` ▸ `pursuit` and `review` ▸ `alerts`, run by `detector`. Training,
+backtests and live matching all use that one detector. docs/methods/signature.md explains each stage.
 """
 
 from gridgene.warning.signature.model import Model

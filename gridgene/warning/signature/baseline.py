@@ -1,111 +1,246 @@
-"""What the stages up to the evidence know of a healthy grid."""
+"""Normal behaviour: a Gaussian model of the residuals, which turns them into innovations of unit variance.
+
+The level follows the last few days. The covariance is that of the deviations from the level as it then stood,
+so it includes the level's own errors, and what drifts slowly weighs little.
+"""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg.lapack import dtrtri
 
-from gridgene.network.model import Network
-from gridgene.warning.signature.channels import Channels
-from gridgene.warning.signature.modelled import Defect, model_defects
-from gridgene.warning.signature.physics import MeteredNetwork, Physics
-from gridgene.warning.signature.projection import Projection
-from gridgene.warning.signature.residual import Curvature, Normal
-from gridgene.warning.signature.screening import Screen
-from gridgene.warning.signature.spreads import Spreads
+from gridgene.compiling import kernel
 
-USUAL_HORIZON = 128
-# A fault is sought as a change that grows e-fold in this many samples; more, under a longer horizon.
-GROWTH_SAMPLES = np.array([4, 8, 16, 32])
-SIGNATURE_SCALE = 1  # the one at which observed genes are measured, compared and shown
+_OUTLYING = 2.5  # A row whose mean squared innovation is larger counts for ever less.
+_ROWS_PER_VARIABLE = 5  # With fewer, the covariance is shrunk towards its diagonal.
+_RIDGE = 1e-6  # keeps it invertible when one meter merely copies another
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbourhood:
+    """A group's variables, in the order in which each is regressed on those before it."""
+
+    variables: np.ndarray
+    is_own: np.ndarray  # not borrowed from an earlier group
+    is_judged: np.ndarray  # own, and gives an innovation
+    couplings: np.ndarray  # (variables, variables) how an error in the guess of a missing one moves them all
+    channels: np.ndarray  # those that move any of the variables
+    responses: np.ndarray  # (variables, those channels) by how much
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """The sufficient statistics of some rows."""
+
+    level: np.ndarray  # (variables,)
+    scatters: tuple[np.ndarray, ...]  # for each neighbourhood, a weighted sum of outer products
+    weights: np.ndarray  # (neighbourhoods,) in rows
+
+    def merged(self, newer: "Moments", kept: float, level_kept: float) -> "Moments":
+        """With these shares kept of this scatter and this level."""
+        # A neighbourhood that had nothing to learn from forgets nothing.
+        keeps = kept ** (newer.weights / max(newer.weights.max(), 1e-9))
+        scatters = (
+            keep * old + new for keep, old, new in zip(keeps, self.scatters, newer.scatters, strict=True)
+        )
+        level = level_kept * self.level + (1 - level_kept) * newer.level
+        return Moments(level, tuple(scatters), keeps * self.weights + newer.weights)
+
+    def at_most(self, rows: float) -> "Moments":
+        """The same covariances, weighing no more than so many rows."""
+        return self.scaled(np.minimum(rows / self.weights, 1))
+
+    def scaled(self, shares: np.ndarray) -> "Moments":
+        """The same covariances, with each neighbourhood's weight times its share."""
+        return Moments(self.level, tuple(map(np.multiply, self.scatters, shares)), self.weights * shares)
+
+
+@dataclass(frozen=True, eq=False)
+class _Factor:
+    """One neighbourhood's covariance, factorised."""
+
+    root: np.ndarray  # L, with L·Lᵀ the covariance
+    whitening: np.ndarray  # the transpose of L⁻¹, float32
+    guess_errors: np.ndarray  # (variables, variables) a row each: the couplings, whitened
+    guess_precision: np.ndarray
+
+    @classmethod
+    def of(cls, neighbourhood: Neighbourhood, scatter: np.ndarray, weight: float) -> "_Factor":
+        covariance = scatter / weight
+        shortage = max(0.0, _ROWS_PER_VARIABLE * len(scatter) / weight - 1)
+        covariance[np.diag_indices_from(covariance)] *= 1 + _RIDGE + 1e-4 * shortage**2
+        root = np.linalg.cholesky(covariance)
+        inverse = dtrtri(root, lower=True)[0]
+        errors = np.ascontiguousarray((inverse @ neighbourhood.couplings).T)
+        return cls(
+            root, np.ascontiguousarray(inverse.T, np.float32), errors.astype(np.float32), errors @ errors.T
+        )
+
+    def innovations(self, deviations: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """(rows, variables), with each missing value at its conditional mean."""
+        innovations = deviations @ self.whitening
+        _marginalise(innovations, missing, self.guess_errors, self.guess_precision)
+        return innovations
 
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    screen: Screen
-    physics: Physics | None
-    normal: Normal
-    horizon: int  # samples over which a fault develops
-    # (samples, scales, channels) float16: views of healthy instants, under fits that had not seen them.
-    # They give the healthy spread and tails along any gene, so a curated table needs no retraining.
-    healthy_views: np.ndarray
+    """It never changes: learning gives a new one."""
 
-    @property
-    def channels(self) -> Channels:
-        return self.screen.channels
+    neighbourhoods: tuple[Neighbourhood, ...]
+    channel_count: int
+    moments: Moments
+
+    @classmethod
+    def vague(
+        cls,
+        neighbourhoods: tuple[Neighbourhood, ...],
+        channel_count: int,
+        variables: np.ndarray,
+        missing: np.ndarray,
+    ) -> "Baseline":
+        """Independent variables, with the means and variances of these rows, to start learning from."""
+        counts = (~missing).sum(axis=0).clip(1)
+        level = (variables * ~missing).sum(axis=0, dtype=float) / counts
+        variances = ((variables - level.astype(np.float32)) ** 2 * ~missing).sum(
+            axis=0, dtype=float
+        ) / counts + 1e-14
+        weights = np.array([_ROWS_PER_VARIABLE * len(one.variables) for one in neighbourhoods], float)
+        scatters = (
+            np.diag(variances[one.variables] * w) for one, w in zip(neighbourhoods, weights, strict=True)
+        )
+        return cls(neighbourhoods, channel_count, Moments(level, tuple(scatters), weights))
 
     @cached_property
-    def decays(self) -> np.ndarray:
-        """(scales,)"""
-        return np.exp(-1 / (GROWTH_SAMPLES * max(1, self.horizon / USUAL_HORIZON)))
+    def _factors(self) -> list[_Factor]:
+        return list(map(_Factor.of, self.neighbourhoods, self.moments.scatters, self.moments.weights))
 
     @cached_property
-    def norms(self) -> np.ndarray:
-        """(scales,) turns a fading sum of unit noise into a *view*, of unit variance."""
-        return np.sqrt(1 - self.decays**2)
+    def _blocks(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each neighbourhood, some channels and the (judged, channels) innovations that they cause."""
+        return [
+            (one.channels, factor.whitening.T[one.is_judged] @ one.responses)
+            for one, factor in zip(self.neighbourhoods, self._factors, strict=True)
+        ]
 
     @cached_property
-    def steady_gains(self) -> np.ndarray:
-        """(scales,) where a view settles under a lasting residual of 1."""
-        return self.norms / (1 - self.decays)
+    def whitening(self) -> sparse.csr_array:
+        """(innovations, channels) W, which turns a change in the channels into innovations."""
+        columns = np.concatenate([np.tile(channels, len(block)) for channels, block in self._blocks])
+        lengths = np.concatenate([np.full(len(block), len(channels)) for channels, block in self._blocks])
+        values = np.concatenate([block.ravel() for _, block in self._blocks])
+        shape = len(lengths), self.channel_count
+        return sparse.csr_array((values, columns, np.r_[0, np.cumsum(lengths)]), shape)
 
     @cached_property
-    def channel_spreads(self) -> np.ndarray:
-        """(scales, channels)"""
-        return np.sqrt(Spreads.along(self.healthy_views).variances)
+    def sharpness(self) -> np.ndarray:
+        """(channels,) 1 over each one's standard deviation, given all the others; 0 if it is not judged."""
+        return np.sqrt(self.whitening.power(2).sum(axis=0))
 
-    def metered(self, network: Network | None) -> MeteredNetwork | None:
-        return self.physics.metered(network, self.channels) if network and self.physics else None
+    @cached_property
+    def judged_channels(self) -> np.ndarray:
+        """(innovations,) the channel that gives each."""
+        return np.concatenate([one.variables[one.is_judged] for one in self.neighbourhoods])
 
-    def defects(self, network: Network | None) -> list[Defect]:
-        metered = self.metered(network)
-        return _defects(metered, self.normal.curvature) if metered else []
-
-    def responses(self, signatures: np.ndarray) -> np.ndarray:
-        """(signatures, channels) the view at `SIGNATURE_SCALE` when a change has grown to each signature."""
-        return (
-            self.normal.dynamics.response(signatures, self.decays[SIGNATURE_SCALE])
-            / self.norms[SIGNATURE_SCALE]
+    def innovations(self, variables: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """(rows, innovations) from (rows, variables), which hold a guess where they are `missing`."""
+        deviations = variables - self.moments.level.astype(np.float32)
+        return np.hstack(
+            [
+                factor.innovations(*_gather(deviations, missing, one.variables))[:, one.is_judged]
+                for one, factor in zip(self.neighbourhoods, self._factors, strict=True)
+            ]
         )
 
-    def signatures(self, views: np.ndarray) -> np.ndarray:
-        """The inverse of `responses`."""
-        return views @ self._inverse_responses
+    def scores(self, innovations: np.ndarray) -> np.ndarray:
+        """(rows, channels) Wᵀe: the gradient of the log-likelihood with respect to each channel's mean."""
+        scores = np.zeros((self.channel_count, len(innovations)), np.float32)
+        start = 0
+        for channels, block in self._blocks:
+            scores[channels] += block.T @ innovations[:, start : start + len(block)].T
+            start += len(block)
+        return scores.T
 
-    @cached_property
-    def _inverse_responses(self) -> np.ndarray:
-        return np.linalg.inv(self.responses(np.eye(len(self.channels))))
+    def hidden_scores(self, shape: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """(rows, channels) the part of a shape's scores that is lost where variables are `missing`."""
+        hidden = np.zeros((self.channel_count, len(missing)), np.float32)
+        for one, factor, (channels, block) in zip(
+            self.neighbourhoods, self._factors, self._blocks, strict=True
+        ):
+            if shape[channels].any():
+                whole = one.responses @ shape[channels] @ factor.whitening
+                seen = np.tile(whole, (len(missing), 1))
+                _marginalise(
+                    seen, np.take(missing, one.variables, axis=1), factor.guess_errors, factor.guess_precision
+                )
+                hidden[channels] += block.T @ (whole - seen)[:, one.is_judged].T
+        return hidden.T
 
-    @cached_property
-    def step_directions(self) -> np.ndarray:
-        """(channels, channels) a row each: where a lasting step in one channel alone moves the residuals."""
-        return unit(self.normal.dynamics.response(np.eye(len(self.channels)), self.decays[-1]))
+    def whiten(self, shapes: np.ndarray) -> np.ndarray:
+        """(shapes, innovations) from (shapes, channels)."""
+        return np.hstack([np.take(shapes, channels, axis=1) @ block.T for channels, block in self._blocks])
 
-    @cached_property
-    def to_mismatch(self) -> Projection:
-        """From residuals back to the dependents' own innovations, before whitening."""
-        return Projection(np.linalg.inv(self.normal.dynamics.whitening)[:, self.channels.drivers :])
-
-    @cached_property
-    def jump_directions(self) -> np.ndarray:
-        """Like `step_directions`, for the step's first row."""
-        return unit(self.normal.dynamics.response(np.eye(len(self.channels)), 0))
-
-    @cached_property
-    def voltage_steps(self) -> tuple[Projection, np.ndarray]:
-        """From the dependents' views to the step direction of each voltage, and the healthy spreads there."""
-        first, views = self.channels.drivers, self.healthy_views
-        directions = self.step_directions[self.channels.is_voltage, first:].astype(np.float32)
-        healthy = Spreads.along(views[:, :, first:], np.array([directions] * len(self.decays)))
-        return Projection(directions.T), np.sqrt(healthy.variances)
-
-
-@lru_cache(maxsize=4)
-def _defects(metered: MeteredNetwork, curvature: Curvature) -> list[Defect]:
-    """The folds of a history, and the tables of a model, all ask for the same."""
-    mean = curvature.mean
-    return model_defects(metered, metered.usual_injections(mean), metered.source_voltages(mean[None])[0])
+    def summarise(self, variables: np.ndarray, missing: np.ndarray, *, robust: bool = True) -> Moments:
+        """What a stretch of healthy rows teaches. This is the E-step of expectation-maximisation."""
+        deviations = variables - self.moments.level.astype(np.float32)
+        mean = deviations.mean(axis=0, dtype=float)
+        scatters = []
+        weights = []
+        for one, factor in zip(self.neighbourhoods, self._factors, strict=True):
+            own, absent = _gather(deviations, missing, one.variables)
+            innovations = factor.innovations(own, absent)
+            mean[one.variables[one.is_own]] = (factor.root @ innovations.mean(axis=0))[one.is_own]
+            judged = innovations[:, one.is_judged]
+            roots = _OUTLYING / np.maximum(np.vecdot(judged, judged) / judged.shape[1] * robust, _OUTLYING)
+            roots *= absent.mean(axis=1) < 0.5
+            innovations *= roots[:, None]
+            scatter = (innovations.T @ innovations).astype(float)
+            guessed = roots**2 @ absent / factor.guess_precision.diagonal()
+            scatter += (factor.guess_errors.T * guessed.astype(np.float32)) @ factor.guess_errors
+            scatters.append(factor.root @ scatter @ factor.root.T)
+            weights.append(roots @ roots)
+        return Moments(self.moments.level + mean, tuple(scatters), np.array(weights, float))
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.sqrt(np.vecdot(vectors, vectors)) + 1e-30)[..., None]
+def _gather(values: np.ndarray, missing: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.take(values, columns, axis=1), np.take(missing, columns, axis=1)
+
+
+@kernel
+def _marginalise(
+    innovations: np.ndarray, missing: np.ndarray, errors: np.ndarray, precision: np.ndarray
+) -> None:
+    """Take from each row whatever errors in its guesses could explain, by least squares."""
+    size = innovations.shape[1]
+    absent = np.empty(size, np.intp)
+    root = np.empty((size, size))
+    solution = np.empty(size)
+    for row in range(len(innovations)):
+        count = 0
+        for column in range(size):
+            if missing[row, column]:
+                absent[count] = column
+                count += 1
+        for i in range(count):  # Cholesky's factorisation, with forward substitution.
+            total = 0.0
+            for column in range(size):
+                total += errors[absent[i], column] * innovations[row, column]
+            for j in range(i + 1):
+                entry = precision[absent[i], absent[j]]
+                for k in range(j):
+                    entry -= root[i, k] * root[j, k]
+                if j < i:
+                    root[i, j] = entry / root[j, j]
+                    total -= root[i, j] * solution[j]
+                else:
+                    root[i, i] = np.sqrt(max(entry, 1e-12 * precision[absent[i], absent[i]]))
+            solution[i] = total / root[i, i]
+        for i in range(count - 1, -1, -1):
+            for j in range(i + 1, count):
+                solution[i] -= root[j, i] * solution[j]
+            solution[i] /= root[i, i]
+            amount = np.float32(solution[i])
+            for column in range(size):
+                innovations[row, column] -= amount * errors[absent[i], column]

@@ -1,138 +1,138 @@
-"""The third stage: how strongly the residuals speak for each gene.
+"""The window's scores, as the hypotheses are to see them: less slow drift, and with blanks filled fairly."""
 
-A change that grows exponentially keeps its shape through the predictor. Its matched filter is therefore one
-fading sum along one direction, whose value z is standard normal in health and gives the likelihood e^(z²/2).
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from gridgene.compiling import finite_kernel, kernel
-from gridgene.genes import Gene
-from gridgene.network.model import Kind, Network
-from gridgene.warning.signature.baseline import Baseline, unit
-from gridgene.warning.signature.kernels import fade
-from gridgene.warning.signature.odds import Odds
-from gridgene.warning.signature.patterns import find_patterns
-from gridgene.warning.signature.projection import Projection
-from gridgene.warning.signature.residual import Residuals
-from gridgene.warning.signature.spreads import Spreads
+from gridgene.warning.signature.library import Geometry
+from gridgene.warning.signature.residuals import Layout
+from gridgene.warning.signature.window import Window
 
-# Where health has heavy tails, they are harmless events, whose size owes nothing to the noise. There a fault
-# of the usual size counts as no more spreads than this many times the tails' degrees of freedom.
-SPREADS_PER_FREEDOM = 3
-_LIGHTEST_TAILS = 200.0  # degrees of freedom
+_MIN_SEEN = 0.05  # of a shape's energy, for its size in a row to be estimated
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Multiplying by this scrambles a time's bits.
 
 
 @dataclass
 class EvidenceState:
-    sums: np.ndarray  # (scales, patterns)
-    energies: np.ndarray  # (scales, contacts) fading sums of the squared currents, less those of usual ones
-    views: np.ndarray  # (scales, channels) fading sums
+    witnesses: np.ndarray  # (hypotheses, a few) see `Geometry.witnesses`
+    drift: np.ndarray  # (3, channels) the scores' slow part, and what it was at the last two marks
+    strong: list[int] = field(default_factory=list)  # hypotheses that stand out in single samples
+
+
+class Evidence:
+    def __init__(self, layout: Layout, geometry: Geometry, window: Window, state: EvidenceState) -> None:
+        self._layout = layout
+        self.geometry = geometry
+        self.library = geometry.library
+        self.window = window
+        self.state = state
+
+    def score(self, rows: slice) -> None:
+        """Whiten some of the window's rows."""
+        window = self.window
+        baseline = self.geometry.baseline
+        innovations = self._layout.innovations(baseline, window.variables[rows], window.missing[rows])
+        measured = innovations[:, ~self._layout.channels.is_injection[baseline.judged_channels]]
+        window.misfits[rows] = np.vecdot(measured, measured)
+        window.raw_scores[rows] = baseline.scores(innovations)
+        self.complete(rows)
+
+    def complete(self, rows: slice) -> None:
+        """A blank is first filled as if all were well. Beside a strong defect that looks like another."""
+        window = self.window
+        scores = window.scores[rows]
+        scores[:] = window.raw_scores[rows]
+        for column in self.state.strong:
+            shape = self.library.shapes(np.array([column]))[0] / self.geometry.norms[column]
+            hidden = self.geometry.baseline.hidden_scores(shape, window.missing[rows])
+            seen = 1 - hidden @ shape
+            scores += (scores @ shape * (seen > _MIN_SEEN) / seen.clip(_MIN_SEEN))[:, None] * hidden
+
+    def set_strong(self, columns: list[int]) -> bool:
+        """True if that changed the scores."""
+        if columns == self.state.strong:
+            return False
+        self.state.strong = columns
+        self.complete(slice(0, self.window.staged))
+        return True
+
+    def waiting(self, end: int) -> np.ndarray:
+        """(rows, channels) the scores of the staged rows up to `end`."""
+        return self.window.scores[self.window.count : end] - self.state.drift[0]
+
+    def admit(self, rows: int) -> None:
+        """Take so many of the staged rows into use."""
+        window = self.window
+        for scores in (window.scores, window.raw_scores):
+            scores[window.count : window.count + rows] -= self.state.drift[0]
+        window.count += rows
+
+    def drivers(self, rows: slice, columns: np.ndarray, *, centred: bool = False) -> np.ndarray:
+        level = self.geometry.baseline.moments.level if centred else None
+        return self.window.drivers(rows, self.library, columns, self.state.witnesses, level)
+
+    def course(self, column: int, others: list[int], rows: slice) -> "Course":
+        """One hypothesis over some rows, given the `others`."""
+        columns = np.array([column])
+        conditional = self.geometry.given(others, columns)
+        u = conditional.of(self.window.scores[rows])[:, 0]
+        return Course(rows, u, self.drivers(rows, columns)[:, 0].copy(), float(conditional.norms[0]))
+
+    def excess(self, course: "Course") -> np.ndarray:
+        """(rows,) how much of its shape to take out of each row, so that noise of the usual size is left.
+
+        Leaving none would teach the baseline that there is none.
+        """
+        signs = (self.window.times[course.rows].view(np.uint64) * _GOLDEN >> np.uint64(63)).astype(np.float32)
+        return (course.u - (2 * signs - 1)) * (1 / course.norm if course.norm else 0)
+
+    def subtract(self, column: int, rows: slice, amounts: np.ndarray) -> None:
+        """Take so much of a hypothesis's shape out of each of the window's rows."""
+        geometry = self.geometry
+        shape = self.library.shapes(np.array([column]))[0]
+        hidden = geometry.baseline.hidden_scores(shape, self.window.missing[rows])
+        self.window.variables[rows, : len(shape)] -= np.outer(amounts, shape)
+        self.window.raw_scores[rows] -= amounts[:, None] * (
+            geometry.norms[column] * geometry.scores_of(column) - hidden
+        )
+        self.complete(rows)
+
+    def follow_drift(self, rows: slice, rate: float, held: list[int]) -> None:
+        """Learn the mean of these rows' scores at this `rate` a row, except along the `held` hypotheses."""
+        window = self.window
+        total = (window.is_learnable[rows] & window.is_complete[rows]).astype(np.float32) @ window.scores[
+            rows
+        ]
+        if held:
+            columns = np.array(sorted(held))
+            conditional = self.geometry.given(held, columns)
+            amounts = conditional.of(total[None])[0] / conditional.roots.clip(0.1)
+            total -= amounts @ np.array([self.geometry.scores_of(column) for column in columns.tolist()])
+        self.state.drift[0] += rate * total
+
+    def mark(self) -> None:
+        self.state.drift[1:] = self.state.drift[[2, 0]]
+
+    def roll_back(self) -> None:
+        """Unlearn the drift of the rows since the last mark but one."""
+        self.state.drift[:] = self.state.drift[1]
+
+    def rebase(self, geometry: Geometry) -> None:
+        """Go on under a baseline that has learnt more. What its level has taken up is no longer drift."""
+        before = self.geometry.baseline
+        level = geometry.baseline.moments.level[None].astype(np.float32)
+        self.state.drift -= before.scores(before.innovations(level, np.zeros(level.shape, bool)))
+        self.geometry = geometry
+        if self.state.strong:  # Even a slight change in its shape's scores would stand out.
+            count = self.window.count
+            self.score(slice(0, count))
+            self.window.count = 0
+            self.admit(count)
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """A row per usable instant."""
-
-    z: np.ndarray  # (rows, scales, patterns)
-    views: np.ndarray  # (rows, scales, channels)
-
-
-class Bank:
-    """The matched filters of a gene table, under one configuration of the network."""
-
-    def __init__(self, baseline: Baseline, genes: Sequence[Gene], network: Network | None) -> None:
-        self._baseline = baseline
-        self.patterns = patterns = find_patterns(baseline, genes, network)
-        self.components = components = tuple(sorted({gene.component for gene in genes}))
-        self.places = {component: place for place, component in enumerate(components)}
-        contacts = {place: pattern.contact for place, pattern in enumerate(patterns) if pattern.contact}
-        self._contacts = np.array(list(contacts), np.uint64)
-        self._branches = np.array([contact.branch for contact in contacts.values()], np.uint64)
-        self._per_usual_current = 1 / np.array(
-            [contact.usual_current for contact in contacts.values()], complex
-        )
-
-        scales = len(baseline.decays)
-        signatures = np.array([pattern.signature for pattern in patterns]).reshape(-1, len(baseline.channels))
-        responses = (
-            baseline.normal.dynamics.response(signatures, baseline.decays) / baseline.norms[:, None, None]
-        )
-        directions = unit(responses).astype(np.float32)
-        self._directions = Projection(np.concatenate(directions).T)  # (channels, scales × patterns)
-        healthy = Spreads.along(baseline.healthy_views, directions)
-        self.variances = healthy.variances  # (scales, patterns) of z, in the history
-        kinds = np.array([pattern.component.kind for pattern in patterns])
-        freedoms = _tail_freedoms(healthy.kurtoses, kinds)
-        usual_squares = (responses**2).sum(axis=2) * [pattern.is_sized for pattern in patterns]
-        faults = np.array([pattern.faults for pattern in patterns])
-        unmetered = ~signatures[:, : baseline.channels.drivers].any(axis=1)
-        self.odds = Odds(
-            np.tile(np.log(faults / (faults.sum() * scales)), (scales, 1)),
-            freedoms,
-            usual_squares / (SPREADS_PER_FREEDOM * freedoms) ** 2,
-            unmetered | (kinds == Kind.LINE) | (kinds == Kind.BREAKER),
-            np.array([self.places[pattern.component] for pattern in patterns], np.intp),
-            len(components),
-        )
-
-    def start(self) -> EvidenceState:
-        sizes = len(self.patterns), len(self._contacts), len(self._baseline.channels)
-        return EvidenceState(*(np.zeros((len(self._baseline.decays), size)) for size in sizes))
-
-    def steady_z(self, offsets: np.ndarray) -> np.ndarray:
-        """(scales, patterns) where z settles under lasting `offsets` (channels,) of the residuals."""
-        terms = self._directions.of(offsets[None].astype(np.float32))
-        return terms.reshape(self.variances.shape) * self._baseline.steady_gains[:, None]
-
-    def advance(self, residuals: Residuals, resets: np.ndarray, state: EvidenceState) -> Evidence:
-        """`resets` (rows,) marks those before which the evidence is forgotten."""
-        decays, norms, whitened = self._baseline.decays, self._baseline.norms, residuals.whitened
-        terms = self._directions.of(whitened).reshape(len(whitened), *state.sums.shape)
-        excess = np.zeros((len(whitened), 1, len(self._contacts)), np.float32)
-        if residuals.currents is not None:
-            _load(terms, residuals.currents, self._contacts, self._branches, self._per_usual_current, excess)
-        z = fade(terms, decays, norms, resets, state.sums)
-        variances = 1 + fade(excess, decays**2, norms**2, resets, state.energies)
-        _rescale(z, self._contacts, np.sqrt(np.maximum(variances, 1e-6)))
-        return Evidence(z, fade(whitened[:, None], decays, norms, resets, state.views))
-
-
-@kernel
-def _load(
-    terms: np.ndarray,
-    currents: np.ndarray,
-    contacts: np.ndarray,
-    branches: np.ndarray,
-    per_usual_current: np.ndarray,
-    excess: np.ndarray,
-) -> None:
-    """Weigh each contact's `terms` by its branch's loading, and put that squared, less 1, in `excess`."""
-    for row in range(len(terms)):
-        for place in range(len(contacts)):
-            loading = np.float32((currents[row, branches[place]] * per_usual_current[place]).real)
-            loading = np.float32(0) if np.isnan(loading) else loading
-            excess[row, 0, place] = loading**2 - 1
-            for scale in range(terms.shape[1]):
-                terms[row, scale, contacts[place]] *= loading
-
-
-@finite_kernel
-def _rescale(z: np.ndarray, contacts: np.ndarray, spreads: np.ndarray) -> None:
-    """Bring the contacts' `z` back to unit variance from the `spreads` that their loadings have given it."""
-    for row in range(len(z)):
-        for scale in range(z.shape[1]):
-            for place in range(len(contacts)):
-                z[row, scale, contacts[place]] /= spreads[row, scale, place]
-
-
-def _tail_freedoms(kurtoses: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    """(scales, patterns) those of Student's t with the kurtosis of each kind's healthy z."""
-    freedoms = np.empty_like(kurtoses)
-    for kind in np.unique(kinds):
-        excess = kurtoses[:, kinds == kind].mean(axis=1, keepdims=True) - 3
-        freedoms[:, kinds == kind] = 4 + 6 / excess.clip(6 / _LIGHTEST_TAILS)
-    return freedoms
+class Course:
+    rows: slice  # of the window
+    u: np.ndarray  # the innovations along the hypothesis's shape
+    drivers: np.ndarray  # 0 where it could not be observed
+    norm: float  # standard deviations for a size of 1

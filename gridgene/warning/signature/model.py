@@ -1,70 +1,141 @@
 """A trained signature model, as its callers use it."""
 
+import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import compress
 
 import numpy as np
 
 from gridgene import archive
 from gridgene.faults import Fault
 from gridgene.genes import Gene, Origin, gene_key
+from gridgene.readings import to_datetime
 from gridgene.samples import Samples
-from gridgene.warning.matcher import UNFORESEEABLE, Alert, Deviation
-from gridgene.warning.signature.baseline import unit
-from gridgene.warning.signature.live import Matcher
-from gridgene.warning.signature.observed import final_views, has_precursor, lead_up, signature_of
-from gridgene.warning.signature.patterns import signatures_of
-from gridgene.warning.signature.state import State, Trained
+from gridgene.warning.goals import GoalScale
+from gridgene.warning.matcher import UNFORESEEABLE, Alert, Basis, Deviation, Step
+from gridgene.warning.signature import findings
+from gridgene.warning.signature.detector import Detector, State
+from gridgene.warning.signature.hypotheses import Hypothesis
+from gridgene.warning.signature.observed import LEARNT_SIZES, VIEW_DECAY, VIEW_GAIN, unit
+from gridgene.warning.signature.setup import Setup
+from gridgene.warning.signature.timing import HORIZON
+
+_NOISE_MARGIN = 1.15  # Innovations are not quite white.
 
 
 @dataclass(frozen=True, eq=False)
-class Model(Trained):
-    latest: Samples  # the end of the history, so that a fault already under way is not met cold
+class Model:
+    setup: Setup
+    state: State  # as the history left the detector
+    scale: GoalScale
+
+    @property
+    def basis(self) -> Basis:
+        return self.setup.basis
 
     def letters(self, samples: Samples) -> str:
-        return self.states.letters(samples)
+        genes = [one.gene for one in self._modelled.values()]
+        return "".join(step.letters for step in self._replay(samples, genes))
 
     def goals(self, samples: Samples) -> np.ndarray:
-        return self.states.goals(samples)
+        return self.scale.goals(samples)
 
     def encode(self, samples: Samples, faults: Sequence[Fault]) -> list[Gene | None]:
-        return [self._encode(samples, fault) for fault in faults]
+        return [encode(self.setup, samples, fault) for fault in faults]
 
-    def _encode(self, samples: Samples, fault: Fault) -> Gene | None:
-        if fault.component is None or fault.onset in UNFORESEEABLE:
-            return None
-        views = final_views(self.baseline, lead_up(self.baseline, samples, fault.time))
-        if not has_precursor(self.baseline, views):
-            return None
-        return Gene(
-            gene_key(Origin.OBSERVED, fault.component, [fault.time]),
-            fault.component,
-            Origin.OBSERVED,
-            self.states.letters_before(samples, fault.time, self.basis.settings.gene_length),
-            signature_of(self.baseline, views),
-            (fault.time,),
+    @property
+    def _modelled(self) -> dict[str, Hypothesis]:
+        hypotheses = self.setup.configuration(self.setup.last_network).hypotheses
+        return {one.gene_key: one for one in hypotheses if one.component}
+
+    def _signatures(self, genes: Sequence[Gene]) -> np.ndarray:
+        """(genes, channels) A modelled gene's is its defect's at a typical size, or none if it is unknown."""
+        views = self.setup.views
+        modelled = self._modelled
+        is_observed = np.array([gene.origin is not Origin.MODELLED for gene in genes], bool)
+        is_known = np.array([gene.key in modelled for gene in genes], bool) & ~is_observed
+        signatures = np.zeros((len(genes), len(self.setup.channels)), np.float32)
+        signatures[is_observed] = views.signatures(
+            [gene for gene in genes if gene.origin is not Origin.MODELLED]
         )
+        signatures[is_known] = views.typical([modelled[gene.key] for gene in compress(genes, is_known)])
+        return signatures
 
     def deviations(self, gene: Gene) -> tuple[Deviation, ...]:
-        return self.baseline.channels.deviations(self.responses([gene])[0])
+        return self.setup.channels.largest(self._signatures([gene])[0] * self.setup.views.baseline.sharpness)
 
     def likeness(self, genes: Sequence[Gene], others: Sequence[Gene]) -> np.ndarray:
-        """The cosine between the genes' responses."""
-        return (unit(self.responses(genes)) @ unit(self.responses(others)).T).clip(-1, 1).astype(np.float32)
-
-    def responses(self, genes: Sequence[Gene]) -> np.ndarray:
-        """(genes, channels) how far each moves each channel from what is expected, in spreads."""
-        return self.baseline.responses(signatures_of(self.baseline, genes))
+        """The cosine between the genes' whitened signatures."""
+        first, second = (unit(self.setup.views.of(self._signatures(some))) for some in (genes, others))
+        return (first @ second.T).clip(-1, 1).astype(np.float32)
 
     def rehearse(self, samples: Samples, tables: Sequence[Sequence[Gene]]) -> list[tuple[Alert, ...]]:
-        return [Matcher(self, genes).replay(samples).alerts for genes in tables]
+        return [
+            tuple(alert for step in self._replay(samples, genes) for alert in step.alerts) for genes in tables
+        ]
 
-    def start(self, genes: Sequence[Gene], checkpoint: bytes | None = None) -> Matcher:
-        if checkpoint:
-            return Matcher(self, genes, archive.unpack(checkpoint, State))
-        matcher = Matcher(replace(self, peaks=None), genes)
-        matcher.replay(self.latest)
-        matcher.arm(self)
-        if self.baseline.physics:
-            matcher.reconfigure(self.baseline.physics.configurations[-1][1])
-        return matcher
+    def _replay(self, samples: Samples, genes: Sequence[Gene]) -> list[Step]:
+        """Past samples, from the whole history's baseline and with training's last thresholds."""
+        state = State.first(self.setup)
+        state.inquiry.inherit(self.state.inquiry)
+        detector = Detector(self.setup, genes, state)
+        detector.inquiry.is_calibrating = False
+        return replay(self.setup, detector, samples, np.ones(len(samples), bool))
+
+    def start(self, genes: Sequence[Gene], checkpoint: bytes | None = None) -> Detector:
+        state = (
+            archive.unpack(checkpoint, State)
+            if checkpoint
+            else copy.deepcopy(self.state, {id(self.state.network): self.state.network})
+        )
+        return Detector(self.setup, genes, state)
+
+
+def replay(setup: Setup, detector: Detector, samples: Samples, learn: np.ndarray) -> list[Step]:
+    """Feed past samples, under the configurations that training was told of."""
+    steps = []
+    for rows, network in setup.stretches(samples):
+        if network:
+            detector.reconfigure(network)
+        steps.append(detector.replay(samples[rows], learn[rows]))
+    return steps
+
+
+def encode(setup: Setup, samples: Samples, fault: Fault) -> Gene | None:
+    """The observed gene of a fault; None if it could not be foreseen, or the readings show no precursor."""
+    end = samples.count_before(fault.time)
+    horizon = setup.timing.samples(HORIZON)
+    if fault.component is None or fault.onset in UNFORESEEABLE or not end:
+        return None
+    recent = samples[max(0, end - 2 * horizon) : end]
+    excerpt = setup.excerpt(recent)
+    # The log's time may be a little late, or the last readings lost.
+    live = np.flatnonzero(
+        ~excerpt.has_dark | (np.arange(len(excerpt.rows)) < len(excerpt.rows) - horizon // 4)
+    )
+    live = live if len(live) else np.arange(len(excerpt.rows))
+    lateness: timedelta = horizon / 4 * samples.sampling.interval
+    if not len(live) or fault.time - to_datetime(recent.times[excerpt.indices[live[-1]]]) > lateness:
+        return None
+    rows = excerpt.rows[: live[-1] + 1]
+    views = setup.views
+    innovations = setup.layout.innovations(views.baseline, rows.variables, rows.missing)
+    first = max(np.flatnonzero(excerpt.fresh[: len(rows)]).max(), len(rows) - horizon)
+    if len(rows) > horizon:  # Some of what went before is slow drift.
+        innovations -= np.median(innovations[: -horizon // 2], axis=0) / 2
+    run = innovations[first:]
+    view = VIEW_DECAY ** np.arange(len(run))[::-1] @ run * (1 - VIEW_DECAY) * VIEW_GAIN
+    if not views.has_precursor(view / _NOISE_MARGIN):
+        return None
+    u = run @ unit(view)
+    age = np.cumsum(u[::-1] - u[-8:].mean() / 8).argmax()  # since it passed an eighth of its last size
+    u = u[-(age * 5 // 4 + 3) :]
+    letters = findings.spell(
+        u, np.ones(len(u)), np.linalg.norm(view) / VIEW_GAIN, LEARNT_SIZES, setup.basis.settings.gene_length
+    )
+    key = gene_key(Origin.OBSERVED, fault.component, [fault.time])
+    return Gene(
+        key, fault.component, Origin.OBSERVED, letters, views.signature(view), (fault.time,), fault.phase
+    )

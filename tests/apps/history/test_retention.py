@@ -10,12 +10,12 @@ from apps.history.models import Block
 from apps.history.services import census, holds
 from apps.history.services.entries import add_faults
 from apps.history.services.readings import read, store
-from apps.history.services.retention import AFTERMATH, RUN_UP_INTERVALS, remove_old_readings
+from apps.history.services.retention import AFTERMATH, LEAST_RUN_UP, RUN_UP_INTERVALS, remove_old_readings
 from apps.jobs.models import Job
 from apps.jobs.sweeper import start_periodic_jobs
 from gridgene.faults import Fault
 from gridgene.readings import Readings, to_datetime
-from gridgene.warning.signature.survey import HORIZONS
+from gridgene.warning.signature.timing import HORIZON
 from tests.support.grids import INTERVAL, START
 
 RUN_UP = RUN_UP_INTERVALS * INTERVAL
@@ -61,8 +61,8 @@ def test_nothing_goes_unasked_or_just_after_it_was_uploaded(aged):
     assert remove_old_readings(aged) == 0
 
 
-def test_the_run_up_covers_any_horizon_that_training_measures():
-    assert max(HORIZONS) < RUN_UP_INTERVALS
+def test_the_run_up_covers_the_horizon_of_a_gene():
+    assert LEAST_RUN_UP > HORIZON
 
 
 def test_the_readings_behind_a_gene_outlast_its_fault(version, feeder):

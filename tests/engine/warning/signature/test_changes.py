@@ -8,7 +8,7 @@ import pytest
 from gridgene.faults import Defect
 from gridgene.warning.matcher import NoticeKind
 
-SILENT, FROZEN, DEAD, STEP, CHANGED = NoticeKind
+SILENT, FROZEN, DEAD, STEP, CHANGED = list(NoticeKind)[:5]
 METER = 12  # at bus 13
 
 

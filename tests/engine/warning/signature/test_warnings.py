@@ -10,7 +10,6 @@ import pytest
 from gridgene.errors import InputError
 from gridgene.genes import Origin
 from gridgene.warning.curation.merging import merge
-from gridgene.warning.signature.patterns import find_patterns
 
 
 def of_origin(trained, origin):
@@ -139,10 +138,9 @@ def test_genes_and_checkpoints_from_elsewhere_are_refused(trained, matcher):
         trained.model.start(trained.genes[:1], matcher.checkpoint())
 
 
-def test_the_order_of_a_tables_genes_changes_nothing(trained):
+def test_the_order_of_a_tables_genes_changes_nothing(grid, trained):
     """The database returns them in another order than training made them."""
-    baseline, orders = trained.model.baseline, (trained.genes, trained.genes[::-1])
-    found = [find_patterns(baseline, genes, baseline.physics.reference) for genes in orders]
-    assert [(one.gene_key, one.faults) for one in found[0]] == [
-        (one.gene_key, one.faults) for one in found[1]
-    ]
+    samples = grid.future(2, ("line L20", 2))
+    steps = [trained.model.start(genes).feed(samples) for genes in (trained.genes, trained.genes[::-1])]
+    told = [[(alert.at, alert.candidates[0].component) for alert in step.alerts] for step in steps]
+    assert told[0] == told[1] != []

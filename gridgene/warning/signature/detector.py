@@ -1,0 +1,293 @@
+"""The running detector: it takes samples through the stages, and learns as it goes.
+
+Whatever adapts does so after a fixed count of judged rows, so any batch sizes give the same warnings.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from itertools import pairwise
+
+import numpy as np
+
+from gridgene import archive
+from gridgene.errors import InputError
+from gridgene.faults import Defect
+from gridgene.genes import NO_LETTER, Gene
+from gridgene.network.model import Network
+from gridgene.readings import to_datetime
+from gridgene.samples import Samples
+from gridgene.warning.matcher import Alert, Calibration, Notice, NoticeKind, Step
+from gridgene.warning.quality import Quality, QualityMonitor
+from gridgene.warning.signature import switching
+from gridgene.warning.signature.alerts import Outbox, grid_letter
+from gridgene.warning.signature.inquiry import Inquiry, InquiryState
+from gridgene.warning.signature.regulator_alerts import RegulatorWatch
+from gridgene.warning.signature.regulators import RegulatorState
+from gridgene.warning.signature.residuals import ResidualState, Rows
+from gridgene.warning.signature.setup import Setup
+from gridgene.warning.signature.switching import SwitchingState
+
+_MIN_PRESENT_SHARE = 0.25  # of the channels; with fewer, an instant has no letter
+_BATCH_CELLS = 2_000_000
+
+
+@dataclass
+class State:
+    """All that a checkpoint holds."""
+
+    network: Network | None
+    quality: QualityMonitor
+    residuals: ResidualState
+    inquiry: InquiryState
+    regulators: list[RegulatorState]
+    was_dark: np.ndarray  # (meters,) at the last sample
+    was_outage: bool = True
+    switching: SwitchingState = field(default_factory=SwitchingState)
+    is_announced: bool = False  # what was open at its start has been told
+
+    @classmethod
+    def first(cls, setup: Setup) -> "State":
+        return cls(
+            setup.networks[0][1] if setup.networks else None,
+            QualityMonitor.start(setup.basis.catalogue),
+            setup.layout.start(),
+            InquiryState.first(setup),
+            [RegulatorState() for _ in setup.regulators],
+            np.zeros(len(setup.channels.meters), bool),
+        )
+
+
+class Detector:
+    """A `Matcher`."""
+
+    def __init__(self, setup: Setup, genes: Sequence[Gene], state: State) -> None:
+        self._setup = setup
+        self._genes = tuple(genes)
+        self.state = state
+        self._outbox = Outbox()
+        self._calibrations: list[Calibration] = []
+        self._letters: list[tuple[np.datetime64, str]] = []
+        self._measurements = int((~setup.channels.is_injection).sum())
+        self._arm()
+
+    def _arm(self) -> None:
+        setup = self._setup
+        state = self.state
+        self._physics = setup.configuration(state.network).physics
+        self.inquiry = Inquiry(setup, setup.library(state.network, self._genes), state.inquiry, self._outbox)
+        stuck = {
+            one.component.name: one
+            for one in setup.modelled(state.network, self._genes)
+            if one.component and one.cause is Defect.STUCK_REGULATOR
+        }
+        regulators = state.network.circuit.regulators if state.network else ()
+        by_index = {index: stuck[one.name] for index, one in enumerate(regulators) if one.name in stuck}
+        self._regulators = RegulatorWatch(setup, by_index, state.regulators, self._outbox)
+
+    def checkpoint(self) -> bytes:
+        return archive.pack(self.state)
+
+    def hand_over(self) -> State:
+        """The state at the end of training, from which live detectors start. Each tells what is open anew."""
+        state = self.state
+        state.is_announced = False
+        state.quality.troubles[:] = False
+        for case in state.inquiry.alerts.cases.values():
+            case.notice = None
+        for _ in range(2):  # Nothing that the history taught is to be rolled back.
+            self.inquiry.pursuit.state.filters.mark()
+            self.inquiry.evidence.mark()
+        return state
+
+    def relearn(self, meter: str) -> None:
+        self.inquiry.expect_new_gain(self._setup.basis.meters.index(meter))
+
+    def reconfigure(self, network: Network) -> None:
+        state = self.state
+        if state.network is None or network == state.network:
+            return
+        try:
+            conductors = len(self._setup.configuration(network).physics.conductors)  # type: ignore[union-attr]
+        except InputError:
+            conductors = -1
+        if conductors != self._setup.layout.conductors:
+            return  # It is another network, which takes a new training. Its effect is found as a step.
+        state.network = network
+        if home := state.switching.home:
+            state.inquiry.moments = home
+        state.switching = SwitchingState(is_told=state.switching.is_told, recorded_row=state.inquiry.rows)
+        self._arm()
+        self.inquiry.restart(state.quality.last_time)
+        self._tell_switching(state.quality.last_time, is_open=False)
+
+    def feed(self, samples: Samples, learn: bool = True) -> Step:
+        return self.replay(samples, np.full(len(samples), learn))
+
+    def replay(self, samples: Samples, learn: np.ndarray) -> Step:
+        """Like `feed`, with a choice for each sample of whether it is learnt from."""
+        outbox = self._outbox
+        if len(samples) and not self.state.is_announced:
+            self.state.is_announced = True
+            at = to_datetime(samples.times[0])
+            outbox.alerts += [replace(alert, at=at) for alert in self._open_alerts()]
+            outbox.notices += [Notice(NoticeKind.NETWORK_CHANGED, at)] * self.state.switching.is_told
+            self._calibrations.append(self.inquiry.calibration(at))
+        size = max(_BATCH_CELLS // len(self._setup.channels), 1)
+        parts = [slice(start, start + size) for start in range(0, len(samples), size)]
+        letters = "".join(self._take(samples[part], learn[part]) for part in parts)
+        notices = sorted(outbox.notices, key=lambda notice: (notice.at, notice.kind, notice.meter))
+        step = Step(
+            letters,
+            tuple(outbox.alerts),
+            tuple(notices),
+            tuple(self._calibrations),
+            None,
+            tuple(outbox.excursions),
+        )
+        for sent in (outbox.alerts, outbox.notices, outbox.excursions, self._calibrations):
+            sent.clear()
+        return step
+
+    def _open_alerts(self) -> list[Alert]:
+        return [*self.inquiry.alerter.open_alerts, *self._regulators.open_alerts]
+
+    def _note_letter(self, now: np.datetime64) -> None:
+        self._letters.append(
+            (now, NO_LETTER if self.state.switching.settling else grid_letter(self._open_alerts()))
+        )
+
+    def _take(self, samples: Samples, learn: np.ndarray) -> str:
+        state = self.state
+        setup = self._setup
+        self._letters = []
+        self._note_letter(samples.times[0])
+        quality = state.quality.check(samples)
+        self._outbox.notices += quality.notices
+        judged = np.flatnonzero(~quality.outage)
+        values = setup.channels.select(quality.values[judged])
+        fresh = (quality.after_gap | np.r_[state.was_outage, quality.outage[:-1]])[judged]
+        darkened = quality.dark & ~np.vstack([state.was_dark, quality.dark[:-1]])
+        state.was_dark = quality.dark[-1]
+        state.was_outage = bool(quality.outage[-1])
+        is_break = darkened.any(axis=1) | quality.after_gap
+        edges = np.flatnonzero(is_break | np.diff(learn, prepend=learn[0])).tolist()
+        for start, end in pairwise(sorted({0, *edges, len(samples)})):
+            if is_break[start]:
+                is_wide = bool(quality.after_gap[start] or quality.outage[start])
+                self.inquiry.interrupt(
+                    to_datetime(samples.times[start]), np.flatnonzero(darkened[start]), is_wide
+                )
+                self._note_letter(samples.times[start])
+            first, last = np.searchsorted(judged, [start, end]).tolist()
+            while first < last:
+                part = slice(first, min(last, first + self.inquiry.window.room))
+                rows = setup.layout.advance(
+                    values[part], quality.dark[judged[part]], fresh[part], self._physics, state.residuals
+                )
+                self._judge(samples.times[judged[part]], rows, bool(learn[start]))
+                first = part.stop
+        return self._spell(samples, quality)
+
+    def _spell(self, samples: Samples, quality: Quality) -> str:
+        times, letters = zip(*self._letters, strict=True)
+        spelt = np.array(letters)[np.searchsorted(np.array(times), samples.times, "right") - 1]
+        spelt[np.isfinite(quality.values).mean(axis=1) < _MIN_PRESENT_SHARE] = NO_LETTER
+        spelt[quality.outage] = "B"
+        return "".join(spelt.tolist())
+
+    def _judge(self, times: np.ndarray, rows: Rows, learn: bool) -> None:
+        inquiry = self.inquiry
+        window = inquiry.window
+        change = self.state.switching
+        staged = window.stage(times, rows, learn)
+        inquiry.evidence.score(staged)
+        while window.count < staged.stop:
+            if change.settling:
+                self._settle()
+                continue
+            jumps = switching.find_jumps(
+                window.misfits,
+                slice(window.count, min(staged.stop, window.count + inquiry.tick)),
+                self._measurements,
+            )
+            end = window.count + 1 if change.jump_row is not None else jumps[0] + 1 if jumps else staged.stop
+            is_attended = inquiry.advance(min(end, window.count + inquiry.tick))
+            now = window.times[window.count - 1]
+            if change.jump_row is None and jumps and window.count == jumps[0] + 1:
+                change.jump_row = inquiry.state.rows
+                change.jump_misfit = float(window.misfits[jumps[0]])
+            if is_attended or change.jump_row is not None:
+                self._attend(to_datetime(now))
+                self._note_letter(now)
+        if not window.room:
+            self._learn()
+
+    def _attend(self, at: datetime) -> None:
+        inquiry = self.inquiry
+        change = self.state.switching
+        is_pending = change.jump_row is not None
+        reviewed = inquiry.attend(at, is_pending)
+        if is_pending and not switching.is_unexplained(inquiry.pursuit, change, self._measurements):
+            change.jump_row = None
+        inquiry.conclude(at, reviewed, may_raise=change.jump_row is None)
+        timing = self._setup.timing
+        if change.jump_row is not None and inquiry.state.rows - change.jump_row >= timing.samples(
+            switching.CONFIRMATION
+        ):
+            is_recorded = (
+                change.recorded_row is not None and change.jump_row - change.recorded_row < inquiry.tick
+            )
+            change.jump_row = None
+            change.settling = timing.samples(switching.SETTLING)
+            if not is_recorded:
+                change.home = change.home or inquiry.state.moments
+                self._tell_switching(at, is_open=True)
+            inquiry.restart(at)
+        elif inquiry.is_at_tick:
+            window = inquiry.window
+            rows = slice(max(window.count - inquiry.tick, window.resumed), window.count)
+            if self._setup.regulators and change.home is None and rows.start < rows.stop:
+                self._regulators.advance(window, rows, inquiry.moved_variables(), at, inquiry.alerter.claim)
+            inquiry.adapt()
+
+    def _settle(self) -> None:
+        """Take rows of a new configuration without judging them. With enough, learn it."""
+        inquiry = self.inquiry
+        window = inquiry.window
+        change = self.state.switching
+        taken = min(change.settling, window.staged - window.count)
+        window.count += taken
+        change.settling -= taken
+        if change.settling:
+            return
+        rows = slice(max(0, window.count - self._setup.timing.samples(switching.SETTLING)), window.count)
+        variables = window.variables[rows]
+        missing = window.missing[rows]
+        now = window.times[window.count - 1]
+        if change.home and switching.fits(self._setup.baseline(change.home), variables, missing):
+            moments = change.home
+            change.home = None
+            self._tell_switching(to_datetime(now), is_open=False)
+        else:
+            moments = switching.relearnt(inquiry.evidence.geometry.baseline, variables, missing)
+        inquiry.start_afresh(moments, to_datetime(now))
+        self._note_letter(now)
+
+    def _tell_switching(self, at: datetime | None, *, is_open: bool) -> None:
+        if at and self.state.switching.is_told != is_open:
+            self.state.switching.is_told = is_open
+            self._outbox.notices.append(Notice(NoticeKind.NETWORK_CHANGED, at, ended=not is_open))
+
+    def _learn(self) -> None:
+        inquiry = self.inquiry
+        at = to_datetime(inquiry.window.times[-1])
+        if self.state.switching.settling:
+            inquiry.window.forget(inquiry.learning_rows)
+            return
+        for channel, gain in inquiry.accept_gains(at):
+            self._setup.layout.regain(self.state.residuals, channel, gain)
+        before = inquiry.calibration(at)
+        inquiry.learn()
+        if (after := inquiry.calibration(at)).threshold != before.threshold:
+            self._calibrations.append(after)

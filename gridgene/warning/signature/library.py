@@ -1,0 +1,200 @@
+"""A grid's hypotheses side by side, as arrays, and their shapes as a baseline whitens them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from gridgene.compiling import kernel
+from gridgene.faults import Defect
+from gridgene.warning.signature.baseline import Baseline
+from gridgene.warning.signature.hypotheses import Hypothesis
+
+_DENSE_CHANNELS = 12  # A shape on more channels is multiplied as a dense row.
+_WITNESSES = 4
+_USUAL_PRIOR = 1e-3
+_MIN_THRESHOLD = 3.0
+_MIN_DISTINCT = 0.02  # of a shape's energy must be left once others are taken out, or it cannot be judged
+
+
+class Library:
+    """Those with wide shapes come first."""
+
+    def __init__(self, hypotheses: Sequence[Hypothesis], channel_count: int) -> None:
+        self.hypotheses = sorted(hypotheses, key=lambda one: len(one.channels) <= _DENSE_CHANNELS)
+        self.index = {hypothesis.name: index for index, hypothesis in enumerate(self.hypotheses)}
+        wide = [one for one in self.hypotheses if len(one.channels) > _DENSE_CHANNELS]
+        narrow = self.hypotheses[len(wide) :]
+        self.wide = np.zeros((len(wide), channel_count), np.float32)
+        for row, hypothesis in zip(self.wide, wide, strict=True):
+            row[hypothesis.channels] = hypothesis.shape
+        values = np.concatenate([[], *(one.shape for one in narrow)]).astype(np.float32)
+        columns = np.concatenate([np.empty(0, np.intp), *(one.channels for one in narrow)])
+        starts = np.cumsum([0, *(len(one.channels) for one in narrow)])
+        self.narrow = sparse.csr_array((values, columns, starts), (len(narrow), channel_count))
+        self.everything = np.arange(len(self.hypotheses))
+        self.causes = self._gather(lambda one: one.cause, str)
+        self.families = self._gather(lambda one: one.family, str)
+        self.is_defect = self._gather(lambda one: isinstance(one.cause, Defect), bool)
+        self.is_primary = self._gather(lambda one: one.is_primary, bool)
+        self.moves_injections = self._gather(lambda one: one.moves_injections, bool)
+        self.is_abrupt = self._gather(lambda one: one.trait.is_abrupt, bool)
+        self.is_erratic = self._gather(lambda one: one.trait.is_erratic and not one.moves_injections, bool)
+        self.is_centred = self._gather(lambda one: one.trait.is_centred, bool)
+        self.first_scales = self._gather(lambda one: one.trait.first_scale, int)
+        self.drivers = self._gather(lambda one: one.driver, np.intp)
+        self.driver_scales = self._gather(lambda one: one.driver_scale, np.float32)
+        self.floors = self._gather(lambda one: one.sizes.floor, np.float32)
+        self.sizes = self._gather(
+            lambda one: (one.sizes.typical, one.sizes.low, min(one.sizes.high, 1e12)), float
+        )
+        self.log_priors = np.log(self._gather(lambda one: one.prior, float))
+        squares = (
+            self._gather(lambda one: one.trait.threshold**2, float)
+            - 2 * (self.log_priors - np.log(_USUAL_PRIOR)) * self.is_defect
+        )
+        self.thresholds = np.sqrt(squares.clip(_MIN_THRESHOLD**2)).astype(np.float32)
+
+    def __len__(self) -> int:
+        return len(self.hypotheses)
+
+    def _gather(self, field: Callable[[Hypothesis], object], kind: type) -> np.ndarray:
+        return np.array(list(map(field, self.hypotheses)), kind)
+
+    def shapes(self, columns: np.ndarray) -> np.ndarray:
+        """(columns, channels)"""
+        shapes = np.zeros((len(columns), self.wide.shape[1]), np.float32)
+        for row, column in zip(shapes, columns.tolist(), strict=True):
+            row[self.hypotheses[column].channels] = self.hypotheses[column].shape
+        return shapes
+
+    def project(self, scores: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
+        """(rows, columns) each shape times (rows, channels). `columns` rise."""
+        if columns is None:
+            columns = self.everything
+        split = int(np.searchsorted(columns, len(self.wide)))
+        products = np.empty((len(scores), len(columns)), np.float32)
+        products[:, :split] = (
+            scores @ (self.wide if split == len(self.wide) else self.wide[columns[:split]]).T
+        )
+        narrow = self.narrow
+        _project(
+            scores,
+            narrow.indptr,
+            narrow.indices,
+            narrow.data,
+            columns[split:] - len(self.wide),
+            products,
+            split,
+        )
+        return products
+
+
+class Geometry:
+    """A library's shapes under one baseline."""
+
+    def __init__(self, library: Library, baseline: Baseline) -> None:
+        self.library = library
+        self.baseline = baseline
+        wide = baseline.whiten(library.wide)
+        narrow = library.narrow @ baseline.whitening.T
+        self.norms = np.sqrt(np.r_[np.vecdot(wide, wide), narrow.power(2).sum(axis=1)] + 1e-30).astype(
+            np.float32
+        )
+        """(hypotheses,) standard deviations of one sample for a size of 1"""
+        self._directions: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+
+    def _direction(self, column: int) -> tuple[np.ndarray, np.ndarray]:
+        if column not in self._directions:
+            shape = self.library.shapes(np.array([column])) / self.norms[column]
+            scores = self.baseline.scores(self.baseline.whiten(shape))
+            self._directions[column] = scores[0], self.library.project(scores)[0] / self.norms
+        return self._directions[column]
+
+    def scores_of(self, column: int) -> np.ndarray:
+        """(channels,) the scores when the innovations are one standard deviation along a hypothesis."""
+        return self._direction(column)[0]
+
+    def cosines(self, column: int) -> np.ndarray:
+        """(hypotheses,) between one's whitened shape and every other."""
+        return self._direction(column)[1]
+
+    def witnesses(self) -> np.ndarray:
+        """(hypotheses, a few) the channels on which each shows best. It is judged while half report."""
+        sharpness = self.baseline.sharpness
+        found = np.empty((len(self.library), _WITNESSES), np.intp)
+        for row, hypothesis in zip(found, self.library.hypotheses, strict=True):
+            clarity = abs(hypothesis.shape) * sharpness[hypothesis.channels]
+            order = np.argsort(-clarity, kind="stable")[:_WITNESSES]
+            row[:] = np.resize(
+                hypothesis.channels[order[clarity[order] >= clarity[order[0]] / 4]], _WITNESSES
+            )
+        return found
+
+    def given(self, explained: Sequence[int], columns: np.ndarray) -> "Conditional":
+        """How to judge `columns` with the `explained` taken out. Each of those is judged given the rest."""
+        taken = np.array(sorted(explained), np.intp)
+        cosines = np.array([self.cosines(column) for column in taken.tolist()]).reshape(
+            len(taken), len(self.library)
+        )
+        inverse = np.linalg.inv(cosines[:, taken].astype(float) + 1e-5 * np.eye(len(taken)))
+        weights = inverse @ cosines[:, columns]
+        left = 1 - np.vecdot(weights.T, cosines[:, columns].T)
+        for row, column in enumerate(taken):
+            position = int(np.searchsorted(columns, column))
+            if position < len(columns) and columns[position] == column:
+                left[position] = 1 / inverse[row, row]
+                weights[:, position] = -inverse[row] * left[position]
+                weights[row, position] = 0
+        roots = np.sqrt(left * (left > _MIN_DISTINCT)).astype(np.float32)
+        return Conditional(self, taken, columns, weights.astype(np.float32), roots)
+
+
+@dataclass(frozen=True, eq=False)
+class Conditional:
+    geometry: Geometry
+    taken: np.ndarray
+    columns: np.ndarray
+    weights: np.ndarray  # (taken, columns)
+    roots: np.ndarray  # (columns,) the length of what is left of each unit shape; 0 if too little
+
+    @cached_property
+    def norms(self) -> np.ndarray:
+        return self.geometry.norms[self.columns] * self.roots
+
+    @cached_property
+    def _factors(self) -> tuple[np.ndarray, np.ndarray]:
+        norms = self.geometry.norms
+        scales = np.divide(1, self.roots, out=np.zeros_like(self.roots), where=self.roots > 0)
+        return scales / norms[self.columns], self.weights * scales / norms[self.taken, None]
+
+    def of(self, scores: np.ndarray) -> np.ndarray:
+        """(rows, columns) u, from (rows, channels)."""
+        library = self.geometry.library
+        scales, weights = self._factors
+        u = library.project(scores, self.columns)
+        u *= scales
+        if len(self.taken):
+            u -= library.project(scores, self.taken) @ weights
+        return u
+
+
+@kernel
+def _project(
+    scores: np.ndarray,
+    starts: np.ndarray,
+    channels: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    products: np.ndarray,
+    first: int,
+) -> None:
+    for instant in range(len(scores)):
+        own = scores[instant]
+        for position, row in enumerate(rows):
+            total = np.float32(0)
+            for entry in range(starts[row], starts[row + 1]):
+                total += values[entry] * own[channels[entry]]
+            products[instant, first + position] = total

@@ -1,0 +1,101 @@
+"""Follows each regulator, and warns of one that is stuck."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from gridgene.warning.matcher import Alert, Candidate
+from gridgene.warning.signature import findings
+from gridgene.warning.signature.alerts import Outbox
+from gridgene.warning.signature.hypotheses import Hypothesis
+from gridgene.warning.signature.regulators import THRESHOLD, RegulatorFit, RegulatorState
+from gridgene.warning.signature.setup import Setup
+from gridgene.warning.signature.window import Window
+
+_REST_MEMORY = timedelta(hours=6)  # of the tap's resting value
+_CONFIDENCE = 0.9  # The other explanations are a control that was set anew, and a tap at its limit.
+_REVISED_SIZE = 1.25
+
+
+class RegulatorWatch:
+    def __init__(
+        self,
+        setup: Setup,
+        hypotheses: dict[int, Hypothesis],
+        states: Sequence[RegulatorState],
+        outbox: Outbox,
+    ) -> None:
+        """`hypotheses` has, by its index, each regulator whose gene is in the table."""
+        self._setup = setup
+        self._outbox = outbox
+        pairs = zip(setup.regulators, states, strict=True)
+        self._watched = [
+            (fit, hypotheses[fit.index], state) for fit, state in pairs if fit.index in hypotheses
+        ]
+
+    @property
+    def open_alerts(self) -> list[Alert]:
+        return [state.alert for _, _, state in self._watched if state.alert]
+
+    def advance(
+        self, window: Window, rows: slice, masked: np.ndarray, at: datetime, claim: Callable[[datetime], bool]
+    ) -> None:
+        """Take some of the window's rows. `masked`, (variables,), marks those that another defect moves."""
+        missing = window.missing[rows] | masked
+        for fit, hypothesis, state in self._watched:
+            taps, errors = fit.read(window.variables[rows], missing, window.sensed[rows])
+            taps[~window.is_complete[rows]] = np.nan
+            state.advance(fit, taps, errors, self._setup.timing.samples(_REST_MEMORY))
+            told = state.alert
+            if told and not state.excess:
+                self._outbox.alerts.append(replace(told, at=at, cleared=True))
+                state.alert = None
+            elif told or (state.evidence >= THRESHOLD and claim(at)):
+                alert = self._alert(fit, hypothesis, state, errors, at)
+                if not told or _size(alert) > _REVISED_SIZE * _size(told):
+                    state.alert = alert
+                    self._outbox.alerts.append(alert)
+
+    def _alert(
+        self,
+        fit: RegulatorFit,
+        hypothesis: Hypothesis,
+        state: RegulatorState,
+        errors: np.ndarray,
+        at: datetime,
+    ) -> Alert:
+        assert hypothesis.component
+        channels = self._setup.channels
+        names = [channels.channels[channel].meter for channel in fit.channels]
+        beyond = tuple(dict.fromkeys(names[: fit.beyond]))
+        before = tuple(dict.fromkeys(names[fit.beyond :]))
+        excesses = (abs(errors) - fit.half_band) / fit.noise
+        is_seen = np.isfinite(excesses)
+        deviations = np.zeros(len(channels))
+        deviations[fit.channels[: fit.beyond]] = (
+            np.nan_to_num(errors[abs(np.nan_to_num(errors)).argmax()]) / fit.noise
+        )
+        return Alert(
+            state.alert.raised_at if state.alert else at,
+            at,
+            round(state.evidence, 2),
+            THRESHOLD,
+            (Candidate(hypothesis.component, 1.0, hypothesis.gene_key, _CONFIDENCE),),
+            findings.spell(
+                np.nan_to_num(excesses),
+                is_seen * 1.0,
+                1 / (fit.noise * fit.set_volts),
+                hypothesis.sizes,
+                self._setup.basis.settings.gene_length,
+            ),
+            channels.largest(deviations),
+            finding=findings.describe(
+                hypothesis, hypothesis.component, state.excess * fit.set_volts, 1, beyond, before
+            ),
+        )
+
+
+def _size(alert: Alert) -> float:
+    return (alert.finding.size or 0) if alert.finding else 0

@@ -1,0 +1,288 @@
+"""Stuck regulators: the control's voltage is outside its band, and yet the tap does not move.
+
+No tap position is needed. The residuals of the meters just beyond a regulator, less those just before it,
+give its tap. Those beyond it, plus what the network model puts between them and the control, give the sensed
+voltage.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import ndtr
+
+from gridgene.compiling import kernel
+from gridgene.warning.matcher import Alert
+from gridgene.warning.signature.physics import Physics
+from gridgene.warning.signature.residuals import Layout, Rows
+
+THRESHOLD = 12.0  # nats
+_SIDE_CHANNELS = 9
+_MIN_ROWS = 500
+_CHANCE_OF_ERROR = 0.02  # that a row reads outside the band for another reason
+_LEAK_NATS = 0.05  # a row
+_MOVE = 0.6  # of a step
+_EDGE = 0.85  # of the half band: the fit is fixed by the readings beyond this
+_NOISE_FACTOR = 2.5  # the sensed voltage's noise, in median steps of the resting tap
+
+
+@dataclass(frozen=True, eq=False)
+class RegulatorFit:
+    """Voltages are per unit."""
+
+    index: int  # among the circuit's regulators
+    channels: np.ndarray  # those beyond it, then those before it
+    beyond: int  # how many are beyond it
+    regressors: np.ndarray  # variables
+    local: np.ndarray  # (regressors, channels) the drop in each one's own transformer and service
+    offsets: np.ndarray  # (channels,)
+    tap_slopes: np.ndarray  # (regressors,) what else changes the voltage across it
+    sensed_slopes: np.ndarray  # (regressors,)
+    centre: float  # of the band
+    half_band: float
+    set_volts: float
+    step: float
+    noise: float
+
+    def sides(self, variables: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(rows,) the residual voltage beyond it and before it; NaN where too few meters report."""
+        levels = variables[:, self.channels] - variables[:, self.regressors] @ self.local - self.offsets
+        is_lost = missing[:, self.channels] | (missing[:, self.regressors] @ (self.local != 0))
+        levels[is_lost] = np.nan
+        return _middle(levels[:, : self.beyond]), _middle(levels[:, self.beyond :])
+
+    def read(
+        self, variables: np.ndarray, missing: np.ndarray, sensed: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(rows,) the tap, and the sensed voltage less the band's centre."""
+        beyond, before = self.sides(variables, missing)
+        regressors = variables[:, self.regressors]
+        tap = beyond - before - regressors @ self.tap_slopes
+        return tap, beyond + sensed[:, self.index] - regressors @ self.sensed_slopes - self.centre
+
+
+@dataclass
+class RegulatorState:
+    # The evidence; the tap at rest; the rows it has rested; the last two taps; the last and the worst excess.
+    running: np.ndarray = field(default_factory=lambda: np.array([0, np.nan, 0, np.nan, np.nan, 0, 0]))
+    alert: Alert | None = None
+
+    @property
+    def evidence(self) -> float:
+        return float(self.running[0])
+
+    @property
+    def excess(self) -> float:
+        """The furthest that it has been outside its band since the tap last moved, per unit."""
+        return float(self.running[6])
+
+    def advance(self, fit: RegulatorFit, taps: np.ndarray, errors: np.ndarray, rest_rows: int) -> None:
+        excesses = abs(errors) - fit.half_band
+        # The control acts within an interval, so only an excess that lasts for two counts.
+        excesses = np.fmin(excesses, np.r_[self.running[5], excesses[:-1]]) + 0 * excesses
+        ratios = -np.log(_CHANCE_OF_ERROR + (1 - _CHANCE_OF_ERROR) * ndtr(-excesses / fit.noise))
+        _accumulate(taps.astype(float), excesses, ratios, _MOVE * fit.step, rest_rows, self.running)
+        self.running[5] = abs(errors[-1]) - fit.half_band
+
+
+@kernel
+def _accumulate(
+    taps: np.ndarray,
+    excesses: np.ndarray,
+    ratios: np.ndarray,
+    move: float,
+    rest_rows: int,
+    running: np.ndarray,
+) -> None:
+    """Sum how unlikely it is that a working control would have left the tap still, since it last moved."""
+    for row in range(len(taps)):
+        if np.isnan(taps[row]) or np.isnan(ratios[row]):
+            continue
+        first, second, third = running[3], running[4], taps[row]
+        tap = max(min(first, second), min(max(first, second), third))  # The median ignores one bad row.
+        running[3] = second
+        running[4] = third
+        if abs(tap - running[1]) <= move:
+            running[0] = max(running[0] + ratios[row] - _LEAK_NATS, 0)
+            running[2] += 1
+            running[1] += (tap - running[1]) / min(running[2], rest_rows)
+            running[6] = max(running[6], excesses[row])
+        else:
+            running[0] = running[2] = running[6] = 0
+            running[1] = tap
+
+
+def _middle(levels: np.ndarray) -> np.ndarray:
+    """(rows,) the mean of the middle half of each row's numbers, which a few failing meters do not move."""
+    ordered = np.sort(levels, axis=1)
+    counts = np.isfinite(ordered).sum(axis=1, keepdims=True)
+    ranks = np.arange(levels.shape[1])
+    is_middle = (
+        (ranks >= (counts + 1) // 4) & (ranks < counts - (counts + 1) // 4) & (2 * counts >= levels.shape[1])
+    )
+    return np.where(is_middle, ordered, 0).sum(axis=1) / np.where(
+        is_middle.any(axis=1), is_middle.sum(axis=1), np.nan
+    )
+
+
+def find_sides(layout: Layout, physics: Physics) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """For each regulator with voltage meters on both sides, the nearest channels beyond and before it."""
+    channels = layout.channels
+    model = physics.model
+    circuit = model.circuit
+    responses = physics.sensitivity.to_taps().outputs
+    follows = responses > 0.75  # (regulators, outputs)
+    is_plain = channels.is_voltage & (
+        (responses[:, : len(channels)] < 0.25) | follows[:, : len(channels)]
+    ).all(axis=0)
+    terminals = {
+        index: own[0]
+        for index in np.flatnonzero(is_plain).tolist()
+        if len(
+            own := model.terminals_of(
+                channels.meters[channels.meter_index[index]], channels.channels[index].phase
+            )
+        )
+        == 1
+    }
+
+    def way(node: int) -> set[str]:
+        return {
+            branch.name
+            for branch in physics.tree.upstream(physics.network.buses[circuit.node_bus[node]].name)
+        }
+
+    ways = {pair: way(max(pair)) for pair in set(terminals.values())}
+    found = {}
+    for index, regulator in enumerate(circuit.regulators):
+        coil = regulator.output.coils[regulator.control.coil]
+        own_way = way(max(coil))
+        near = [one for one, pair in terminals.items() if circuit.phases_of(pair) == circuit.phases_of(coil)]
+        near.sort(key=lambda one: len(ways[terminals[one]] ^ own_way))
+        upstream = follows[:, len(channels) + index] & (np.arange(len(follows)) != index)
+        beyond = [one for one in near if follows[index, one] and follows[:, one].sum() == upstream.sum() + 1]
+        before = [one for one in near if (follows[:, one] == upstream).all()]
+        if beyond and before:
+            found[index] = np.array(beyond[:_SIDE_CHANNELS]), np.array(before[:_SIDE_CHANNELS])
+    return found
+
+
+def fit_regulators(layout: Layout, physics: Physics, rows: Rows) -> tuple[RegulatorFit, ...]:
+    """From consecutive rows of the history, in which the regulators mostly worked."""
+    rows = rows[rows.is_complete]
+    if len(rows) < _MIN_ROWS:
+        return ()
+    fits = (
+        _fit(layout, physics, rows, index, *sides) for index, sides in find_sides(layout, physics).items()
+    )
+    return tuple(fit for fit in fits if fit)
+
+
+def _fit(
+    layout: Layout, physics: Physics, rows: Rows, index: int, beyond: np.ndarray, before: np.ndarray
+) -> RegulatorFit | None:
+    channels = layout.channels
+    regulator = physics.model.circuit.regulators[index]
+    own = np.r_[beyond, before]
+    loads = [
+        channels.among(
+            channels.by_transformer.get(channels.meters[meter].transformer, []), channels.is_injection
+        )
+        for meter in channels.meter_index[own]
+    ]
+    flows = layout.flows[:24]
+    regressors = np.unique(np.concatenate([flows, *loads]))
+    values = rows.variables[:, regressors].astype(float)
+    steps = np.diff(np.where(rows.missing[:, own], np.nan, rows.variables[:, own]), axis=0)
+    common = np.nan_to_num(_middle(steps[:, len(beyond) :]))
+    local = np.zeros((len(regressors), len(own)))
+    for column, own_loads in enumerate(loads):
+        used = np.isin(regressors, own_loads)
+        # Those before the regulator say how the source moved; a channel must not explain itself.
+        others = common * (column < len(beyond))
+        local[used, column] = _robust_slopes(np.diff(values[:, used], axis=0), steps[:, column] - others)
+    levels = np.where(rows.missing[:, own], np.nan, rows.variables[:, own] - values @ local)
+    no_slopes = np.zeros(len(regressors))
+    half_band = regulator.control.band_volts / 2 / regulator.control.set_volts
+    fit = RegulatorFit(
+        index,
+        own,
+        len(beyond),
+        regressors,
+        local,
+        np.nanmean(levels, axis=0),
+        no_slopes,
+        no_slopes,
+        0,
+        half_band,
+        regulator.control.set_volts,
+        regulator.step,
+        0,
+    )
+    tap, sensed = fit.read(rows.variables, rows.missing, rows.sensed)
+    if np.isfinite(tap).sum() < _MIN_ROWS:
+        return None
+    is_flow = np.isin(regressors, flows)
+    tap_slopes = no_slopes.copy()
+    tap_slopes[is_flow] = _robust_slopes(np.diff(values[:, is_flow], axis=0), np.diff(tap))
+    noise = float(np.nanmedian(abs(np.diff(tap - values @ tap_slopes))))
+    phase = physics.model.circuit.phases_of(regulator.output.coils[regulator.control.coil])
+    is_own_flow = is_flow & np.array(
+        [one < len(channels) and channels.channels[one].phase in ("", phase) for one in regressors]
+    )
+    sensed_slopes = no_slopes.copy()
+    sensed_slopes[is_own_flow], centre, outside = _fit_band(values[:, is_own_flow], sensed, half_band)
+    if noise > _MOVE * regulator.step / 2 or outside > 0.25:
+        return None  # The taps cannot be told apart, or the control is not set as the model says.
+    return RegulatorFit(
+        index,
+        own,
+        len(beyond),
+        regressors,
+        local,
+        fit.offsets,
+        tap_slopes,
+        sensed_slopes,
+        centre,
+        half_band,
+        regulator.control.set_volts,
+        regulator.step,
+        _NOISE_FACTOR * noise,
+    )
+
+
+def _robust_slopes(regressors: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """By least absolute deviations, since a few rows hold a tap change."""
+    kept = np.isfinite(target)
+    regressors = regressors[kept]
+    target = target[kept]
+    slopes = np.zeros(regressors.shape[1])
+    for _ in range(8 if len(slopes) else 0):
+        weighted = regressors.T / (abs(target - regressors @ slopes) + 2e-4)
+        slopes = np.linalg.lstsq(weighted @ regressors, weighted @ target, rcond=1e-8)[0]
+    return slopes
+
+
+def _fit_band(
+    regressors: np.ndarray, sensed: np.ndarray, half_band: float
+) -> tuple[np.ndarray, float, float]:
+    """The slopes and the centre that keep `sensed` within its band, and the share of rows still outside it.
+
+    Least squares would mistake the control's own action for a slope. The band's edges are sharp, and do not.
+    """
+    kept = np.isfinite(sensed)
+    means = regressors[kept].mean(axis=0)
+    scales = regressors[kept].std(axis=0).clip(1e-12)
+    design = np.column_stack([(regressors[kept] - means) / scales, np.ones(kept.sum())])
+    target = (sensed[kept] - sensed[kept].mean()) / half_band
+
+    def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
+        errors = target - design @ line
+        beyond = np.sign(errors) * (abs(errors) - _EDGE).clip(0)
+        roots = np.sqrt(beyond**2 + 0.2**2)  # Far outside, as when it was stuck, a row's pull is bounded.
+        return float(roots.sum() + line[:-1] @ line[:-1]), np.r_[2 * line[:-1], 0] - (beyond / roots) @ design
+
+    line = minimize(loss, np.zeros(design.shape[1]), jac=True, method="L-BFGS-B").x
+    slopes = line[:-1] * half_band / scales
+    centre = sensed[kept].mean() + line[-1] * half_band - means @ slopes
+    return slopes, float(centre), float((abs(target - design @ line) > 1.1).mean())

@@ -1,0 +1,118 @@
+"""The last few days of judged rows, kept so that they can be explained anew and learnt from later."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gridgene.compiling import kernel
+from gridgene.readings import TIME
+from gridgene.warning.signature.library import Library
+from gridgene.warning.signature.residuals import Rows
+
+
+@dataclass
+class Window:
+    """Only the first `count` rows of each array are in use."""
+
+    times: np.ndarray
+    variables: np.ndarray  # (rows, variables)
+    missing: np.ndarray
+    is_complete: np.ndarray
+    is_learnable: np.ndarray
+    sensed: np.ndarray
+    misfits: np.ndarray  # (rows,) the sum of the measurements' squared innovations
+    raw_scores: np.ndarray  # (rows, channels)
+    scores: np.ndarray  # the same, with missing readings taken to share in the strong suspects' effects
+    count: int = 0
+    staged: int = 0  # the end of the rows that are waiting
+    resumed: int = 0  # the first row since a gap or a wide outage
+
+    @classmethod
+    def empty(cls, rows: int, variables: int, channels: int, regulators: int) -> "Window":
+        return cls(
+            np.zeros(rows, TIME),
+            np.zeros((rows, variables), np.float32),
+            np.zeros((rows, variables), bool),
+            np.zeros(rows, bool),
+            np.zeros(rows, bool),
+            np.zeros((rows, regulators), np.float32),
+            np.zeros(rows, np.float32),
+            np.zeros((rows, channels), np.float32),
+            np.zeros((rows, channels), np.float32),
+        )
+
+    @property
+    def room(self) -> int:
+        return len(self.times) - self.count
+
+    def stage(self, times: np.ndarray, rows: Rows, is_learnable: bool) -> slice:
+        """Put rows after the last in use. They come into use as `count` is moved on."""
+        staged = slice(self.count, self.count + len(rows))
+        self.staged = staged.stop
+        self.times[staged] = times
+        self.variables[staged] = rows.variables
+        self.missing[staged] = rows.missing
+        self.is_complete[staged] = rows.is_complete
+        self.is_learnable[staged] = is_learnable
+        self.sensed[staged] = rows.sensed
+        return staged
+
+    def forget(self, oldest: int) -> None:
+        for array in vars(self).values():
+            if isinstance(array, np.ndarray):
+                array[: self.count - oldest] = array[oldest : self.count]
+        self.count = self.staged = self.count - oldest
+        self.resumed = max(self.resumed - oldest, 0)
+
+    def drivers(
+        self,
+        rows: slice,
+        library: Library,
+        columns: np.ndarray,
+        witnesses: np.ndarray,
+        level: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """(rows, columns) each hypothesis's driver, or 0 where it cannot be observed.
+
+        With the variables' `level`, a centred hypothesis's driver is taken about it.
+        """
+        sources = library.drivers[columns]
+        centres = np.zeros(len(columns)) if level is None else level[sources] * library.is_centred[columns]
+        return _drivers(
+            self.variables[rows],
+            self.missing[rows],
+            self.is_complete[rows],
+            sources,
+            centres.astype(np.float32),
+            library.driver_scales[columns],
+            library.is_primary[columns],
+            witnesses[columns],
+        )
+
+
+@kernel
+def _drivers(
+    variables: np.ndarray,
+    missing: np.ndarray,
+    is_complete: np.ndarray,
+    sources: np.ndarray,
+    centres: np.ndarray,
+    scales: np.ndarray,
+    is_primary: np.ndarray,
+    witnesses: np.ndarray,
+) -> np.ndarray:
+    drivers = np.empty((len(variables), len(sources)), np.float32)
+    for row in range(len(variables)):
+        values = variables[row]
+        absent = missing[row].view(np.uint8)
+        is_partial = not is_complete[row]
+        for column in range(len(sources)):
+            source = np.uint64(sources[column])
+            lost = 0
+            for witness in range(witnesses.shape[1]):
+                lost += absent[np.uint64(witnesses[column, witness])]
+            is_hidden = (
+                (2 * lost > witnesses.shape[1]) | (absent[source] > 0) | (is_partial & is_primary[column])
+            )
+            drivers[row, column] = 0 if is_hidden else (values[source] - centres[column]) * scales[column]
+    return drivers

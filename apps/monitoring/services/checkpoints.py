@@ -1,7 +1,7 @@
 """A matcher's saved states: where a restart goes on from, and where late readings take it back to."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from uuid import UUID
 
@@ -30,6 +30,15 @@ class Episode:
     latest: Alert  # of those that hold it open
     ended_at: datetime | None = None
     lacked_data: bool = False  # It ended for want of readings, which is no all-clear.
+    turns: tuple[Alert, ...] = ()  # those after the first that changed its name or its priority
+
+    def revised(self, alert: Alert) -> "Episode":
+        is_turn = _gist(alert) != _gist(self.latest)
+        return replace(self, latest=alert, turns=(*self.turns, alert) if is_turn else self.turns)
+
+
+def _gist(alert: Alert) -> tuple[object, ...]:
+    return [one.component for one in alert.candidates[:1]], alert.finding and alert.finding.priority
 
 
 @dataclass(frozen=True, eq=False)

@@ -127,7 +127,7 @@ class Session:
                 lacked_data = _lacked_data(alert, samples, before)
                 advance.ended.append(replace(episode, ended_at=alert.at, lacked_data=lacked_data))
             else:
-                episodes[alert.raised_at] = replace(episode, latest=alert)
+                episodes[alert.raised_at] = episode.revised(alert)
         notices = {(notice.kind, notice.meter): notice for notice in before.notices}
         for notice in step.notices:
             if not notice.ended:

@@ -112,6 +112,9 @@ def _same_trouble(episode: Episode, rows: Sequence[EarlyWarning]) -> EarlyWarnin
 
 def _hold_open(grid: Grid, session: Session, episode: Episode, row: EarlyWarning | None) -> EarlyWarning:
     row = row or _store(grid, session, episode.first, None)
+    for turn in episode.turns:  # Each is told, however the readings were batched.
+        if turn.at > row.revised_at:
+            _store(grid, session, turn, row)
     latest = episode.latest
     stands = row.version_id, row.alert_at, row.revised_at, row.score, row.quiet_until
     if stands != (session.version_id, latest.raised_at, latest.at, latest.score, None):

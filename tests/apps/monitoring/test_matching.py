@@ -1,6 +1,7 @@
 """Live matching gives the warnings of one uninterrupted replay, however the readings arrive."""
 
 from datetime import timedelta
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -78,6 +79,16 @@ def test_a_backlog_is_matched_in_stretches(version, feeder, expected, run_jobs, 
         store(version.grid, feeder.live[start : start + 50].to_readings())
     run_jobs()
     assert stored() == expected
+
+
+def test_one_batch_tells_of_every_change_of_name(version, feeder, alerts, run_jobs):
+    store(version.grid, feeder.live.to_readings())
+    run_jobs()
+    names = [(one.raised_at, [first.component for first in one.candidates[:1]]) for one in alerts]
+    changes = sum(len(list(groupby(one for one in names if one[0] == time))) - 1 for time in dict(names))
+    told = Event.objects.filter(kind="warning.revised")
+    assert told.count() >= changes
+    assert told.count() == changes or any(one.finding for one in alerts)  # A change of priority is told too.
 
 
 def test_meters_may_post_separately(version, feeder, expected, run_jobs):

@@ -126,7 +126,7 @@ def _diagnosis(grid: Grid, admin: Actor, run_jobs: Callable[[], None]) -> list[A
     unread = labelled.add_set(grid, files, Source.from_bytes("labels.csv", b"event"), actor=admin)
     jobs.cancel(unread.job, actor=admin)
     placed = placement.start_placement(grid, actor=admin, count=1, sites=("2", "3"))
-    site = grid.sites.create(fault_type="AG")
+    site = grid.sites.create(fault_type="AG", is_settled=True)
     site.events.add(diagnosis)
     return [
         diagnosis,

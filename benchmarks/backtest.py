@@ -3,8 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
-from gridgene.warning.signature.budget import Budget, Peaks
-from gridgene.warning.signature.kernels import hold
+import polars as pl
 from scipy.signal import lfilter
 from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesClassifier
@@ -18,17 +17,18 @@ from gridgene.warning import methods
 from gridgene.warning.backtest import divide, replay
 from gridgene.warning.matcher import History, Trace
 from gridgene.warning.runs import dead_meters, watched_periods, within
-from gridgene.warning.scoring import Raised, default_window, from_alerts, from_trace, score_warnings
+from gridgene.warning.scoring import WEEK, Raised, default_window, from_alerts, from_trace, score_warnings
 from gridgene.warning.settings import Settings
-from gridgene.warning.signature.baseline import GROWTH_SAMPLES
 
 TARGET_RATIO = 3
 START = datetime(2025, 1, 1, tzinfo=UTC)
 SETTINGS = Settings()
-FAULTY, UNSURE = timedelta(hours=4), timedelta(hours=32)  # before a fault: the peer's examples, and left out
-FITTED_SHARE = (
-    0.8  # The rest of the past sets the peer's threshold, since trees know their own rows by heart.
-)
+WINDOW_SAMPLES = np.array([4, 8, 16, 32])  # of the peer's moving averages
+FAULTY = timedelta(hours=4)  # before a fault: the peer's examples of it
+UNSURE = timedelta(hours=32)  # before a fault: not taken for healthy
+FITTED_SHARE = 0.8  # The rest of the past sets the peer's threshold, since trees know their own rows.
+HEALTHY = -1
+UNLABELLED = -2
 
 
 def ours(past: History, future: History) -> list[Raised]:
@@ -38,42 +38,63 @@ def ours(past: History, future: History) -> list[Raised]:
 
 
 def windows(samples: Samples, healthy: np.ndarray) -> np.ndarray:
-    """Whitened readings, averaged over the same four windows as the signature matcher's."""
+    """Exponentially weighted means of the whitened readings. A blank takes the reading before it."""
     values = np.where(dead_meters(samples)[:, :, None], np.nan, samples.totals).reshape(len(samples), -1)
-    held = hold(values.astype(float), np.nanmean(values, axis=0, dtype=float))
+    table = pl.DataFrame(values.astype(float)).fill_nan(None)
+    held = table.fill_null(strategy="forward").fill_null(strategy="mean").to_numpy()
     scaled = held / held[healthy].std(axis=0)
     whitened = PCA(whiten=True).fit(scaled[healthy]).transform(scaled)
-    decays = np.exp(-1 / GROWTH_SAMPLES)
+    decays = np.exp(-1 / WINDOW_SAMPLES)
     return np.hstack([lfilter([1 - decay], [1, -decay], whitened, axis=0) for decay in decays])
+
+
+def budget_threshold(healthy: Trace, times: np.ndarray, allowed: float) -> float:
+    """The lowest threshold at which a healthy trace raises at most `allowed` warnings, by bisection."""
+    low = 0.0
+    high = float(np.nanmax(healthy.levels)) + 1
+    for _ in range(10):
+        middle = (low + high) / 2
+        if len(from_trace(healthy, times, middle)) > allowed:
+            low = middle
+        else:
+            high = middle
+    return high
 
 
 def extra_trees(whole: History, past: History) -> list[Raised]:
     """With scikit-learn's default settings. It knows the fault log, and not the network."""
-    samples, count = whole.samples, len(past.samples)
-    rows, outage = np.arange(len(samples)), np.asarray(dead_meters(samples).any(axis=1))
-    healthy = (
-        (rows < count) & ~outage & ~within(samples, [(one.time - UNSURE, one.time) for one in past.faults])
-    )
+    samples = whole.samples
+    count = len(past.samples)
+    rows = np.arange(len(samples))
+    outage = np.asarray(dead_meters(samples).any(axis=1))
+    unsure = within(samples, [(fault.time - UNSURE, fault.time) for fault in past.faults])
+    healthy = (rows < count) & ~outage & ~unsure
     faults = past.learnable_faults
     components = tuple(sorted({fault.component for fault in faults if fault.component}))
-    labels = np.where(healthy, -1, -2)
+    labels = np.where(healthy, HEALTHY, UNLABELLED)
     for fault in faults:
         labels[within(samples, [(fault.time - FAULTY, fault.time)])] = components.index(fault.component)
-    features, fitted = windows(samples, healthy), int(FITTED_SHARE * count)
-    examples = (labels > -2) & (rows < fitted)
+    features = windows(samples, healthy)
+    fitted = int(FITTED_SHARE * count)
+    examples = (labels != UNLABELLED) & (rows < fitted)
     forest = ExtraTreesClassifier(random_state=0).fit(features[examples], labels[examples])
+
     chances = forest.predict_proba(features[fitted:])
-    scores, peaks = -10 * np.log(chances[:, 0].clip(0.01)), Peaks()
-    peaks.extend(scores[healthy[fitted:]])
-    levels = scores / peaks.threshold(Budget(SETTINGS.budget_per_week, samples.sampling.interval))
-    levels[outage[fitted:]] = np.nan
+    scores = np.where(outage[fitted:], np.nan, -np.log(chances[:, 0].clip(0.01)))
     leaders = forest.classes_[1:][chances[:, 1:].argmax(axis=1)]
-    trace = Trace(levels[count - fitted :], leaders[count - fitted :], components)
-    return list(from_trace(trace, samples.times[count:]))
+    held_out = healthy[fitted:]
+    threshold = budget_threshold(
+        Trace(scores[held_out], leaders[held_out], components),
+        samples.times[fitted:][held_out],
+        SETTINGS.budget_per_week * int(held_out.sum()) * samples.sampling.interval / WEEK,
+    )
+    trace = Trace(scores[count - fitted :], leaders[count - fitted :], components)
+    return from_trace(trace, samples.times[count:], threshold)
 
 
 def run(scale: float) -> Result:
-    case, length = ieee33.case(), timedelta(days=max(60, round(365 * scale)))
+    case = ieee33.case()
+    length = timedelta(days=max(60, round(365 * scale)))
     simulated = simulate_operation(case, START, START + length)
     whole = History(simulated.samples, simulated.faults, case)
     past, future = divide(whole, START + length * 2 / 3)
@@ -94,4 +115,4 @@ def run(scale: float) -> Result:
             f"{name}_false_per_week": card.false_per_week or 0.0,
         }
     ratio = seconds["extra_trees"] / seconds["gridgene"]
-    return Result(f"{TARGET_RATIO}× ExtraTrees on the same windows", ratio >= TARGET_RATIO, figures, ratio)
+    return Result(f"{TARGET_RATIO}× ExtraTrees on the same history", ratio >= TARGET_RATIO, figures, ratio)

@@ -49,7 +49,8 @@ def test_a_curator_trains_diagnoses_corrects_a_record_and_confirms(visit, grid, 
     page.get_by_role("button", name="Save and diagnose again").click()
     expect(page.get_by_role("alert").filter(has_text="a different channel")).to_be_visible()
     page.get_by_label("B, or BC").select_option("VB")
-    page.get_by_role("button", name="Save and diagnose again").click()
+    # So soon after the first, a second click in the same place would be ignored as a double click.
+    page.get_by_role("button", name="Save and diagnose again").press("Enter")
     expect(page.get_by_text("6 of 6")).to_be_visible()
     expect(page.get_by_role("heading", level=1)).to_have_text("BC fault on line L14")
     expect(page.locator(".diagram .pin")).to_be_visible()

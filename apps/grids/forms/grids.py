@@ -53,7 +53,7 @@ class WarningSettingsForm(forms.Form):
         help_text="The signature method sets its threshold to stay within this.",
     )
     horizon = forms.IntegerField(
-        required=False, help_text="Readings over which a fault develops. Left empty, training measures it."
+        required=False, help_text="Readings over which a fault develops. Left empty, 32 hours' worth."
     )
     threshold = forms.FloatField(help_text="The classic method warns at this share of a gene's full score.")
     gene_length = forms.IntegerField(help_text="Letters kept from before each fault.")

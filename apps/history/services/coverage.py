@@ -27,7 +27,7 @@ class Metering:
 
     full: int
     partial: int  # They lack one or two of V, P and Q.
-    silent: int  # They have no recent readings, or stand at no bus of the network.
+    silent: int  # They have no recent readings, or neither a transformer nor a bus of the network.
     is_assumed: bool  # The grid has no readings, so each is taken to report everything.
     buses: list[str]  # of those that are not silent
 
@@ -73,11 +73,11 @@ def _sights(grid: Grid, tally: census.Tally) -> tuple[Any, Any]:
     reported = {
         meter.name: heard.get(meter.name, set()) if tally.count else set(QUANTITIES)
         for meter in equipped.meters
-        if meter.bus in network.bus_index
+        if meter.bus in network.bus_index or meter.transformer
     }
     meters = [meter for meter in equipped.meters if reported.get(meter.name)]
     full = sum(len(quantities) == len(QUANTITIES) for quantities in reported.values())
-    buses = sorted({meter.bus for meter in meters})
+    buses = sorted({meter.bus for meter in meters if meter.bus in network.bus_index})
     metering = Metering(full, len(meters) - full, len(equipped.meters) - len(meters), not tally.count, buses)
     sights = [archive.to_plain(sight) for sight in find_coverage(network, meters, reported)]
     return archive.to_plain(metering), sights

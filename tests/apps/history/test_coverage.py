@@ -1,10 +1,13 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from apps.grids.services.meters import choose_buses
+from apps.grids.services.meters import add_meters, choose_buses
+from apps.grids.services.networks import set_network
 from apps.history.services.readings import store
+from gridgene.simulation import suburb
 
 
 @pytest.fixture
@@ -27,6 +30,18 @@ def test_fewer_meters_and_fewer_quantities_see_less(wired, sights, curator, uplo
     assert every["named"] > four["named"] > source_voltage["named"]
     assert source_voltage == {"unseen": len(feeder.network.components)}
     assert "3 more</a> are silent" in viewer.client.get(f"/grids/{wired.pk}/coverage/").text
+
+
+def test_customers_count_by_their_transformers_though_they_have_no_bus(grid, viewer, run_jobs):
+    feeder = suburb.feeder()
+    set_network(grid, feeder.network)
+    add_meters(grid, [replace(meter, bus="") for meter in feeder.customers], replace=True)
+    url = f"/grids/{grid.pk}/coverage/?search=service m72"
+    viewer.client.get(url)
+    run_jobs()
+    page = viewer.client.get(url)
+    assert [sight["visibility"] for sight in page.context["page"]] == ["named"]
+    assert page.context["metering"]["silent"] == 0
 
 
 def test_a_grid_with_no_network_is_told_so(grid, viewer):

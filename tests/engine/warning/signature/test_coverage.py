@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from gridgene.network.model import Kind
 from gridgene.readings import Meter
-from gridgene.simulation import ieee33
+from gridgene.simulation import ieee33, suburb
 from gridgene.warning.signature.coverage import Visibility, find_coverage
 
 NETWORK = ieee33.case()
@@ -49,3 +49,39 @@ def test_nothing_is_seen_without_meters_or_behind_an_open_switch():
 def test_a_network_of_one_bus_has_one_sight():
     lone = replace(NETWORK, buses=NETWORK.buses[:1], branches=())
     assert [sight.component.kind for sight in find_coverage(lone, METERS[:1])] == [Kind.BUS]
+
+
+def suburb_sights(meters, reported=None):
+    return sights(meters, reported, suburb.feeder().network)
+
+
+def visibilities(found, kind):
+    return {sight.visibility for sight in found.values() if sight.component.kind is kind}
+
+
+def test_customers_meters_name_their_transformers_and_services_and_scada_alone_does_not():
+    meters = suburb.feeder().meters
+    every = suburb_sights(meters)
+    scada = suburb_sights([meter for meter in meters if meter.line])
+    for kind in (Kind.TRANSFORMER, Kind.SERVICE, Kind.CAPACITOR, Kind.REGULATOR):
+        assert visibilities(every, kind) == {Visibility.NAMED}
+    assert visibilities(scada, Kind.TRANSFORMER) == {Visibility.UNSEEN}
+    assert every["line L12"].spreads > 3 * scada["line L12"].spreads  # Unmetered loads hide a leak.
+
+
+def test_a_customer_with_no_bus_is_placed_by_its_transformer():
+    meters = suburb.feeder().meters
+    busless = [replace(meter, bus="") if meter.transformer else meter for meter in meters]
+    assert suburb_sights(busless) == suburb_sights(meters)
+
+
+def test_a_service_is_unseen_without_its_customers_power():
+    found = suburb_sights(suburb.feeder().meters, {"m1": ["v_pu"]})
+    assert found["service m1"].visibility is Visibility.UNSEEN
+    assert found["service m2"].visibility is found["transformer t1"].visibility is Visibility.NAMED
+
+
+def test_an_unbalanced_feeders_buses_and_service_wires_are_not_listed_beside_its_lines_and_services():
+    found = suburb_sights(suburb.feeder().meters)
+    assert {"line L1", "line L84", "service m1"} <= found.keys()
+    assert not {"bus n1", "bus m1", "line sm1"} & found.keys()

@@ -15,6 +15,7 @@ from gridgene.warning.signature.setup import Setup
 from gridgene.warning.signature.window import Window
 
 _REST_MEMORY = timedelta(hours=6)  # of the tap's resting value
+_CLEARING_MOVE = timedelta(hours=2)  # A shorter one may be a few bad readings, and ends no warning.
 _CONFIDENCE = 0.9  # The other explanations are a control that was set anew, and a tap at its limit.
 _REVISED_SIZE = 1.25
 
@@ -44,12 +45,14 @@ class RegulatorWatch:
     ) -> None:
         """Take some of the window's rows. `masked`, (variables,), marks those that another defect moves."""
         missing = window.missing[rows] | masked
+        timing = self._setup.timing
         for fit, hypothesis, state in self._watched:
             taps, errors = fit.read(window.variables[rows], missing, window.sensed[rows])
             taps[~window.is_complete[rows]] = np.nan
-            state.advance(fit, taps, errors, self._setup.timing.samples(_REST_MEMORY))
             told = state.alert
-            if told and not state.excess:
+            move_rows = timing.samples(_CLEARING_MOVE) if told else 1
+            moved = state.advance(fit, taps, errors, timing.samples(_REST_MEMORY), move_rows)
+            if told and moved:
                 self._outbox.alerts.append(replace(told, at=at, cleared=True))
                 state.alert = None
             elif told or (state.evidence >= THRESHOLD and claim(at)):

@@ -23,6 +23,7 @@ _CHANCE_OF_ERROR = 0.02  # that a row reads outside the band for another reason
 _LEAK_NATS = 0.05  # a row
 _MOVE = 0.6  # of a step
 _EDGE = 0.85  # of the half band: the fit is fixed by the readings beyond this
+_DISTINCT_CAPACITORS = 0.1  # Two whose effects on the metered flows differ by less count as one.
 _NOISE_FACTOR = 2.5  # the sensed voltage's noise, in median steps of the resting tap
 
 
@@ -63,8 +64,9 @@ class RegulatorFit:
 
 @dataclass
 class RegulatorState:
-    # The evidence; the tap at rest; the rows it has rested; the last two taps; the last and the worst excess.
-    running: np.ndarray = field(default_factory=lambda: np.array([0, np.nan, 0, np.nan, np.nan, 0, 0]))
+    # The evidence; the tap at rest; the rows it has rested; the last two taps; the last and the worst excess;
+    # the rows for which the tap has been away from its rest.
+    running: np.ndarray = field(default_factory=lambda: np.array([0, np.nan, 0, np.nan, np.nan, 0, 0, 0]))
     alert: Alert | None = None
 
     @property
@@ -76,13 +78,17 @@ class RegulatorState:
         """The furthest that it has been outside its band since the tap last moved, per unit."""
         return float(self.running[6])
 
-    def advance(self, fit: RegulatorFit, taps: np.ndarray, errors: np.ndarray, rest_rows: int) -> None:
+    def advance(
+        self, fit: RegulatorFit, taps: np.ndarray, errors: np.ndarray, rest_rows: int, move_rows: int
+    ) -> bool:
+        """Whether the tap moved: was away from its rest for `move_rows` on end."""
         excesses = abs(errors) - fit.half_band
         # The control acts within an interval, so only an excess that lasts for two counts.
         excesses = np.fmin(excesses, np.r_[self.running[5], excesses[:-1]]) + 0 * excesses
         ratios = -np.log(_CHANCE_OF_ERROR + (1 - _CHANCE_OF_ERROR) * ndtr(-excesses / fit.noise))
-        _accumulate(taps.astype(float), excesses, ratios, _MOVE * fit.step, rest_rows, self.running)
         self.running[5] = abs(errors[-1]) - fit.half_band
+        move = _MOVE * fit.step
+        return _accumulate(taps.astype(float), excesses, ratios, move, rest_rows, move_rows, self.running)
 
 
 @kernel
@@ -92,9 +98,11 @@ def _accumulate(
     ratios: np.ndarray,
     move: float,
     rest_rows: int,
+    move_rows: int,
     running: np.ndarray,
-) -> None:
+) -> bool:
     """Sum how unlikely it is that a working control would have left the tap still, since it last moved."""
+    moved = False
     for row in range(len(taps)):
         if np.isnan(taps[row]) or np.isnan(ratios[row]):
             continue
@@ -107,9 +115,14 @@ def _accumulate(
             running[2] += 1
             running[1] += (tap - running[1]) / min(running[2], rest_rows)
             running[6] = max(running[6], excesses[row])
+            running[7] = 0
+        elif running[7] + 1 < move_rows:
+            running[7] += 1
         else:
-            running[0] = running[2] = running[6] = 0
+            running[0] = running[2] = running[6] = running[7] = 0
             running[1] = tap
+            moved = True
+    return moved
 
 
 def _middle(levels: np.ndarray) -> np.ndarray:
@@ -223,15 +236,19 @@ def _fit(
     if np.isfinite(tap).sum() < _MIN_ROWS:
         return None
     is_flow = np.isin(regressors, flows)
-    tap_slopes = no_slopes.copy()
-    tap_slopes[is_flow] = _robust_slopes(np.diff(values[:, is_flow], axis=0), np.diff(tap))
+    tap_slopes, sensed_slopes, free = _capacitor_slopes(physics, fit, is_flow)
+    tap_slopes += free[:, is_flow] @ _robust_slopes(
+        np.diff(values @ free[:, is_flow], axis=0), np.diff(tap - values @ tap_slopes)
+    )
     noise = float(np.nanmedian(abs(np.diff(tap - values @ tap_slopes))))
     phase = physics.model.circuit.phases_of(regulator.output.coils[regulator.control.coil])
     is_own_flow = is_flow & np.array(
         [one < len(channels) and channels.channels[one].phase in ("", phase) for one in regressors]
     )
-    sensed_slopes = no_slopes.copy()
-    sensed_slopes[is_own_flow], centre, outside = _fit_band(values[:, is_own_flow], sensed, half_band)
+    band_slopes, centre, outside = _fit_band(
+        values @ free[:, is_own_flow], sensed - values @ sensed_slopes, half_band
+    )
+    sensed_slopes += free[:, is_own_flow] @ band_slopes
     if noise > _MOVE * regulator.step / 2 or outside > 0.25:
         return None  # The taps cannot be told apart, or the control is not set as the model says.
     return RegulatorFit(
@@ -249,6 +266,27 @@ def _fit(
         regulator.step,
         _NOISE_FACTOR * noise,
     )
+
+
+def _capacitor_slopes(
+    physics: Physics, fit: RegulatorFit, is_flow: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The slopes that take capacitors out of the tap and the sensed voltage, by the network model.
+
+    They cannot be learnt: the control answers a capacitor within the interval, so a fit would take that tap
+    change for part of the capacitor's effect, and later see a stuck tap move whenever the capacitor switches.
+
+    Returns both, (regressors,), and the projection onto the slopes that no capacitor bears on.
+    """
+    units = [[unit] for bank in physics.model.circuit.capacitors for unit in bank.units]
+    shapes = physics.sensitivity.to_power(units, np.full(len(units), 1e3j)).outputs.astype(float)
+    flows = np.zeros((len(units), len(fit.regressors)))
+    flows[:, is_flow] = shapes[:, fit.regressors[is_flow]]
+    inverse = np.linalg.pinv(flows, rcond=_DISTINCT_CAPACITORS)
+    beyond = _middle(shapes[:, fit.channels[: fit.beyond]])
+    before = _middle(shapes[:, fit.channels[fit.beyond :]])
+    sensed = shapes[:, len(physics.channels) + fit.index]
+    return inverse @ (beyond - before), inverse @ (beyond - sensed), np.eye(len(inverse)) - inverse @ flows
 
 
 def _robust_slopes(regressors: np.ndarray, target: np.ndarray) -> np.ndarray:

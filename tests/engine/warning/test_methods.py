@@ -11,7 +11,7 @@ from gridgene.errors import InputError
 from gridgene.faults import Onset
 from gridgene.readings import to_datetime
 from gridgene.warning import methods
-from gridgene.warning.scoring import from_alerts, from_trace
+from gridgene.warning.scoring import from_alerts, from_excursions, from_trace
 from gridgene.warning.settings import Settings
 
 
@@ -28,7 +28,13 @@ def joined(steps):
         [item for step in steps for item in getattr(step, name)]
         for name in ("letters", "alerts", "notices", "calibrations")
     ]
-    return *parts, b"".join(step.trace.levels.tobytes() for step in steps)
+    # An excursion's levels are left out: their last bits depend on the shapes of matrix products.
+    excursions = [
+        ([(rise.at, rise.component) for rise in one.rises], one.ended_at)
+        for step in steps
+        for one in step.excursions
+    ]
+    return *parts, excursions, b"".join(step.trace.levels.tobytes() for step in steps if step.trace)
 
 
 @pytest.mark.parametrize("batches", [7, 200])
@@ -56,13 +62,16 @@ def test_a_restart_from_stored_bytes_changes_nothing(each_training, each_method,
     assert joined(steps) == joined([whole])
 
 
-def test_the_trace_gives_back_the_warnings(each_training, future):
+def test_the_trace_or_the_excursions_give_back_the_warnings(each_training, future):
     step = each_training.model.start(each_training.genes).feed(future)
-    times = [
-        [(one.raised_at, one.cleared_at) for one in warnings]
-        for warnings in (from_trace(step.trace, future.times), from_alerts(step.alerts))
-    ]
-    assert times[0] == times[1] != []
+    rebuilt = from_trace(step.trace, future.times) if step.trace else from_excursions(step.excursions, 1)
+    ends = {one.raised_at: one.cleared_at for one in rebuilt}
+    told = {one.raised_at: one.cleared_at for one in from_alerts(step.alerts)}
+    assert ends.keys() == told.keys() != set()
+    if step.trace:
+        assert ends == told
+    else:  # A suspect may be followed for a while after its warning is cleared.
+        assert all(ends[raised_at] >= cleared_at for raised_at, cleared_at in told.items())
 
 
 def test_an_empty_table_raises_nothing(each_training, future):

@@ -1,0 +1,146 @@
+"""The signature method on a simulated unbalanced feeder with SCADA and smart meters."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from gridgene.cataloguing import find_catalogue
+from gridgene.faults import Defect
+from gridgene.genes import NO_LETTER
+from gridgene.network.model import Component, Kind
+from gridgene.resampling import resample
+from gridgene.simulation import suburb
+from gridgene.simulation.failures import Failure
+from gridgene.simulation.unbalanced import simulate_feeder
+from gridgene.warning import methods
+from gridgene.warning.matcher import History, Priority
+from gridgene.warning.settings import Settings
+
+SEED = 0
+SPLIT = datetime(2025, 2, 17, tzinfo=UTC)  # Days count from here, and the past is the 42 before.
+ROWS_A_DAY = 96
+
+
+def day(number):
+    return SPLIT + timedelta(days=number)
+
+
+def simulate(days, *failures, catalogue=None):
+    feeder = suburb.feeder()
+    run = simulate_feeder(feeder, day(-42), day(days), seed=SEED, failures=failures)
+    parts = [run.scada, run.smart_meters]
+    return resample(parts, catalogue or find_catalogue(parts, feeder.meters))
+
+
+def train(past, network, meters=None):
+    return methods.train(History(past, (), network, meters or suburb.feeder().meters), Settings())
+
+
+def future(trained, days, *failures):
+    samples = simulate(days, *failures, catalogue=trained.model.basis.catalogue)
+    return samples[samples.count_before(SPLIT) :]
+
+
+def watch(trained, samples):
+    return trained.model.start(trained.genes).feed(samples)
+
+
+def failure(kind, name, days=4, **more):
+    """Develops from the first day for so many."""
+    return Failure(Component(kind, name), day(1), day(1 + days), day(1.25 + days), **more)
+
+
+def warnings_of(trained, failing):
+    """The last state of each warning, before the failure."""
+    step = watch(trained, future(trained, (failing.time - SPLIT).days, failing))
+    return list({alert.raised_at: alert for alert in step.alerts if not alert.cleared}.values())
+
+
+def named(alert):
+    return alert.candidates[0].component, alert.finding.defect, alert.finding.phase
+
+
+@pytest.fixture(scope="module")
+def past():
+    return simulate(0)
+
+
+@pytest.fixture(scope="module")
+def with_network(past):
+    return train(past, suburb.feeder().network)
+
+
+@pytest.fixture(scope="module")
+def without_network(past):
+    return train(past, None)
+
+
+@pytest.fixture(params=["with_network", "without_network"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_shorted_turns_are_named_with_their_size_and_customers(either):
+    failing = failure(Kind.TRANSFORMER, "t1", severity=0.5)
+    [alert] = warnings_of(either, failing)
+    assert named(alert) == (failing.component, Defect.SHORTED_TURNS, "A")
+    assert (alert.finding.size, alert.finding.customers) == (pytest.approx(2, abs=0.3), 3)
+    assert day(1) <= alert.raised_at < day(1.5)
+
+
+def test_a_bad_service_connection_is_named(either):
+    failing = failure(Kind.SERVICE, "m1")
+    assert set(map(named, warnings_of(either, failing))) == {
+        (failing.component, Defect.SERVICE_CONNECTION, "A")
+    }
+
+
+def test_a_blown_capacitor_fuse_is_named_with_its_phase(with_network):
+    failing = failure(Kind.CAPACITOR, "C1", days=2, phase="B")
+    alerts = watch(with_network, future(with_network, 3, failing)).alerts
+    assert set(map(named, alerts)) == {(failing.component, Defect.BLOWN_FUSE, "B")}
+    assert alerts[0].finding.size == pytest.approx(30, rel=0.15)
+
+
+@pytest.mark.parametrize("phase", "ABC")
+def test_a_stuck_regulator_has_one_warning_that_lasts_until_its_tap_moves(with_network, phase):
+    """Meanwhile its voltage drifts in and out of the band, and a capacitor beyond it switches every day."""
+    failing = failure(Kind.REGULATOR, f"Reg{phase}", days=10)
+    step = watch(with_network, future(with_network, 13, failing))
+    alerts = [alert for alert in step.alerts if alert.finding.defect is Defect.STUCK_REGULATOR]
+    assert set(map(named, alerts)) == {(failing.component, Defect.STUCK_REGULATOR, phase)}
+    [raised_at] = {alert.raised_at for alert in alerts}
+    assert day(1) < raised_at < day(2)
+    assert alerts[-1].cleared and failing.time < alerts[-1].at < day(12)
+
+
+def test_a_bad_contact_is_named_with_its_phase(with_network):
+    failing = failure(Kind.LINE, "L2", defect=Defect.BAD_CONTACT, phase="B")
+    [alert] = warnings_of(with_network, failing)
+    assert named(alert) == (failing.component, Defect.BAD_CONTACT, "B")
+
+
+def test_a_meter_listed_under_the_wrong_transformer_is_corrected(past, without_network):
+    listed = [replace(one, transformer="t3") if one.name == "m1" else one for one in suburb.feeder().meters]
+    [correction] = train(past[-14 * ROWS_A_DAY :], None, tuple(listed)).corrections
+    assert (correction.meter, correction.listed_transformer, correction.transformer) == ("m1", "t3", "t1")
+    assert without_network.corrections == ()
+
+
+def test_a_day_without_smart_meters_raises_nothing_and_shows_no_healthy_letter(either):
+    samples = future(either, 3)
+    is_customer = np.array([bool(meter.transformer) for meter in samples.catalogue.meters])
+    lost = slice(ROWS_A_DAY, 2 * ROWS_A_DAY)
+    samples.values[lost, is_customer[samples.catalogue.meter_index]] = np.nan
+    step = watch(either, samples)
+    assert step.alerts == ()
+    assert set(step.letters[lost]) == {NO_LETTER}
+    assert NO_LETTER not in step.letters[-ROWS_A_DAY // 2 :]
+
+
+def test_three_healthy_weeks_bring_at_most_one_warning_and_that_of_low_priority(either):
+    alerts = watch(either, future(either, 21)).alerts
+    assert len({alert.raised_at for alert in alerts}) <= 1
+    assert {alert.finding.priority for alert in alerts} <= {Priority.LOW}

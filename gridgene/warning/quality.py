@@ -72,7 +72,7 @@ class QualityMonitor:
             values, kinds, catalogue.meter_index, self.largest_power, len(self.streaks.T)
         )
         silent, dark, dead, no_voltage = _find_dark(
-            values, kinds, catalogue.meter_index, waits.astype(float), self.streaks
+            values, garbled, kinds, catalogue.meter_index, waits.astype(float), self.streaks
         )
         frozen = _remove_frozen(values, kinds, catalogue.meter_index, no_voltage, self.previous, self.repeats)
         gaps = after_gap(samples, to_instant(self.last_time) if self.last_time else None)
@@ -118,7 +118,12 @@ def _remove_garbled(
 
 @kernel
 def _find_dark(
-    values: np.ndarray, kinds: np.ndarray, meters: np.ndarray, waits: np.ndarray, streaks: np.ndarray
+    values: np.ndarray,
+    garbled: np.ndarray,
+    kinds: np.ndarray,
+    meters: np.ndarray,
+    waits: np.ndarray,
+    streaks: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The (instants, meters) that are silent, dark, dead, and without voltage for whatever reason.
 
@@ -148,7 +153,7 @@ def _find_dark(
                     (idle if value == 0 else flowing)[meter] = True
         count = 0
         for meter in range(shape[1]):
-            streaks[0, meter] = 0 if reported[meter] else streaks[0, meter] + 1
+            streaks[0, meter] = 0 if reported[meter] and not garbled[row, meter] else streaks[0, meter] + 1
             silent[row, meter] = streaks[0, meter] >= FAILED_SAMPLES
             is_blank = has_voltage_channel[meter] and idle[meter] and not (live[meter] or flowing[meter])
             if low[meter] or is_blank:

@@ -83,8 +83,11 @@ class Alerter:
         self.state.last_raised = at
         return is_free
 
-    def consider(self, suspect: Suspect, at: datetime, row: int, *, may_raise: bool, is_swapped: bool) -> int:
-        """Act on a review. Returns the row at which the suspect is to be looked at again, or 0."""
+    def consider(self, suspect: Suspect, at: datetime, row: int, *, may_raise: bool, may_tell: bool) -> int:
+        """Act on a review. Returns the row at which the suspect is to be looked at again, or 0.
+
+        `may_raise` allows a new warning, and `may_tell` a notice of a meter's step.
+        """
         case = self.state.cases.setdefault(suspect.number, Case(row))
         hypothesis = self._library.hypotheses[suspect.column]
         certainty = findings.certainty(self._library, suspect.review)
@@ -93,7 +96,7 @@ class Alerter:
             case.above_row = None
             if certainty > _CERTAIN:
                 self.withdraw(suspect, at)
-                if hypothesis.cause is Harmless.METER_ERROR and not is_swapped:
+                if hypothesis.cause is Harmless.METER_ERROR and may_tell:
                     return self._tell_step(suspect, at, row)
             return 0
         was_named = case.alert and hypothesis.component in [one.component for one in case.alert.candidates]
@@ -105,6 +108,8 @@ class Alerter:
         elif case.above_row is None:
             case.above_row = row
         due = (case.above_row or row) + self._setup.timing.samples(hypothesis.trait.persistence)
+        if hypothesis.moves_injections and hypothesis.meters and self._is_stepped(hypothesis.meters[0]):
+            may_raise = False
         if not case.alert and (due > row or not may_raise):
             return due if case.above_row else 0
         level = suspect.level * (DOUBTFUL_SHARE + (1 - DOUBTFUL_SHARE) * certainty**2)
@@ -125,11 +130,17 @@ class Alerter:
             self._outbox.alerts.append(case.alert)
         return 0
 
+    def _is_stepped(self, meter: int) -> bool:
+        """Whether a notice of a step in this meter is open."""
+        name = self._setup.channels.meters[meter].name
+        return any(case.notice and case.notice.meter == name for case in self.state.cases.values())
+
     def _tell_step(self, suspect: Suspect, at: datetime, row: int) -> int:
         """A step within a meter's accuracy class is an everyday exchange, and is not told of."""
         case = self.case(suspect)
         hypothesis = self._library.hypotheses[suspect.column]
-        if case.notice or suspect.level < 1 or abs(suspect.review.size) <= hypothesis.sizes.high:
+        is_large = suspect.level >= 1 and abs(suspect.review.size) > hypothesis.sizes.high
+        if case.notice or not is_large or self._is_stepped(hypothesis.meters[0]):
             return 0
         if (wait := self._setup.timing.samples(_STEP_AGE) - suspect.review.age) > 0:
             return row + wait

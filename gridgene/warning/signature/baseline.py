@@ -16,6 +16,7 @@ from gridgene.compiling import kernel
 _OUTLYING = 2.5  # A row whose mean squared innovation is larger counts for ever less.
 _ROWS_PER_VARIABLE = 5  # With fewer, the covariance is shrunk towards its diagonal.
 _RIDGE = 1e-6  # keeps it invertible when one meter merely copies another
+_ROUNDING = 3e-6  # per unit or MW. The model predicts the source's voltage exactly, but for this.
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,7 @@ class _Factor:
         covariance = scatter / weight
         shortage = max(0.0, _ROWS_PER_VARIABLE * len(scatter) / weight - 1)
         covariance[np.diag_indices_from(covariance)] *= 1 + _RIDGE + 1e-4 * shortage**2
+        covariance[np.diag_indices_from(covariance)] += _ROUNDING**2
         root = np.linalg.cholesky(covariance)
         inverse = dtrtri(root, lower=True)[0]
         errors = np.ascontiguousarray((inverse @ neighbourhood.couplings).T)
@@ -112,6 +114,12 @@ class Baseline:
             np.diag(variances[one.variables] * w) for one, w in zip(neighbourhoods, weights, strict=True)
         )
         return cls(neighbourhoods, channel_count, Moments(level, tuple(scatters), weights))
+
+    @cached_property
+    def is_determined(self) -> bool:
+        """Whether it has learnt from enough rows for a large misfit to mean that the grid has changed."""
+        sizes = np.array([len(one.variables) for one in self.neighbourhoods])
+        return bool((self.moments.weights >= _ROWS_PER_VARIABLE / 2 * sizes).all())
 
     @cached_property
     def _factors(self) -> list[_Factor]:

@@ -206,11 +206,9 @@ class Detector:
             if change.settling:
                 self._settle()
                 continue
-            jumps = switching.find_jumps(
-                window.misfits,
-                slice(window.count, min(staged.stop, window.count + inquiry.tick)),
-                self._measurements,
-            )
+            ahead = slice(window.count, min(staged.stop, window.count + inquiry.tick))
+            is_determined = inquiry.evidence.geometry.baseline.is_determined
+            jumps = switching.find_jumps(window.misfits, ahead, self._measurements) if is_determined else []
             end = window.count + 1 if change.jump_row is not None else jumps[0] + 1 if jumps else staged.stop
             is_attended = inquiry.advance(min(end, window.count + inquiry.tick))
             now = window.times[window.count - 1]
@@ -228,9 +226,11 @@ class Detector:
         change = self.state.switching
         is_pending = change.jump_row is not None
         reviewed = inquiry.attend(at, is_pending)
-        if is_pending and not switching.is_unexplained(inquiry.pursuit, change, self._measurements):
+        if is_pending and not switching.is_unexplained(
+            inquiry.pursuit, change, self._measurements, self.state.network
+        ):
             change.jump_row = None
-        inquiry.conclude(at, reviewed, may_raise=change.jump_row is None)
+        inquiry.conclude(at, reviewed, may_raise=change.jump_row is None, trusts_network=not change.home)
         timing = self._setup.timing
         if change.jump_row is not None and inquiry.state.rows - change.jump_row >= timing.samples(
             switching.CONFIRMATION
@@ -247,6 +247,9 @@ class Detector:
         elif inquiry.is_at_tick:
             window = inquiry.window
             rows = slice(max(window.count - inquiry.tick, window.resumed), window.count)
+            if change.home and self._is_home(rows):
+                self._go_home(at)
+                return
             if self._setup.regulators and change.home is None and rows.start < rows.stop:
                 self._regulators.advance(window, rows, inquiry.moved_variables(), at, inquiry.alerter.claim)
             inquiry.adapt()
@@ -262,17 +265,29 @@ class Detector:
         if change.settling:
             return
         rows = slice(max(0, window.count - self._setup.timing.samples(switching.SETTLING)), window.count)
-        variables = window.variables[rows]
-        missing = window.missing[rows]
         now = window.times[window.count - 1]
-        if change.home and switching.fits(self._setup.baseline(change.home), variables, missing):
-            moments = change.home
-            change.home = None
-            self._tell_switching(to_datetime(now), is_open=False)
+        if self._is_home(rows):
+            self._go_home(to_datetime(now))
         else:
-            moments = switching.relearnt(inquiry.evidence.geometry.baseline, variables, missing)
-        inquiry.start_afresh(moments, to_datetime(now))
+            baseline = inquiry.evidence.geometry.baseline
+            moments = switching.relearnt(baseline, window.variables[rows], window.missing[rows])
+            inquiry.start_afresh(moments, to_datetime(now))
         self._note_letter(now)
+
+    def _is_home(self, rows: slice) -> bool:
+        """Whether these rows of the window show the recorded configuration, after another was in force."""
+        home = self.state.switching.home
+        window = self.inquiry.window
+        if home is None or rows.start == rows.stop:
+            return False
+        return switching.fits(self._setup.baseline(home), window.variables[rows], window.missing[rows])
+
+    def _go_home(self, at: datetime) -> None:
+        change = self.state.switching
+        assert change.home
+        self.inquiry.start_afresh(change.home, at)
+        change.home = None
+        self._tell_switching(at, is_open=False)
 
     def _tell_switching(self, at: datetime | None, *, is_open: bool) -> None:
         if at and self.state.switching.is_told != is_open:
@@ -285,7 +300,7 @@ class Detector:
         if self.state.switching.settling:
             inquiry.window.forget(inquiry.learning_rows)
             return
-        for channel, gain in inquiry.accept_gains(at):
+        for channel, gain in () if self.state.switching.home else inquiry.accept_gains(at):
             self._setup.layout.regain(self.state.residuals, channel, gain)
         before = inquiry.calibration(at)
         inquiry.learn()

@@ -24,6 +24,7 @@ class Evidence:
         self._layout = layout
         self.geometry = geometry
         self.library = geometry.library
+        self.is_injection = layout.channels.is_injection
         self.window = window
         self.state = state
 
@@ -32,7 +33,7 @@ class Evidence:
         window = self.window
         baseline = self.geometry.baseline
         innovations = self._layout.innovations(baseline, window.variables[rows], window.missing[rows])
-        measured = innovations[:, ~self._layout.channels.is_injection[baseline.judged_channels]]
+        measured = innovations[:, ~self.is_injection[baseline.judged_channels]]
         window.misfits[rows] = np.vecdot(measured, measured)
         window.raw_scores[rows] = baseline.scores(innovations)
         self.complete(rows)
@@ -136,3 +137,8 @@ class Course:
     u: np.ndarray  # the innovations along the hypothesis's shape
     drivers: np.ndarray  # 0 where it could not be observed
     norm: float  # standard deviations for a size of 1
+
+    @property
+    def size(self) -> float:
+        """By least squares, if it is the same in all the rows."""
+        return float(self.u @ self.drivers / max(self.drivers @ self.drivers * self.norm, 1e-30))

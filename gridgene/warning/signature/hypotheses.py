@@ -61,12 +61,9 @@ TRAITS: dict[Cause, Trait] = {
     Harmless.TRANSFORMER_IMPEDANCE: Trait(10, 7, first_scale=2, is_abrupt=True, is_centred=True),
     Harmless.TAP_CHANGE: Trait(50, 7, is_erratic=True),
 }
-_FAMILIES = {
-    Kind.BUS: "buses and generators",
-    Kind.GENERATOR: "buses and generators",
-    Kind.LINE: "lines and breakers",
-    Kind.BREAKER: "lines and breakers",
-}
+BUSES = "buses and generators"
+LINES = "lines and breakers"
+_FAMILIES = {Kind.BUS: BUSES, Kind.GENERATOR: BUSES, Kind.LINE: LINES, Kind.BREAKER: LINES}
 # A gene's key has these names in it, and curators' decisions are kept by key.
 _KEY_NAMES = {
     Defect.LEAKAGE: "leak",
@@ -111,6 +108,7 @@ class Hypothesis:
     gene_key: str = ""
     meters: tuple[int, ...] = ()  # the nearest that lose supply if it fails
     customers: int | None = None
+    erring: int = -1  # the channel of a meter error
     is_primary: bool = False  # it is judged only while most loads are known
     weight: float = 1.0  # against the others of its cause
     prior: float = 0.0
@@ -227,7 +225,7 @@ def _services(layout: Layout, index: int, loads: np.ndarray) -> Iterator[Hypothe
 
 
 def meter_errors(layout: Layout, physics: Physics | None) -> Iterator[Hypothesis]:
-    """A gain error in each judged channel. One in an injection also misleads the network model."""
+    """A gain error in each judged channel. One in an input of the network model misleads that too."""
     channels = layout.channels
     measurements = np.flatnonzero(~channels.is_injection)
     flows = dict(zip(layout.flows.tolist(), layout.columns["flows"].tolist(), strict=True))
@@ -238,6 +236,9 @@ def meter_errors(layout: Layout, physics: Physics | None) -> Iterator[Hypothesis
         if channels.is_injection[index] and physics:
             shape = np.r_[shape, -0.01 * physics.jacobian(measurements, moved)[:, 0]]
             moved = np.r_[moved, measurements]
+        elif physics and (effect := physics.source_effect(index)) is not None:
+            moved = measurements
+            shape = 0.01 * ((measurements == index) - effect[measurements])
         is_voltage = channels.is_voltage[index]
         yield Hypothesis(
             Harmless.METER_ERROR,
@@ -247,5 +248,6 @@ def meter_errors(layout: Layout, physics: Physics | None) -> Iterator[Hypothesis
             int(layout.columns["one"][0]) if is_voltage else flows.get(index, index),
             _VOLTAGE_GAIN if is_voltage else _POWER_GAIN,
             meters=(int(channels.meter_index[index]),),
+            erring=index,
             weight=1 if is_voltage else 0.02,
         )

@@ -1,5 +1,6 @@
 """The life of suspects: when they are reviewed, when they are dismissed, and what is learnt meanwhile."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from copy import deepcopy
@@ -12,9 +13,10 @@ from gridgene.warning.matcher import Calibration
 from gridgene.warning.scoring import WEEK
 from gridgene.warning.signature.alerts import Alerter, AlertState, Outbox
 from gridgene.warning.signature.baseline import Moments
+from gridgene.warning.signature.channels import Channels
 from gridgene.warning.signature.evidence import Evidence, EvidenceState
 from gridgene.warning.signature.filters import Filters, decays
-from gridgene.warning.signature.hypotheses import Harmless
+from gridgene.warning.signature.hypotheses import LINES, Harmless
 from gridgene.warning.signature.library import Geometry, Library
 from gridgene.warning.signature.pursuit import CALM, Pursuit, PursuitState, Suspect
 from gridgene.warning.signature.setup import Setup
@@ -38,6 +40,13 @@ _GONE_SHARE = 0.4  # of its size before the break
 _FIRST_VARIANCES = np.array([[2], [3], [5], [10]], np.float32)  # They fall faster than they rise.
 _MIN_LEARNT_ROWS = 8
 _MOVED_PU = 0.001
+
+
+def _gain(channels: Channels, channel: int, error: float) -> float:
+    """`error` is in per unit for a voltage, and a share of the wrong reading for a power."""
+    if channels.is_voltage[channel]:
+        return float(1 + error / channels.means[channel])
+    return 1 / math.copysign(max(abs(1 - error), 0.01), 1 - error)
 
 
 @dataclass
@@ -192,14 +201,22 @@ class Inquiry:
         ]
         return self.pursuit.attend(due)
 
-    def conclude(self, at: datetime, reviewed: list[Suspect], *, may_raise: bool) -> None:
-        """Warn of the reviewed suspects, and dismiss those that have faded."""
+    def conclude(
+        self, at: datetime, reviewed: list[Suspect], *, may_raise: bool, trusts_network: bool
+    ) -> None:
+        """Warn of the reviewed suspects, and dismiss those that have faded.
+
+        While the network is not as recorded, its model can blame neither a line nor a meter.
+        """
         state = self.state
         dues = [state.due]
         for suspect in reviewed:
-            is_swapped = bool(self._is_swapped[suspect.column])
+            is_blamed = trusts_network or self._library.families[suspect.column] != LINES
+            may_tell = may_raise and trusts_network and not self._is_swapped[suspect.column]
             dues.append(
-                self.alerter.consider(suspect, at, state.rows, may_raise=may_raise, is_swapped=is_swapped)
+                self.alerter.consider(
+                    suspect, at, state.rows, may_raise=may_raise and is_blamed, may_tell=may_tell
+                )
             )
         for suspect in self._suspects:
             if suspect.support < CALM:
@@ -365,23 +382,15 @@ class Inquiry:
             if hypothesis.cause is not Harmless.METER_ERROR or not is_sure:
                 continue
             rows = slice(max(self.window.count - review.age, 0), self.window.count)
-            course = self.pursuit.course(suspect, rows)
-            share = (
-                float(course.u @ course.drivers / max(course.drivers @ course.drivers * course.norm, 1e-30))
-                / 100
-            )
+            share = self.pursuit.course(suspect, rows).size / 100
+            lately = self.pursuit.course(suspect, slice(max(rows.start, rows.stop - self.tick), rows.stop))
+            if abs(lately.size / 100 - share) > abs(share) / 2:
+                continue  # It has not lasted.
             self.evidence.subtract(
                 suspect.column, rows, 100 * share * self.window.variables[rows, hypothesis.driver]
             )
-            channel = int(hypothesis.channels[0])
-            gains.append(
-                (
-                    channel,
-                    1 + share / channels.means[channel]
-                    if channels.is_voltage[channel]
-                    else 1 / max(1 - share, 0.01),
-                )
-            )
+            channel = hypothesis.erring
+            gains.append((channel, _gain(channels, channel, share)))
             self.window.is_learnable[rows] &= not channels.is_injection[channel]  # Its lags are still wrong.
             self.pursuit.dismiss(suspect, erase=False)
             self.alerter.close(suspect, at)

@@ -16,6 +16,7 @@ _DENSE_CHANNELS = 12  # A shape on more channels is multiplied as a dense row.
 _WITNESSES = 4
 _USUAL_PRIOR = 1e-3
 _MIN_THRESHOLD = 3.0
+_LOAD_MARGIN = 1.35  # for buses and generators, since loads have heavier tails than meters' noise
 _MIN_DISTINCT = 0.02  # of a shape's energy must be left once others are taken out, or it cannot be judged
 
 
@@ -56,6 +57,7 @@ class Library:
             - 2 * (self.log_priors - np.log(_USUAL_PRIOR)) * self.is_defect
         )
         self.thresholds = np.sqrt(squares.clip(_MIN_THRESHOLD**2)).astype(np.float32)
+        self.thresholds[self.moves_injections] *= _LOAD_MARGIN
 
     def __len__(self) -> int:
         return len(self.hypotheses)

@@ -16,6 +16,10 @@ PRIMARY_VOLTS = 1000 / 3**0.5
 _CHECKED_ROWS = 1000
 _MIN_VOLTAGE_METERS = 5
 _VA = 1000.0  # the step by which the Jacobian is taken
+_VOLTAGE_STEP_PU = 0.01
+# Readings that vary less than this are mostly noise, which no model explains.
+_NOISE_PU = 0.002
+_NOISE_SHARE = 0.03
 
 
 class Physics:
@@ -59,6 +63,14 @@ class Physics:
             return np.tile(self.sensitivity.outputs, (len(values), 1))
         return self.model.predict(values, self._source(values))
 
+    def source_effect(self, channel: int) -> np.ndarray | None:
+        """(channels,) how h follows a reading that gives it the source's voltage; None for any other."""
+        if channel not in self._source_voltages:
+            return None
+        values = np.tile(self.channels.means, (2, 1))
+        values[1, channel] += _VOLTAGE_STEP_PU
+        return np.diff(self.predict(values)[:, : len(self.channels)], axis=0)[0] / _VOLTAGE_STEP_PU
+
     def misfit(self, values: np.ndarray) -> float | None:
         """The share of the measurements' variance that h misses; None if too little is metered to tell.
 
@@ -87,7 +99,9 @@ class Physics:
                     continue
                 signal, error = (rows - rows.mean(axis=1, keepdims=True) for rows in (signal, error))
             if signal.size:
-                shares.append(float(_robust_variance(error) / max(_robust_variance(signal), 1e-30)))
+                usual = np.where(channels.is_voltage, _NOISE_PU, _NOISE_SHARE * channels.means)
+                noise = float((usual[wanted & self.model.is_placed] ** 2).sum())
+                shares.append(_robust_variance(error) / (_robust_variance(signal) + noise))
         return min(max(shares), 1.0)
 
     @cached_property

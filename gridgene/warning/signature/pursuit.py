@@ -13,6 +13,7 @@ import numpy as np
 from gridgene.faults import Defect
 from gridgene.warning.signature.evidence import Course, Evidence
 from gridgene.warning.signature.filters import Bank, Filters
+from gridgene.warning.signature.hypotheses import Harmless
 from gridgene.warning.signature.review import Review, review
 
 ATTENTION = 0.8  # the level at which a hypothesis becomes a suspect
@@ -29,6 +30,8 @@ _SIZE_POWER = 3
 _TRACE = 0.1
 _LEARNT_TRACE = 1.0
 _STRAY_OVERLAP = 0.3  # what counts as the least overlap with a wide shape
+_CALM_QUARTILE = 1.5  # of |z|. In health it is 1.15, give or take 0.2.
+_MIN_CONTROLS = 10
 _STRONG = 8.0  # standard deviations in one sample
 _TOUCHED = 0.01  # the cosine above which one hypothesis affects another's evidence
 
@@ -79,6 +82,13 @@ class Pursuit:
             decays, sides, np.flatnonzero(library.is_erratic & library.is_defect & ~library.is_centred)
         )
         self._is_used = np.arange(len(decays))[:, None] >= library.first_scales
+        controls = np.flatnonzero(library.causes == Harmless.METER_ERROR)
+        is_injection = evidence.is_injection[[library.hypotheses[one].erring for one in controls]]
+        groups = (
+            (controls[~is_injection], library.everything),
+            (controls[is_injection], library.moves_injections),
+        )
+        self._controls = [group for group in groups if len(group[0]) >= _MIN_CONTROLS]
         self.refresh()
 
     def refresh(self) -> None:
@@ -175,9 +185,9 @@ class Pursuit:
         library = self.library
         conditional = self._conditional
         z = filters.z() * self._is_used
+        thresholds = library.thresholds * self._inflation(z)
         z = np.maximum(z, z * self._bank.sides)
         spells = np.sqrt(2 * filters.cusums)
-        thresholds = library.thresholds
         for column in self._columns():
             is_learnt = library.causes[column] == Defect.LEARNT
             is_wide = library.is_primary | library.is_primary[column] | is_learnt
@@ -211,6 +221,18 @@ class Pursuit:
         raw = z * np.sqrt(np.where(library.moves_injections, np.float32(1), filters.variances))
         self._gauges = _Gauges(levels, significance, raw[:-1].max(axis=0).clip(1e-3), thresholds)
         return self._gauges
+
+    def _inflation(self, z: np.ndarray) -> np.ndarray:
+        """(hypotheses,) by how much most channels stand out at once, which means that the baseline is off.
+
+        The meters' gain errors are the controls: there is one for each channel, and a defect moves few.
+        """
+        inflation = np.ones(len(self.library), np.float32)
+        for controls, judged in self._controls:
+            rank = len(controls) * 3 // 4
+            quartiles = np.partition(abs(z[:, controls]), rank, axis=1)[:, rank]
+            inflation[judged] = max(quartiles.max() / _CALM_QUARTILE, 1)
+        return inflation
 
     def set_limits(self, rate: float) -> None:
         """Say what needs attention next, and how fast the variances learn. A clear suspect's do not."""

@@ -24,6 +24,7 @@ _GUESS_DECAY = 0.93  # A missing load is taken to drift from its last reading to
 _MEAN_DECAY = 0.995
 _MIN_LOADS = 8  # to tell the grid's loading by; it is a median, which one failing bus cannot move
 _CALM_LOADING = 0.9  # of the mean
+_CALM_INNOVATION = 1.3  # Four in five are smaller.
 _LOSS_MODES = 4  # Total load, its daily shape, sun and wind account for nearly all of a feeder's losses.
 _FLOW_TOLERANCE = 0.008  # of a flow's size: with a larger error from guessed loads it is not judged
 _MAX_GUESSED_SHARE = 0.15  # of the loads; with more, no defect of the primary network is judged
@@ -219,9 +220,9 @@ class Layout:
         """(rows, innovations) those of the baseline, with the injections' scaled to the grid's loading."""
         innovations = baseline.innovations(variables, missing)
         if len(self.predicted):
-            innovations[:, self.channels.is_injection[baseline.judged_channels]] /= self._loading(variables)[
-                :, None
-            ]
+            is_injection = self.channels.is_injection[baseline.judged_channels]
+            scales = np.maximum(self._loading(variables), _unrest(innovations[:, is_injection]))
+            innovations[:, is_injection] /= scales[:, None]
         return innovations
 
     def _loading(self, variables: np.ndarray) -> np.ndarray:
@@ -290,6 +291,14 @@ class Layout:
         return sparse.vstack(parts, format="csr", dtype=np.float32)
 
 
+def _unrest(innovations: np.ndarray) -> np.ndarray:
+    """(rows,) by how much most of a row's innovations exceed the usual, as when a generator trips."""
+    if innovations.shape[1] < _MIN_LOADS:
+        return np.ones(len(innovations), np.float32)
+    rank = innovations.shape[1] * 4 // 5
+    return np.partition(abs(innovations), rank, axis=1)[:, rank] / np.float32(_CALM_INNOVATION)
+
+
 def _phase_totals(channels: Channels) -> np.ndarray:
     """(totals, channels) the active and the reactive load on each phase."""
     phases = np.array(
@@ -344,8 +353,9 @@ def _lag(
         for lag, decay in enumerate(decays):
             for column in range(width):
                 lags[row, lag * width + column] = means[lag, column]
-                stale[row, lag * width + column] = fresh[row] or (was_missing[column] and decay == 0)
-                kept = 0.0 if fresh[row] else decay
+                is_stale = fresh[row] or was_missing[column]
+                stale[row, lag * width + column] = is_stale
+                kept = 0.0 if is_stale else decay
                 means[lag, column] = kept * means[lag, column] + (1 - kept) * values[row, column]
         was_missing[:] = missing[row]
     return lags, stale

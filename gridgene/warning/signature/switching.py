@@ -5,7 +5,9 @@ from datetime import timedelta
 
 import numpy as np
 
+from gridgene.network.model import Network
 from gridgene.warning.signature.baseline import Baseline, Moments
+from gridgene.warning.signature.hypotheses import LINES
 from gridgene.warning.signature.pursuit import Pursuit
 
 CONFIRMATION = timedelta(hours=1.5)
@@ -34,8 +36,14 @@ def find_jumps(misfits: np.ndarray, rows: slice, measurements: int) -> list[int]
     return indices[misfits[indices] > _JUMP * np.maximum(misfits[indices - 2], measurements)].tolist()
 
 
-def is_unexplained(pursuit: Pursuit, state: SwitchingState, measurements: int) -> bool:
-    """Whether the last row's misfit is still the step's, and the strongest suspects leave much of it."""
+def is_unexplained(
+    pursuit: Pursuit, state: SwitchingState, measurements: int, network: Network | None
+) -> bool:
+    """Whether the last row's misfit is still the step's, and the strongest suspects leave much of it.
+
+    A line that was opened looks like a bad contact in it. So where load can be transferred, no defect of a
+    line explains a step.
+    """
     evidence = pursuit.evidence
     window = evidence.window
     row = slice(window.count - 1, window.count)
@@ -43,6 +51,8 @@ def is_unexplained(pursuit: Pursuit, state: SwitchingState, measurements: int) -
     if not state.jump_misfit / _STEADY < misfit < state.jump_misfit * _STEADY:
         return False
     columns = np.array(sorted(suspect.column for suspect in pursuit.state.suspects), np.intp)
+    if network and not all(branch.closed for branch in network.branches):
+        columns = columns[pursuit.library.families[columns] != LINES]
     alone = evidence.geometry.given([], columns).of(window.scores[row])[0]
     columns = np.sort(columns[np.argsort(-abs(alone))[:_EXPLAINING_SUSPECTS]])
     conditional = evidence.geometry.given(columns.tolist(), columns)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 NEEDED_WARNINGS = 5  # Less healthy time than allows this many says little about the rate.
 _REMEMBERED_WARNINGS = 20  # Calibration looks back over the healthy time that allows this many.
-_SPENT_SHARE = 0.85  # of the budget, since a few months' count of false warnings is itself uncertain
+_SPENT_SHARE = 0.75  # of the budget, since a few months' count of false warnings is itself uncertain
 _LEAST_PRIOR = 0.02
 
 

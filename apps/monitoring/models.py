@@ -60,7 +60,8 @@ WORDING: dict[str, Wording] = {
     NoticeKind.NETWORK_CHANGED: Wording(
         "Has the network changed?",
         "",
-        "The readings took a lasting step that nothing explains. If switches were moved, record that.",
+        "The readings took a lasting step that nothing explains. Lines and breakers are not watched until "
+        "it ends. If switches were moved, record that.",
     ),
     Breach.HIGH: Wording(
         "Voltage is above its limit at meter {}",

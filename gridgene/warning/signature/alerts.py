@@ -8,11 +8,12 @@ import numpy as np
 from gridgene.warning.matcher import Alert, Deviation, Excursion, Notice, NoticeKind, Priority, Rise
 from gridgene.warning.signature import findings
 from gridgene.warning.signature.channels import Channels
-from gridgene.warning.signature.hypotheses import Harmless
+from gridgene.warning.signature.hypotheses import LINES, Harmless
 from gridgene.warning.signature.pursuit import ATTENTION, Pursuit, Suspect
 from gridgene.warning.signature.setup import Setup
 
 DOUBTFUL_SHARE = 0.5  # While its name is in doubt, a level counts for as little as this. So a warning waits.
+_SECOND_SHARE = 0.6  # Beside a warned defect of the primary network, another is more likely its trace.
 _CERTAIN = 0.95
 _REVISED_SIZE = 1.25  # A smaller change of size is not worth telling,
 _REVISED_POSTERIOR = 0.15  # nor a smaller one of the posterior.
@@ -31,6 +32,7 @@ class Case:
     family: str = ""  # at its last rise
     peak: float = 0.0  # its highest level, against a threshold that the budget has not raised
     alert: Alert | None = None  # as last told
+    supported_row: int = 0  # the last at which the readings spoke for it
     raised_row: int = 0
     raised_size: float = 0.0
     notice: Notice | None = None
@@ -113,6 +115,8 @@ class Alerter:
         if not case.alert and (due > row or not may_raise):
             return due if case.above_row else 0
         level = suspect.level * (DOUBTFUL_SHARE + (1 - DOUBTFUL_SHARE) * certainty**2)
+        if not case.alert and hypothesis.family == LINES and self._has_primary_alert():
+            level *= _SECOND_SHARE
         if level > (case.rises[-1].level if case.rises else 0):
             named = findings.rank(self._library, suspect.review, self._setup.lengths)[0].component
             case.rises.append(Rise(at, level, named))
@@ -129,6 +133,13 @@ class Alerter:
             suspect.is_settled = True
             self._outbox.alerts.append(case.alert)
         return 0
+
+    def _has_primary_alert(self) -> bool:
+        return any(
+            self._library.is_primary[suspect.column] and not self._library.moves_injections[suspect.column]
+            for suspect in self._pursuit.state.suspects
+            if suspect.number in self.state.cases and self.case(suspect).alert
+        )
 
     def _is_stepped(self, meter: int) -> bool:
         """Whether a notice of a step in this meter is open."""

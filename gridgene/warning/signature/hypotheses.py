@@ -38,6 +38,7 @@ class Trait:
     threshold: float = 5.0  # standard deviations, for a hypothesis with a prior of one in a thousand
     persistence: timedelta = timedelta(0)  # for which it must show before it is warned of
     is_erratic: bool = False  # it may come and go
+    lull: timedelta = timedelta(0)  # for which its warning outlasts the evidence, unless it is repaired
     first_scale: int = 0  # Shorter filters are not used, since the noise has bursts that look like it.
     is_abrupt: bool = False  # it comes as a step, never as a ramp
     is_centred: bool = False  # only its driver's swings are evidence, since a steady offset may be anything
@@ -46,7 +47,7 @@ class Trait:
 TRAITS: dict[Cause, Trait] = {
     Defect.SHORTED_TURNS: Trait(1, 7, persistence=timedelta(hours=2)),
     Defect.SERVICE_CONNECTION: Trait(
-        1, persistence=timedelta(hours=3), first_scale=2, is_erratic=True, is_centred=True
+        1, persistence=timedelta(hours=3), lull=timedelta(days=3), first_scale=2, is_erratic=True, is_centred=True
     ),
     Defect.BLOWN_FUSE: Trait(1, persistence=timedelta(hours=3), is_erratic=True, is_abrupt=True),
     Defect.STUCK_REGULATOR: Trait(1),
@@ -236,9 +237,9 @@ def meter_errors(layout: Layout, physics: Physics | None) -> Iterator[Hypothesis
         if channels.is_injection[index] and physics:
             shape = np.r_[shape, -0.01 * physics.jacobian(measurements, moved)[:, 0]]
             moved = np.r_[moved, measurements]
-        elif physics and (effect := physics.source_effect(index)) is not None:
+        elif physics and index in physics.source_voltages:
             moved = measurements
-            shape = 0.01 * ((measurements == index) - effect[measurements])
+            shape = physics.as_residuals(0.01 * (measurements == index)[None], measurements)[0]
         is_voltage = channels.is_voltage[index]
         yield Hypothesis(
             Harmless.METER_ERROR,

@@ -219,10 +219,14 @@ class Inquiry:
                 )
             )
         for suspect in self._suspects:
-            if suspect.support < CALM:
+            case = self.alerter.case(suspect)
+            lull = self._timing.samples(self._library.hypotheses[suspect.column].trait.lull)
+            if suspect.support >= CALM:
+                case.supported_row = state.rows
+            if suspect.support < CALM and (not case.alert or state.rows - case.supported_row >= lull):
                 self._dismiss(suspect, at, in_break=False)
                 self.pursuit.retake([suspect.column])
-            elif self.alerter.case(suspect).expected:
+            elif case.expected:
                 dues.append(state.rows + 1)
         state.due = min((due for due in dues if due > state.rows), default=0)
         self._set_limits()

@@ -32,7 +32,7 @@ class Physics:
             network, channels.meters, channels.channels, channels.is_injection
         )
         buses = np.array([meter.bus for meter in channels.meters])[channels.meter_index]
-        self._source_voltages = np.flatnonzero(channels.is_voltage & (buses == network.buses[0].name))
+        self.source_voltages = np.flatnonzero(channels.is_voltage & (buses == network.buses[0].name))
         self._source_pu = abs(model.circuit.sources.voltage[0, 0]) / (
             network.buses[0].base_kv * 1000 / 3**0.5
         )
@@ -46,9 +46,9 @@ class Physics:
         self.conductors = self._primary_conductors()
 
     def _source(self, values: np.ndarray) -> np.ndarray:
-        if not len(self._source_voltages):
+        if not len(self.source_voltages):
             return np.ones(len(values))
-        return values[:, self._source_voltages].mean(axis=1, dtype=float) / self._source_pu
+        return values[:, self.source_voltages].mean(axis=1, dtype=float) / self._source_pu
 
     def _primary_conductors(self) -> np.ndarray:
         """The phase conductors of every line, open or closed, but for services where there is a primary."""
@@ -63,13 +63,17 @@ class Physics:
             return np.tile(self.sensitivity.outputs, (len(values), 1))
         return self.model.predict(values, self._source(values))
 
-    def source_effect(self, channel: int) -> np.ndarray | None:
-        """(channels,) how h follows a reading that gives it the source's voltage; None for any other."""
-        if channel not in self._source_voltages:
-            return None
+    @cached_property
+    def _source_effect(self) -> np.ndarray:
+        """(channels,) how h follows any one of the readings that give it the source's voltage."""
         values = np.tile(self.channels.means, (2, 1))
-        values[1, channel] += _VOLTAGE_STEP_PU
+        values[1, self.source_voltages[:1]] += _VOLTAGE_STEP_PU
         return np.diff(self.predict(values)[:, : len(self.channels)], axis=0)[0] / _VOLTAGE_STEP_PU
+
+    def as_residuals(self, changes: np.ndarray, measurements: np.ndarray) -> np.ndarray:
+        """What is left of (cases, measurements) changes in the readings, once h has followed the source."""
+        at_source = changes[:, np.isin(measurements, self.source_voltages)].sum(axis=1)
+        return changes - np.outer(at_source, self._source_effect[measurements])
 
     def misfit(self, values: np.ndarray) -> float | None:
         """The share of the measurements' variance that h misses; None if too little is metered to tell.

@@ -12,6 +12,7 @@ from scipy import sparse
 from gridgene.faults import Defect
 from gridgene.network.circuit import EARTH, NodePair
 from gridgene.network.model import Component, Kind
+from gridgene.network.sensitivity import Response
 from gridgene.network.topology import other_end
 from gridgene.phasors import PHASES
 from gridgene.readings import Quantity
@@ -70,7 +71,10 @@ class PrimaryHypotheses:
     def _shapes(self, cases: list[list[NodePair]], kva: np.ndarray) -> np.ndarray:
         """(cases, measurements) under powers that no meter records."""
         response = self._physics.sensitivity.to_power(cases, kva * 1000 * self._circuit.power_share)
-        return response.outputs[:, self._measurements]
+        return self._residuals(response)
+
+    def _residuals(self, response: Response) -> np.ndarray:
+        return self._physics.as_residuals(response.outputs[:, self._measurements], self._measurements)
 
     @cached_property
     def _meters_at(self) -> dict[str, list[tuple[int, str]]]:
@@ -210,7 +214,7 @@ class PrimaryHypotheses:
             (physics.directions[indices], physics.conductors[indices], np.arange(len(indices) + 1)),
             (len(indices), len(physics.sensitivity.currents)),
         )
-        shapes = physics.sensitivity.to_series_voltage(volts).outputs[:, self._measurements]
+        shapes = self._residuals(physics.sensitivity.to_series_voltage(volts))
         for conductor, shape in zip(conductors, shapes, strict=True):
             breaker = physics.tree.branches[conductor.line].breaker
             typical = CONTACT_DROP_PU * physics.model.solver.base_voltage[conductor.nodes[1]]
@@ -248,7 +252,7 @@ class PrimaryHypotheses:
             )
 
     def _regulators(self) -> Iterator[Hypothesis]:
-        shapes = self._physics.sensitivity.to_taps().outputs[:, self._measurements] / 100
+        shapes = self._residuals(self._physics.sensitivity.to_taps()) / 100
         for regulator, shape in zip(self._circuit.regulators, shapes, strict=True):
             name = f"tap {regulator.name}"
             yield Hypothesis(

@@ -271,6 +271,8 @@ class Layout:
             couplings[np.ix_(is_measured, is_load)] = -physics.jacobian(
                 variables[is_measured], variables[is_load]
             )
+            measured = np.ix_(is_measured, is_measured)
+            couplings[measured] = physics.as_residuals(couplings[measured], variables[is_measured]).T
         responses = self._responses[variables]
         moved = np.flatnonzero(np.isin(np.arange(len(channels)), responses.indices) & channels.is_judged)
         is_judged = is_own & np.isin(variables, np.flatnonzero(channels.is_judged))

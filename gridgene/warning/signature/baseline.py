@@ -29,6 +29,7 @@ class Neighbourhood:
     couplings: np.ndarray  # (variables, variables) how an error in the guess of a missing one moves them all
     channels: np.ndarray  # those that move any of the variables
     responses: np.ndarray  # (variables, those channels) by how much
+    nuisances: np.ndarray  # (causes, variables) a standard deviation of what is normal, if never yet seen
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ class _Factor:
 
     @classmethod
     def of(cls, neighbourhood: Neighbourhood, scatter: np.ndarray, weight: float) -> "_Factor":
-        covariance = scatter / weight
+        covariance = scatter / weight + neighbourhood.nuisances.T @ neighbourhood.nuisances
         shortage = max(0.0, _ROWS_PER_VARIABLE * len(scatter) / weight - 1)
         covariance[np.diag_indices_from(covariance)] *= 1 + _RIDGE + 1e-4 * shortage**2
         covariance[np.diag_indices_from(covariance)] += _ROUNDING**2

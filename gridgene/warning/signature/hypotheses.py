@@ -47,7 +47,12 @@ class Trait:
 TRAITS: dict[Cause, Trait] = {
     Defect.SHORTED_TURNS: Trait(1, 7, persistence=timedelta(hours=2)),
     Defect.SERVICE_CONNECTION: Trait(
-        1, persistence=timedelta(hours=3), lull=timedelta(days=3), first_scale=2, is_erratic=True, is_centred=True
+        1,
+        persistence=timedelta(hours=3),
+        lull=timedelta(days=3),
+        first_scale=2,
+        is_erratic=True,
+        is_centred=True,
     ),
     Defect.BLOWN_FUSE: Trait(1, persistence=timedelta(hours=3), is_erratic=True, is_abrupt=True),
     Defect.STUCK_REGULATOR: Trait(1),

@@ -245,6 +245,7 @@ class Inquiry:
         is_real = (
             abs(suspect.review.size) >= hypothesis.sizes.serious / 4
             or hypothesis.trait.is_centred
+            or hypothesis.trait.is_abrupt
             or case.peak >= _CLEAR_LEVEL
         )
         return bool(case.alert and is_real) or self.state.rows - case.first_row < self._timing.samples(_YOUTH)

@@ -75,6 +75,13 @@ class Physics:
         at_source = changes[:, np.isin(measurements, self.source_voltages)].sum(axis=1)
         return changes - np.outer(at_source, self._source_effect[measurements])
 
+    @cached_property
+    def tap_effects(self) -> np.ndarray:
+        """(regulators, channels) the residuals when a ratio is 1 per unit higher than modelled."""
+        everything = np.arange(len(self.channels))
+        changes = self.sensitivity.to_taps().outputs[:, everything] * ~self.channels.is_injection
+        return self.as_residuals(changes, everything)
+
     def misfit(self, values: np.ndarray) -> float | None:
         """The share of the measurements' variance that h misses; None if too little is metered to tell.
 

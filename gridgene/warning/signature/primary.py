@@ -252,7 +252,7 @@ class PrimaryHypotheses:
             )
 
     def _regulators(self) -> Iterator[Hypothesis]:
-        shapes = self._residuals(self._physics.sensitivity.to_taps()) / 100
+        shapes = self._physics.tap_effects[:, self._measurements] / 100
         for regulator, shape in zip(self._circuit.regulators, shapes, strict=True):
             name = f"tap {regulator.name}"
             yield Hypothesis(

@@ -25,6 +25,7 @@ _MEAN_DECAY = 0.995
 _MIN_LOADS = 8  # to tell the grid's loading by; it is a median, which one failing bus cannot move
 _CALM_LOADING = 0.9  # of the mean
 _CALM_INNOVATION = 1.3  # Four in five are smaller.
+_TAP_SWING_PU = 0.02  # Any tap may stand this far from where the history had it.
 _LOSS_MODES = 4  # Total load, its daily shape, sun and wind account for nearly all of a feeder's losses.
 _FLOW_TOLERANCE = 0.008  # of a flow's size: with a larger error from guessed loads it is not judged
 _MAX_GUESSED_SHARE = 0.15  # of the loads; with more, no defect of the primary network is judged
@@ -265,6 +266,7 @@ class Layout:
         channels = self.channels
         is_own = np.isin(variables, own)
         couplings = np.eye(len(variables))
+        nuisances = np.zeros((0, len(variables)))
         if physics:
             is_load = np.isin(variables, np.flatnonzero(channels.is_injection))
             is_measured = (variables < len(channels)) & ~is_load
@@ -273,10 +275,13 @@ class Layout:
             )
             measured = np.ix_(is_measured, is_measured)
             couplings[measured] = physics.as_residuals(couplings[measured], variables[is_measured]).T
+            nuisances = _TAP_SWING_PU * physics.tap_effects @ self._responses[variables].T * is_measured
         responses = self._responses[variables]
         moved = np.flatnonzero(np.isin(np.arange(len(channels)), responses.indices) & channels.is_judged)
         is_judged = is_own & np.isin(variables, np.flatnonzero(channels.is_judged))
-        return Neighbourhood(variables, is_own, is_judged, couplings, moved, responses[:, moved].toarray())
+        return Neighbourhood(
+            variables, is_own, is_judged, couplings, moved, responses[:, moved].toarray(), nuisances
+        )
 
     @cached_property
     def _responses(self) -> sparse.csr_array:

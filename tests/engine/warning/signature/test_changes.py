@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from gridgene.faults import Defect
+from gridgene.network.model import Kind
 from gridgene.warning.matcher import NoticeKind
 
 SILENT, FROZEN, DEAD, STEP, CHANGED = list(NoticeKind)[:5]
@@ -65,7 +66,7 @@ def test_an_outage_is_no_meter_failure_though_readings_go_missing_in_it(grid, ma
     samples.totals[100:110:3, 17, 0] = np.nan
     step = matcher.feed(samples)
     assert grid.told(step, DEAD, FROZEN) == []
-    assert np.isnan(step.trace.levels[96:106]).all()
+    assert set(step.letters[96:106]) == {"B"}
 
 
 def test_instants_with_hardly_a_reading_have_no_letter_and_clear_no_warning(grid, matcher):
@@ -76,9 +77,7 @@ def test_instants_with_hardly_a_reading_have_no_letter_and_clear_no_warning(grid
     assert not step.alerts[-1].cleared
 
 
-@pytest.mark.parametrize(
-    ("meter", "quantity", "gain"), [(METER, 0, 1.02), (0, 0, 0.98), (METER, 0, 1.003), (23, 1, -1)]
-)
+@pytest.mark.parametrize(("meter", "quantity", "gain"), [(METER, 0, 1.02), (0, 0, 0.98), (23, 1, -1)])
 def test_a_step_in_one_meter_is_noticed_and_relearnt(grid, trained, matcher, meter, quantity, gain):
     samples = grid.future(7, ("line L20", 6))
     usual = grid.unmodified(trained, samples)
@@ -116,19 +115,14 @@ def test_a_step_that_was_a_fault_leaves_no_wrong_gain_behind(grid, trained, day)
     assert grid.first_name(step, 9) == "line L20"
 
 
-def test_a_small_step_that_a_gene_explains_is_noticed_once_it_stands_still(grid, trained):
-    samples, channels = grid.future(7, ("bus 24", 7)), trained.model.baseline.channels
-    own = channels.is_voltage & (channels.meter_index == METER)
-    lookalike = replace(
-        trained.genes[0],
-        key="lookalike",
-        component=grid.component("bus 13"),
-        signature=own * np.float32(0.005),
-    )
-    samples.totals[96:, METER, 0] *= 1.005
-    step = trained.model.start([*trained.genes, lookalike]).feed(samples)
-    assert grid.told(step, STEP, CHANGED) == [(STEP, "13", False), (STEP, "13", True)]
-    assert grid.first_name(step, 7) == "bus 24"
+def test_a_step_within_a_meters_accuracy_class_is_learnt_in_silence(grid, trained, matcher):
+    samples = grid.future(7, ("line L20", 6))
+    usual = grid.unmodified(trained, samples)
+    samples.totals[96:, METER, 0] *= 1.003
+    step = matcher.feed(samples)
+    assert grid.told(step, STEP, CHANGED) == []
+    assert grid.first_name(step, 6) == "line L20"
+    assert len(grid.raised(step)) <= len(usual)
 
 
 def test_a_glitch_is_neither_a_step_nor_a_fault(grid, matcher):
@@ -150,12 +144,12 @@ def test_a_dated_swap_is_relearnt_without_a_notice(grid, trained, matcher):
     assert len(grid.raised(step)) <= len(usual)
 
 
-def test_unannounced_switching_gives_one_notice_and_warnings_without_names(grid, matcher):
+def test_unannounced_switching_gives_one_notice_and_blames_no_line(grid, matcher):
     step = matcher.feed(grid.switching(21, 1, ("bus 24", 20, 4)))
     assert grid.told(step, STEP, CHANGED) == [(CHANGED, "", False)]
     assert len(grid.raised(step)) <= 1 + 2 * 3  # the fault's, and twice the budget of three weeks
-    assert grid.raised(step)[-1] > grid.day(grid.split + 19.25)
-    assert all(alert.candidates == () for alert in step.alerts)
+    assert grid.first_name(step, 20) == "bus 24"
+    assert {alert.candidates[0].component.kind for alert in step.alerts} <= {Kind.BUS, Kind.GENERATOR}
 
 
 def test_switching_just_after_a_meter_step_is_still_told_of_within_a_day(grid, matcher):
@@ -163,7 +157,7 @@ def test_switching_just_after_a_meter_step_is_still_told_of_within_a_day(grid, m
     samples.totals[84:, METER, 0] *= 1.02
     step = matcher.feed(samples[: 2 * 96])
     assert grid.told(step, STEP, CHANGED) == [(STEP, "13", False), (CHANGED, "", False)]
-    assert not any(alert.candidates for alert in step.alerts if alert.raised_at >= grid.day(grid.split + 1))
+    assert step.alerts == ()
 
 
 def test_names_return_when_the_switches_do(grid, matcher):

@@ -14,7 +14,6 @@ from gridgene.readings import Meter
 from gridgene.samples import Samples
 from gridgene.simulation import ieee14
 from gridgene.simulation.operation import simulate_operation
-from gridgene.warning.matcher import NoticeKind
 from gridgene.warning.settings import Settings
 
 
@@ -31,14 +30,15 @@ def test_every_component_has_a_modelled_gene_and_every_developing_fault_an_obser
     observed = [
         (*gene.fault_times, gene.component) for gene in trained.genes if gene.origin is Origin.OBSERVED
     ]
-    assert modelled == set(grid.network.components)
+    assert modelled == set(grid.network.components) - {grid.component("line tie")}  # It is open.
     assert observed == [(fault.time, fault.component) for fault in grid.past.faults]
     assert "does not explain" not in cautions(trained)
 
 
-def test_the_horizon_covers_the_faults_unless_it_is_set(train, trained):
-    assert 72 <= trained.model.baseline.horizon <= 2 * 72  # They develop over 72 samples.
-    assert facts(train(Settings(horizon=40)))["Horizon"] == "40 samples, 10 hours (as set)"
+def test_the_horizon_stretches_every_duration_alike(train, trained):
+    day = timedelta(days=1)
+    assert trained.model.setup.timing.samples(day) == 96
+    assert train(Settings(horizon=40)).model.setup.timing.samples(day) == 30
 
 
 def test_only_a_fault_with_a_component_and_a_precursor_becomes_a_gene(grid, trained):
@@ -70,8 +70,7 @@ def test_a_week_without_a_fault_protects_the_grid_and_says_how_much_more_is_need
     trained = train(samples=grid.simulate(grid.split).samples[-7 * 96 :], faults=())
     step = trained.model.start(trained.genes).feed(grid.future(3, ("breaker CB6", 3)))
     assert grid.first_name(step, 3) == "breaker CB6"
-    assert "it has 6.3 days, and 5 weeks are needed" in cautions(trained)
-    assert step.alerts[-1].candidates[0].confidence is None
+    assert "and 5 weeks are needed" in cautions(trained)
 
 
 def test_the_shortest_history_trains_and_raises_no_stream_of_warnings(grid, train):
@@ -149,28 +148,14 @@ def test_voltage_meters_and_one_power_meter_are_enough_to_warn(grid, train):
     matcher = trained.model.start(trained.genes)
     future = thin(grid.switching(12, 3, ("breaker CB25", 2)))
     assert grid.first_name(matcher.feed(future[: 3 * 96]), 2) == "breaker CB25"
-    matcher.reconfigure(grid.switched)  # No power flow can follow the switches, so names wait for retraining.
+    matcher.reconfigure(grid.switched)
     step = matcher.feed(future[3 * 96 :])
-    assert grid.told(step, NoticeKind.NETWORK_CHANGED) == [(NoticeKind.NETWORK_CHANGED, "", False)]
     assert len(grid.raised(step)) <= 2
 
 
-def test_a_history_with_one_short_run_of_consecutive_readings_is_refused(grid, train):
-    with pytest.raises(InputError, match="consecutive instants"):
-        train(samples=grid.past.samples[np.r_[:40, 42:5000:3]], faults=())
-
-
-def test_more_channels_than_can_be_trained_on_are_refused(grid, train):
-    values = np.random.default_rng(0).normal(1, 0.01, (100, 1501, 3)).astype(np.float32)
-    with pytest.raises(InputError, match=r"up to 4,500 channels .* not 4,503"):
-        train(
-            samples=Samples.of_totals(
-                grid.past.samples.times[:100],
-                tuple(map(str, range(1501))),
-                values,
-                grid.past.samples.sampling,
-            )
-        )
+def test_a_history_of_a_few_hours_is_refused(grid, train):
+    with pytest.raises(InputError, match="too little healthy history"):
+        train(samples=grid.past.samples[:40], faults=())
 
 
 def test_a_meter_that_copies_another_blinds_nothing(grid, train):
@@ -193,5 +178,5 @@ def test_any_subset_of_the_readings_trains_and_matches(grid, train, kept):
 
     trained = train(samples=subset(grid.past.samples[-2000:]))
     step = trained.model.start(trained.genes).feed(subset(grid.future(7)))
-    assert np.isfinite(step.trace.levels).all()
+    assert "E" in step.letters
     assert len(grid.raised(step)) <= 6

@@ -1,5 +1,6 @@
-"""Train on eight months of a simulated feeder year and replay the rest, beside ExtraTrees, on one core."""
+"""Train on eight months of a simulated feeder year and replay the rest, beside ExtraTrees, in CPU seconds."""
 
+import time
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesClassifier
 from threadpoolctl import threadpool_limits
 
-from benchmarks.result import Result, best_seconds
+from benchmarks.result import Result
 from gridgene.samples import Samples
 from gridgene.simulation import ieee33
 from gridgene.simulation.operation import simulate_operation
@@ -26,6 +27,7 @@ SETTINGS = Settings()
 WINDOW_SAMPLES = np.array([4, 8, 16, 32])  # of the peer's moving averages
 FAULTY = timedelta(hours=4)  # before a fault: the peer's examples of it
 UNSURE = timedelta(hours=32)  # before a fault: not taken for healthy
+WARM_UP = timedelta(days=20)  # trained on and replayed first, untimed, so that the kernels are compiled
 FITTED_SHARE = 0.8  # The rest of the past sets the peer's threshold, since trees know their own rows.
 HEALTHY = -1
 UNLABELLED = -2
@@ -99,16 +101,18 @@ def run(scale: float) -> Result:
     whole = History(simulated.samples, simulated.faults, case)
     past, future = divide(whole, START + length * 2 / 3)
     figures: dict[str, float | int | str | bool] = {"days": length.days}
+    ours(*divide(divide(whole, START + WARM_UP)[0], START + WARM_UP * 2 / 3))
     seconds = {}
     for name, work in (
         ("gridgene", lambda: ours(past, future)),
         ("extra_trees", lambda: extra_trees(whole, past)),
     ):
-        results: list[list[Raised]] = []
         with threadpool_limits(1):
-            seconds[name] = best_seconds(lambda: results.append(work()), repeats=3)  # noqa: B023
+            start = time.process_time()
+            warnings = work()
+            seconds[name] = time.process_time() - start
         window = default_window(future.samples.sampling, SETTINGS)
-        card = score_warnings(results[0], future.faults, watched_periods(future.samples), window)
+        card = score_warnings(warnings, future.faults, watched_periods(future.samples), window)
         figures |= {
             f"{name}_s": seconds[name],
             f"{name}_right_percent": 100 * card.total.right / max(card.total.faults, 1),

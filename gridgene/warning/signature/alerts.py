@@ -8,6 +8,7 @@ import numpy as np
 from gridgene.warning.matcher import Alert, Deviation, Excursion, Notice, NoticeKind, Priority, Rise
 from gridgene.warning.signature import findings
 from gridgene.warning.signature.channels import Channels
+from gridgene.warning.signature.gains import find_error
 from gridgene.warning.signature.hypotheses import LINES, Harmless
 from gridgene.warning.signature.pursuit import ATTENTION, Pursuit, Suspect
 from gridgene.warning.signature.setup import Setup
@@ -155,6 +156,8 @@ class Alerter:
             return 0
         if (wait := self._setup.timing.samples(_STEP_AGE) - suspect.review.age) > 0:
             return row + wait
+        if not find_error(self._pursuit, suspect, suspect.review.age):
+            return 0
         case.notice = Notice(
             NoticeKind.METER_STEP, at, self._setup.channels.meters[hypothesis.meters[0]].name
         )

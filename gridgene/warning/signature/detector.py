@@ -119,7 +119,18 @@ class Detector:
         state.switching = SwitchingState(is_told=state.switching.is_told, recorded_row=state.inquiry.rows)
         self._arm()
         self.inquiry.restart(state.quality.last_time)
-        self._tell_switching(state.quality.last_time, is_open=False)
+        is_followed = self._follows_network
+        if not is_followed:
+            state.switching.home = state.inquiry.moments
+            state.switching.settling = self._setup.timing.samples(switching.SETTLING)
+        self._tell_switching(state.quality.last_time, is_open=not is_followed)
+
+    @property
+    def _follows_network(self) -> bool:
+        """Where loads are not metered, no power flow can say what switching does to the readings."""
+        if self._physics is None or self.state.network == self._setup.last_network:
+            return True
+        return self._physics.sensitivity.unmetered_share == 0
 
     def feed(self, samples: Samples, learn: bool = True) -> Step:
         return self.replay(samples, np.full(len(samples), learn))
@@ -192,8 +203,10 @@ class Detector:
     def _spell(self, samples: Samples, quality: Quality) -> str:
         times, letters = zip(*self._letters, strict=True)
         spelt = np.array(letters)[np.searchsorted(np.array(times), samples.times, "right") - 1]
-        spelt[np.isfinite(quality.values).mean(axis=1) < _MIN_PRESENT_SHARE] = NO_LETTER
-        spelt[quality.outage] = "B"
+        spelt[np.isfinite(self._setup.channels.select(quality.values)).mean(axis=1) < _MIN_PRESENT_SHARE] = (
+            NO_LETTER
+        )
+        spelt[quality.dark.any(axis=1) if self._setup.is_small else quality.outage] = "B"
         return "".join(spelt.tolist())
 
     def _judge(self, times: np.ndarray, rows: Rows, learn: bool) -> None:
@@ -278,7 +291,7 @@ class Detector:
         """Whether these rows of the window show the recorded configuration, after another was in force."""
         home = self.state.switching.home
         window = self.inquiry.window
-        if home is None or rows.start == rows.stop:
+        if home is None or rows.start == rows.stop or not self._follows_network:
             return False
         return switching.fits(self._setup.baseline(home), window.variables[rows], window.missing[rows])
 

@@ -79,6 +79,14 @@ class Evidence:
         u = conditional.of(self.window.scores[rows])[:, 0]
         return Course(rows, u, self.drivers(rows, columns)[:, 0].copy(), float(conditional.norms[0]))
 
+    def measured_course(self, column: int, rows: slice) -> "Course":
+        """One hypothesis by its effect on the measurements alone, without that on the injections."""
+        columns = np.array([column])
+        shape = self.library.shapes(columns) * ~self.is_injection
+        norm = float(np.linalg.norm(self.geometry.baseline.whiten(shape)))
+        u = self.window.scores[rows] @ shape[0] / max(norm, 1e-30)
+        return Course(rows, u, self.drivers(rows, columns)[:, 0].copy(), norm)
+
     def excess(self, course: "Course") -> np.ndarray:
         """(rows,) how much of its shape to take out of each row, so that noise of the usual size is left.
 
@@ -137,6 +145,10 @@ class Course:
     u: np.ndarray  # the innovations along the hypothesis's shape
     drivers: np.ndarray  # 0 where it could not be observed
     norm: float  # standard deviations for a size of 1
+
+    @property
+    def z(self) -> float:
+        return float(self.u @ self.drivers / max(np.linalg.norm(self.drivers), 1e-30))
 
     @property
     def size(self) -> float:

@@ -1,6 +1,5 @@
 """The life of suspects: when they are reviewed, when they are dismissed, and what is learnt meanwhile."""
 
-import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from copy import deepcopy
@@ -13,9 +12,9 @@ from gridgene.warning.matcher import Calibration
 from gridgene.warning.scoring import WEEK
 from gridgene.warning.signature.alerts import Alerter, AlertState, Outbox
 from gridgene.warning.signature.baseline import Moments
-from gridgene.warning.signature.channels import Channels
 from gridgene.warning.signature.evidence import Evidence, EvidenceState
 from gridgene.warning.signature.filters import Filters, decays
+from gridgene.warning.signature.gains import find_error, gain_of
 from gridgene.warning.signature.hypotheses import LINES, Harmless
 from gridgene.warning.signature.library import Geometry, Library
 from gridgene.warning.signature.pursuit import CALM, Pursuit, PursuitState, Suspect
@@ -40,13 +39,6 @@ _GONE_SHARE = 0.4  # of its size before the break
 _FIRST_VARIANCES = np.array([[2], [3], [5], [10]], np.float32)  # They fall faster than they rise.
 _MIN_LEARNT_ROWS = 8
 _MOVED_PU = 0.001
-
-
-def _gain(channels: Channels, channel: int, error: float) -> float:
-    """`error` is in per unit for a voltage, and a share of the wrong reading for a power."""
-    if channels.is_voltage[channel]:
-        return float(1 + error / channels.means[channel])
-    return 1 / math.copysign(max(abs(1 - error), 0.01), 1 - error)
 
 
 @dataclass
@@ -387,15 +379,18 @@ class Inquiry:
             if hypothesis.cause is not Harmless.METER_ERROR or not is_sure:
                 continue
             rows = slice(max(self.window.count - review.age, 0), self.window.count)
-            share = self.pursuit.course(suspect, rows).size / 100
-            lately = self.pursuit.course(suspect, slice(max(rows.start, rows.stop - self.tick), rows.stop))
-            if abs(lately.size / 100 - share) > abs(share) / 2:
+            is_expected = bool(self._is_swapped[suspect.column])
+            share, lately = (
+                find_error(self.pursuit, suspect, count, is_expected=is_expected)
+                for count in (review.age, self.tick)
+            )
+            if abs(lately - share) >= abs(share) / 2:
                 continue  # It has not lasted.
             self.evidence.subtract(
                 suspect.column, rows, 100 * share * self.window.variables[rows, hypothesis.driver]
             )
             channel = hypothesis.erring
-            gains.append((channel, _gain(channels, channel, share)))
+            gains.append((channel, gain_of(channels, channel, share)))
             self.window.is_learnable[rows] &= not channels.is_injection[channel]  # Its lags are still wrong.
             self.pursuit.dismiss(suspect, erase=False)
             self.alerter.close(suspect, at)

@@ -15,6 +15,7 @@ SETTLING = timedelta(days=1)  # for which the new configuration is measured befo
 _JUMP = 6.0  # times the misfit two rows before, and times the usual
 _STEADY = 3.0  # A step's misfit stays within this factor; a developing fault's goes on growing.
 _UNEXPLAINED_USUAL = 3.0  # times the usual misfit
+_FITTING_USUAL = 1.5
 _UNEXPLAINED_SHARE = 0.03
 _EXPLAINING_SUSPECTS = 2
 _OLD_ROWS = 1000  # what the old covariance weighs beside the rows of the new configuration
@@ -63,7 +64,7 @@ def is_unexplained(
 
 def fits(baseline: Baseline, variables: np.ndarray, missing: np.ndarray) -> bool:
     """Whether these rows are normal under a baseline."""
-    return bool(np.median((baseline.innovations(variables, missing) ** 2).mean(axis=1)) < _UNEXPLAINED_USUAL)
+    return bool(np.median((baseline.innovations(variables, missing) ** 2).mean(axis=1)) < _FITTING_USUAL)
 
 
 def relearnt(baseline: Baseline, variables: np.ndarray, missing: np.ndarray) -> Moments:

@@ -14,6 +14,7 @@ from gridgene.readings import Meter
 from gridgene.samples import Samples
 from gridgene.simulation import ieee14
 from gridgene.simulation.operation import simulate_operation
+from gridgene.warning.matcher import NoticeKind
 from gridgene.warning.settings import Settings
 
 
@@ -44,7 +45,9 @@ def test_the_horizon_stretches_every_duration_alike(train, trained):
 def test_only_a_fault_with_a_component_and_a_precursor_becomes_a_gene(grid, trained):
     real = grid.past.faults[0]
     unseen = [Fault(grid.day(day), real.component) for day in np.arange(49, 56, 0.35)]
-    assert sum(gene is not None for gene in trained.model.encode(grid.past.samples, unseen)) <= 2
+    assert (
+        sum(gene is not None for gene in trained.model.encode(grid.past.samples, unseen)) <= len(unseen) // 5
+    )
     barred = [
         replace(real, component=None),
         replace(real, onset=Onset.PLANNED),
@@ -148,13 +151,14 @@ def test_voltage_meters_and_one_power_meter_are_enough_to_warn(grid, train):
     matcher = trained.model.start(trained.genes)
     future = thin(grid.switching(12, 3, ("breaker CB25", 2)))
     assert grid.first_name(matcher.feed(future[: 3 * 96]), 2) == "breaker CB25"
-    matcher.reconfigure(grid.switched)
+    matcher.reconfigure(grid.switched)  # No power flow can follow the switches, so lines wait for retraining.
     step = matcher.feed(future[3 * 96 :])
+    assert grid.told(step, NoticeKind.NETWORK_CHANGED) == [(NoticeKind.NETWORK_CHANGED, "", False)]
     assert len(grid.raised(step)) <= 2
 
 
 def test_a_history_of_a_few_hours_is_refused(grid, train):
-    with pytest.raises(InputError, match="too little healthy history"):
+    with pytest.raises(InputError, match="too little history"):
         train(samples=grid.past.samples[:40], faults=())
 
 

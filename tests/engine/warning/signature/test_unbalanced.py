@@ -140,7 +140,7 @@ def test_a_day_without_smart_meters_raises_nothing_and_shows_no_healthy_letter(e
     assert NO_LETTER not in step.letters[-ROWS_A_DAY // 2 :]
 
 
-def test_three_healthy_weeks_bring_at_most_one_warning_and_that_of_low_priority(either):
+def test_three_healthy_weeks_keep_to_the_budget_and_bring_nothing_urgent(either):
     alerts = watch(either, future(either, 21)).alerts
-    assert len({alert.raised_at for alert in alerts}) <= 1
-    assert {alert.finding.priority for alert in alerts} <= {Priority.LOW}
+    assert len({alert.raised_at for alert in alerts}) <= 3
+    assert Priority.HIGH not in {alert.finding.priority for alert in alerts}

@@ -63,10 +63,12 @@ def test_healthy_months_keep_near_the_budget_as_the_threshold_follows_them(grid,
     assert min(calibration.threshold for calibration in step.calibrations) >= 1
 
 
-def test_nothing_adapts_in_a_storm(grid, trained, matcher):
-    step = matcher.feed(grid.future(20), learn=False)
-    assert len(step.calibrations) == 1  # the one that training gave
-    assert (matcher.state.inquiry.moments.level == trained.model.state.inquiry.moments.level).all()
+def test_nothing_adapts_in_a_storm(grid, matcher):
+    samples = grid.future(20)
+    matcher.feed(samples[: 6 * 96], learn=False)  # The days before it are still learnt.
+    level = matcher.state.inquiry.moments.level.copy()
+    assert matcher.feed(samples[6 * 96 :], learn=False).calibrations == ()
+    assert (matcher.state.inquiry.moments.level == level).all()
 
 
 def test_a_precursor_that_comes_every_day_is_not_learnt_as_normal(grid, matcher):

@@ -61,7 +61,7 @@ class MeasurementModel:
 
     def terminals_at(self, bus: str, phases: str = "") -> list[NodePair]:
         """The bus's phases to earth, or the one pair between two named phases."""
-        index = self.network.bus_index.get(bus)
+        index = self.network.bus_index.get(bus, -1)
         letters = phases if phases and self.network.three_phase else PHASES
         nodes = [
             node for letter in letters if (node := self._nodes.get((index, PHASES.index(letter)))) is not None

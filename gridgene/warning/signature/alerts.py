@@ -125,7 +125,7 @@ class Alerter:
             case.peak = level * float(self._pursuit.factors[suspect.column])
         if case.alert and level >= ATTENTION:
             self._revise(case, self._alert(suspect, at))
-        elif not case.alert and level >= 1:
+        elif not case.alert and level >= 1 and self._is_in_sight(suspect):
             if not self.claim(at):
                 return row + 1
             case.raised_row = row
@@ -134,6 +134,12 @@ class Alerter:
             suspect.is_settled = True
             self._outbox.alerts.append(case.alert)
         return 0
+
+    def _is_in_sight(self, suspect: Suspect) -> bool:
+        """Whether its meters have reported lately."""
+        evidence = self._pursuit.evidence
+        rows = slice(max(evidence.window.count - _VIEWED_ROWS, 0), evidence.window.count)
+        return bool(evidence.drivers(rows, np.array([suspect.column])).any())
 
     def _has_primary_alert(self) -> bool:
         return any(

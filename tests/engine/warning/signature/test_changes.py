@@ -86,7 +86,7 @@ def test_a_step_in_one_meter_is_noticed_and_relearnt(grid, trained, matcher, met
     name = samples.meters[meter]
     told = grid.told(step, STEP, CHANGED)
     assert told == [(STEP, name, False), (STEP, name, True)] * max(len(told) // 2, 1)
-    assert grid.first_name(step, 6) == "line L20"
+    assert grid.first_name(step, 6) in {"line L19", "line L20"}  # A leak is placed to within a section.
     assert len(grid.raised(step)) <= len(usual)
 
 

@@ -14,7 +14,9 @@ ROW = RNG.normal(size=SIZE)
 def baseline():
     every = np.ones(SIZE, bool)
     identity = np.eye(SIZE, dtype=np.float32)
-    whole = Neighbourhood(np.arange(SIZE), every, every, identity, np.arange(SIZE), identity)
+    whole = Neighbourhood(
+        np.arange(SIZE), every, every, identity, np.arange(SIZE), identity, np.zeros((0, SIZE))
+    )
     return Baseline((whole,), SIZE, Moments(LEVEL, (1000 * COVARIANCE,), np.array([1000.0])))
 
 

@@ -21,7 +21,8 @@ from gridgene.warning.matcher import Alert, Calibration, Notice, NoticeKind, Ste
 from gridgene.warning.quality import Quality, QualityMonitor
 from gridgene.warning.signature import switching
 from gridgene.warning.signature.alerts import Outbox, grid_letter
-from gridgene.warning.signature.inquiry import Inquiry, InquiryState
+from gridgene.warning.signature.inquiry import Inquiry
+from gridgene.warning.signature.inquiry_state import InquiryState
 from gridgene.warning.signature.regulator_alerts import RegulatorWatch
 from gridgene.warning.signature.regulators import RegulatorState
 from gridgene.warning.signature.residuals import ResidualState, Rows

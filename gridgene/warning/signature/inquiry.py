@@ -2,79 +2,41 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from copy import deepcopy
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 import numpy as np
 
 from gridgene.warning.matcher import Calibration
 from gridgene.warning.scoring import WEEK
-from gridgene.warning.signature.alerts import Alerter, AlertState, Outbox
+from gridgene.warning.signature.alerts import Alerter, Outbox
 from gridgene.warning.signature.baseline import Moments
-from gridgene.warning.signature.evidence import Evidence, EvidenceState
-from gridgene.warning.signature.filters import Filters, decays
+from gridgene.warning.signature.evidence import Evidence
+from gridgene.warning.signature.filters import decays
 from gridgene.warning.signature.gains import find_error, gain_of
 from gridgene.warning.signature.hypotheses import LINES, Harmless
+from gridgene.warning.signature.inquiry_state import InquiryState
 from gridgene.warning.signature.library import Geometry, Library
-from gridgene.warning.signature.pursuit import CALM, Pursuit, PursuitState, Suspect
+from gridgene.warning.signature.pursuit import CALM, Pursuit, Suspect
 from gridgene.warning.signature.setup import Setup
-from gridgene.warning.signature.threshold import Budget
-from gridgene.warning.signature.timing import HORIZON
-from gridgene.warning.signature.window import Window
+from gridgene.warning.signature.timing import (
+    COVARIANCE_HALF_LIFE,
+    DRIFT_MEMORY,
+    HORIZON,
+    LEARNING_DELAY,
+    LEARNING_PERIOD,
+    LEVEL_HALF_LIFE,
+    TICK,
+    VARIANCE_MEMORY,
+    WARM_UP,
+)
 
-TICK = timedelta(hours=6)  # between routine reviews
-LEARNING_PERIOD = timedelta(days=2)
-LEARNING_DELAY = timedelta(days=3)  # A defect has this long to be noticed before its rows are learnt from.
-COVARIANCE_HALF_LIFE = timedelta(days=30)
-LEVEL_HALF_LIFE = timedelta(days=3)
-DRIFT_MEMORY = timedelta(days=1)
-VARIANCE_MEMORY = timedelta(days=30)
-WARM_UP = timedelta(days=10)  # until the filters' variances are known well enough to count false warnings
 _YOUTH = timedelta(hours=12)  # Until this age no suspect is learnt as normal, nor accepted as a meter's gain.
 _CLEAR_LEVEL = 2.5  # A suspect that rose so high is real, even if it is small and no fault follows.
 _SWAP_NATS = 20.0  # added to the log-prior of a new gain, after a recorded swap
 _CONFIRMING_ROWS = 2  # after a break
 _GONE_SHARE = 0.4  # of its size before the break
-_FIRST_VARIANCES = np.array([[2], [3], [5], [10]], np.float32)  # They fall faster than they rise.
 _MIN_LEARNT_ROWS = 8
 _MOVED_PU = 0.001
-
-
-@dataclass
-class InquiryState:
-    moments: Moments
-    window: Window
-    budget: Budget
-    names: tuple[str, ...] = ()  # of the hypotheses that the next two are for
-    evidence: EvidenceState | None = None
-    pursuit: PursuitState | None = None
-    alerts: AlertState = field(default_factory=AlertState)
-    swaps: dict[int, int] = field(
-        default_factory=dict
-    )  # by meter, the row until which a new gain is expected
-    rows: int = 0  # judged so far
-    due: int = 0  # the row at which the suspects are next to be looked at, if that is before the next tick
-
-    @classmethod
-    def first(cls, setup: Setup) -> "InquiryState":
-        timing = setup.timing
-        rows = timing.samples(LEARNING_DELAY) + timing.samples(LEARNING_PERIOD)
-        regulators = len(setup.networks[0][1].circuit.regulators) if setup.networks else 0
-        window = Window.empty(rows, len(setup.moments.level), len(setup.channels), regulators)
-        moments = setup.moments.at_most(timing.samples(COVARIANCE_HALF_LIFE))
-        return cls(moments, window, Budget(setup.basis.settings.budget_per_week))
-
-    def inherit(self, trained: "InquiryState") -> None:
-        """Take over the thresholds and the filters' variances that a whole history has set."""
-        assert trained.pursuit and trained.evidence
-        self.budget = deepcopy(trained.budget)
-        self.rows = trained.rows
-        self.names = (*trained.names, "")  # Never the library's own, so that the evidence starts anew.
-        variances = trained.pursuit.filters.variances
-        self.pursuit = PursuitState(
-            Filters.start(np.hstack([variances, variances[:, :1]])), np.empty(0), np.empty(0)
-        )
 
 
 class Inquiry:
@@ -93,7 +55,7 @@ class Inquiry:
         geometry = Geometry(library, setup.baseline(state.moments))
         is_new = state.names != tuple(library.index)
         if is_new:
-            self._adopt(geometry, outbox)
+            state.adopt(geometry, outbox)
         assert state.evidence and state.pursuit
         self.evidence = Evidence(setup.layout, geometry, self.window, state.evidence)
         self.pursuit = Pursuit(self.evidence, decays(self._timing), state.pursuit)
@@ -107,33 +69,6 @@ class Inquiry:
             self.evidence.complete(slice(0, self.window.count))
             self.pursuit.retake()
             self._set_limits()
-
-    def _adopt(self, geometry: Geometry, outbox: Outbox) -> None:
-        """Carry the state over to other hypotheses, as after curation or switching."""
-        state = self.state
-        library = self._library
-        columns = np.array([library.index.get(name, -1) for name in state.names], np.intp)
-        variances = np.tile(_FIRST_VARIANCES, len(library))
-        suspects = []
-        if state.pursuit:
-            variances[:] = np.median(state.pursuit.filters.variances, axis=1, keepdims=True)
-            variances[:, columns[columns >= 0]] = state.pursuit.filters.variances[:, columns >= 0]
-            for suspect in state.pursuit.suspects:
-                case = state.alerts.cases[suspect.number]
-                if case.alert and columns[suspect.column] >= 0:
-                    suspects.append(
-                        Suspect(suspect.number, suspect.review.renumbered(columns), is_settled=True)
-                    )
-                else:
-                    outbox.end(state.alerts.cases.pop(suspect.number), None)
-        zeros = np.zeros(len(library), np.float32)
-        count = state.pursuit.count if state.pursuit else 0
-        drift = (
-            state.evidence.drift if state.evidence else np.zeros((3, len(self._setup.channels)), np.float32)
-        )
-        state.pursuit = PursuitState(Filters.start(variances), zeros, zeros.copy(), suspects, count)
-        state.evidence = EvidenceState(geometry.witnesses(), drift)
-        state.names = tuple(library.index)
 
     def _apply_state(self) -> None:
         """Give the pursuit the budget's factors, and the priors of meters that were swapped."""

@@ -5,6 +5,14 @@ from datetime import timedelta
 
 HORIZON = timedelta(hours=32)
 """How long a fault usually takes to develop. Setting another horizon stretches every duration alike."""
+TICK = timedelta(hours=6)  # between routine reviews
+LEARNING_PERIOD = timedelta(days=2)
+LEARNING_DELAY = timedelta(days=3)  # A defect has this long to be noticed before its rows are learnt from.
+COVARIANCE_HALF_LIFE = timedelta(days=30)
+LEVEL_HALF_LIFE = timedelta(days=3)
+DRIFT_MEMORY = timedelta(days=1)
+VARIANCE_MEMORY = timedelta(days=30)
+WARM_UP = timedelta(days=10)  # until the filters' variances are known well enough to count false warnings
 _FASTEST_REAL_TIME = timedelta(minutes=1)
 _USUAL_INTERVAL = timedelta(minutes=15)
 

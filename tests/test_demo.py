@@ -7,7 +7,7 @@ from harness.servers import bare_environment
 from harness.waiting import wait_for
 
 
-def test_a_line_is_warned_of_fails_and_is_diagnosed_and_a_proposal_waits(tmp_path):
+def test_a_transformer_is_warned_of_a_line_fails_and_is_diagnosed_and_a_proposal_waits(tmp_path):
     with Server("demo", bare_environment(tmp_path)) as demo:
         wait_for(lambda: demo.output.count("API key") == 2)
         riverside, hilltop = (
@@ -15,6 +15,10 @@ def test_a_line_is_warned_of_fails_and_is_diagnosed_and_a_proposal_waits(tmp_pat
         )
         assert [grid["name"] for grid in hilltop.every("grids/")] == ["Ridge (simulated)"]
 
+        def headlines():
+            return [one["headline"] for one in riverside.every("warnings/")]
+
+        wait_for(lambda: any(one.startswith("Transformer t5:") for one in headlines()), 400)
         diagnosis = wait_for(lambda: [one for one in riverside.every("diagnoses/") if one["section"]], 400)[0]
         assert (diagnosis["fault_type"], diagnosis["section"]) == ("AG", "L9")
         warnings = riverside.every(f"warnings/?grid={diagnosis['grid']}")

@@ -11,8 +11,9 @@ from apps.tenants.models import Utility
 
 HOST = "127.0.0.1"
 STORY = (
-    "Everything here is simulated, and goes when you press Ctrl-C. Within two minutes line L9 of Mill Lane\n"
-    "degrades, is warned of, fails and is diagnosed, and proposals wait for the curator under Gene table."
+    "Everything here is simulated, and goes when you press Ctrl-C. Oak Park has SCADA and smart meters, and\n"
+    "is soon warned of shorted turns in transformer t5. Within a few minutes line L9 of Mill Lane degrades,\n"
+    "is warned of, fails and is diagnosed, and proposals wait for the curator under Gene table."
 )
 
 

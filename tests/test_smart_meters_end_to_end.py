@@ -1,0 +1,101 @@
+"""An unbalanced feeder on PostgreSQL and Redis, with its smart meters a day behind its SCADA."""
+
+import csv
+import io
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from apps.history.services.readings import between
+from gridgene.formats import export
+from gridgene.network.model import Component, Kind
+from gridgene.simulation import suburb
+from gridgene.simulation.failures import Failure
+from gridgene.simulation.unbalanced import simulate_feeder
+from harness.processes import Api, Server, first_key
+from harness.waiting import wait_for
+
+START = datetime(2024, 3, 1, tzinfo=UTC)
+SPLIT, END = 42, 50
+INTERVAL = timedelta(minutes=15)
+
+
+def day(number):
+    return START + timedelta(days=number)
+
+
+def table(readings, first, last):
+    file = io.BytesIO()
+    export.write_history(between(readings, day(first), day(last)), file)
+    return file.getvalue()
+
+
+@pytest.fixture(scope="module")
+def run():
+    failures = [
+        Failure(Component(Kind.TRANSFORMER, "t5"), day(45.4), day(60), day(60)),
+        Failure(Component(Kind.SERVICE, "m40"), day(43), day(49.9), day(49.9)),
+    ]
+    return simulate_feeder(suburb.feeder(), START, day(END), seed=4, failures=failures)
+
+
+def meter_table():
+    names = ["name", "bus", "phase", "line", "transformer", "nominal_volts"]
+    rows = ([getattr(meter, name) for name in names] for meter in suburb.feeder().meters)
+    return "".join(export.csv_lines(["meter", *names[1:]], rows)).encode()
+
+
+@pytest.fixture
+def backtested(run, gridgene, tmp_path):
+    """(when, component) of each warning that `gridgene backtest` raises."""
+    files = {
+        "scada.csv": table(run.scada, 0, END),
+        "smart.csv": table(run.smart_meters, 0, END),
+        "meters.csv": meter_table(),
+        "feeder.dss": suburb.feeder().script.encode(),
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    options = (
+        "--history scada.csv --history smart.csv --meters meters.csv --network feeder.dss --output out.csv"
+    )
+    done = gridgene("backtest", *options.split(), "--split", day(SPLIT).isoformat(), cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    rows = csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
+    return [(datetime.fromisoformat(row["raised_at"]), row["component"]) for row in rows]
+
+
+def test_it_names_what_the_backtest_names(run, backtested, servers, tmp_path):
+    assert {"t5", "m40"} <= {name for _, name in backtested}
+    environment = servers.new_environment(tmp_path / "home")
+    key = first_key(environment)
+    with Server("serve", environment) as server:
+        api = Api(server, key)
+        grid = api("POST", "grids/", json={"name": "Oak Park"})["id"]
+        api.finish(api.upload(grid, "network", {"feeder.dss": suburb.feeder().script.encode()}))
+        api.finish(api.upload(grid, "meters", {"meters.csv": meter_table()}))
+        for readings in run.scada, run.smart_meters:
+            api.finish(api.upload(grid, "history", {"history.csv": table(readings, 0, SPLIT)}))
+        version = api.finish(api("POST", f"grids/{grid}/training/"))["gene_table"]
+        api("POST", f"gene-tables/{version}/publish/")
+
+        def send(readings, number, source):
+            api("POST", f"grids/{grid}/readings/", "text/csv", body=table(readings, number, number + 1))
+            expected = {"name": source, "matched_until": f"{day(number + 1) - INTERVAL:%FT%TZ}"}
+            status = f"grids/{grid}/status/"
+            wait_for(lambda: any(expected.items() <= one.items() for one in api("GET", status)["sources"]))
+
+        for number in range(SPLIT, END + 1):
+            if number < END:
+                send(run.scada, number, "SCADA")
+            if number > SPLIT:
+                send(run.smart_meters, number - 1, "Smart meters")
+
+        warnings = api.every("warnings/")[::-1]
+        assert [
+            (datetime.fromisoformat(one["raised_at"]), one["component"]["name"]) for one in warnings
+        ] == backtested
+        [turns] = (one for one in warnings if one["component"]["name"] == "t5")
+        assert (turns["finding"]["defect"], turns["cleared_at"]) == ("shorted_turns", None)
+        assert api.every("notices/?kind=meter_silent") == []
+        assert "Traceback" not in server.output

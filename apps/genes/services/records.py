@@ -4,15 +4,18 @@ from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, F, Max, Q, QuerySet
+from django.db.models import Count, F, Max, OuterRef, Q, QuerySet, Subquery
 from django.db.models.expressions import Combinable
 
 from apps.events.models import Event
 from apps.genes.models import Gene, Sighting
 from apps.genes.models.tables import FLAGGED_AFTER, Record
+from gridgene.faults import Defect
+from gridgene.warning.matcher import Verdict
 
+RIGHT = ("confirmed", "prevented")
 # A person's verdict outranks the fault log.
-HIT = Q(verdict__in=["confirmed", "prevented"]) | Q(verdict="", came_true=True)
+HIT = Q(verdict__in=RIGHT) | Q(verdict="", came_true=True)
 FALSE = Q(verdict="false")
 FLAGGED = Q(false_warnings__gte=FLAGGED_AFTER) & Q(false_warnings__gt=F("hits"))
 
@@ -44,6 +47,17 @@ def set_came_true(grid_id: UUID, ids: set[UUID]) -> None:
     sightings = Sighting.objects.filter(grid=grid_id)
     for pk in ids ^ set(sightings.filter(came_true=True).values_list("pk", flat=True)):
         sightings.filter(pk=pk).update(came_true=pk in ids)
+
+
+def verdicts(grid_id: UUID) -> tuple[Verdict, ...]:
+    """What people found of the warnings that a gene named, for training to take as priors."""
+    defect = Gene.objects.filter(grid=grid_id, key=OuterRef("gene_key")).values("defect")[:1]
+    judged = Sighting.objects.filter(grid=grid_id).exclude(verdict="").exclude(gene_key="")
+    return tuple(
+        Verdict(row.raised_at, row.component.plain, Defect(row.defect), row.verdict in RIGHT)
+        for row in judged.annotate(defect=Subquery(defect)).select_related("component").order_by("raised_at")
+        if row.component and row.defect
+    )
 
 
 def tallies(grid_id: UUID | Combinable) -> QuerySet[Any, Any]:

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from apps.core.access import Actor
 from apps.genes.models import Version
-from apps.genes.services import storage, versions
+from apps.genes.services import records, storage, versions
 from apps.genes.services.decisions import Table, carry_over
 from apps.grids.models import Grid
 from apps.history.services.assembly import load_history
@@ -54,7 +54,7 @@ def train(run: Run, settings: Settings, parent: Version | None, until: datetime 
     """On the readings up to `until`, or all. It keeps the decisions of `parent`, or the current version's."""
     grid = run.grid
     run.progress(0, "Loading the history")
-    history = load_history(grid)
+    history = replace(load_history(grid), verdicts=records.verdicts(grid.pk))
     training = methods.train(_until(history, until), settings, part(run.progress, 0.05, 0.9))
     run.progress(0.9, "Re-encoding the curated genes")
     live = versions.live_version(grid)

@@ -129,9 +129,7 @@ def _hold_open(grid: Grid, session: Session, episode: Episode, row: EarlyWarning
 
 
 def _store(grid: Grid, session: Session, alert: Alert, row: EarlyWarning | None) -> EarlyWarning:
-    adopted = Calibration.objects.filter(
-        version=session.version_id, at__lte=alert.at, threshold=alert.threshold
-    )
+    adopted = Calibration.objects.filter(version=session.version_id, at__lte=alert.at)
     is_new = row is None
     row = row or EarlyWarning(grid=grid, kind=Case.Kind.WARNING, raised_at=alert.at)
     row.version_id = session.version_id

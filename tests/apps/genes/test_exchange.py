@@ -83,7 +83,7 @@ def test_another_grids_file_informs_and_never_warns(
         ({"signature": None}, "no signature for this grid"),
         ({"component": "nowhere"}, "this grid has no"),
         ({"key": "a/b"}, "may hold only"),
-        ({"curated": {"standing": "active", "trimmed_end": -1}}, "whole numbers"),
+        ({"curated": {"standing": "active", "trimmed_end": -1}}, "trims must be from 0"),
     ],
 )
 def test_a_damaged_export_is_refused_whole(version, curator, change, cause):

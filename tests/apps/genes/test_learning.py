@@ -15,6 +15,7 @@ from apps.history.services.readings import store
 from apps.monitoring.models import EarlyWarning
 from gridgene.faults import Fault, Onset
 from gridgene.network.model import Component, Kind
+from gridgene.warning import methods
 
 
 @pytest.fixture
@@ -188,3 +189,16 @@ def test_proposals_can_go_into_a_draft_of_their_own(misnamed, version, draft, cu
     url = f"/grids/{version.grid_id}/gene-tables/proposals/decide/"
     curator.client.post(url, {"do": f"accept:{proposal['id']}", "draft": ""})
     assert Proposal.objects.get().draft.number == draft.number + 1
+
+
+def test_training_is_told_of_verdicts(warning, version, operator, retrain, monkeypatch):
+    told = []
+    train = methods.train
+    monkeypatch.setattr(
+        methods, "train", lambda history, *rest: told.append(history) or train(history, *rest)
+    )
+    operator.api.post(f"/api/v1/warnings/{warning.pk}/verdict/", {"verdict": "false"})
+    retrain(version)
+    assert [(one.component, one.defect, one.was_right) for one in told[0].verdicts] == [
+        (warning.component.plain, warning.finding["defect"], False)
+    ]

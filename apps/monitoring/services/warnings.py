@@ -112,6 +112,9 @@ def _same_trouble(episode: Episode, rows: Sequence[EarlyWarning]) -> EarlyWarnin
 
 def _hold_open(grid: Grid, session: Session, episode: Episode, row: EarlyWarning | None) -> EarlyWarning:
     row = row or _store(grid, session, episode.first, None)
+    is_dated_anew = row.version_id == session.version_id and row.alert_at != episode.first.raised_at
+    if is_dated_anew and episode.first.at < row.raised_at:  # Late readings show that it began earlier.
+        change(row, raised_at=episode.first.at)
     for turn in episode.turns:  # Each is told, however the readings were batched.
         if turn.at > row.revised_at:
             _store(grid, session, turn, row)

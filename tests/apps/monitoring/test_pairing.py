@@ -43,9 +43,9 @@ def hold(version, grid, feeder):
 def test_alerts_that_are_dated_anew_keep_their_warnings_and_take_no_others(hold):
     first, second = hold(alert(1, "L1"), alert(2, "L20", "L21"))
     rows = hold(alert(0, "L21", "L20"), alert(3, "L7"))
-    assert [(row.pk, row.component.name, row.cleared_at) for row in rows[:2]] == [
-        (first.pk, "L1", None),
-        (second.pk, "L21", None),
+    assert [(row.pk, row.component.name, row.raised_at, row.cleared_at) for row in rows[:2]] == [
+        (second.pk, "L21", SPLIT, None),
+        (first.pk, "L1", SPLIT + INTERVAL, None),
     ]
     assert [row.component.name for row in rows[2:]] == ["L7"]
 

@@ -4,11 +4,13 @@ import csv
 import io
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pytest
 
 from apps.history.services.readings import between
 from gridgene.formats import export
 from gridgene.network.model import Component, Kind
+from gridgene.readings import to_instant
 from gridgene.simulation import suburb
 from gridgene.simulation.failures import Failure
 from gridgene.simulation.unbalanced import simulate_feeder
@@ -37,6 +39,18 @@ def run():
         Failure(Component(Kind.SERVICE, "m40"), day(43), day(49.9), day(49.9)),
     ]
     return simulate_feeder(suburb.feeder(), START, day(END), seed=4, failures=failures)
+
+
+def with_gaps(readings):
+    """The meters that really give nothing for over an hour after the split. Being late is no silence."""
+    live = between(readings, day(SPLIT), None)
+    live = live[~np.isnan(live.values).all(axis=1)]
+    first, last = (to_instant(day(number)) for number in (SPLIT, END))
+    return {
+        name
+        for index, name in enumerate(live.meters)
+        if np.diff([first, *live.times[live.meter_index == index], last]).max() > np.timedelta64(1, "h")
+    }
 
 
 def meter_table():
@@ -97,5 +111,6 @@ def test_it_names_what_the_backtest_names(run, backtested, servers, tmp_path):
         ] == backtested
         [turns] = (one for one in warnings if one["component"]["name"] == "t5")
         assert (turns["finding"]["defect"], turns["cleared_at"]) == ("shorted_turns", None)
-        assert api.every("notices/?kind=meter_silent") == []
+        silent = {name for one in api.every("notices/?kind=meter_silent") for name in one["meters"]}
+        assert silent <= with_gaps(run.smart_meters)
         assert "Traceback" not in server.output

@@ -22,6 +22,7 @@ LASTING = 0.08  # Whatever was switched on goes on drawing more than this.
 
 MIN_PEAK = 0.5  # of the load's
 NOTCH = 0.13  # of the peak voltage, on average over a quarter of a cycle
+AVERAGED = 0.2  # Of a notch's peak, that average leaves more than this. Of a strong ringing it leaves less.
 MOMENTS = 3
 ARC_LAG_S = 0.15e-3  # the time constant of an arc in air
 
@@ -165,7 +166,8 @@ def find_notch(waveform: Waveform) -> Stage | None:
     volts = waveform.volts / peaks
     width = per_cycle // 4
     sums = np.nancumsum(volts[per_cycle:] - volts[:-per_cycle], axis=0)
-    moved = abs(sums[width:] - sums[:-width]).max(axis=1) > NOTCH * width
+    averaged = abs(sums[width:] - sums[:-width]).max(axis=1) / width
+    moved = averaged > NOTCH
     first = max(int(moved.argmax()) + per_cycle - width, per_cycle)
     added = superimposed(volts, first, 3 * per_cycle, per_cycle)
     if not moved.any() or len(added) < 3 * per_cycle or np.isnan(added).any():
@@ -176,6 +178,8 @@ def find_notch(waveform: Waveform) -> Stage | None:
     is_neutral_shift = abs(neutral).max() > RINGING * sizes.max()
     # The neutral rings on after an earth fault. Anything else that lasts is no flashover.
     if not (len(large) and (is_neutral_shift or sizes[2 * per_cycle :].max() < REPEAT * sizes.max())):
+        return None
+    if not is_neutral_shift and averaged.max() < AVERAGED * sizes.max():
         return None
     healthy = np.resize(volts[first - per_cycle : first], added.shape)[large]
     if is_neutral_shift:  # It takes the opposite of the faulted phase's voltage.

@@ -202,7 +202,7 @@ class Checkpoint(models.Model):
 
 
 class Calibration(Scoped):
-    """A threshold that the matcher adopted. Rows are only added."""
+    """A threshold that the matcher adopted."""
 
     belongs_to = "version"
 

@@ -34,8 +34,14 @@ QUIET_INSTANTS = 96  # A daily cycle, at 15 minutes: some defects show only unde
 
 
 def record_calibrations(session: Session, advance: Advance) -> None:
+    """Matching a stretch again replaces what it gave before."""
     rows = [Calibration(version_id=session.version_id, **asdict(one)) for one in advance.calibrations]
-    Calibration.objects.bulk_create(rows, ignore_conflicts=True)
+    Calibration.objects.bulk_create(
+        {row.at: row for row in rows}.values(),
+        update_conflicts=True,
+        unique_fields=["version", "at"],
+        update_fields=["threshold", "healthy_weeks"],
+    )
 
 
 def record(grid: Grid, session: Session, advance: Advance, *, since: datetime, is_current: bool) -> int:

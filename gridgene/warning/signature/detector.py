@@ -28,6 +28,7 @@ from gridgene.warning.signature.regulators import RegulatorState
 from gridgene.warning.signature.residuals import ResidualState, Rows
 from gridgene.warning.signature.setup import Setup
 from gridgene.warning.signature.switching import SwitchingState
+from gridgene.warning.signature.timing import LEARNING_DELAY, LEARNING_PERIOD
 
 _MIN_PRESENT_SHARE = 0.25  # of the channels; with fewer, an instant has no letter
 _BATCH_CELLS = 2_000_000
@@ -244,8 +245,18 @@ class Detector:
             inquiry.pursuit, change, self._measurements, self.state.network
         ):
             change.jump_row = None
-        inquiry.conclude(at, reviewed, may_raise=change.jump_row is None, trusts_network=not change.home)
         timing = self._setup.timing
+        # The model's errors differ with the switches, and until they are learnt they look like a meter's.
+        is_learnt = change.recorded_row is None or (
+            inquiry.state.rows - change.recorded_row > timing.samples(LEARNING_DELAY + LEARNING_PERIOD)
+        )
+        inquiry.conclude(
+            at,
+            reviewed,
+            may_raise=change.jump_row is None,
+            blames_lines=not change.home,
+            blames_meters=is_learnt and not change.home,
+        )
         if change.jump_row is not None and inquiry.state.rows - change.jump_row >= timing.samples(
             switching.CONFIRMATION
         ):
@@ -316,7 +327,5 @@ class Detector:
             return
         for channel, gain in () if self.state.switching.home else inquiry.accept_gains(at):
             self._setup.layout.regain(self.state.residuals, channel, gain)
-        before = inquiry.calibration(at)
         inquiry.learn()
-        if (after := inquiry.calibration(at)).threshold != before.threshold:
-            self._calibrations.append(after)
+        self._calibrations.append(inquiry.calibration(at))

@@ -129,17 +129,26 @@ class Inquiry:
         return self.pursuit.attend(due)
 
     def conclude(
-        self, at: datetime, reviewed: list[Suspect], *, may_raise: bool, trusts_network: bool
+        self,
+        at: datetime,
+        reviewed: list[Suspect],
+        *,
+        may_raise: bool,
+        blames_lines: bool,
+        blames_meters: bool,
     ) -> None:
-        """Warn of the reviewed suspects, and dismiss those that have faded.
-
-        While the network is not as recorded, its model can blame neither a line nor a meter.
-        """
+        """Warn of the reviewed suspects, and dismiss those that have faded."""
         state = self.state
+        library = self._library
         dues = [state.due]
+        is_misled = any(map(self._misleads_the_model, self._suspects))
         for suspect in reviewed:
-            is_blamed = trusts_network or self._library.families[suspect.column] != LINES
-            may_tell = may_raise and trusts_network and not self._is_swapped[suspect.column]
+            hypothesis = library.hypotheses[suspect.column]
+            if hypothesis.moves_injections:
+                is_blamed = not state.swaps.keys() & hypothesis.meters[:1]
+            else:
+                is_blamed = hypothesis.family != LINES or (blames_lines and not is_misled)
+            may_tell = may_raise and blames_meters and not self._is_swapped[suspect.column]
             dues.append(
                 self.alerter.consider(
                     suspect, at, state.rows, may_raise=may_raise and is_blamed, may_tell=may_tell
@@ -157,6 +166,13 @@ class Inquiry:
                 dues.append(state.rows + 1)
         state.due = min((due for due in dues if due > state.rows), default=0)
         self._set_limits()
+
+    def _misleads_the_model(self, suspect: Suspect) -> bool:
+        """Whether it is a load's meter that is known to err, and whose new gain is not yet accepted."""
+        case = self.state.alerts.cases.get(suspect.number)
+        erring = self._library.hypotheses[suspect.column].erring
+        is_known = self._is_swapped[suspect.column] or (case and case.notice)
+        return bool(is_known and erring >= 0 and self.evidence.is_injection[erring])
 
     def _set_limits(self) -> None:
         self.pursuit.set_limits(
@@ -324,12 +340,15 @@ class Inquiry:
             self.evidence.subtract(
                 suspect.column, rows, 100 * share * self.window.variables[rows, hypothesis.driver]
             )
+            if is_expected:  # The estimate may leave a little to be found.
+                self.expect_new_gain(hypothesis.meters[0])
             channel = hypothesis.erring
             gains.append((channel, gain_of(channels, channel, share)))
-            self.window.is_learnable[rows] &= not channels.is_injection[channel]  # Its lags are still wrong.
             self.pursuit.dismiss(suspect, erase=False)
             self.alerter.close(suspect, at)
             self.pursuit.retake([suspect.column])
+        if any(channels.is_injection[channel] for channel, _ in gains):
+            self.start_afresh(self.state.moments, at)  # The window's lags and power flows were wrong.
         return gains
 
     def learn(self) -> None:

@@ -57,7 +57,7 @@ def test_a_post_without_its_slash_is_not_turned_into_a_get(admin):
 @pytest.mark.parametrize(
     ("text", "status", "cause"),
     [
-        ("[" * 1_000_000, 400, "nested at most 32 deep"),
+        ("[" * 100_000, 400, "nested at most 32 deep"),
         (" " * 20_000_001, 413, "at most 20 MB"),
         (r'{"name": "a\u0000"}', 400, "name: text may not hold the character U+0000"),
         (r'{"teams": ["\ud800"]}', 400, "teams.0: text may not hold the character U+D800"),

@@ -134,14 +134,14 @@ def test_a_glitch_is_neither_a_step_nor_a_fault(grid, matcher):
 
 
 def test_a_dated_swap_is_relearnt_without_a_notice(grid, trained, matcher):
-    samples = grid.future(5, ("line L20", 5))
+    samples = grid.future(5, ("breaker CB6", 5))
     usual = grid.unmodified(trained, samples)
     samples.totals[10:, 23] *= [1.02, 1.5, 1.5]
     matcher.feed(samples[:10])
     matcher.relearn("24")
     step = matcher.feed(samples[10:])
     assert grid.told(step, STEP, CHANGED) == []
-    assert grid.first_name(step, 5) == "line L20"
+    assert grid.first_name(step, 5) == "breaker CB6"
     assert len(grid.raised(step)) <= len(usual)
 
 

@@ -67,7 +67,8 @@ def test_nothing_adapts_in_a_storm(grid, matcher):
     samples = grid.future(20)
     matcher.feed(samples[: 6 * 96], learn=False)  # The days before it are still learnt.
     level = matcher.state.inquiry.moments.level.copy()
-    assert matcher.feed(samples[6 * 96 :], learn=False).calibrations == ()
+    step = matcher.feed(samples[6 * 96 :], learn=False)
+    assert len({(one.threshold, one.healthy_weeks) for one in step.calibrations}) == 1
     assert (matcher.state.inquiry.moments.level == level).all()
 
 

@@ -79,7 +79,7 @@ def test_a_case_is_taken_from_an_owner_who_loses_its_grid(warning, team, admin, 
         assert owner_after_a_round() == owner
         warning.grid.teams.remove(team)
         assert owner_after_a_round() == (owner if owner == admin.membership else None)
-    assert warning.entries.filter(summary__contains="no longer sees this grid").count() == 2
+    assert warning.entries.filter(summary__contains="can no longer act on this grid").count() == 2
 
 
 def test_an_admin_who_steps_down_keeps_no_key_that_administers(admin):

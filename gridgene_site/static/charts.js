@@ -56,7 +56,8 @@ async function draw(element) {
     doubleClick: zoomed ? false : "reset+autosize",
   });
   if (isNew) element.on("plotly_relayout", (change) => onZoom(element, change));
-  if (isNew && zoomed) element.on("plotly_doubleclick", () => fetchZoomed(zoomed));
+  // Plotly takes the two fingers of a pinch for a double tap.
+  if (isNew && zoomed) element.on("plotly_doubleclick", () => element.isPinched || fetchZoomed(zoomed));
   if (isNew && zoomed && !dragmode) zoomByTouch(element);
 }
 
@@ -65,7 +66,10 @@ function zoomByTouch(element) {
   const LEAST_DRAG = 24; // pixels
   const fingers = new Map(); // where each began, and where it is
   element.style.touchAction = "pan-y";
-  element.addEventListener("pointerdown", (event) => fingers.set(event.pointerId, [event.clientX, event.clientX]));
+  element.addEventListener("pointerdown", (event) => {
+    fingers.set(event.pointerId, [event.clientX, event.clientX]);
+    element.isPinched = fingers.size > 1;
+  });
   element.addEventListener("pointermove", (event) => fingers.get(event.pointerId)?.splice(1, 1, event.clientX));
   element.addEventListener("pointercancel", () => fingers.clear());
   element.addEventListener("pointerup", () => {

@@ -48,5 +48,6 @@ def test_a_day_is_chosen_and_zoomed_by_a_drag_or_a_pinch(loaded_grid, viewer, vi
         "href", re.compile("start=2024-04-03T00")
     )
     touch(page, *fingers)
+    page.wait_for_url(re.compile("end="), timeout=10_000)
     assert abs(shown(page) - timedelta(hours=hours)) < timedelta(minutes=20)
     assert "start=2024-04-02T0" in page.url

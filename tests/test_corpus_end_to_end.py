@@ -43,7 +43,10 @@ def test_command_and_api_agree(corpus, gridgene, installation, admin, tmp_path, 
         return status["matched_until"] == status["newest_reading_at"]
 
     wait_for(is_matched, 300)
-    assert raising_times(call.every("warnings/?limit=1000")) == expected
+    # What was open when training ended is raised at the first live instant. A backtest leaves it out.
+    first = datetime.fromisoformat(split)
+    raised = raising_times(call.every("warnings/?limit=1000"))
+    assert [time for time in raised if time > first] == [time for time in expected if time > first]
 
 
 def raising_times(warnings):

@@ -54,6 +54,6 @@ def test_every_value_is_kept_and_the_next_faults_are_warned_of(environment, rele
         assert (live["number"], live["published_by"]) == (3, "GridGene")
         new = [one for one in api.every("warnings/") if one["gene_table"] == live["id"]]
         names = [one["component"]["name"] for one in new]
-        assert {"DG2", "L4"} <= set(names)  # as 0.2.0 named them
+        assert {"DG2", "L29", "L4"} <= set(names)  # as 0.2.0 named them
         assert len(names) <= 6
         assert "Traceback" not in server.output

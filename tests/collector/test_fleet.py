@@ -47,6 +47,6 @@ def test_feeders_are_onboarded_and_then_sent_one_export_and_a_relays_files(tmp_p
     with Process(f"collect {collector.path}", os.environ):
         said = wait_for(outcomes, 400, every=0.5)
     assert "an import failed for Broken" in said["gis"]
-    assert "match no grid" in said["ami"]
+    assert "1 more wait for a grid" in said["ami"]
     assert {grid.name for grid in Grid.objects.all() if census.current(grid).count} == {"North", "West"}
     assert Recording.objects.get().grid.name == "South"

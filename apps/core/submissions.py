@@ -17,6 +17,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
+from django.utils.html import conditional_escape
+from django.utils.safestring import SafeString
 
 from apps.core.links import previous_page
 from apps.core.models import Submission
@@ -79,7 +81,7 @@ def _answer_of(request: HttpRequest, response: HttpResponseBase) -> dict[str, An
     notes = []
     if "Location" in response:
         storage: Any = messages.get_messages(request)
-        notes = [(note.level, note.message) for note in storage]
+        notes = [(note.level, conditional_escape(note.message)) for note in storage]
         storage.used = False  # They are still to be shown.
         if any(level == messages.ERROR for level, _ in notes):
             return None
@@ -92,5 +94,5 @@ def _answer_of(request: HttpRequest, response: HttpResponseBase) -> dict[str, An
 def _replay(request: HttpRequest, answer: dict[str, Any]) -> HttpResponse:
     """With its messages, since a browser that posts again drops the first answer and its cookies."""
     for level, text in answer["messages"]:
-        messages.add_message(request, level, text)
+        messages.add_message(request, level, SafeString(text))  # It was escaped before it was stored.
     return HttpResponse(**answer["response"])

@@ -1,5 +1,6 @@
 """The `gridgene` command: the engine's commands, which need no database, and Django's."""
 
+import atexit
 import gc
 import os
 import secrets
@@ -56,6 +57,7 @@ def engine() -> None:
 
 def main() -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Spares a last search for cycles through all that was imported.
     name = sys.argv[1] if len(sys.argv) > 1 else "--help"
     try:
         if name in ENGINE_COMMANDS or name.startswith("-"):

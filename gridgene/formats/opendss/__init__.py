@@ -84,7 +84,7 @@ def _disagreements(solved: Solved) -> Iterator[str]:
 
 def _solve_in_child(script: Script) -> Solved:
     """By `subprocess`, since a daemonic worker may have no `multiprocessing` children."""
-    command = [sys.executable, "-B", "-m", f"{__name__}.child", str(MAX_SECONDS), str(MAX_MEMORY_BYTES)]
+    command = [sys.executable, "-B", "-m", __name__, str(MAX_SECONDS), str(MAX_MEMORY_BYTES)]
     environment = {"PYTHONPATH": os.pathsep.join(str(Path(p).resolve()) for p in sys.path)}
     environment |= {"OPENBLAS_NUM_THREADS": "1", "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
     with tempfile.TemporaryDirectory() as empty:

@@ -149,7 +149,3 @@ def main(seconds: int, memory_bytes: int) -> int:
             output.write(json.dumps({"cause": error.cause, **place}).encode())
             return REFUSED
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))

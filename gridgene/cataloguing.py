@@ -129,10 +129,13 @@ def _reported_channels(parts: Sequence[Readings]) -> dict[str, list[Channel]]:
     reporting: dict[Measurand, set[str]] = {}
     for part in parts:
         for column, measurand in enumerate(part.measurands):
+            known = reporting.setdefault(converted(measurand), set())
+            if known.issuperset(part.meters):
+                continue
             rows = slice(None) if part.measurands == TOTALS else ~np.isnan(part.values[:, column])
             has_it = np.zeros(len(part.meters), bool)
             has_it[part.meter_index[rows]] = True
-            reporting.setdefault(converted(measurand), set()).update(compress(part.meters, has_it))
+            known.update(compress(part.meters, has_it))
     order = list(Quantity)
     found: dict[str, list[Channel]] = {}
     for measurand in sorted(reporting, key=lambda one: (order.index(one.quantity), one.phase)):

@@ -125,9 +125,10 @@ class Readings:
         return len(self.times)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Readings":
-        return replace(
-            self, times=self.times[rows], meter_index=self.meter_index[rows], values=self.values[rows]
-        )
+        # `take` copies whole rows, which is several times faster than indexing.
+        is_listed = isinstance(rows, np.ndarray) and rows.dtype != bool
+        values = self.values.take(np.asarray(rows), axis=0) if is_listed else self.values[rows]
+        return replace(self, times=self.times[rows], meter_index=self.meter_index[rows], values=values)
 
     @classmethod
     def join(cls, parts: Sequence["Readings"]) -> "Readings":
@@ -150,7 +151,7 @@ class Readings:
         if meters == self.meters:
             return self.meter_index
         indices = {name: index for index, name in enumerate(meters)}
-        return np.array([indices.get(name, -1) for name in self.meters], np.int32)[self.meter_index]
+        return np.array([indices.get(name, -1) for name in self.meters], np.int32).take(self.meter_index)
 
     def values_of(self, measurands: tuple[Measurand, ...]) -> np.ndarray:
         """(readings, measurands), with NaN for those that were not reported."""

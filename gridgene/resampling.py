@@ -95,8 +95,9 @@ def _resample_window(parts: Sequence[Readings], catalogue: Catalogue) -> Samples
     parts = [_renumbered(part, catalogue) for part in parts]
     extended = _with_phases(catalogue, parts)
     is_aligned = _aligned_meters(parts, catalogue)
-    aligned = [_kept(part, is_aligned[part.meter_index]) for part in parts]
-    others = [_kept(part, ~is_aligned[part.meter_index]) for part in parts]
+    marks = [is_aligned.take(part.meter_index) for part in parts]
+    aligned = [_kept(part, mark) for part, mark in zip(parts, marks, strict=True)]
+    others = [_kept(part, ~mark) for part, mark in zip(parts, marks, strict=True)]
     measurands = by_precedence(measurand for part in parts for measurand in part.measurands)
     moved = {measurand: _at_instants(others, measurand, catalogue) for measurand in measurands}
     stamps = [part.times.view(np.int64) for part in aligned] + [series.stamps for series in moved.values()]
@@ -110,10 +111,10 @@ def _resample_window(parts: Sequence[Readings], catalogue: Catalogue) -> Samples
         for part, rows in zip(aligned, aligned_rows, strict=True):
             if measurand in part.measurands:
                 reported = part.values[:, part.measurands.index(measurand)]
-                _put(values, rows, columns[part.meter_index], reported * factors[part.meter_index])
+                _put(values, rows, part.meter_index, reported, columns, factors)
         series = moved[measurand]
         rows = _rows_of(instants, series.stamps)
-        _put(values, rows, columns[series.meters], series.values * factors[series.meters])
+        _put(values, rows, series.meters, series.values, columns, factors)
     if extended is not catalogue:
         values = _with_totals(values, extended, catalogue)
     samples = Samples(instants.view(TIME), values, catalogue)
@@ -138,11 +139,31 @@ def _rows_of(instants: np.ndarray, stamps: np.ndarray) -> np.ndarray:
     return np.repeat(np.searchsorted(instants, times), lengths)
 
 
-def _put(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, given: np.ndarray) -> None:
-    """A later value replaces an earlier one, and a blank erases nothing."""
-    cells = rows * values.shape[1] + columns
-    kept = (columns >= 0) & ~np.isnan(given)
-    values.ravel()[cells[kept]] = given[kept]
+def _put(
+    values: np.ndarray,
+    rows: np.ndarray,
+    meters: np.ndarray,
+    reported: np.ndarray,
+    columns: np.ndarray,
+    factors: np.ndarray,
+) -> None:
+    """Write readings of one measurand. A later value replaces an earlier one, and a blank erases nothing.
+
+    Args:
+        values: (instants, channels), which is written to.
+        rows: (readings,) into the instants.
+        meters: (readings,) into the catalogue's meters.
+        reported: (readings,) in the unit reported.
+        columns: (meters,) into the channels, or −1.
+        factors: (meters,) to the unit sampled.
+    """
+    kept = ~np.isnan(reported) & ((columns >= 0) & ~np.isnan(factors)).take(meters)
+    if not kept.all():
+        indices = np.flatnonzero(kept)
+        rows = rows[indices]
+        meters = meters[indices]
+        reported = reported[indices]
+    values.ravel()[rows * values.shape[1] + columns.take(meters)] = reported * factors.take(meters)
 
 
 def _rates(catalogue: Catalogue) -> np.ndarray:

@@ -44,11 +44,14 @@ def _only_negatives(values: np.ndarray, series: np.ndarray) -> np.ndarray:
     def count(indices: np.ndarray) -> np.ndarray:
         return np.bincount(series[indices], minlength=series.max() + 1)
 
-    has_decimals = count(np.flatnonzero((values > 0) & (values % 1 != 0))) > 0
-    is_marked = has_decimals & (count(suspects) > 1) & (count(suspects) == count(negatives))
+    is_marked = (count(suspects) > 1) & (count(suspects) == count(negatives))
+    if is_marked.any():
+        is_marked &= count(np.flatnonzero((values > 0) & (values % 1 != 0))) > 0
     return suspects[is_marked[series[suspects]]]
 
 
 def _among(values: np.ndarray, indices: np.ndarray, figures: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
-        return indices[np.isin(values[indices].astype(np.float32), figures)]
+        rounded = values[indices].astype(np.float32)
+    in_range = (figures >= rounded.min(initial=np.inf)) & (figures <= rounded.max(initial=-np.inf))
+    return indices[np.isin(rounded, figures[in_range])]

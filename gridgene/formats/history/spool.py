@@ -85,7 +85,7 @@ class Spool(ExitStack):
         times = self.times.read([run])
         if (times[1:] < times[:-1]).any():
             order = np.argsort(times, kind="stable")
-            self._write(run[0], Part(*(column[order] for column in self._read([run]))))
+            self._write(run[0], Part(*(column.take(order, axis=0) for column in self._read([run]))))
             times = times[order]
         return times[:: -(-self._part_rows // _MARKS)].copy()
 

@@ -14,6 +14,6 @@ HISTORY_ROWS = 50_000_000
 HISTORY_CELLS = 300_000_000
 LIST_ROWS = 1_000_000  # Fault logs, registers and the other tables that are read whole.
 LIST_CELLS = 30_000_000
-BUSES = 20_000
+BUSES = 50_000
 METERS = 100_000
 TAGS = 300_000

@@ -28,8 +28,9 @@ from gridgene.simulation.faults import FAULTED, GROUNDED, fault_admittance, find
 from gridgene.simulation.probes import ABSENT, Probes
 
 RESISTANCE_OHM = (0.01, 50.0)
+MAX_BUSES = 20_000  # Locating a fault takes time and memory in proportion to the sections times the buses.
 _EVENTS_PER_VARIANT = 25
-_MOST_VARIANTS = 80
+_MAX_VARIANTS = 80
 
 
 class Cause(IntEnum):
@@ -114,7 +115,13 @@ class Feeder:
     """A network with its meters, ready to simulate."""
 
     def __init__(self, network: Network, meters: Sequence[Meter | str]) -> None:
-        self.network, self.circuit = network, circuit_of(network)
+        if len(network.buses) > MAX_BUSES:
+            raise InputError(
+                f"faults are simulated and located on at most {MAX_BUSES:,} buses, and this model has "
+                f"{len(network.buses):,}; leave out its secondaries, or split it by feeder"
+            )
+        self.network = network
+        self.circuit = circuit_of(network)
         self.meters = _on_buses(network, meters)
         self.solver = Solver(network)
         self.sections = find_sections(network, self.solver)
@@ -162,7 +169,7 @@ class Feeder:
     ) -> Events:
         """`generators_on` follows the circuit's generators; without it each event draws its own."""
         readings = np.full((2, len(plan), self.probes.count + 1), np.nan, complex)  # `ABSENT` is the last.
-        variants = min(-(-len(plan) // _EVENTS_PER_VARIANT), _MOST_VARIANTS)
+        variants = min(-(-len(plan) // _EVENTS_PER_VARIANT), _MAX_VARIANTS)
         on = None if generators_on is None else np.array(generators_on, bool)
         for variant in range(variants):
             progress(variant / variants, "Simulating events")

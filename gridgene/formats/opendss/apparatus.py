@@ -50,7 +50,7 @@ def read_apparatus(nodes: Nodes, script: Script) -> Apparatus:
     for name in each("transformer"):
         ends = nodes.of_active()
         admittance = active_admittance()
-        windings = _windings(name, ends)
+        windings = _windings(ends)
         spelt = script.spelling(f"transformer.{name}")
         first = entries.count
         kva = dss.Transformers.kVA()
@@ -65,7 +65,7 @@ def read_apparatus(nodes: Nodes, script: Script) -> Apparatus:
         ends = nodes.of_active()
         entries.add(ends, active_admittance())
         if len(set(active_buses())) == 1:
-            capacitors.append(_capacitor(name, script.spelling(f"capacitor.{name}"), ends, name in switched))
+            capacitors.append(_capacitor(script.spelling(f"capacitor.{name}"), ends, name in switched))
     for _ in each("reactor"):
         entries.add(nodes.of_active(), active_admittance())
     for name in each("load"):
@@ -96,8 +96,10 @@ class _Entries:
 
 def _earth_star_point(name: str, entries: _Entries, nodes: Nodes, script: Script) -> None:
     """Of the active load. With an impedance there, OpenDSS's own iteration drifts and settles nowhere."""
+    if number("rneut") < 0 or is_delta():
+        return
     star_point = nodes.of_active()[:, -1:]
-    if number("rneut") < 0 or star_point.item() == EARTH or is_delta():
+    if star_point.item() == EARTH:
         return
     if number("rneut") or number("xneut"):
         file, row = script.place_of(f"load.{name}")
@@ -109,10 +111,9 @@ def _earth_star_point(name: str, entries: _Entries, nodes: Nodes, script: Script
     entries.add(star_point, np.array([[1 / _SOLID_OHM]]))
 
 
-def _windings(name: str, ends: np.ndarray) -> tuple[Winding, ...]:
-    """Leaves the transformer active, at its first winding."""
+def _windings(ends: np.ndarray) -> tuple[Winding, ...]:
+    """Those of the active transformer, which is left at its first winding."""
     transformer = dss.Transformers
-    transformer.Name(name)
     phases = dss.CktElement.NumPhases()
     windings = []
     for index, terminal in enumerate(ends.tolist()):
@@ -129,9 +130,8 @@ def _delta(nodes: list[int]) -> list[NodePair]:
     return list(zip(nodes, nodes[1:] + nodes[:1], strict=True))
 
 
-def _capacitor(name: str, spelt: str, ends: np.ndarray, is_controlled: bool) -> Capacitor:
+def _capacitor(name: str, ends: np.ndarray, is_controlled: bool) -> Capacitor:
     bank = dss.Capacitors
-    bank.Name(name)
     phases = dss.CktElement.NumPhases()
     terminals = ends.tolist()
     if bank.IsDelta():
@@ -142,7 +142,7 @@ def _capacitor(name: str, spelt: str, ends: np.ndarray, is_controlled: bool) -> 
     steps_kvar = np.array(numbers("kvar"))
     is_closed = not any(dss.CktElement.IsOpen(end + 1, 0) for end in range(len(terminals)))
     in_service = is_closed * float(steps_kvar @ bank.States() / (steps_kvar.sum() or 1))
-    return Capacitor(spelt, tuple(units), steps_kvar.sum() / phases, volts, in_service, is_controlled)
+    return Capacitor(name, tuple(units), steps_kvar.sum() / phases, volts, in_service, is_controlled)
 
 
 def _regulator(name: str, transformer: int, windings: tuple[Winding, ...], nodes: Nodes) -> Regulator:

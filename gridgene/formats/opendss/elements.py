@@ -1,14 +1,28 @@
 """The elements of the circuit that OpenDSS holds, as the arrays of a `Circuit`."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 from opendssdirect import dss
 
 from gridgene.errors import InputError
 from gridgene.network.circuit import EARTH, Lines, Sources
+
+# By OpenDSS's unit: miles, thousands of feet, km, m, feet, inches, cm, mm.
+_KM = {1: 1.609344, 2: 0.3048, 3: 1.0, 4: 1e-3, 5: 0.3048e-3, 6: 0.0254e-3, 7: 1e-5, 8: 1e-6}
+# OpenDSS is slow to find an element by name in a large model, so the numerous classes go by index.
+_BY_INDEX = {
+    "line": dss.Lines,
+    "load": dss.Loads,
+    "transformer": dss.Transformers,
+    "capacitor": dss.Capacitors,
+    "generator": dss.Generators,
+    "pvsystem": dss.PVsystems,
+    "fuse": dss.Fuses,
+}
 
 
 class Nodes:
@@ -19,19 +33,24 @@ class Nodes:
 
     def of_active(self) -> np.ndarray:
         """(terminals, conductors)"""
-        order = np.reshape(dss.CktElement.NodeOrder(), (dss.CktElement.NumTerminals(), -1)).tolist()
-        terminals = zip(active_buses(), order, strict=True)
-        return np.array([[self._number(bus, node) for node in nodes] for bus, nodes in terminals])
+        buses = active_buses()
+        order = dss.CktElement.NodeOrder()
+        conductors = len(order) // len(buses)
+        found = [self._number(buses[index // conductors], node) for index, node in enumerate(order)]
+        return np.array(found).reshape(len(buses), conductors)
 
     def _number(self, bus: str, node: int) -> int:
         return self.numbers.setdefault((bus, node), len(self.numbers)) if node else EARTH
 
 
 def each(kind: str, *, disabled_too: bool = False) -> Iterator[str]:
-    """Makes each element of a class the active one, and gives its name."""
+    """Makes each element of a class the active one, also in the class's own interface, and gives its name."""
     dss.Circuit.SetActiveClass(kind)
-    for name in dss.ActiveClass.AllNames() if dss.ActiveClass.Count() else ():
-        dss.Circuit.SetActiveElement(f"{kind}.{name}")
+    for index, name in enumerate(dss.ActiveClass.AllNames() if dss.ActiveClass.Count() else (), 1):
+        if kind in _BY_INDEX:
+            _BY_INDEX[kind].Idx(index)
+        else:
+            dss.Circuit.SetActiveElement(f"{kind}.{name}")
         if disabled_too or dss.CktElement.Enabled():
             yield name
 
@@ -69,33 +88,71 @@ def is_set(name: str) -> bool:
     return dss.Properties.Value(name).lower().startswith(("y", "t"))
 
 
-def read_lines(nodes: Nodes, names: dict[str, str], broken: dict[str, list[int]]) -> Lines:
-    """`names` gives each line's branch. Every line must have been closed.
+@dataclass(frozen=True, eq=False)
+class Line:
+    """One of OpenDSS's lines. Its matrices are (conductors, conductors), with the phases first."""
 
-    `broken` gives the conductors to leave out, of lines that are open on only some phases.
-    """
-    found = []
-    for name in names:
-        dss.Circuit.SetActiveElement(f"line.{name}")
-        ends, admittance = nodes.of_active(), active_admittance()
+    buses: tuple[str, str]
+    phases: int
+    node_order: list[int]  # OpenDSS's numbers of the nodes at its first bus
+    nodes: np.ndarray  # (2 ends, conductors)
+    series: np.ndarray  # siemens
+    shunt: np.ndarray  # siemens at each end
+    is_switch: bool
+    length_km: float | None
+
+
+def read_lines(nodes: Nodes) -> dict[str, Line]:
+    """By name. Every line must have been closed."""
+    lines = {}
+    for name in each("line"):
+        first, second = active_buses()
+        ends = nodes.of_active()
         count = ends.shape[1]
+        admittance = active_admittance()
         series = -admittance[:count, count:]
-        shunt = admittance[:count, :count] - series
-        kept = np.delete(np.arange(count), broken.get(name, []))
-        slots = np.array(_slots(dss.CktElement.NodeOrder()[:count]))[kept]
-        found.append(
-            (slots, ends[:, kept], np.linalg.inv(series)[np.ix_(kept, kept)], shunt[np.ix_(kept, kept)])
+        is_switch = dss.Lines.IsSwitch()
+        lines[name] = Line(
+            (first, second),
+            dss.CktElement.NumPhases(),
+            dss.CktElement.NodeOrder()[:count],
+            ends,
+            series,
+            admittance[:count, :count] - series,
+            is_switch,
+            0.0 if is_switch else _length_km(),
         )
-    width = max([3, *(max(slots) + 1 for slots, *_ in found)])
-    impedances = np.zeros((len(found), width, width), complex)
-    lines = Lines(
-        tuple(names.values()), np.full((len(found), 2, width), EARTH), impedances, impedances.copy()
-    )
-    for line, (slots, ends, impedance, shunt) in enumerate(found):
-        lines.nodes[line][:, slots] = ends
-        lines.impedance[line][np.ix_(slots, slots)] = impedance
-        lines.shunt[line][np.ix_(slots, slots)] = shunt
-    return replace(lines, partly_open=tuple(names[name] for name in broken))
+    return lines
+
+
+def _length_km() -> float | None:
+    """Of the active line. A length with no unit of its own is in its line code's."""
+    length = dss.Lines.Length()
+    unit = int(dss.Lines.Units())
+    if not unit and (code := dss.Lines.LineCode()):
+        dss.LineCodes.Name(code)
+        unit = int(dss.LineCodes.Units())
+    return length * _KM[unit] if unit in _KM else None
+
+
+def line_arrays(lines: dict[str, Line], broken: dict[str, list[int]]) -> Lines:
+    """Both go by the branches' names. `broken` gives the conductors to leave out, of partly open lines."""
+    alike = defaultdict(list)
+    for index, (name, line) in enumerate(lines.items()):
+        alike[tuple(_slots(line.node_order)), tuple(broken.get(name, ()))].append((index, line))
+    width = max([3, *(max(slots) + 1 for slots, _ in alike)])
+    nodes = np.full((len(lines), 2, width), EARTH)
+    impedance = np.zeros((len(lines), width, width), complex)
+    shunt = np.zeros_like(impedance)
+    for (all_slots, left_out), group in alike.items():
+        indices = np.array([index for index, _ in group])
+        kept = np.delete(np.arange(len(all_slots)), list(left_out))
+        slots = np.array(all_slots)[kept]
+        among = np.ix_(indices, slots, slots)
+        nodes[np.ix_(indices, np.arange(2), slots)] = np.array([line.nodes for _, line in group])[..., kept]
+        impedance[among] = np.linalg.inv([line.series for _, line in group])[:, kept[:, None], kept]
+        shunt[among] = np.array([line.shunt for _, line in group])[:, kept[:, None], kept]
+    return Lines(tuple(lines), nodes, impedance, shunt, partly_open=tuple(broken))
 
 
 def _slots(node_order: list[int]) -> list[int]:

@@ -10,16 +10,13 @@ from opendssdirect import dss
 from gridgene.errors import InputError
 from gridgene.formats.opendss import Solved, elements
 from gridgene.formats.opendss.apparatus import read_apparatus
-from gridgene.formats.opendss.elements import active_buses, each, each_bus
+from gridgene.formats.opendss.elements import Line, active_buses, each, each_bus
 from gridgene.formats.opendss.loads import read_loads
 from gridgene.formats.opendss.script import Script
 from gridgene.formats.opendss.switching import close_lines, is_open, protect, read_switchgear
 from gridgene.network.circuit import Circuit
 from gridgene.network.model import BASE_MVA, Branch, Bus, Network
 from gridgene.network.topology import other_end, walk
-
-# By OpenDSS's unit: miles, thousands of feet, km, m, feet, inches, cm, mm.
-_KM = {1: 1.609344, 2: 0.3048, 3: 1.0, 4: 1e-3, 5: 0.3048e-3, 6: 0.0254e-3, 7: 1e-5, 8: 1e-6}
 
 
 def extract(script: Script) -> Solved:
@@ -46,13 +43,17 @@ class _Extraction:
         apparatus = read_apparatus(self._nodes, self._script)
         switchgear = read_switchgear(self._script)
         opened, broken = close_lines(self._script)
-        self._carry_bases_along_lines()
+        lines = elements.read_lines(self._nodes)
+        self._carry_bases_along(lines)
         others = self._transformers() | self._reactors()
-        lines = self._lines(opened, {frozenset((b.from_bus, b.to_bus)) for b in others.values()})
-        if not lines:
+        bridged = {frozenset((branch.from_bus, branch.to_bus)) for branch in others.values()}
+        line_branches = self._lines(lines, opened, bridged)
+        if not line_branches:
             raise InputError("the model has no lines")
-        names = {name: self._name(f"line.{name}") for name in each("line")}
-        line_arrays = elements.read_lines(self._nodes, names, broken)
+        line_arrays = elements.line_arrays(
+            {self._name(f"line.{name}"): line for name, line in lines.items()},
+            {self._name(f"line.{name}"): conductors for name, conductors in broken.items()},
+        )
         buses = list(dict.fromkeys(bus for bus, _ in self._nodes.numbers))
         in_order = {bus: place for place, bus in enumerate(dss.Circuit.AllBusNames())}
         buses[1:] = sorted(buses[1:], key=lambda bus: in_order.get(bus, 0))
@@ -70,7 +71,7 @@ class _Extraction:
             apparatus.capacitors,
             apparatus.regulators,
         )
-        branches, devices = protect(_named_apart(lines, others), switchgear)
+        branches, devices = protect(_named_apart(line_branches, others), switchgear)
         return Network(
             self._buses(buses, circuit), branches, devices, circuit, notes=tuple(self._script.notes.values())
         )
@@ -85,40 +86,41 @@ class _Extraction:
     def _base_ohm(self) -> float:
         return self._base_kv[active_buses()[0]] ** 2 / BASE_MVA
 
-    def _carry_bases_along_lines(self) -> None:
+    def _carry_bases_along(self, lines: dict[str, Line]) -> None:
         """OpenDSS gives a bus that is switched off no base, or any."""
-        lines = tuple(Branch(name, active_buses()[0], active_buses()[1], 0, 0) for name in each("line"))
-        names = dict.fromkeys(
-            [*self._base_kv, *(bus for line in lines for bus in (line.from_bus, line.to_bus))]
-        )
+        links = tuple(Branch(name, *line.buses, 0, 0) for name, line in lines.items())
+        names = dict.fromkeys([*self._base_kv, *(bus for line in lines.values() for bus in line.buses)])
         live_first = tuple(Bus(bus, 0) for bus in sorted(names, key=lambda bus: bus not in self._live))
         fallback = next(iter(self._base_kv.values()))
-        for bus, line in walk(Network(live_first, lines), (), everywhere=True).items():
+        for bus, line in walk(Network(live_first, links), (), everywhere=True).items():
             self._base_kv[bus] = (
                 self._base_kv[other_end(line, bus)] if line else (self._base_kv.get(bus) or fallback)
             )
 
-    def _lines(self, opened: set[str], bridged: set[frozenset[str]]) -> dict[str, Branch]:
+    def _lines(
+        self, lines: dict[str, Line], opened: set[str], bridged: set[frozenset[str]]
+    ) -> dict[str, Branch]:
         """A line of fewer phases gets the impedance that gives the same drop for the same power."""
         branches = {}
-        for name in each("line"):
-            phases = dss.CktElement.NumPhases()
-            if phases == 1 and frozenset(self._ends()) in bridged:
+        for name, line in lines.items():
+            phases = line.phases
+            first, second = (self._name(f"bus.{bus}") for bus in line.buses)
+            if phases == 1 and frozenset((first, second)) in bridged:
                 continue  # The common phase of an open-delta regulator belongs to its bank.
-            admittance, count = elements.active_admittance(), dss.CktElement.NumConductors()
-            series = -admittance[:phases, count : count + phases]
-            impedance = _positive_sequence(np.linalg.inv(series)) * 3 / phases / self._base_ohm()
-            shunt = _positive_sequence(admittance[:phases, :phases] - series) * phases / 3 * self._base_ohm()
-            dss.Lines.Name(name)
-            is_switch = dss.Lines.IsSwitch()
+            base_ohm = self._base_kv[line.buses[0]] ** 2 / BASE_MVA
+            impedance = (
+                _positive_sequence(np.linalg.inv(line.series[:phases, :phases])) * 3 / phases / base_ohm
+            )
+            shunt = _positive_sequence(line.shunt[:phases, :phases]) * phases / 3 * base_ohm
             branches[f"line.{name}"] = Branch(
                 self._name(f"line.{name}"),
-                *self._ends(),
+                first,
+                second,
                 impedance.real,
                 impedance.imag,
                 2 * shunt.imag,
-                length_km=0.0 if is_switch else _length_km(),
-                is_switch=is_switch or name in opened,
+                length_km=line.length_km,
+                is_switch=line.is_switch or name in opened,
                 closed=name not in opened,
             )
         return branches
@@ -127,7 +129,6 @@ class _Extraction:
         """Single-phase units between the same buses make one branch, named after the first."""
         banks = defaultdict(list)
         for name in each("transformer"):
-            dss.Transformers.Name(name)
             buses = active_buses()
             for winding, bus in enumerate(buses[1:], 2):
                 if bus not in buses[: winding - 1]:
@@ -188,15 +189,6 @@ class _Extraction:
         )
 
 
-def _length_km() -> float | None:
-    """A length with no unit of its own is in its line code's."""
-    length, unit, code = dss.Lines.Length(), int(dss.Lines.Units()), dss.Lines.LineCode()
-    if not unit and code:
-        dss.LineCodes.Name(code)
-        unit = int(dss.LineCodes.Units())
-    return length * _KM[unit] if unit in _KM else None
-
-
 def _winding_pair(winding: int) -> tuple[complex, float]:
     """The active transformer's impedance and tap from its first winding to `winding`."""
     transformer = dss.Transformers
@@ -209,8 +201,10 @@ def _winding_pair(winding: int) -> tuple[complex, float]:
 
 def _positive_sequence(matrix: np.ndarray) -> complex:
     """The mean self term less the mean mutual term."""
-    count, own = len(matrix), np.trace(matrix)
-    return complex(own / count - (matrix.sum() - own) / max(count * (count - 1), 1))
+    rows = matrix.tolist()
+    count = len(rows)
+    own = sum(row[index] for index, row in enumerate(rows))
+    return own / count - (sum(map(sum, rows)) - own) / max(count * (count - 1), 1)
 
 
 def _named_apart(lines: dict[str, Branch], others: dict[str, Branch]) -> dict[str, Branch]:

@@ -57,7 +57,7 @@ def read_loads(nodes: Nodes, script: Script) -> tuple[LoadBranches, tuple[str, .
     generators: list[str] = []
     balanced = []
     for name in each("load"):
-        own = _branches(nodes, script.spelling(f"load.{name}"), -1, _load_law(name), len(branches))
+        own = _branches(nodes, script.spelling(f"load.{name}"), -1, _load_law(), len(branches))
         branches += _with_reactances(own) if dss.Loads.Model() == _FIXED_REACTANCE else own
     for kind in GENERATOR_CLASSES:
         for name in each(kind):
@@ -157,9 +157,9 @@ def _branches(nodes: Nodes, name: str, generator: int, law: _Law, first: int) ->
     return found
 
 
-def _load_law(name: str) -> _Law:
+def _load_law() -> _Law:
+    """That of the active load."""
     load = dss.Loads
-    load.Name(name)
     model = int(load.Model())
     active, reactive, edge = _LOAD_LAWS.get(model, (0.0, 0.0, 0.0))
     if model == 4:

@@ -4,7 +4,8 @@ OpenDSS is handed this script and no file, so a model can name no path, program 
 """
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 from gridgene.errors import InputError
 from gridgene.formats.opendss import vocabulary
@@ -145,7 +146,7 @@ class _Reader:
         if first.name:  # Class.name.property=value
             target, _, name = first.name.rpartition(".")
             self._select(target or self._active)
-            self._define("edit", [replace(first, name=name), *rest])
+            self._define("edit", [first._replace(name=name), *rest])
             return
         command = spell_out(first.value, vocabulary.COMMANDS)
         if command is None:
@@ -279,7 +280,7 @@ class _Reader:
                 self._note(f"{cause}, so it is left out", f"property of {kind}")
             elif word.value:
                 index = known.index(name)
-                named.append(replace(word, name=name))
+                named.append(Parameter(name, word.value, word.opener))
             else:
                 if word is not words[-1]:
                     self._note(
@@ -347,13 +348,14 @@ def _as_one_value(text: str) -> Parameter:
     return Parameter("", text, "" if parameters(text) == [Parameter("", text)] else '"')
 
 
+@lru_cache(maxsize=1024)  # Most values are those of the line before.
 def _safe(word: Parameter) -> str:
     """The value, if OpenDSS can only take it as one value, and as no file or variable."""
     if "=" in word.value:
         raise InputError("a value may not come from a file; write it in the script", field=word.name)
     if variable := re.search(r"(?<!\w)@\w*", word.value):
         raise InputError(f"the variable {variable[0][:40]} has no value", field=word.name)
-    if parameters(word.quoted) != [replace(word, name="")]:
+    if parameters(word.quoted) != [Parameter("", word.value, word.opener)]:
         raise InputError(f"the quotes in {word.value[:40]!r} do not pair up", field=word.name)
     return word.quoted
 

@@ -15,6 +15,8 @@ _NAMES_SHOWN = 5
 def _open_conductors() -> list[int]:
     """The active element's phases that are open at either of its first two terminals, from 0."""
     element = dss.CktElement
+    if not (element.IsOpen(1, 0) or element.IsOpen(2, 0)):
+        return []
     return [n for n in range(element.NumPhases()) if any(element.IsOpen(end, n + 1) for end in (1, 2))]
 
 

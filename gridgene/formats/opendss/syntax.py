@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gridgene.errors import InputError
 from gridgene.formats.limits import MEGABYTE
@@ -20,8 +20,7 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}", '"': '"', "'": "'"}
 _CONTROLS = dict.fromkeys([*range(32), 127, 0xA0], " ")
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     name: str
     value: str
     opener: str = ""
@@ -43,14 +42,13 @@ def text_of(source: Source, encoding: str = "") -> str:
 
 def parameters(line: str) -> list[Parameter]:
     found = []
-    for match in _PARAMETER.finditer(line.translate(_CONTROLS)):
-        if match["comment"]:
+    for comment, name, value in _PARAMETER.findall(line if line.isprintable() else line.translate(_CONTROLS)):
+        if comment:
             break
-        value = match["value"]
         opener = value[0] if value[:1] in _CLOSERS else ""
         if opener:
             value = value[1:].removesuffix(_CLOSERS[opener])
-        found.append(Parameter(match["name"] or "", value, opener))
+        found.append(Parameter(name, value, opener))
     return found
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from gridgene.diagnosis.recordings import describe_recording
 from gridgene.diagnosis.recordings.measuring import measure_event
 from gridgene.errors import InputError
+from gridgene.network.model import Bus
 from gridgene.phasors import FaultType
 from gridgene.simulation import ieee33
 from gridgene.simulation.disturbances import Feeder
@@ -55,3 +57,9 @@ def test_measuring_the_records_gives_back_the_simulated_phasors(model):
 def test_an_unknown_section_is_refused(model):
     with pytest.raises(InputError, match="L99"):
         record_fault(model, ["1"], "L99", NOON)
+
+
+def test_a_model_too_large_for_diagnosis_is_refused_with_its_size(model):
+    added = tuple(Bus(f"x{number}", 0.4) for number in range(20_001 - len(model.buses)))
+    with pytest.raises(InputError, match="at most 20,000 buses, and this model has 20,001"):
+        Feeder(replace(model, buses=model.buses + added), ["6"])

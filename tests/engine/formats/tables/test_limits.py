@@ -89,7 +89,7 @@ def test_a_parquet_page_that_misstates_its_count_is_refused(files, refusal):
 
 def test_too_many_buses_are_refused(files, refusal):
     buses = "bus,base_kv\n" + "".join(f"{n},10\n" for n in range(limits.BUSES + 1))
-    assert "20,000" in refusal(read_network, [files.text(buses), files.text(BRANCHES)]).cause
+    assert "50,000" in refusal(read_network, [files.text(buses), files.text(BRANCHES)]).cause
 
 
 @pytest.mark.parametrize("name", ["../a.csv", "/etc/a.csv", "C:\\a.csv", "a\\..\\..\\b.csv"])

@@ -1,20 +1,34 @@
 """Which channels a grid's readings hold, and how often each meter reports."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from itertools import compress
+from itertools import compress, pairwise
 
 import numpy as np
 
 from gridgene.conversion import converted, volts_per_nominal
 from gridgene.errors import InputError
-from gridgene.readings import MICROSECOND, TOTALS, Channel, Measurand, Meter, Quantity, Readings
+from gridgene.readings import (
+    EPOCH,
+    INTERVAL_ENERGIES,
+    MICROSECOND,
+    TOTALS,
+    Channel,
+    IntervalChange,
+    Measurand,
+    Meter,
+    Quantity,
+    Readings,
+)
 from gridgene.samples import Catalogue, Sampling
 
 _METERS_TO_ASK = 5  # Enough to outvote one odd meter.
 _ENOUGH_STAMPS = 1000  # of a meter, to tell its interval through jitter and gaps
 _JITTER_SHARE = 0.1  # Stamps scattered this close to whole multiples of the step are taken to mean them.
+_STEP_TOLERANCE = 0.2  # Steps that differ by a smaller share are the same interval.
+STEPS_OF_A_CHANGE = 12  # So many equal steps in a row are another interval, and not gaps.
 
 
 def find_catalogue(
@@ -27,7 +41,8 @@ def find_catalogue(
         meters: What is known of the meters. One that is not listed stands at the bus of its own name.
         interval: Between the grid's instants. By default it is that of most meters.
     """
-    stamps = _stamps_by_meter(parts)
+    energy_stamps = _energy_stamps(reversed(parts))
+    stamps = _stamps_by_meter(parts, energy_stamps)
     listed = {meter.name: meter for meter in meters}
     names = dict.fromkeys([*listed, *(name for part in parts for name in part.meters)])
     order = [name for name in names if name in stamps]
@@ -43,12 +58,59 @@ def find_catalogue(
         tuple(steps.get(name, usual) * MICROSECOND for name in order),
         tuple(channel for name in order for channel in reported.get(name, ())),
         sampling,
+        find_interval_changes(parts, _irregular_meters(parts, energy_stamps, steps)),
     )
 
 
 def find_intervals(parts: Sequence[Readings]) -> dict[str, timedelta]:
     """How often each meter reports, of those that have readings at two different times."""
-    return {name: step * MICROSECOND for name, step in _steps(_stamps_by_meter(parts)).items()}
+    stamps = _stamps_by_meter(parts, _energy_stamps(reversed(parts)))
+    return {name: step * MICROSECOND for name, step in _steps(stamps).items()}
+
+
+def find_interval_changes(
+    parts: Sequence[Readings], usual_us: Mapping[str, int]
+) -> tuple[IntervalChange, ...]:
+    """Of the meters in `usual_us`, those whose energies have at times covered another interval than that."""
+    if not usual_us:
+        return ()
+    others = {name for part in parts for name in part.meters} - usual_us.keys()
+    stamps = _first_stamps(parts, INTERVAL_ENERGIES, others, enough=math.inf)
+    return tuple(change for name in sorted(stamps) for change in _changes(name, stamps[name], usual_us[name]))
+
+
+def _irregular_meters(
+    parts: Sequence[Readings], latest: dict[str, np.ndarray], usual_us: dict[str, int]
+) -> dict[str, int]:
+    """The usual intervals of the meters whose first or last energies have another. Most have none."""
+    samples = [latest]
+    if any(len(stamps) >= _ENOUGH_STAMPS for stamps in latest.values()):  # The earlier parts were not read.
+        samples.append(_energy_stamps(parts))
+    count = 2 * STEPS_OF_A_CHANGE
+    irregular: dict[str, int] = {}
+    for found in samples:
+        for end in (slice(count), slice(-count, None)):
+            steps = _steps({name: stamps[end] for name, stamps in found.items()})
+            irregular |= {name: usual_us[name] for name in steps if not _is_same(steps[name], usual_us[name])}
+    return irregular
+
+
+def _is_same(step_us: int, other_us: int) -> bool:
+    return abs(step_us - other_us) <= _STEP_TOLERANCE * other_us
+
+
+def _changes(meter: str, stamps: np.ndarray, usual_us: int) -> Iterator[IntervalChange]:
+    """One for each long run of equal steps that differs from the run before it."""
+    steps = np.diff(stamps)
+    cuts = np.flatnonzero(abs(np.diff(steps)) > _STEP_TOLERANCE * steps[:-1]) + 1
+    runs = [run for run in pairwise([0, *cuts.tolist(), len(steps)]) if run[1] - run[0] >= STEPS_OF_A_CHANGE]
+    present_us = usual_us
+    for number, (start, end) in enumerate(runs):
+        step_us = _tidy(float(steps[start:end].mean()))
+        if not _is_same(step_us, present_us):
+            present_us = usual_us if _is_same(step_us, usual_us) else step_us
+            since = EPOCH + int(stamps[start]) * MICROSECOND if number else EPOCH
+            yield IntervalChange(meter, since, present_us * MICROSECOND)
 
 
 def _steps(stamps: dict[str, np.ndarray]) -> dict[str, int]:
@@ -58,22 +120,33 @@ def _steps(stamps: dict[str, np.ndarray]) -> dict[str, int]:
     return {name: steps[key] for name, key in keys.items()}
 
 
-def _stamps_by_meter(parts: Sequence[Readings]) -> dict[str, np.ndarray]:
+def _stamps_by_meter(
+    parts: Sequence[Readings], energy_stamps: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
     """Each meter's latest distinct times, in microseconds and in rising order.
 
     They are those of its interval energy, if it has that, since only its interval turns it into power.
     """
-    energies = _latest_stamps(parts, (Quantity.KWH, Quantity.KVARH), set())
-    stamps = {name: times for name, times in energies.items() if len(times) > 1}
-    return stamps | _latest_stamps(parts, (), set(stamps))
+    return energy_stamps | _first_stamps(reversed(parts), (), set(energy_stamps))
 
 
-def _latest_stamps(
-    parts: Sequence[Readings], quantities: tuple[Quantity, ...], done: set[str]
+def _energy_stamps(parts: Iterable[Readings]) -> dict[str, np.ndarray]:
+    stamps = _first_stamps(parts, INTERVAL_ENERGIES, set())
+    return {name: times for name, times in stamps.items() if len(times) > 1}
+
+
+def _first_stamps(
+    parts: Iterable[Readings],
+    quantities: tuple[Quantity, ...],
+    done: set[str],
+    enough: float = _ENOUGH_STAMPS,
 ) -> dict[str, np.ndarray]:
-    """Of the readings that have one of the `quantities`; with none, of all. Meters in `done` are left out."""
+    """Each meter's distinct times, from as many parts as give it `enough`. Meters in `done` are left out.
+
+    They are those of the readings that have one of the `quantities`; with none, of all.
+    """
     found: dict[str, np.ndarray] = {}
-    for part in reversed(parts):
+    for part in parts:
         columns = [index for index, one in enumerate(part.measurands) if one.quantity in quantities]
         is_wanted = np.array([name not in done for name in part.meters], bool)
         if (quantities and not columns) or not is_wanted.any():
@@ -87,7 +160,7 @@ def _latest_stamps(
         for name, stamps in zip(part.meters, np.split(by_meter, ends), strict=False):
             if len(stamps):
                 found[name] = _distinct(np.concatenate([stamps, found.get(name, stamps[:0])]))
-                if len(found[name]) >= _ENOUGH_STAMPS:
+                if len(found[name]) >= enough:
                     done.add(name)
     return found
 

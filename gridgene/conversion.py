@@ -1,11 +1,23 @@
 """From the units that meters report to per unit, MW and Mvar. Samples and totals share these rules."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
 
-from gridgene.readings import BETWEEN_PHASES, MICROSECOND, Measurand, Meter, Quantity
+from gridgene.readings import (
+    BETWEEN_PHASES,
+    INTERVAL_ENERGIES,
+    MICROSECOND,
+    IntervalChange,
+    Measurand,
+    Meter,
+    Quantity,
+    Readings,
+    to_instant,
+)
 
 CONVERTED_TO = {
     Quantity.KWH_REGISTER: Quantity.P_MW,
@@ -61,6 +73,34 @@ def scales(measurand: Measurand, meters: Sequence[Meter], intervals_us: np.ndarr
         signs = np.array([1 if meter.line else -1 for meter in meters])
         factors = signs * 1e-3 * _HOUR_US / intervals_us
     return factors
+
+
+def with_usual_intervals(
+    readings: Readings, changes: Sequence[IntervalChange], intervals_us: np.ndarray
+) -> Readings:
+    """With each interval energy as it would be over its meter's usual interval, at the same power.
+
+    Args:
+        readings: As they were reported.
+        changes: Of the meters whose intervals have changed, each one's in order of time.
+        intervals_us: (meters,) the usual intervals.
+    """
+    columns = [index for index, one in enumerate(readings.measurands) if one.quantity in INTERVAL_ENERGIES]
+    if not (changes and columns):
+        return readings
+    by_meter = defaultdict(list)
+    for change in changes:
+        by_meter[change.meter].append(change)
+    order = np.argsort(readings.meter_index, kind="stable")
+    ends = np.cumsum(np.bincount(readings.meter_index, minlength=len(readings.meters)))
+    factors = np.ones(len(readings), readings.values.dtype)
+    for name, usual_us, rows in zip(readings.meters, intervals_us, np.split(order, ends[:-1]), strict=True):
+        for change in by_meter[name]:
+            later = rows[readings.times[rows] >= to_instant(change.since)]
+            factors[later] = usual_us / (change.interval // MICROSECOND)
+    values = readings.values.copy()
+    values[:, columns] *= factors[:, None]
+    return replace(readings, values=values)
 
 
 def advances(

@@ -36,6 +36,15 @@ class Meter:
     nominal_volts: float | None = None  # what it reads, phase to earth, at 1 per unit
 
 
+@dataclass(frozen=True)
+class IntervalChange:
+    """From `since` until its next change, each of a meter's interval energies covers `interval`."""
+
+    meter: str
+    since: datetime
+    interval: timedelta
+
+
 class Quantity(StrEnum):
     """At a line end, power and energy are positive into the line.
 
@@ -88,6 +97,7 @@ class Channel:
 QUANTITIES: tuple[str, ...] = (Quantity.V_PU.value, Quantity.P_MW.value, Quantity.Q_MVAR.value)
 """A meter's mean voltage and its total powers."""
 TOTALS = tuple(Measurand(Quantity(name)) for name in QUANTITIES)
+INTERVAL_ENERGIES = (Quantity.KWH, Quantity.KVARH)
 REGISTERS = (Quantity.KWH_REGISTER, Quantity.KVARH_REGISTER)
 BETWEEN_PHASES = "LL"
 """In place of a voltage's phase: it is between phases, but of no one pair."""

@@ -12,12 +12,22 @@ from itertools import pairwise
 
 import numpy as np
 
-from gridgene.conversion import OTHER_RATE, advances, by_precedence, converted, scales
-from gridgene.readings import MICROSECOND, QUANTITIES, REGISTERS, TIME, Channel, Measurand, Readings
+from gridgene.conversion import OTHER_RATE, advances, by_precedence, converted, scales, with_usual_intervals
+from gridgene.readings import (
+    INTERVAL_ENERGIES,
+    MICROSECOND,
+    QUANTITIES,
+    REGISTERS,
+    TIME,
+    Channel,
+    Measurand,
+    Readings,
+)
 from gridgene.samples import Catalogue, Samples
 
 WINDOW_READINGS = 1_000_000  # A long history is resampled about this many at a time, to bound the memory.
 _MARK_STRIDE = 997  # Windows are cut by the time of one reading in this many.
+_MAX_SPLIT = 12  # A meter's interval may be cut into so many, as from an hour to five minutes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +103,7 @@ def _kept(part: Readings, kept: np.ndarray) -> Readings:
 
 def _resample_window(parts: Sequence[Readings], catalogue: Catalogue) -> Samples:
     parts = [_renumbered(part, catalogue) for part in parts]
+    parts = [with_usual_intervals(part, catalogue.interval_changes, catalogue.intervals_us) for part in parts]
     extended = _with_phases(catalogue, parts)
     is_aligned = _aligned_meters(parts, catalogue)
     marks = [is_aligned.take(part.meter_index) for part in parts]
@@ -204,6 +215,8 @@ def _at_instants(parts: Sequence[Readings], measurand: Measurand, catalogue: Cat
     if measurand.quantity in REGISTERS:
         energies = advances(series.stamps, series.meters, series.values, catalogue.intervals_us)
         series = replace(series, values=energies)[~np.isnan(energies)]
+    elif measurand.quantity in INTERVAL_ENERGIES:
+        series = replace(series, values=series.values * _splits(series, catalogue))
     step = catalogue.sampling.interval // MICROSECOND
     rates = _rates(catalogue)
     copies = np.where(rates > OTHER_RATE, rates.round(), 1).astype(np.intp)[series.meters]
@@ -219,6 +232,19 @@ def _at_instants(parts: Sequence[Readings], measurand: Measurand, catalogue: Cat
     counted = is_first | is_fast
     means = np.bincount(groups, series.values * counted) / np.bincount(groups, counted)
     return _Series(stamps[is_first], series.meters[is_first], means.astype(np.float32))
+
+
+def _splits(series: _Series, catalogue: Catalogue) -> np.ndarray:
+    """(readings,) how many of each one's intervals make up its meter's interval in the catalogue.
+
+    It is above 1 for a meter that has been set to report more often since the catalogue was found.
+    """
+    ratios = catalogue.intervals_us[series.meters[1:]] / np.maximum(np.diff(series.stamps), 1)
+    is_even = (np.diff(series.meters) == 0) & (ratios == ratios.round()) & (ratios <= _MAX_SPLIT)
+    between = np.concatenate([[1], np.where(is_even, ratios, 1), [1]])
+    changed = {change.meter for change in catalogue.interval_changes}  # Their energies are restated already.
+    is_restated = np.array([name in changed for name in catalogue.names])
+    return np.where(is_restated[series.meters], 1, np.maximum(between[:-1], between[1:]))
 
 
 def _with_phases(catalogue: Catalogue, parts: Sequence[Readings]) -> Catalogue:

@@ -15,6 +15,7 @@ from gridgene.readings import (
     TIME,
     TOTALS,
     Channel,
+    IntervalChange,
     Measurand,
     Meter,
     Quantity,
@@ -56,6 +57,7 @@ class Catalogue:
     intervals: tuple[timedelta, ...]  # at which each meter reports
     channels: tuple[Channel, ...]
     sampling: Sampling
+    interval_changes: tuple[IntervalChange, ...] = ()  # each meter's in order of time
 
     @classmethod
     def of_totals(cls, names: tuple[str, ...], sampling: Sampling) -> "Catalogue":
@@ -183,6 +185,7 @@ class Samples:
             tuple(catalogue.intervals[index] for index in meters),
             tuple(catalogue.channels[column] for column in columns),
             catalogue.sampling,
+            catalogue.interval_changes,
         )
         return Samples(self.times, self.values[:, columns], narrowed)
 

@@ -7,12 +7,30 @@ from datetime import timedelta
 
 import numpy as np
 
-from gridgene.cataloguing import find_intervals
-from gridgene.conversion import advances, by_precedence, converted, scales, total_of_phases
-from gridgene.readings import MICROSECOND, REGISTERS, TOTALS, Channel, Measurand, Meter, Quantity, Readings
+from gridgene.cataloguing import STEPS_OF_A_CHANGE, find_interval_changes, find_intervals
+from gridgene.conversion import (
+    advances,
+    by_precedence,
+    converted,
+    scales,
+    total_of_phases,
+    with_usual_intervals,
+)
+from gridgene.readings import (
+    INTERVAL_ENERGIES,
+    MICROSECOND,
+    REGISTERS,
+    TOTALS,
+    Channel,
+    Measurand,
+    Meter,
+    Quantity,
+    Readings,
+)
 
-ENERGIES = frozenset({Quantity.KWH, Quantity.KVARH, *REGISTERS})
+ENERGIES = frozenset({*INTERVAL_ENERGIES, *REGISTERS})
 """Only these need to know how often their meter reports."""
+_IRREGULAR_SHARE = 0.1  # A meter with so many readings too few or too many may have had another interval.
 
 
 def with_totals(
@@ -52,6 +70,8 @@ def _converted_columns(
     listed = {meter.name: meter for meter in meters}
     own = [listed.get(name) or Meter(name, name) for name in readings.meters]
     intervals_us = _intervals_us(readings, intervals)
+    changes = find_interval_changes([readings], _irregular_meters(readings, intervals_us))
+    readings = with_usual_intervals(readings, changes, intervals_us)
     columns: dict[Measurand, np.ndarray] = {}
     for measurand in by_precedence(readings.measurands):
         values = readings.values[:, readings.measurands.index(measurand)]
@@ -67,6 +87,22 @@ def _intervals_us(readings: Readings, given: Mapping[str, timedelta]) -> np.ndar
     if any(one.quantity in ENERGIES for one in readings.measurands) and set(readings.meters) - given.keys():
         given = {**find_intervals([readings]), **given}
     return np.array([given[name] / MICROSECOND if name in given else np.nan for name in readings.meters])
+
+
+def _irregular_meters(readings: Readings, intervals_us: np.ndarray) -> dict[str, int]:
+    """The intervals of the meters whose counts of readings do not fit them. Counting needs no sorting."""
+    counts = np.bincount(readings.meter_index, minlength=len(readings.meters))
+    has_energy = any(one.quantity in INTERVAL_ENERGIES for one in readings.measurands)
+    if not has_energy or counts.max(initial=0) <= STEPS_OF_A_CHANGE:
+        return {}
+    stamps = readings.times.view(np.int64)
+    first = np.full(len(counts), stamps.max())
+    last = np.full(len(counts), stamps.min())
+    np.minimum.at(first, readings.meter_index, stamps)
+    np.maximum.at(last, readings.meter_index, stamps)
+    expected = (last - first) / intervals_us + 1
+    is_irregular = (counts > STEPS_OF_A_CHANGE) & (abs(counts - expected) > _IRREGULAR_SHARE * expected)
+    return {readings.meters[index]: int(intervals_us[index]) for index in np.flatnonzero(is_irregular)}
 
 
 def _energies(readings: Readings, totals: np.ndarray, intervals_us: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from gridgene import resampling
+from gridgene import archive, resampling
 from gridgene.cataloguing import find_catalogue
 from gridgene.errors import InputError
 from gridgene.formats.history.shelf import Shelf
@@ -167,3 +167,42 @@ def test_the_totals_of_one_reading_need_its_meters_interval_and_phases():
     np.testing.assert_allclose(with_totals(part).values[0, 1:3], [NAN, 0.002])
     known = {"intervals": {"m": timedelta(minutes=30)}, "channels": [Channel("m", Quantity.KVAR, "B")]}
     np.testing.assert_allclose(with_totals(part, **known).values[0, 1:3], [-0.002, NAN])
+
+
+def steady_two_kw(hours, quarters):
+    """Of a meter that reports hourly and then every quarter of an hour, in parts, with a gap in each."""
+    hourly = np.delete(np.arange(hours) * 60, 20)
+    finer = hours * 60 + np.delete(np.arange(quarters) * 15, 40)
+    return [reported("m", hourly, kwh=2), reported("m", finer, kwh=0.5)]
+
+
+@pytest.mark.parametrize(("hours", "quarters"), [(48, 3000), (3000, 96), (100, 400)])
+@pytest.mark.parametrize("order", [1, -1], ids=["in order", "older last"])
+def test_a_meter_that_changed_its_interval_shows_the_same_power_before_and_after(hours, quarters, order):
+    parts = steady_two_kw(hours, quarters)[::order]
+    catalogue = archive.unpack(archive.pack(find_catalogue(parts)), Catalogue)
+    samples = resample(parts, catalogue)
+    assert len(samples) >= hours + quarters // 4 - 2
+    np.testing.assert_allclose(samples.values, -0.002, rtol=1e-6)
+
+
+def test_the_totals_of_a_meter_that_changed_its_interval_keep_the_energies_as_reported():
+    hourly, finer = steady_two_kw(48, 96)
+    for part in (hourly, Readings.join([hourly, finer])):
+        full = with_totals(part, intervals={"m": timedelta(minutes=15)})
+        np.testing.assert_allclose(full.values[:, 1], -0.002, rtol=1e-6)
+        np.testing.assert_array_equal(full.values[:, 3], part.values[:, 0])
+
+
+def test_gaps_are_no_change_of_interval():
+    minutes = np.flatnonzero(np.random.default_rng(0).random(4000) < 0.6) * 15
+    parts = [reported("m", minutes, kwh=0.5)]
+    np.testing.assert_allclose(resample(parts, find_catalogue(parts)).values, -0.002, rtol=1e-6)
+    np.testing.assert_allclose(with_totals(parts[0]).values[:, 1], -0.002, rtol=1e-6)
+
+
+@pytest.mark.parametrize("grid_minutes", [15, 60])
+def test_a_meter_that_reports_more_often_than_in_training_shows_the_same_power(grid_minutes):
+    hourly, finer = steady_two_kw(48, 96)
+    catalogue = find_catalogue([hourly], interval=timedelta(minutes=grid_minutes))
+    np.testing.assert_allclose(resample([hourly, finer], catalogue).values, -0.002, rtol=1e-6)

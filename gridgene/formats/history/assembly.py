@@ -11,7 +11,7 @@ from gridgene.formats.history.ordering import count_repeats, merged
 from gridgene.formats.history.spool import Part
 from gridgene.formats.history.targets import Target
 from gridgene.formats.phases import lettered
-from gridgene.readings import TIME, Measurand, Readings, in_standard_order, value_type
+from gridgene.readings import INTERVAL_ENERGIES, TIME, Measurand, Readings, in_standard_order, value_type
 
 
 class Assembly:
@@ -29,7 +29,7 @@ class Assembly:
         meant = {one: Measurand(one.quantity, self.letters[one.phase]) for one in as_named}
         self.measurands = in_standard_order(meant.values())
         self.rows_merged = 0
-        has_energy = any(one.quantity in energy.INTERVAL_ENERGIES for one in self.measurands)
+        has_energy = any(one.quantity in INTERVAL_ENERGIES for one in self.measurands)
         clock = gathered.clock
         self._has_interval_ends = has_energy and (
             energy.marks_ends(clock.name) or clock.parts.counts_hours_from_one

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gridgene.formats.history.energy import INTERVAL_ENERGIES, looks_like_register
+from gridgene.formats.history.energy import looks_like_register
 from gridgene.formats.history.headings import is_canonical
 from gridgene.formats.history.mapping import chosen_columns
 from gridgene.formats.history.report import HistoryReport
@@ -12,7 +12,7 @@ from gridgene.formats.history.units import MEASURED_AS, REGISTER_OF
 from gridgene.formats.names import folded, quoted
 from gridgene.formats.options import Column, Layout, ReadOptions, Role
 from gridgene.formats.tables.table import Table
-from gridgene.readings import MEASURANDS, Readings
+from gridgene.readings import INTERVAL_ENERGIES, MEASURANDS, Readings
 
 _MIN_SPACING = np.timedelta64(23, "h")  # of times that are only dates, on the day that clocks go forward
 

@@ -9,9 +9,8 @@ import polars as pl
 
 from gridgene.cataloguing import find_intervals
 from gridgene.conversion import total_of_phases
-from gridgene.readings import Measurand, Quantity, Readings
+from gridgene.readings import Measurand, Readings
 
-INTERVAL_ENERGIES = (Quantity.KWH, Quantity.KVARH)
 _END = re.compile(
     r"(?<![a-z])(?:[Ee]nd|END|[Ee]nding|[Ee]nde|[Ff]in|[Bb]is)(?![a-z])|(?<=[a-z])End(?:ing)?(?![a-z])|^HE$"
 )

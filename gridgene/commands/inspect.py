@@ -71,9 +71,7 @@ def _is_empty(value: Any) -> bool:
 
 def _shown(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(
-            f"{_shown(key)}: {_shown(item)}" for key, item in value.items() if not _is_empty(item)
-        )
+        value = [f"{_shown(key)}: {_shown(item)}" for key, item in value.items() if not _is_empty(item)]
     if isinstance(value, list | tuple):
         return ", ".join(map(_shown, value[:_MAX_ITEMS])) + (" …" if len(value) > _MAX_ITEMS else "")
     if isinstance(value, float):

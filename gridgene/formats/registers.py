@@ -18,7 +18,7 @@ METER_FIELDS = {
     "meter": "meter id, meter name, meter number, name, id, serial number",
     "bus": "bus id, bus name, bus number, node",
     "phase": PHASE_NAMES,
-    "ratio": "vt ratio, pt ratio, voltage ratio, multiplier",
+    "ratio": "vt ratio, pt ratio, voltage ratio",
     "line": "line id, line name, branch",
     "transformer": "transformer id, transformer name, transformer number, service transformer, xfmr, xfmr id",
     "nominal_volts": "nominal voltage, nominal v, nominal kv, service voltage",

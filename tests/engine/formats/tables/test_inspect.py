@@ -69,3 +69,15 @@ def test_a_table_of_unknown_headings_points_to_its_kind_and_is_read_once_a_colum
 def test_public_files_are_described(path, expected, corpus):
     facts = json.loads(inspect(corpus / path, "--json").stdout)
     assert {key: facts[key] for key in expected} == expected
+
+
+def test_a_file_of_many_meters_is_described_in_short_lines(tmp_path):
+    rows = [f"2025-01-01T00:00Z,m{number},240" for number in range(500)]
+    (path := tmp_path / "history.csv").write_text("\n".join(["timestamp,meter,volts", *rows]))
+    [line] = [line for line in inspect(path).stdout.splitlines() if line.startswith("Nominal volts")]
+    assert line.endswith("m39: 240 …")
+
+
+def test_a_billing_multiplier_is_no_ratio_of_a_voltage_transformer(tmp_path):
+    (path := tmp_path / "meters.csv").write_text("meter,transformer,multiplier\nm1,t1,40\n")
+    assert json.loads(inspect(path, "--json").stdout)["first_entries"][0]["ratio"] == 1

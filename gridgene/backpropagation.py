@@ -77,7 +77,8 @@ def _adjust(layer: np.ndarray, inputs: np.ndarray, errors: np.ndarray, rate: flo
 
 @kernel
 def _predict(hidden: np.ndarray, output: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    middle, results = np.empty(len(hidden)), np.empty((len(inputs), len(output)))
+    middle = np.empty(len(hidden))
+    results = np.empty((len(inputs), len(output)))
     for row in range(len(inputs)):
         _activate(hidden, inputs[row], middle)
         _activate(output, middle, results[row])
@@ -93,8 +94,10 @@ def _descend(
     order: np.ndarray,
     rate: float,
 ) -> None:
-    middle, middle_errors = np.empty(len(hidden)), np.empty(len(hidden))
-    result, result_errors = np.empty(len(output)), np.empty(len(output))
+    middle = np.empty(len(hidden))
+    middle_errors = np.empty(len(hidden))
+    result = np.empty(len(output))
+    result_errors = np.empty(len(output))
     for row in order:
         _activate(hidden, inputs[row], middle)
         _activate(output, middle, result)

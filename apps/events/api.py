@@ -21,7 +21,8 @@ class Events(ScopedViewSet):
     @extend_schema(parameters=[FeedQuerySerializer], responses=FeedSerializer)
     def list(self, request: Request) -> Response:
         """What has happened, oldest first. Reading on from the `cursor` skips nothing and repeats nothing."""
-        asked, utility_id = self.asked(FeedQuerySerializer), self.actor.utility.pk
+        asked = self.asked(FeedQuerySerializer)
+        utility_id = self.actor.utility.pk
         rows = narrow(services.feed(utility_id, after=asked["after"]), self.actor)
         end = services.last_number(utility_id)
         if asked["after"] > end:

@@ -116,8 +116,10 @@ def _migrate_to(leaves: list[Any]) -> Apps:
 
 def _insert(model: type[models.Model], lines: IO[bytes]) -> None:
     """With plain SQL, since saving a model would set its creation time anew."""
-    fields, quote = model._meta.local_concrete_fields, connection.ops.quote_name
-    columns, marks = ", ".join(quote(str(field.column)) for field in fields), ", ".join(["%s"] * len(fields))
+    fields = model._meta.local_concrete_fields
+    quote = connection.ops.quote_name
+    columns = ", ".join(quote(str(field.column)) for field in fields)
+    marks = ", ".join(["%s"] * len(fields))
     with lines, connection.cursor() as cursor:
         cursor.execute(f"DELETE FROM {quote(model._meta.db_table)}")
         while rows := [json.loads(line) for line in islice(lines, BATCH_ROWS)]:

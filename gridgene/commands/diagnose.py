@@ -223,7 +223,8 @@ def _cells(found: Diagnosis) -> list[object]:
         *((distance.low_km, distance.high_km) if distance else [None] * 2),
         *(found.takagi_km, found.fault_amps and round(found.fault_amps)),
     )
-    digits = (6 if column in "xy" else 3 for column in COLUMNS + DETAILS[:-1])  # Coordinates may be degrees.
+    # Coordinates may be degrees.
+    digits = (6 if column in ("x", "y") else 3 for column in COLUMNS + DETAILS[:-1])
     return [round(v, places) if isinstance(v, float) else v for v, places in zip(values, digits, strict=True)]
 
 

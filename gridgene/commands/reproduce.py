@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from gridgene.commands.console import progress_bar
-from gridgene.commands.inputs import ManyFiles, check_output, read_known, read_time
+from gridgene.commands.inputs import EXISTING, ManyFiles, check_output, read_known, read_time
 from gridgene.formats.options import DEFAULTS
 from gridgene.progress import Progress, part
 from gridgene.reproduction.report import Report
@@ -17,8 +17,8 @@ from gridgene.warning.matcher import History
 
 # Faults to train on, faults to test on, and healthy episodes. The paper's table holds 250 faults; it states
 # no number of tests, and has no healthy episodes.
-EPISODES, SMALL_EPISODES = (250, 150, 200), (60, 30, 45)
-_EXISTING = click.Path(exists=True, path_type=Path)
+EPISODES = (250, 150, 200)
+SMALL_EPISODES = (60, 30, 45)
 _START = datetime(2025, 1, 1, tzinfo=UTC)
 
 _seed = click.option("--seed", default=0, type=click.IntRange(0), help="Of the simulation.")
@@ -32,12 +32,12 @@ def command() -> None:
 
 @command.command(cls=ManyFiles)
 @click.option(
-    "--history", multiple=True, type=_EXISTING, metavar="FILE...", help="Episodes, if not simulated now."
+    "--history", multiple=True, type=EXISTING, metavar="FILE...", help="Episodes, if not simulated now."
 )
 @click.option(
-    "--faults", multiple=True, type=_EXISTING, metavar="FILE...", help="Their faults, later ones too."
+    "--faults", multiple=True, type=EXISTING, metavar="FILE...", help="Their faults, later ones too."
 )
-@click.option("--network", type=_EXISTING, help="Their network, for the default method.")
+@click.option("--network", type=EXISTING, help="Their network, for the default method.")
 @click.option("--split", metavar="TIME", help="Where their training ends, in ISO 8601.")
 @_small
 @_seed

@@ -28,7 +28,8 @@ from gridgene.simulation.operation import Simulated, check_size, simulate_operat
 from gridgene.simulation.unbalanced import simulate_feeder
 
 BUILT_IN = {"ieee33": ieee33.case, "ieee14": ieee14.case}
-MAX_PHASOR_ROWS, MAX_RECORDS = 2_000_000, 100_000  # events × meters
+MAX_PHASOR_ROWS = 2_000_000  # events × meters
+MAX_RECORDS = 100_000  # events × meters
 USUAL_INSTANTS = 11_520  # 120 days at 15 minutes
 
 
@@ -119,7 +120,8 @@ def operation(
     check_size(len(case.buses), end - start, interval)
     failures = random_failures(case, start, end, interval, seed=seed, count=faults)
     with progress_bar() as progress:
-        solving, writing = part(progress, 0, 0.7), part(progress, 0.7, 1)
+        solving = part(progress, 0, 0.7)
+        writing = part(progress, 0.7, 1)
         run = simulate_operation(case, start, end, interval, seed=seed, failures=failures, progress=solving)
         history = files.write_run(output, case, run, parquet=parquet, progress=writing)
     _say_written(run, history)
@@ -182,9 +184,9 @@ def events(
     if failing_sites:
         feeder = Feeder(model, _with_relay(feeder))
         comtrade = True
-    most = (MAX_RECORDS if comtrade else MAX_PHASOR_ROWS) // len(feeder.meters)
-    if not 0 < faults + harmless + failing_sites * (files.FLASHOVERS + 1) <= most:
-        raise InputError(f"ask for 1 to {most:,} events at {len(feeder.meters):,} meters")
+    max_events = (MAX_RECORDS if comtrade else MAX_PHASOR_ROWS) // len(feeder.meters)
+    if not 0 < faults + harmless + failing_sites * (files.FLASHOVERS + 1) <= max_events:
+        raise InputError(f"ask for 1 to {max_events:,} events at {len(feeder.meters):,} meters")
     rng = np.random.default_rng(seed)
     written = output / ("events" if comtrade else "measurements.csv")
     with progress_bar() as progress:

@@ -44,7 +44,8 @@ BRANCH_FIELDS = {
     "is_switch": "switch",
     "closed": "is closed, in service, status, state",
 }
-_BUSES, _BRANCHES = Vocabulary(BUS_FIELDS), Vocabulary(BRANCH_FIELDS)
+_BUSES = Vocabulary(BUS_FIELDS)
+_BRANCHES = Vocabulary(BRANCH_FIELDS)
 _TABLES = {
     "buses": (_BUSES, ("bus", "base_kv")),
     "branches": (_BRANCHES, ("from_bus", "to_bus", "branch", "r_pu", "x_pu")),

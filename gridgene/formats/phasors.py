@@ -44,7 +44,8 @@ def read_phasors(source: Source, *, options: ReadOptions = DEFAULTS) -> list[Mea
     fields = read_fields(source, _ALIASES, required=("event", "bus"), options=options)
     if not len(fields):
         raise fields.table.error("the table has no events")
-    events, meters = fields.text("event", required=True), fields.text("bus", required=True)
+    events = fields.text("event", required=True)
+    meters = fields.text("bus", required=True)
     phasors = _phasors(fields)
     rows: dict[str, dict[str, int]] = {}
     for row, (event, meter) in enumerate(zip(events, meters, strict=True)):
@@ -54,9 +55,9 @@ def read_phasors(source: Source, *, options: ReadOptions = DEFAULTS) -> list[Mea
                 f"event {quoted(event)} has other values for this meter in row {fields.rows.numbers[first]}"
             )
             raise fields.error(row, "bus", cause)
-    places = {event: list(by_meter.values()) for event, by_meter in rows.items()}
+    event_rows = {event: list(by_meter.values()) for event, by_meter in rows.items()}
     return [
-        from_columns(tuple(meters[row] for row in at), phasors[at], event) for event, at in places.items()
+        from_columns(tuple(meters[row] for row in at), phasors[at], event) for event, at in event_rows.items()
     ]
 
 
@@ -84,8 +85,9 @@ def _phasors(fields: Fields) -> np.ndarray:
         np.column_stack([fields.numbers(f"{phasor}_{part}") for phasor in _PHASORS])
         for part in ("mag", "ang")
     )
-    for place, phasor in enumerate(_PHASORS):
-        magnitude, angle = magnitudes[:, place], angles[:, place]
+    for index, phasor in enumerate(_PHASORS):
+        magnitude = magnitudes[:, index]
+        angle = angles[:, index]
         fields.check(f"{phasor}_mag", ~(magnitude < 0), "a magnitude cannot be negative")
         if f"{phasor}_ang" in VOLTAGE_COLUMNS:
             fields.check(f"{phasor}_ang", ~np.isnan(angle) | ~(magnitude > 0), "this magnitude has no angle")

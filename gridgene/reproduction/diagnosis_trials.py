@@ -86,7 +86,8 @@ def run(size: Size, seed: int, progress: Progress) -> list[Trial]:
     network = ieee33.feeder_model()
     meters = tuple(network.bus_index)
     default = train(network, meters, replace(size.default, seed=seed), progress=part(progress, 0, 0.1))
-    feeder, rng = Feeder(network, meters), np.random.default_rng([seed, 1])
+    feeder = Feeder(network, meters)
+    rng = np.random.default_rng([seed, 1])
     pairs = list(product(World, size.conditions))
     trials = []
     for done, (world, condition) in enumerate(pairs):
@@ -128,7 +129,8 @@ class _Bench:
 
 
 def _trial(bench: _Bench, size: Size, default: Model) -> Trial:
-    meters, positions = tuple(default.meter_names.known), size.tested_at
+    meters = tuple(default.meter_names.known)
+    positions = size.tested_at
     learnt = bench.faults([LOCATED_TYPE], size.trained_at)
     classic = Classic.fit(
         meters, bench.with_as_many_harmless(bench.faults(PAPER_TYPES, [0.5])), learnt, compare=True

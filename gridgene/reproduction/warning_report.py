@@ -18,9 +18,11 @@ from gridgene.reproduction.warning_trials import CLASSIC, Findings, Score
 from gridgene.simulation.episodes import BUDGET
 
 PAPER = "“A Novel Fault Early Warning Model Based on Fault Gene Table for Smart Distribution Grids”"
-_HIDDEN_SIZE, _STATES_RIGHT = 12, 0.95  # Fig. 9
+_HIDDEN_SIZE = 12  # Fig. 9
+_STATES_RIGHT = 0.95  # Fig. 9
 _ACCURACY = 0.94  # Fig. 13
-_BEST_AFTER, _BEST_ACCURACY = 120, 0.97  # Fig. 14
+_BEST_AFTER = 120  # Fig. 14
+_BEST_ACCURACY = 0.97  # Fig. 14
 _STATES = ("Excellent", "Good", "Middle", "Bad")
 _PANELS = (
     "First warning names the right component",

@@ -27,7 +27,7 @@ DEFAULT = Settings(budget_per_week=parse_budget(BUDGET))
 
 _FAULTS_SEEN = (30, 60, 90, 120, 150, 200)  # Fig. 14 runs from 30 to 150.
 _MAPPED_INSTANTS = 1200
-_FEWEST_EPISODES = 5
+_MIN_EPISODES = 5
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Findings:
     training_faults: int
     components: int  # that failed in training
     state_map: np.ndarray  # (instants, 2) by t-SNE
-    states: np.ndarray  # (instants,) the k-means label of each, as a place in `LETTERS`
+    states: np.ndarray  # (instants,) the k-means label of each, as an index into `LETTERS`
     accuracy_by_size: tuple[SizeAccuracy, ...]
     by_threshold: dict[tuple[float, float, float], dict[float, Score]]  # classic, for each weight set
     classic_growth: dict[int, Score]  # by the number of faults seen
@@ -58,10 +58,10 @@ def run(history: History, split: datetime, progress: Progress) -> Findings:
     """Trains on the episodes before `split`, and tests on the rest."""
     past, future = divide(history, split)
     episodes = len(watched_periods(past.samples))
-    if min(episodes, len(watched_periods(future.samples))) < _FEWEST_EPISODES:
+    if min(episodes, len(watched_periods(future.samples))) < _MIN_EPISODES:
         raise InputError(
             "this history is not in episodes: each side of the split needs"
-            f" {_FEWEST_EPISODES}, with pauses between them; `gridgene backtest` takes a continuous one"
+            f" {_MIN_EPISODES}, with pauses between them; `gridgene backtest` takes a continuous one"
         )
     if not score_episodes([], future).tally.named:
         raise InputError("no logged fault with a component follows the split", field="faults")
@@ -123,7 +123,8 @@ def _replay(model: Model, genes: Sequence[Gene], samples: Samples) -> list[Raise
 
 def _grow_table(model: Model, past: History, future: History, counts: Sequence[int]) -> dict[int, Score]:
     """The paper's rule: a fault that the table does not foresee rightly becomes a new gene."""
-    samples, faults = past.samples, past.learnable_faults
+    samples = past.samples
+    faults = past.learnable_faults
     starts = [start for start, _ in watched_periods(samples)]
     table: list[Gene] = []
     scores = {}

@@ -51,9 +51,11 @@ class BalancedStream(Stream):
     def __init__(self, grid: Grid, actor: Actor, scenario: Scenario) -> None:
         super().__init__(grid, actor)
         self._scenario = scenario
-        now, interval = Sampling(scenario.interval).instant_until(timezone.now()), scenario.interval
+        now = Sampling(scenario.interval).instant_until(timezone.now())
+        interval = scenario.interval
         self._sent_until = now if scenario.is_scripted else now - ALREADY_WATCHED * interval
-        self._start, self._simulated_until = self._sent_until - HISTORY * interval, now
+        self._start = self._sent_until - HISTORY * interval
+        self._simulated_until = now
         faults_so_far = (now - self._start) // interval // INSTANTS_PER_FAULT
         self._past = random_failures(
             scenario.case, self._start, now, interval, seed=scenario.seed, count=faults_so_far
@@ -89,7 +91,8 @@ class BalancedStream(Stream):
         send_records(self.grid, records)
 
     def _simulate(self) -> Simulated:
-        scenario, failures = self._scenario, list(self._past)
+        scenario = self._scenario
+        failures = list(self._past)
         if scenario.is_scripted and self._published_at:
             onsets = (self._published_at + FIRST_ONSET + turn * REPEATS_EVERY for turn in count())
             for onset, part in zip(takewhile(self._simulated_until.__gt__, onsets), cycle(SCRIPT)):

@@ -57,7 +57,7 @@ def test_lasting_faults_are_placed_with_a_confidence_that_holds(meters, least_ex
     mean = {name: np.mean([row[name] for row in rows]) for name in rows[0]}
     p90_m = np.percentile([row["error_m"] for row in rows], 90)
     assert len(rows) >= 97 and is_located[~is_fault].sum() <= 1
-    assert mean["type"] >= 0.97 and mean["covered"] >= 0.93 and mean["exact"] >= least_exact
+    assert mean["type"] >= 0.97 and mean["covered"] >= 0.96 and mean["exact"] >= least_exact
     assert mean["confidence"] == pytest.approx(mean["exact"], abs=0.08)
     assert p90_m <= most_p90_m
 

@@ -11,6 +11,7 @@ from gridgene.formats.history.reader import HistoryReader
 from gridgene.formats.networks import load_network
 from gridgene.formats.source import Source
 from gridgene.genes import Origin
+from gridgene.network.model import Kind
 from gridgene.resampling import resample
 from gridgene.simulation import ieee33, suburb
 from gridgene.simulation.operation import simulate_operation
@@ -44,13 +45,15 @@ def test_most_defects_of_a_feeder_with_smart_meters_are_named_within_the_budget(
     card = pooled(map(history, range(101, 105)))
     assert card.total.right >= 0.64 * card.total.faults > 0
     assert card.false_per_week <= 1
+    apparatus = [card.by_kind[kind] for kind in (Kind.TRANSFORMER, Kind.CAPACITOR, Kind.REGULATOR)]
+    assert sum(tally.faults - tally.right for tally in apparatus) <= 1
 
 
 def test_most_defects_of_a_fully_metered_balanced_feeder_are_named():
     case = ieee33.case()
     runs = (simulate_operation(case, START, END, seed=seed) for seed in range(101, 105))
     card = pooled(History(run.samples, run.faults, case) for run in runs)
-    assert card.total.warned >= 0.9 * card.total.faults > 0
+    assert card.total.warned >= 0.93 * card.total.faults > 0
     assert card.total.right >= 0.72 * card.total.faults
     assert card.false_per_week <= 1.6  # A short history sets the thresholds of buses too low.
 

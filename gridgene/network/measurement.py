@@ -196,6 +196,17 @@ class MeasurementModel:
         nodes = np.unique(matrix.indices)
         return nodes, matrix[:, nodes], np.cumsum([part.shape[0] for part in parts])[:-1]
 
+    @cached_property
+    def twins(self) -> np.ndarray:
+        """(channels,) for a voltage, the first channel across the same terminals; for any other, itself."""
+        weights = sparse.csc_array(self._voltage_weights)
+        terminals = np.split(weights.indices, weights.indptr[1:-1])
+        firsts: dict[bytes | int, int] = {}
+        return np.array(
+            [firsts.setdefault(own.tobytes() or channel, channel) for channel, own in enumerate(terminals)],
+            int,
+        )
+
     @property
     def watched_nodes(self) -> np.ndarray:
         return self._reading[0]

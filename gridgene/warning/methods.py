@@ -6,7 +6,6 @@ from types import ModuleType
 from gridgene import archive
 from gridgene.errors import InputError
 from gridgene.progress import Progress, part, silent
-from gridgene.warning.goals import GoalScale
 from gridgene.warning.matcher import History, Model, Training
 from gridgene.warning.settings import Method, Settings
 
@@ -14,7 +13,7 @@ MIN_INSTANTS = 100  # The paper trained on 166.
 
 
 def train(history: History, settings: Settings, progress: Progress = silent) -> Training:
-    _check_readings(history, settings)
+    _check_readings(history)
     _check_faults(history, settings.method)
     training: Training = _module(settings.method).train(history, settings, progress)
     progress(1, "Trained")
@@ -39,13 +38,12 @@ def _module(method: Method | str) -> ModuleType:
     return import_module(f"gridgene.warning.{Method(method)}")
 
 
-def _check_readings(history: History, settings: Settings) -> None:
+def _check_readings(history: History) -> None:
     samples = history.included_samples
     if len(samples) < MIN_INSTANTS:
         raise InputError(
             f"too little history: training needs readings at {MIN_INSTANTS} instants, not {len(samples)}"
         )
-    GoalScale.fit(samples, settings.weights)  # Refuses a history that never varies.
 
 
 def _check_faults(history: History, method: Method) -> None:

@@ -20,9 +20,11 @@ class Ranges:
     def of(cls, samples: Samples) -> "Ranges":
         values = samples.totals.copy()
         values[dead_meters(samples)] = np.nan
-        is_read = np.isfinite(values)
-        counts = is_read.sum(axis=0, dtype=float)
-        totals = values.sum(axis=0, dtype=float, where=is_read)
-        lowest = values.min(axis=0, where=is_read, initial=np.inf).astype(float)
-        highest = values.max(axis=0, where=is_read, initial=-np.inf).astype(float)
+        is_blank = ~np.isfinite(values)
+        np.putmask(values, is_blank, np.nan)
+        lowest = np.fmin.reduce(values, initial=np.inf).astype(float)
+        highest = np.fmax.reduce(values, initial=-np.inf).astype(float)
+        np.putmask(values, is_blank, 0)
+        totals = values.sum(axis=0, dtype=float)
+        counts = len(values) - np.count_nonzero(is_blank, axis=0).astype(float)
         return cls(counts, totals / counts.clip(1), np.where(counts > 0, highest - lowest, 0))

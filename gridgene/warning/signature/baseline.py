@@ -9,10 +9,9 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg.blas import dtrmm
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg.lapack import dpotrf, dtrtri
 
-from gridgene.compiling import finite_kernel, finite_subroutine
+from gridgene.warning.signature.imputation import Imputer
 
 _OUTLYING = 2.5  # A row whose mean squared innovation is larger counts for ever less.
 _ROWS_PER_VARIABLE = 5  # With fewer, the covariance is shrunk towards its diagonal.
@@ -27,10 +26,15 @@ class Neighbourhood:
     variables: np.ndarray
     is_own: np.ndarray  # not borrowed from an earlier group
     is_judged: np.ndarray  # own, and gives an innovation
-    couplings: np.ndarray  # (variables, variables) how an error in the guess of a missing one moves them all
+    coupled: np.ndarray  # positions of those that are inputs of the network model
+    couplings: np.ndarray  # (coupled, variables) how an error in the guess of one of those moves them all
     channels: np.ndarray  # those that move any of the variables
     responses: np.ndarray  # (variables, those channels) by how much
     nuisances: np.ndarray  # (causes, variables) a standard deviation of what is normal, if never yet seen
+
+    def among(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, its variables) from (rows, all the variables)."""
+        return np.take(rows, self.variables, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,29 +68,23 @@ class Moments:
 class _Factor:
     """One neighbourhood's covariance, factorised."""
 
-    root: np.ndarray  # L, with L·Lᵀ the covariance
-    whitening: np.ndarray  # the transpose of L⁻¹, float32
-    guess_errors: np.ndarray  # (variables, variables) a row each: the couplings, whitened
-    guess_precision: np.ndarray
+    whitening: np.ndarray  # (variables, judged) columns of the transpose of L⁻¹, where L·Lᵀ is the covariance
+    imputer: Imputer
 
     @classmethod
     def of(cls, neighbourhood: Neighbourhood, scatter: np.ndarray, weight: float) -> "_Factor":
-        covariance = scatter / weight + neighbourhood.nuisances.T @ neighbourhood.nuisances
+        covariance = scatter / weight
+        if len(neighbourhood.nuisances):
+            covariance += neighbourhood.nuisances.T @ neighbourhood.nuisances
         shortage = max(0.0, _ROWS_PER_VARIABLE * len(scatter) / weight - 1)
-        covariance[np.diag_indices_from(covariance)] *= 1 + _RIDGE + 1e-4 * shortage**2
-        covariance[np.diag_indices_from(covariance)] += _ROUNDING**2
-        root = np.linalg.cholesky(covariance)
-        inverse = dtrtri(root, lower=True)[0]
-        errors = np.ascontiguousarray((inverse @ neighbourhood.couplings).T)
-        return cls(
-            root, np.ascontiguousarray(inverse.T, np.float32), errors.astype(np.float32), errors @ errors.T
-        )
-
-    def innovations(self, deviations: np.ndarray, missing: np.ndarray) -> np.ndarray:
-        """(rows, variables), with each missing value at its conditional mean."""
-        innovations = deviations @ self.whitening
-        _marginalise(innovations, missing, self.guess_errors, self.guess_precision)
-        return innovations
+        variances = covariance.diagonal() * (1 + _RIDGE + 1e-4 * shortage**2) + _ROUNDING**2
+        np.fill_diagonal(covariance, variances)
+        root, failed_column = dpotrf(covariance.T, lower=True, overwrite_a=True)
+        if failed_column:
+            raise np.linalg.LinAlgError("the baseline's covariance is not positive definite")
+        inverse = dtrtri(root, lower=True, overwrite_c=True)[0]
+        imputer = Imputer.of(inverse.T @ inverse, neighbourhood.coupled, neighbourhood.couplings)
+        return cls(inverse[neighbourhood.is_judged].T.astype(np.float32), imputer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,26 +126,29 @@ class Baseline:
         return list(map(_Factor.of, self.neighbourhoods, self.moments.scatters, self.moments.weights))
 
     @cached_property
-    def _blocks(self) -> list[tuple[np.ndarray, np.ndarray]]:
+    def blocks(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each neighbourhood, some channels and the (judged, channels) innovations that they cause."""
         return [
-            (one.channels, factor.whitening.T[one.is_judged] @ one.responses)
+            (one.channels, factor.whitening.T @ one.responses)
             for one, factor in zip(self.neighbourhoods, self._factors, strict=True)
         ]
 
     @cached_property
     def whitening(self) -> sparse.csr_array:
         """(innovations, channels) W, which turns a change in the channels into innovations."""
-        columns = np.concatenate([np.tile(channels, len(block)) for channels, block in self._blocks])
-        lengths = np.concatenate([np.full(len(block), len(channels)) for channels, block in self._blocks])
-        values = np.concatenate([block.ravel() for _, block in self._blocks])
+        columns = np.concatenate([np.tile(channels, len(block)) for channels, block in self.blocks])
+        lengths = np.concatenate([np.full(len(block), len(channels)) for channels, block in self.blocks])
+        values = np.concatenate([block.ravel() for _, block in self.blocks])
         shape = len(lengths), self.channel_count
         return sparse.csr_array((values, columns, np.r_[0, np.cumsum(lengths)]), shape)
 
     @cached_property
     def sharpness(self) -> np.ndarray:
         """(channels,) 1 over each one's standard deviation, given all the others; 0 if it is not judged."""
-        return np.sqrt(self.whitening.power(2).sum(axis=0))
+        energies = np.zeros(self.channel_count, np.float32)
+        for channels, block in self.blocks:
+            energies[channels] += np.vecdot(block.T, block.T)
+        return np.sqrt(energies)
 
     @cached_property
     def judged_channels(self) -> np.ndarray:
@@ -159,7 +160,7 @@ class Baseline:
         deviations = variables - self.moments.level.astype(np.float32)
         return np.hstack(
             [
-                factor.innovations(*_gather(deviations, missing, one.variables))[:, one.is_judged]
+                factor.imputer.complete(one.among(deviations), one.among(missing)) @ factor.whitening
                 for one, factor in zip(self.neighbourhoods, self._factors, strict=True)
             ]
         )
@@ -168,29 +169,50 @@ class Baseline:
         """(rows, channels) Wᵀe: the gradient of the log-likelihood with respect to each channel's mean."""
         scores = np.zeros((self.channel_count, len(innovations)), np.float32)
         start = 0
-        for channels, block in self._blocks:
+        for channels, block in self.blocks:
             scores[channels] += block.T @ innovations[:, start : start + len(block)].T
             start += len(block)
         return scores.T
 
-    def hidden_scores(self, shape: np.ndarray, missing: np.ndarray) -> np.ndarray:
-        """(rows, channels) the part of a shape's scores that is lost where variables are `missing`."""
-        hidden = np.zeros((self.channel_count, len(missing)), np.float32)
-        for one, factor, (channels, block) in zip(
-            self.neighbourhoods, self._factors, self._blocks, strict=True
-        ):
-            if shape[channels].any():
-                whole = one.responses @ shape[channels] @ factor.whitening
-                seen = np.tile(whole, (len(missing), 1))
-                _marginalise(
-                    seen, np.take(missing, one.variables, axis=1), factor.guess_errors, factor.guess_precision
-                )
-                hidden[channels] += block.T @ (whole - seen)[:, one.is_judged].T
-        return hidden.T
+    def shape_scores(self, shape: np.ndarray) -> np.ndarray:
+        """(channels,) WᵀW·s: the scores when the channels move by a shape."""
+        scores = np.zeros(self.channel_count, np.float32)
+        for index in self._touched(shape):
+            channels, block = self.blocks[index]
+            scores[channels] += block @ shape[channels] @ block
+        return scores
+
+    def hidden_scores(self, shape: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The part of a shape's scores that is lost where variables are `missing`.
+
+        Returns the channels that may lose any, and (rows, those channels) how much.
+        """
+        touched = self._touched(shape)
+        moved = np.unique(np.concatenate([np.empty(0, np.intp), *(self.blocks[one][0] for one in touched)]))
+        hidden = np.zeros((len(moved), len(missing)), np.float32)
+        for index in touched:
+            one = self.neighbourhoods[index]
+            factor = self._factors[index]
+            channels, block = self.blocks[index]
+            whole = one.responses @ shape[channels]
+            seen = factor.imputer.complete(np.tile(whole, (len(missing), 1)), one.among(missing))
+            hidden[moved.searchsorted(channels)] += block.T @ ((whole - seen) @ factor.whitening).T
+        return moved, hidden.T
+
+    def _touched(self, shape: np.ndarray) -> list[int]:
+        """The neighbourhoods in which a shape shows."""
+        channels, owners = self._memberships
+        return np.unique(owners[shape[channels] != 0]).tolist()
+
+    @cached_property
+    def _memberships(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every neighbourhood's channels in turn, and the neighbourhood of each."""
+        channels = [one.channels for one in self.neighbourhoods]
+        return np.concatenate(channels), np.repeat(np.arange(len(channels)), list(map(len, channels)))
 
     def whiten(self, shapes: np.ndarray) -> np.ndarray:
         """(shapes, innovations) from (shapes, channels)."""
-        return np.hstack([np.take(shapes, channels, axis=1) @ block.T for channels, block in self._blocks])
+        return np.hstack([np.take(shapes, channels, axis=1) @ block.T for channels, block in self.blocks])
 
     def summarise(self, variables: np.ndarray, missing: np.ndarray, *, robust: bool = True) -> Moments:
         """What a stretch of healthy rows teaches. This is the E-step of expectation-maximisation."""
@@ -199,76 +221,13 @@ class Baseline:
         scatters = []
         weights = []
         for one, factor in zip(self.neighbourhoods, self._factors, strict=True):
-            own, absent = _gather(deviations, missing, one.variables)
-            innovations = factor.innovations(own, absent)
-            mean[one.variables[one.is_own]] = (factor.root @ innovations.mean(axis=0))[one.is_own]
-            judged = innovations[:, one.is_judged]
+            absent = one.among(missing)
+            completed = factor.imputer.complete(one.among(deviations), absent)
+            mean[one.variables[one.is_own]] = completed.mean(axis=0)[one.is_own]
+            judged = completed @ factor.whitening
             roots = _OUTLYING / np.maximum(np.vecdot(judged, judged) / judged.shape[1] * robust, _OUTLYING)
-            roots *= absent.mean(axis=1) < 0.5
-            innovations *= roots[:, None]
-            guessed = np.sqrt(roots**2 @ absent / factor.guess_precision.diagonal())
-            unseen = guessed[guessed > 0, None] * factor.guess_errors[guessed > 0]
-            rows = dtrmm(1, factor.root.T, np.vstack([innovations, unseen], dtype=float).T, trans_a=True)
-            scatters.append(rows @ rows.T)
+            roots *= np.count_nonzero(absent, axis=1) < len(one.variables) / 2
+            rows = np.multiply(completed, roots[:, None], dtype=float)
+            scatters.append(rows.T @ rows + factor.imputer.unseen_scatter(roots**2 @ absent))
             weights.append(roots @ roots)
         return Moments(self.moments.level + mean, tuple(scatters), np.array(weights, float))
-
-
-def _gather(values: np.ndarray, missing: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.take(values, columns, axis=1), np.take(missing, columns, axis=1)
-
-
-def _marginalise(
-    innovations: np.ndarray, missing: np.ndarray, errors: np.ndarray, precision: np.ndarray
-) -> None:
-    """Take from each row whatever errors in its guesses could explain, by least squares."""
-    size = innovations.shape[1]
-    room = np.empty(size, np.intp), np.empty((size, size)), np.empty(size)
-    _subtract_explained(innovations, missing, errors, precision, *room)
-
-
-@finite_kernel
-def _subtract_explained(
-    innovations: np.ndarray,
-    missing: np.ndarray,
-    errors: np.ndarray,
-    precision: np.ndarray,
-    absent: np.ndarray,
-    root: np.ndarray,
-    solution: np.ndarray,
-) -> None:
-    """`root` is the Cholesky factor of the precision among the `absent`, with its diagonal inverted."""
-    size = innovations.shape[1]
-    factorised = 0
-    for row in range(len(innovations)):
-        own = innovations[row]
-        count = 0
-        for column in range(size):
-            if missing[row, column]:
-                if absent[count] != column:  # As far as the gaps are the last row's, so is the factor.
-                    factorised = min(factorised, count)
-                absent[count] = column
-                count += 1
-        for i in range(factorised, count):
-            for j in range(i):
-                root[i, j] = (precision[absent[i], absent[j]] - _dot(root[i], root[j], j)) * root[j, j]
-            diagonal = precision[absent[i], absent[i]]
-            root[i, i] = 1 / np.sqrt(max(diagonal - _dot(root[i], root[i], i), 1e-12 * diagonal))
-        factorised = count
-        for i in range(count):
-            solution[i] = (_dot(errors[absent[i]], own, size) - _dot(root[i], solution, i)) * root[i, i]
-        for i in range(count - 1, -1, -1):
-            amount = solution[i] * root[i, i]
-            for j in range(i):
-                solution[j] -= root[i, j] * amount
-            error = errors[absent[i]]
-            for column in range(size):
-                own[column] -= np.float32(amount) * error[column]
-
-
-@finite_subroutine
-def _dot(first: np.ndarray, second: np.ndarray, count: int) -> float:
-    total = 0.0
-    for index in range(count):
-        total += first[index] * second[index]
-    return total

@@ -288,7 +288,7 @@ class Detector:
             if change.home and self._is_home(rows):
                 self._go_home(at)
                 return
-            if self._setup.regulators and change.home is None and rows.start < rows.stop:
+            if change.home is None and rows.start < rows.stop:
                 self._regulators.advance(window, rows, inquiry.moved_variables(), at, inquiry.alerter.claim)
             inquiry.adapt()
 

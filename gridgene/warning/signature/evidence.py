@@ -45,9 +45,9 @@ class Evidence:
         scores[:] = window.raw_scores[rows]
         for column in self.state.strong:
             shape = self.library.shapes(np.array([column]))[0] / self.geometry.norms[column]
-            hidden = self.geometry.baseline.hidden_scores(shape, window.missing[rows])
-            seen = 1 - hidden @ shape
-            scores += (scores @ shape * (seen > _MIN_SEEN) / seen.clip(_MIN_SEEN))[:, None] * hidden
+            moved, hidden = self.geometry.baseline.hidden_scores(shape, window.missing[rows])
+            seen = 1 - hidden @ shape[moved]
+            scores[:, moved] += (scores @ shape * (seen > _MIN_SEEN) / seen.clip(_MIN_SEEN))[:, None] * hidden
 
     def set_strong(self, columns: list[int]) -> bool:
         """True if that changed the scores."""
@@ -107,10 +107,11 @@ class Evidence:
     def without(self, columns: np.ndarray, rows: slice) -> np.ndarray:
         """(rows, variables) of the window, with only noise of the usual size along these hypotheses."""
         span = self.geometry.span(columns)
-        innovations = self.library.table.project(self.window.scores[rows], columns) @ span
+        shapes = self.library.shapes(columns)
+        innovations = self.window.scores[rows] @ (shapes.T @ span)
         sizes = (innovations - self._noise(rows, span.shape[1])) @ span.T
         variables = self.window.variables[rows].copy()
-        variables[:, : len(self.is_injection)] -= sizes @ self.library.shapes(columns)
+        variables[:, : len(self.is_injection)] -= sizes @ shapes
         return variables
 
     def _noise(self, rows: slice, count: int) -> np.ndarray:
@@ -123,11 +124,11 @@ class Evidence:
         """Take so much of a hypothesis's shape out of each of the window's rows."""
         geometry = self.geometry
         shape = self.library.shapes(np.array([column]))[0]
-        hidden = geometry.baseline.hidden_scores(shape, self.window.missing[rows])
-        self.window.variables[rows, : len(shape)] -= np.outer(amounts, shape)
-        self.window.raw_scores[rows] -= amounts[:, None] * (
-            geometry.norms[column] * geometry.scores_of(column) - hidden
-        )
+        moved, hidden = geometry.baseline.hidden_scores(shape, self.window.missing[rows])
+        channels = self.library.hypotheses[column].channels
+        self.window.variables[rows, channels] -= np.outer(amounts, shape[channels])
+        whole = geometry.norms[column] * geometry.scores_of(column)[moved]
+        self.window.raw_scores[rows, moved] -= amounts[:, None] * (whole - hidden)
         self.complete(rows)
 
     def follow_drift(self, rows: slice, rates: np.ndarray, held: np.ndarray) -> None:
@@ -137,7 +138,7 @@ class Evidence:
             rows
         ]
         span = self.geometry.span(held)
-        sizes = span @ (self.library.table.project(total[None], held)[0] @ span)
+        sizes = span @ (self.library.shapes(held) @ total @ span)
         for column, size in zip(held.tolist(), sizes, strict=True):
             total -= size * self.geometry.norms[column] * self.geometry.scores_of(column)
         self.state.drift[0] += rates * total

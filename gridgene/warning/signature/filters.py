@@ -73,7 +73,7 @@ class Filters:
                 drivers,
                 bank.decays,
                 bank.sides,
-                bank.erratic,
+                np.flatnonzero(bank.is_erratic),
                 rates,
                 self.sums,
                 self.cusums,
@@ -89,7 +89,7 @@ class Filters:
         fresh = Filters.start(self.variances[:, columns])
         fresh.sums[1] = 1 / (1 - bank.decays[:, None] ** 2)  # As if a long healthy run had gone before.
         fresh.sums[2] = 1 / (1 - bank.decays[:, None])
-        narrowed = Bank(bank.decays, bank.sides[columns], np.flatnonzero(np.isin(columns, bank.erratic)))
+        narrowed = Bank(bank.decays, bank.sides[columns], bank.is_erratic[columns])
         fresh.advance(u, drivers, narrowed, np.empty(0, np.float32))
         self.sums[:, :, columns] = fresh.sums
         self.cusums[columns] = fresh.cusums
@@ -115,7 +115,7 @@ class Filters:
 class Bank:
     decays: np.ndarray  # (scales,)
     sides: np.ndarray  # (hypotheses,) −1 where a size may have either sign, and otherwise 0
-    erratic: np.ndarray  # the hypotheses that have a CUSUM
+    is_erratic: np.ndarray  # (hypotheses,) those that have a CUSUM
 
 
 @finite_kernel

@@ -1,6 +1,6 @@
 """A grid's hypotheses side by side, as arrays, and their shapes as a baseline whitens them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from gridgene.faults import Defect
-from gridgene.warning.signature.baseline import Baseline
+from gridgene.warning.signature.baseline import Baseline, Neighbourhood
 from gridgene.warning.signature.hypotheses import LINES, Hypothesis
 from gridgene.warning.signature.shapes import Shapes, is_narrow
 
@@ -24,16 +24,42 @@ _LOAD_MARGIN = 1.5
 _MIN_DISTINCT = 0.02  # of a shape's energy must be left once others are taken out, or it cannot be judged
 
 
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """The rows of a sparse matrix that touch one neighbourhood."""
+
+    rows: np.ndarray
+    entries: np.ndarray  # (those rows, its channels)
+
+
+def _restrict(matrix: sparse.csr_array, neighbourhoods: Sequence[Neighbourhood]) -> Iterator[_Part]:
+    by_channel = sparse.csr_array(matrix.T)
+    for neighbourhood in neighbourhoods:
+        own = by_channel[neighbourhood.channels].tocoo()
+        rows, positions = np.unique(own.col, return_inverse=True)
+        entries = np.zeros((len(rows), len(neighbourhood.channels)), np.float32)
+        entries[positions, own.row] = own.data
+        yield _Part(rows, entries)
+
+
 class Library:
     """Those with wide shapes come first."""
 
-    def __init__(self, hypotheses: Sequence[Hypothesis], noise: sparse.csr_array) -> None:
+    def __init__(
+        self,
+        hypotheses: Sequence[Hypothesis],
+        noise: sparse.csr_array,
+        neighbourhoods: Sequence[Neighbourhood],
+    ) -> None:
         """`noise` is (sources, channels): the shapes of the noise that follows the loads."""
         self.hypotheses = sorted(hypotheses, key=is_narrow)
         self.index = {hypothesis.name: index for index, hypothesis in enumerate(self.hypotheses)}
         self.table = Shapes(self.hypotheses, noise.shape[1])
         self.noise = noise
         self.own_noise = _own_sources(self.hypotheses[len(self.table.wide) :], noise)
+        matrices = self.table.points, self.table.narrow, noise
+        self.parts = list(zip(*(_restrict(one, neighbourhoods) for one in matrices), strict=True))
+        """For each neighbourhood, the points, the narrow shapes and the noise sources that touch it"""
         self.everything = np.arange(len(self.hypotheses))
         self.causes = self._gather(lambda one: one.cause, str)
         self.families = self._gather(lambda one: one.family, str)
@@ -82,6 +108,10 @@ def _own_sources(hypotheses: Sequence[Hypothesis], noise: sparse.csr_array) -> n
     return np.array([sources.get(tuple(one.channels.tolist()), -1) for one in hypotheses], np.intp)
 
 
+def _energies(rows: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
 class Geometry:
     """A library's shapes under one baseline."""
 
@@ -89,21 +119,30 @@ class Geometry:
         self.library = library
         self.baseline = baseline
         table = library.table
-        points, narrow, sources = (
-            shapes @ baseline.whitening.T for shapes in (table.points, table.narrow, library.noise)
-        )
-        # Not by the points' own products, in which a shape that the baseline nearly cancels would be lost.
-        wide = points.T @ table.wide.T  # (innovations, wide hypotheses)
-        energies = np.r_[np.einsum("ij,ij->j", wide, wide), narrow.power(2).sum(axis=1)]
-        self.norms = np.sqrt(energies + 1e-30).astype(np.float32)
+        wide_count = len(table.wide)
+        energies = np.zeros(len(library), np.float32)
+        noise_energies = np.zeros(library.noise.shape[0], np.float32)
+        overlaps = np.zeros((len(noise_energies), wide_count), np.float32)
+        for (points, narrow, sources), (_, block) in zip(library.parts, baseline.blocks, strict=True):
+            # Not by the points' own products, which would lose a shape that the baseline nearly cancels.
+            wide = np.take(table.wide, points.rows, axis=1) @ (points.entries @ block.T)
+            energies[:wide_count] += _energies(wide)
+            energies[wide_count + narrow.rows] += _energies(narrow.entries @ block.T)
+            noise = sources.entries @ block.T
+            noise_energies[sources.rows] += _energies(noise)
+            overlaps[sources.rows] += noise @ wide.T
+        self.norms = np.sqrt(energies + np.float32(1e-30))
         """(hypotheses,) standard deviations of one sample for a size of 1"""
-        overlaps = (sources @ points.T) @ table.wide.T / self.norms[: len(table.wide)]
-        shares = overlaps**2 / sources.power(2).sum(axis=1)[:, None]
-        self._noise_shares = (shares / np.maximum(shares.sum(axis=0), 1)).T.copy()  # (wide ones, sources)
+        overlaps /= self.norms[:wide_count]
+        shares = np.square(overlaps, out=overlaps)
+        shares /= noise_energies[:, None]
+        shares /= np.maximum(shares.sum(axis=0), 1)
+        self._noise_shares = shares.T.copy()  # (wide ones, sources)
         # One that the meters barely see would have to be absurdly large to stand out, so it is less likely.
         rarity = np.log1p(1 / (self.norms * library.sizes[:, 0]) ** 2) * library.is_line
         self.thresholds = np.sqrt(library.thresholds**2 + _RARITY_WEIGHT * rarity).astype(np.float32)
         self._directions: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._last_taken: tuple[list[int], np.ndarray, np.ndarray] | None = None
 
     def weights(self, excesses: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """(rows, columns) the usual noise over that in each row, from the sources' (rows, sources) excess."""
@@ -120,10 +159,10 @@ class Geometry:
     def _direction(self, column: int) -> tuple[np.ndarray, np.ndarray]:
         if column not in self._directions:
             shape = self.library.shapes(np.array([column])) / self.norms[column]
-            scores = self.baseline.scores(self.baseline.whiten(shape))
+            scores = self.baseline.shape_scores(shape[0])[None]
             self._directions[column] = (
                 scores[0],
-                self.library.table.project(scores, self.library.everything)[0] / self.norms,
+                self.library.table.project(scores, self.library.everything)[0][0] / self.norms,
             )
         return self._directions[column]
 
@@ -141,8 +180,10 @@ class Geometry:
         found = np.empty((len(self.library), WITNESSES), np.intp)
         for row, hypothesis in zip(found, self.library.hypotheses, strict=True):
             clarity = abs(hypothesis.shape) * sharpness[hypothesis.channels]
-            order = np.argsort(-clarity, kind="stable")[:WITNESSES]
-            row[:] = np.resize(hypothesis.channels[order[clarity[order] >= clarity[order[0]] / 4]], WITNESSES)
+            least = np.partition(clarity, -WITNESSES)[-WITNESSES] if len(clarity) > WITNESSES else 0
+            clear = np.flatnonzero(clarity >= max(least, clarity.max() / 4))
+            order = clear[np.argsort(-clarity[clear], kind="stable")]
+            row[:] = hypothesis.channels[order.take(np.arange(WITNESSES), mode="wrap")]
         return found
 
     def span(self, columns: np.ndarray) -> np.ndarray:
@@ -158,21 +199,26 @@ class Geometry:
 
     def given(self, explained: Sequence[int], columns: np.ndarray) -> "Conditional":
         """How to judge `columns` with the `explained` taken out. Each of those is judged given the rest."""
-        taken = np.array(sorted(explained), np.intp)
-        cosines = np.array([self.cosines(column) for column in taken.tolist()]).reshape(
-            len(taken), len(self.library)
-        )
-        inverse = np.linalg.inv(cosines[:, taken].astype(float) + 1e-5 * np.eye(len(taken)))
-        weights = inverse @ cosines[:, columns]
-        left = 1 - np.vecdot(weights.T, cosines[:, columns].T)
-        for row, column in enumerate(taken):
-            position = int(np.searchsorted(columns, column))
+        taken = sorted(explained)
+        cosines, inverse = self._mutual(taken)
+        cosines = cosines[:, columns]
+        weights = inverse @ cosines
+        left = 1 - np.einsum("ij,ij->j", weights, cosines)
+        positions = columns.searchsorted(taken).tolist()
+        for row, (column, position) in enumerate(zip(taken, positions, strict=True)):
             if position < len(columns) and columns[position] == column:
                 left[position] = 1 / inverse[row, row]
                 weights[:, position] = -inverse[row] * left[position]
                 weights[row, position] = 0
         roots = np.sqrt(left * (left > _MIN_DISTINCT)).astype(np.float32)
-        return Conditional(self, taken, columns, weights.astype(np.float32), roots)
+        return Conditional(self, np.array(taken, np.intp), columns, weights.astype(np.float32), roots)
+
+    def _mutual(self, taken: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """(taken, hypotheses) their cosines, and the inverse of those among themselves. The last are kept."""
+        if not self._last_taken or self._last_taken[0] != taken:
+            cosines = np.array(list(map(self.cosines, taken)), np.float32).reshape(-1, len(self.library))
+            self._last_taken = taken, cosines, np.linalg.inv(cosines[:, taken] + 1e-5 * np.eye(len(taken)))
+        return self._last_taken[1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,8 +243,11 @@ class Conditional:
         """(rows, columns) u, from (rows, channels)."""
         library = self.geometry.library
         scales, weights = self._factors
-        u = library.table.project(scores, self.columns)
+        if len(self.columns) == 1:  # Over many rows, it is faster to combine the shapes first.
+            shape = np.r_[scales, -weights[:, 0]] @ library.shapes(np.r_[self.columns, self.taken])
+            return (scores @ shape)[:, None]
+        u, explained = library.table.project(scores, self.columns, self.taken)
         u *= scales
         if len(self.taken):
-            u -= library.table.project(scores, self.taken) @ weights
+            u -= explained @ weights
         return u

@@ -56,7 +56,9 @@ class Model:
     @cached_property
     def _geometry(self) -> Geometry:
         """Of the modelled genes."""
-        library = Library(list(self._modelled.values()), self.setup.layout.noise.shapes)
+        library = Library(
+            list(self._modelled.values()), self.setup.layout.noise.shapes, self.setup.neighbourhoods
+        )
         return Geometry(library, self.setup.views.baseline)
 
     def _are_modelled(self, genes: Sequence[Gene]) -> np.ndarray:
@@ -88,7 +90,7 @@ class Model:
         cosines[:, ~is_known] = first @ unit(views.of(self._signatures(list(compress(others, ~is_known))))).T
         if is_known.any():  # There are thousands of these, so they are not whitened one by one.
             library = self._geometry.library
-            products = library.table.project(views.baseline.scores(first), library.everything)
+            (products,) = library.table.project(views.baseline.scores(first), library.everything)
             columns = [library.index[one.key] for one in compress(others, is_known)]
             cosines[:, is_known] = (products / self._geometry.norms)[:, columns]
         return cosines.clip(-1, 1)

@@ -1,13 +1,15 @@
 """What a network model says of the detector's channels, in one configuration of its switches."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from gridgene.network.circuit import EARTH
 from gridgene.network.measurement import MeasurementModel
 from gridgene.network.model import Network
-from gridgene.network.sensitivity import Response, Sensitivity
+from gridgene.network.sensitivity import Sensitivity
 from gridgene.network.topology import Tree
 from gridgene.readings import Quantity
 from gridgene.warning.signature.channels import Channels
@@ -16,16 +18,33 @@ PRIMARY_VOLTS = 1000 / 3**0.5
 _CHECKED_ROWS = 1000
 _MIN_VOLTAGE_METERS = 5
 _VA = 1000.0  # the step by which the Jacobian is taken
+_CASES_AT_ONCE = 512
 _VOLTAGE_STEP_PU = 0.01
 # Readings that vary less than this are mostly noise, which no model explains.
 _NOISE_PU = 0.002
 _NOISE_SHARE = 0.03
 
 
+@dataclass(frozen=True, eq=False)
+class Jacobians:
+    """How the readings answer each load and each conductor's defects. They take long to find, so are stored.
+
+    Channels that always read alike, as the voltages of one transformer's customers do, share a column.
+    """
+
+    columns: np.ndarray  # (channels,) each one's
+    to_ports: np.ndarray  # (2 × ports, columns) h for a watt at each port, and then for a var
+    currents: np.ndarray  # (2 × ports, conductors) the same of the amperes along `Physics.directions`
+    to_leaks: np.ndarray  # (conductors, columns) the residuals for a kilowatt that leaks from each
+    to_contacts: np.ndarray  # (conductors, columns) those for a volt that is dropped along it
+
+
 class Physics:
     """The measurement model and its Jacobian, at the mean readings of the history."""
 
-    def __init__(self, network: Network, channels: Channels) -> None:
+    def __init__(self, network: Network, channels: Channels, jacobians: Jacobians | None = None) -> None:
+        """`jacobians` are those that were found before for the same network and channels."""
+        self._known_jacobians = jacobians
         self.network = network
         self.channels = channels
         self.model = model = MeasurementModel(
@@ -72,7 +91,7 @@ class Physics:
     def as_residuals(self, changes: np.ndarray, measurements: np.ndarray) -> np.ndarray:
         """What is left of (cases, measurements) changes in the readings, once h has followed the source."""
         at_source = changes[:, np.isin(measurements, self.source_voltages)].sum(axis=1)
-        return changes - np.outer(at_source, self._source_effect[measurements])
+        return changes - np.outer(at_source, self._source_effect[measurements].astype(changes.dtype))
 
     @cached_property
     def tap_effects(self) -> np.ndarray:
@@ -138,34 +157,68 @@ class Physics:
         return phasors / abs(phasors).clip(1e-9)
 
     @cached_property
-    def _by_port(self) -> tuple[np.ndarray, np.ndarray]:
-        """The outputs and the conductors' currents for a watt at each port, and then for a var."""
-        ports = [[(first, second)] for first, second in self.model.ports.tolist()]
-        powers = np.repeat([_VA, 1j * _VA], len(ports))
-        response: Response = self.sensitivity.to_power(2 * ports, powers, self.conductors)
-        assert response.currents is not None
-        currents = (response.currents * self.directions.conj()).real.astype(np.float32)
-        return response.outputs / np.float32(_VA), currents / np.float32(_VA)
+    def jacobians(self) -> Jacobians:
+        return self._known_jacobians or self._find_jacobians()
+
+    def _find_jacobians(self) -> Jacobians:
+        sensitivity = self.sensitivity
+        twins = np.where(self.channels.is_injection, -1, self.model.twins)  # Of an injection, h is always 0.
+        twins[self.source_voltages] = -2 - self.source_voltages  # Each of these counts towards the source's.
+        _, distinct, columns = np.unique(twins, return_index=True, return_inverse=True)
+        ports = 2 * [[(first, second)] for first, second in self.model.ports.tolist()]
+        powers = np.repeat([_VA, 1j * _VA], len(self.model.ports))
+        to_ports = np.empty((len(ports), len(distinct)), np.float32)
+        currents = np.empty((len(ports), len(self.conductors)), np.float32)
+        for cases in _batches(len(ports)):
+            response = sensitivity.to_power(ports[cases], powers[cases], self.conductors)
+            assert response.currents is not None
+            to_ports[cases] = response.outputs[:, distinct] / _VA
+            currents[cases] = (response.currents * self.directions.conj()).real / _VA
+        circuit = self.model.circuit
+        ends = circuit.lines.nodes.transpose(0, 2, 1).reshape(-1, 2)[self.conductors]
+        leaks = [[(first, EARTH), (second, EARTH)] for first, second in ends.tolist()]
+        leaking_va = np.full(len(leaks), -1000 * circuit.power_share, complex)
+        volts = sparse.csr_array(
+            (self.directions, self.conductors, np.arange(len(leaks) + 1)),
+            (len(leaks), len(sensitivity.currents)),
+        )
+        to_leaks, to_contacts = np.empty((2, len(leaks), len(distinct)), np.float32)
+        for cases in _batches(len(leaks)):
+            leaking = sensitivity.to_power(leaks[cases], leaking_va[cases])
+            to_leaks[cases] = self.as_residuals(leaking.outputs[:, distinct], distinct)
+            dropping = sensitivity.to_series_voltage(volts[cases])
+            to_contacts[cases] = self.as_residuals(dropping.outputs[:, distinct], distinct)
+        return Jacobians(columns, to_ports, currents, to_leaks, to_contacts)
 
     def jacobian(self, measurements: np.ndarray, injections: np.ndarray) -> np.ndarray:
         """(measurements, injections) how each of these channels follows each of those."""
-        attachment = self.model.attachment[injections]
-        by_watt, by_var = np.split(self._by_port[0][:, measurements], 2)
-        return (attachment.real @ by_watt + attachment.imag @ by_var).T
+        attachment = self._attachment[injections]
+        used = np.unique(attachment.indices)
+        jacobians = self.jacobians
+        return (attachment[:, used] @ jacobians.to_ports[np.ix_(used, jacobians.columns[measurements])]).T
+
+    @cached_property
+    def _attachment(self) -> sparse.csr_array:
+        """(channels, 2 × ports) the watts, and then the vars, that a unit of each channel injects."""
+        return sparse.hstack([self.model.attachment.real, self.model.attachment.imag], format="csr")
 
     def currents(self, values: np.ndarray) -> np.ndarray:
         """(rows, conductors) amperes along `directions`, from (rows, channels) without blanks."""
-        changes = self.model.attachment.T @ (values - self.channels.means.astype(np.float32)).T
+        changes = self._attachment.T.astype(np.float32) @ (values - self.channels.means.astype(np.float32)).T
         usual = (self.sensitivity.currents[self.conductors] * self.directions.conj()).real.astype(np.float32)
-        return usual + np.vstack([changes.real, changes.imag]).T.astype(np.float32) @ self._by_port[1]
+        return usual + changes.T.astype(np.float32, copy=False) @ self.jacobians.currents
 
     @cached_property
     def usual_amps(self) -> np.ndarray:
         """(conductors,) the root mean square of `currents`, if the loads were independent."""
-        attachment = self.model.attachment
-        variances = self.channels.deviations**2
-        by_port = np.r_[attachment.real.power(2).T @ variances, attachment.imag.power(2).T @ variances]
-        return np.sqrt(self.currents(self.channels.means[None])[0] ** 2 + by_port @ self._by_port[1] ** 2)
+        by_port = (self._attachment.power(2).T @ self.channels.deviations**2).astype(np.float32)
+        return np.sqrt(
+            self.currents(self.channels.means[None])[0] ** 2 + by_port @ self.jacobians.currents**2
+        )
+
+
+def _batches(cases: int) -> list[slice]:
+    return [slice(start, start + _CASES_AT_ONCE) for start in range(0, cases, _CASES_AT_ONCE)]
 
 
 def _robust_variance(columns: np.ma.MaskedArray) -> float:

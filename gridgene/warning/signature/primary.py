@@ -7,12 +7,10 @@ from functools import cached_property
 from typing import TypedDict
 
 import numpy as np
-from scipy import sparse
 
 from gridgene.faults import Defect
-from gridgene.network.circuit import EARTH, NodePair
+from gridgene.network.circuit import NodePair
 from gridgene.network.model import Component, Kind
-from gridgene.network.sensitivity import Response
 from gridgene.network.topology import other_end
 from gridgene.phasors import PHASES
 from gridgene.readings import Quantity
@@ -50,7 +48,7 @@ class _Conductor:
     index: int  # among `Physics.conductors`
     line: str
     phase: str
-    nodes: tuple[int, int]
+    base_volts: float
     far_bus: str
 
 
@@ -63,6 +61,7 @@ class PrimaryHypotheses:
         self._circuit = physics.model.circuit
         self._one = int(layout.columns["one"][0])
         self._measurements = np.flatnonzero(~layout.channels.is_injection)
+        self._columns = physics.jacobians.columns[self._measurements]
         self._typical_kw = POWER_SHARE * 1000 * physics.sensitivity.load_mw or 1.0
 
     def find(self, *, with_lines: bool) -> list[Hypothesis]:
@@ -74,9 +73,6 @@ class PrimaryHypotheses:
     def _shapes(self, cases: list[list[NodePair]], kva: np.ndarray) -> np.ndarray:
         """(cases, measurements) under powers that no meter records."""
         response = self._physics.sensitivity.to_power(cases, kva * 1000 * self._circuit.power_share)
-        return self._residuals(response)
-
-    def _residuals(self, response: Response) -> np.ndarray:
         return self._physics.as_residuals(response.outputs[:, self._measurements], self._measurements)
 
     @cached_property
@@ -170,28 +166,21 @@ class PrimaryHypotheses:
         found = []
         for index, conductor in enumerate(self._physics.conductors.tolist()):
             line, phase = divmod(conductor, lines.nodes.shape[2])
-            first, second = lines.nodes[line, :, phase].tolist()
+            node = lines.nodes[line, 1, phase]
             name = lines.names[line]
-            if solver.closed[line] and solver.energised[second] and name in self._physics.tree.branches:
+            if solver.closed[line] and solver.energised[node] and name in self._physics.tree.branches:
                 letter = PHASES[phase] if self._network.three_phase else ""
-                found.append(
-                    _Conductor(index, name, letter, (first, second), self._physics.tree.ends(name)[1])
-                )
+                far_bus = self._physics.tree.ends(name)[1]
+                found.append(_Conductor(index, name, letter, float(solver.base_voltage[node]), far_bus))
         return found
 
     def _leaks(self) -> Iterator[Hypothesis]:
         conductors = [
             one for one in self._live_conductors if not self._physics.tree.branches[one.line].is_switch
         ]
-        cases = [[(node, EARTH) for node in conductor.nodes] for conductor in conductors]
-        base_kv = (
-            self._physics.model.solver.base_voltage[[conductor.nodes[1] for conductor in conductors]] / 1000
-        )
-        kw_per_unit = base_kv if self._network.three_phase else np.ones(len(cases))
         least = _LEAST_LEAK + _UNMETERED_SWING * self._physics.sensitivity.unmetered_share / POWER_SHARE
-        for conductor, shape, kw in zip(
-            conductors, self._shapes(cases, -kw_per_unit + 0j), kw_per_unit, strict=True
-        ):
+        for conductor in conductors:
+            kw = conductor.base_volts / 1000 if self._network.three_phase else 1.0  # for a size of 1
             typical = self._typical_kw / kw / (3 if conductor.phase else 1)
             yield modelled(
                 Defect.LEAKAGE,
@@ -199,7 +188,7 @@ class PrimaryHypotheses:
                 conductor.phase,
                 is_phased=bool(conductor.phase),
                 channels=self._measurements,
-                shape=shape,
+                shape=kw * self._physics.jacobians.to_leaks[conductor.index][self._columns],
                 driver=self._one,
                 sizes=Sizes(
                     "A" if conductor.phase else "kW", typical, floor=least * typical, serious=2 * typical
@@ -211,18 +200,10 @@ class PrimaryHypotheses:
         """A branch's bad contact is its breaker's, if it has one. Its size is its usual drop."""
         physics = self._physics
         usual_amps = physics.usual_amps
-        conductors = [
-            one for one in self._live_conductors if usual_amps[one.index] > _IDLE_SHARE * usual_amps.max()
-        ]
-        indices = np.array([conductor.index for conductor in conductors], int)
-        volts = sparse.csr_array(
-            (physics.directions[indices], physics.conductors[indices], np.arange(len(indices) + 1)),
-            (len(indices), len(physics.sensitivity.currents)),
-        )
-        shapes = self._residuals(physics.sensitivity.to_series_voltage(volts))
-        for conductor, shape in zip(conductors, shapes, strict=True):
+        idle_amps = _IDLE_SHARE * usual_amps.max(initial=0)
+        for conductor in (one for one in self._live_conductors if usual_amps[one.index] > idle_amps):
             breaker = physics.tree.branches[conductor.line].breaker
-            typical = CONTACT_DROP_PU * physics.model.solver.base_voltage[conductor.nodes[1]]
+            typical = CONTACT_DROP_PU * conductor.base_volts
             yield modelled(
                 Defect.BAD_CONTACT,
                 Component(Kind.BREAKER, breaker) if breaker else Component(Kind.LINE, conductor.line),
@@ -230,7 +211,7 @@ class PrimaryHypotheses:
                 branch=conductor.line,
                 is_phased=bool(conductor.phase),
                 channels=self._measurements,
-                shape=shape,
+                shape=physics.jacobians.to_contacts[conductor.index][self._columns],
                 driver=int(self._layout.columns["currents"][conductor.index]),
                 driver_scale=1 / usual_amps[conductor.index],
                 sizes=Sizes("V", typical, floor=0.05 * typical, serious=2 * typical),

@@ -85,9 +85,7 @@ class Pursuit:
         self._most_size_factors = most ** np.float32(1 / _SIZE_POWER)
         self.log_priors = library.log_priors
         sides = np.where(library.sizes[:, 1] < 0, -1, 0).astype(np.float32)
-        self._bank = Bank(
-            decays, sides, np.flatnonzero(library.is_erratic & library.is_defect & ~library.is_centred)
-        )
+        self._bank = Bank(decays, sides, library.is_erratic & library.is_defect & ~library.is_centred)
         self._is_used = np.arange(len(decays))[:, None] >= library.first_scales
         controls = np.flatnonzero(library.causes == Harmless.METER_ERROR)
         is_injection = evidence.is_injection[library.erring[controls]]
@@ -106,6 +104,7 @@ class Pursuit:
     def refresh(self) -> None:
         """After a change of the suspects or the baseline."""
         self._conditional = self.evidence.geometry.given(self._columns(), self.library.everything)
+        self._traces: np.ndarray | None = None
         self._gauges: _Gauges | None = None
 
     def _columns(self, but: Suspect | None = None) -> list[int]:
@@ -199,22 +198,12 @@ class Pursuit:
         thresholds = self.evidence.geometry.thresholds * self._inflation(z)
         z = np.maximum(z, z * self._bank.sides)
         spells = np.sqrt(2 * filters.cusums)
-        for column in self._columns():
-            is_learnt = library.causes[column] == Defect.LEARNT
-            is_wide = library.is_primary | library.is_primary[column] | is_learnt
-            overlap = abs(self.evidence.geometry.cosines(column)) + np.float32(_STRAY_OVERLAP) * is_wide
-            traces = (
-                (_LEARNT_TRACE if is_learnt else _TRACE)
-                * z[:, column].max()
-                * overlap
-                / conditional.roots.clip(0.1)
-            )
-            traces[column] = 0
-            thresholds = np.hypot(thresholds, traces)
+        if columns := self._columns():
+            thresholds = np.sqrt(thresholds**2 + z[:, columns].max(axis=0) ** 2 @ self._squared_traces())
         # What little tells a line from a suspect is mostly the model's error, which no filter has measured.
         is_further = library.is_line.copy()
-        is_further[self._columns()] = False
-        thresholds[is_further] /= conditional.roots[is_further].clip(0.1)
+        is_further[columns] = False
+        thresholds /= np.where(is_further, np.maximum(conditional.roots, 0.1), 1)
         significance = np.maximum(z.max(axis=0), spells) / thresholds * (conditional.roots > 0)
         sizes = filters.sizes() * self._is_used
         sizes = np.maximum(sizes, sizes * self._bank.sides).max(axis=0) / (
@@ -238,6 +227,21 @@ class Pursuit:
         raw = z * np.sqrt(np.where(library.moves_injections, np.float32(1), filters.variances))
         self._gauges = _Gauges(levels, significance, raw[:-1].max(axis=0).clip(1e-3), thresholds)
         return self._gauges
+
+    def _squared_traces(self) -> np.ndarray:
+        """(suspects, hypotheses) the square of the z that each may leave in another, for a z of 1."""
+        if self._traces is None:
+            library = self.library
+            columns = self._columns()
+            is_learnt = library.causes[columns, None] == Defect.LEARNT
+            is_wide = library.is_primary | library.is_primary[columns, None] | is_learnt
+            traces = abs(np.array(list(map(self.evidence.geometry.cosines, columns))))
+            traces += np.float32(_STRAY_OVERLAP) * is_wide
+            traces *= np.where(is_learnt, np.float32(_LEARNT_TRACE), np.float32(_TRACE))
+            traces /= self._conditional.roots.clip(0.1)
+            traces[np.arange(len(columns)), columns] = 0
+            self._traces = traces**2
+        return self._traces
 
     def _inflation(self, z: np.ndarray) -> np.ndarray:
         """(hypotheses,) by how much most channels stand out at once, which means that the baseline is off.

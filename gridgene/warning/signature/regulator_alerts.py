@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from gridgene.warning.signature import findings
 from gridgene.warning.signature.alerts import Outbox
 from gridgene.warning.signature.hypotheses import Hypothesis
 from gridgene.warning.signature.physics import Physics
-from gridgene.warning.signature.regulators import THRESHOLD, RegulatorFit, RegulatorState
+from gridgene.warning.signature.regulators import THRESHOLD, RegulatorFit, RegulatorReader, RegulatorState
 from gridgene.warning.signature.setup import Setup
 from gridgene.warning.signature.window import Window
 
@@ -40,6 +41,10 @@ class RegulatorWatch:
             (fit, hypotheses[fit.index], state) for fit, state in pairs if fit.index in hypotheses
         ]
 
+    @cached_property
+    def _reader(self) -> RegulatorReader:
+        return RegulatorReader([fit for fit, _, _ in self._watched])
+
     @property
     def open_alerts(self) -> list[Alert]:
         return [state.alert for _, _, state in self._watched if state.alert]
@@ -48,12 +53,16 @@ class RegulatorWatch:
         self, window: Window, rows: slice, masked: np.ndarray, at: datetime, claim: Callable[[datetime], bool]
     ) -> None:
         """Take some of the window's rows. `masked`, (variables,), marks those that another defect moves."""
+        if not self._watched:
+            return
         missing = window.missing[rows] | masked
         missing[:, self._transferred] = True
         timing = self._setup.timing
-        for fit, hypothesis, state in self._watched:
-            taps, errors = fit.read(window.variables[rows], missing, window.sensed[rows])
-            taps[~window.is_complete[rows]] = np.nan
+        all_taps, all_errors = self._reader.read(window.variables[rows], missing, window.sensed[rows])
+        all_taps[~window.is_complete[rows]] = np.nan
+        for (fit, hypothesis, state), taps, errors in zip(
+            self._watched, all_taps.T, all_errors.T, strict=True
+        ):
             told = state.alert
             move_rows = timing.samples(_CLEARING_MOVE) if told else 1
             moved = state.advance(fit, taps, errors, timing.samples(_REST_MEMORY), move_rows)

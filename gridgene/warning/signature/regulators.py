@@ -5,6 +5,7 @@ give its tap. Those beyond it, plus what the network model puts between them and
 voltage.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -52,21 +53,42 @@ class RegulatorFit:
         is_beyond = physics.tap_effects[self.index, self.channels] > _FOLLOWING
         return self.channels[is_beyond != (np.arange(len(self.channels)) < self.beyond)]
 
-    def sides(self, variables: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(rows,) the residual voltage beyond it and before it; NaN where too few meters report."""
-        levels = variables[:, self.channels] - variables[:, self.regressors] @ self.local - self.offsets
-        is_lost = missing[:, self.channels] | (missing[:, self.regressors] @ (self.local != 0))
-        levels[is_lost] = np.nan
-        return _middle(levels[:, : self.beyond]), _middle(levels[:, self.beyond :])
+
+class RegulatorReader:
+    """Reads several regulators at once."""
+
+    def __init__(self, fits: Sequence[RegulatorFit]) -> None:
+        self._indices = np.array([fit.index for fit in fits])
+        self._centres = np.array([fit.centre for fit in fits])
+        self._regressors = np.unique(np.concatenate([fit.regressors for fit in fits]))
+        shape = len(fits), 2, _SIDE_CHANNELS  # beyond it and before it
+        self._channels = np.zeros(shape, np.intp)
+        self._offsets = np.full(shape, np.nan)  # A side with fewer channels is padded with blanks.
+        local = np.zeros((len(self._regressors), *shape))
+        self._slopes = np.zeros((2, len(self._regressors), len(fits)))
+        for index, fit in enumerate(fits):
+            rows = np.searchsorted(self._regressors, fit.regressors)
+            self._slopes[:, rows, index] = fit.tap_slopes, fit.sensed_slopes
+            for side, own in enumerate(np.split(np.arange(len(fit.channels)), [fit.beyond])):
+                self._channels[index, side, : len(own)] = fit.channels[own]
+                self._offsets[index, side, : len(own)] = fit.offsets[own]
+                local[rows, index, side, : len(own)] = fit.local[:, own]
+        self._sizes = np.array([(fit.beyond, len(fit.channels) - fit.beyond) for fit in fits])
+        self._local = local.reshape(len(local), self._channels.size)
+        self._needs = (self._local != 0).astype(np.float32)
 
     def read(
         self, variables: np.ndarray, missing: np.ndarray, sensed: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """(rows,) the tap, and the sensed voltage less the band's centre."""
-        beyond, before = self.sides(variables, missing)
-        regressors = variables[:, self.regressors]
-        tap = beyond - before - regressors @ self.tap_slopes
-        return tap, beyond + sensed[:, self.index] - regressors @ self.sensed_slopes - self.centre
+        """(rows, regulators) the tap, and the sensed voltage less the band's centre; NaN if unknown."""
+        regressors = variables[:, self._regressors]
+        drops = regressors @ self._local
+        drops[missing[:, self._regressors] @ self._needs > 0] = np.nan
+        levels = variables[:, self._channels] - drops.reshape(-1, *self._offsets.shape) - self._offsets
+        levels[missing[:, self._channels]] = np.nan
+        beyond, before = np.moveaxis(_middle(levels, self._sizes), -1, 0)
+        in_tap, in_sensed = regressors @ self._slopes
+        return beyond - before - in_tap, beyond + sensed[:, self._indices] - in_sensed - self._centres
 
 
 @dataclass
@@ -91,7 +113,7 @@ class RegulatorState:
         """Whether the tap moved: was away from its rest for `move_rows` on end."""
         excesses = abs(errors) - fit.half_band
         # The control acts within an interval, so only an excess that lasts for two counts.
-        excesses = np.fmin(excesses, np.r_[self.running[5], excesses[:-1]]) + 0 * excesses
+        excesses = np.fmin(excesses, np.concatenate([self.running[5:6], excesses[:-1]])) + 0 * excesses
         ratios = -np.log(_CHANCE_OF_ERROR + (1 - _CHANCE_OF_ERROR) * ndtr(-excesses / fit.noise))
         self.running[5] = abs(errors[-1]) - fit.half_band
         move = _MOVE * fit.step
@@ -132,17 +154,18 @@ def _accumulate(
     return moved
 
 
-def _middle(levels: np.ndarray) -> np.ndarray:
-    """(rows,) the mean of the middle half of each row's numbers, which a few failing meters do not move."""
-    ordered = np.sort(levels, axis=1)
-    counts = np.isfinite(ordered).sum(axis=1, keepdims=True)
-    ranks = np.arange(levels.shape[1])
-    is_middle = (
-        (ranks >= (counts + 1) // 4) & (ranks < counts - (counts + 1) // 4) & (2 * counts >= levels.shape[1])
-    )
-    return np.where(is_middle, ordered, 0).sum(axis=1) / np.where(
-        is_middle.any(axis=1), is_middle.sum(axis=1), np.nan
-    )
+def _middle(levels: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
+    """The mean of the middle half along the last axis, which a few failing meters do not move.
+
+    It is NaN where less than half are numbers: of `sizes`, if the axis is padded.
+    """
+    ordered = np.sort(levels)
+    counts = np.count_nonzero(np.isfinite(ordered), axis=-1)
+    trimmed = ((counts + 1) // 4)[..., None]
+    ranks = np.arange(levels.shape[-1])
+    is_middle = (ranks >= trimmed) & (ranks < counts[..., None] - trimmed)
+    is_enough = (2 * counts >= (len(ranks) if sizes is None else sizes)) & (counts > 0)
+    return ordered.sum(axis=-1, where=is_middle) / np.where(is_enough, counts - 2 * trimmed[..., 0], np.nan)
 
 
 def find_sides(layout: Layout, physics: Physics) -> dict[int, tuple[np.ndarray, np.ndarray]]:
@@ -240,7 +263,9 @@ def _fit(
         regulator.step,
         0,
     )
-    tap, sensed = fit.read(rows.variables, rows.missing, rows.sensed)
+    (tap,), (sensed,) = map(
+        np.transpose, RegulatorReader([fit]).read(rows.variables, rows.missing, rows.sensed)
+    )
     if np.isfinite(tap).sum() < _MIN_ROWS:
         return None
     is_flow = np.isin(regressors, flows)

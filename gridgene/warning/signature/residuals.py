@@ -309,8 +309,16 @@ class Layout:
         responses = self._responses[variables]
         moved = np.flatnonzero(np.isin(np.arange(len(channels)), responses.indices) & channels.is_judged)
         is_judged = is_own & np.isin(variables, np.flatnonzero(channels.is_judged))
+        coupled = np.flatnonzero((couplings != np.eye(len(variables))).any(axis=0))
         return Neighbourhood(
-            variables, is_own, is_judged, couplings, moved, responses[:, moved].toarray(), nuisances
+            variables,
+            is_own,
+            is_judged,
+            coupled,
+            couplings.T[coupled].astype(np.float32),
+            moved,
+            responses[:, moved].toarray(),
+            nuisances,
         )
 
     def _unseen_swings(self, variables: np.ndarray, is_load: np.ndarray) -> np.ndarray:

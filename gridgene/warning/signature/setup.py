@@ -21,7 +21,7 @@ from gridgene.warning.signature.hypotheses import Hypothesis, meter_errors, seco
 from gridgene.warning.signature.library import Library
 from gridgene.warning.signature.neighbourhoods import MAX_EXACT_CHANNELS
 from gridgene.warning.signature.observed import Views, with_observed
-from gridgene.warning.signature.physics import Physics
+from gridgene.warning.signature.physics import Jacobians, Physics
 from gridgene.warning.signature.primary import PrimaryHypotheses
 from gridgene.warning.signature.regulators import RegulatorFit
 from gridgene.warning.signature.residuals import Layout, Rows
@@ -65,6 +65,7 @@ class Setup:
     trusts_lines: bool = True  # the readings bear the model's impedances out, or cannot check them
     regulators: tuple[RegulatorFit, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
+    jacobians: Jacobians | None = None  # of the last network
 
     @property
     def channels(self) -> Channels:
@@ -104,9 +105,9 @@ class Setup:
 
     def configuration(self, network: Network | None) -> Configuration:
         if (found := self.configurations.get(network)) is None:
-            found = Configuration(
-                self.layout, Physics(network, self.channels) if network else None, self.trusts_lines
-            )
+            known = self.jacobians if network == self.last_network else None
+            physics = Physics(network, self.channels, known) if network else None
+            found = Configuration(self.layout, physics, self.trusts_lines)
             if len(self.configurations) >= _KEPT_CONFIGURATIONS:
                 del self.configurations[next(iter(self.configurations))]
             self.configurations[network] = found
@@ -156,6 +157,7 @@ class Setup:
         return Library(
             [self._with_verdicts(one) for one in hypotheses] if self.verdicts else hypotheses,
             self.layout.noise.shapes,
+            self.neighbourhoods,
         )
 
     def _with_verdicts(self, hypothesis: Hypothesis) -> Hypothesis:

@@ -44,19 +44,23 @@ class Shapes:
             row[:] = shape[firsts]
         self._all_points = np.arange(len(members))
 
-    def project(self, scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """(rows, columns) each shape times (rows, channels). `columns` rise."""
+    def project(self, scores: np.ndarray, *selections: np.ndarray) -> list[np.ndarray]:
+        """For each selection of rising columns, (rows, columns) each shape times (rows, channels)."""
         wide = len(self.wide)
-        split = int(np.searchsorted(columns, wide))
-        products = np.empty((len(scores), len(columns)), np.float32)
-        if split:
-            pooled = np.empty((len(scores), len(self._all_points)), np.float32)
+        splits = [int(columns.searchsorted(wide)) for columns in selections]
+        pooled = np.empty((len(scores), len(self._all_points)), np.float32)
+        if any(splits):
             _multiply(scores, self.points, self._all_points, pooled, 0)
-            shapes = self.wide if split == wide else self.wide[columns[:split]]
-            np.matmul(pooled, shapes.T, out=products[:, :split])
-        if split < len(columns):
-            _multiply(scores, self.narrow, columns[split:] - wide, products, split)
-        return products
+        found = []
+        for columns, split in zip(selections, splits, strict=True):
+            products = np.empty((len(scores), len(columns)), np.float32)
+            if split:
+                shapes = self.wide if split == wide else self.wide[columns[:split]]
+                np.matmul(pooled, shapes.T, out=products[:, :split])
+            if split < len(columns):
+                _multiply(scores, self.narrow, columns[split:] - wide, products, split)
+            found.append(products)
+        return found
 
 
 def _find_points(wide: Sequence[Hypothesis], channel_count: int) -> list[np.ndarray]:

@@ -47,6 +47,7 @@ def train(history: History, settings: Settings, progress: Progress) -> Training:
         for one in samples.catalogue.meters
     )
     progress(0, "Checking the meter table")
+    scale = GoalScale.fit(history.included_samples, settings.weights)
     channels = choose_channels(history.included_samples, meters, history.network)
     values, changes = (channels.select(rows) for rows in survey(history.included_samples))
     channels, corrections = correct_records(channels, changes)
@@ -62,6 +63,7 @@ def train(history: History, settings: Settings, progress: Progress) -> Training:
         ((EPOCH, history.network or physics.network), *history.networks) if physics else (),
         misfit is None or misfit <= MAX_MISFIT,
         verdicts=history.verdicts,
+        jacobians=physics.jacobians if physics else None,
     )
     if physics:
         setup.configurations[physics.network] = Configuration(layout, physics, setup.trusts_lines)
@@ -91,7 +93,7 @@ def train(history: History, settings: Settings, progress: Progress) -> Training:
         progress(0.3 + 0.7 * start / len(samples), "Setting the thresholds")
         rows = slice(start, start + _REPLAYED_ROWS)
         replay(setup, detector, samples[rows], healthy[rows])
-    model = Model(setup, detector.hand_over(), GoalScale.fit(samples, settings.weights))
+    model = Model(setup, detector.hand_over(), scale)
     facts = report.facts(model, genes, history, misfit, corrections)
     return Training(
         model, genes, facts, report.cautions(model, genes, misfit, problem, corrections), corrections

@@ -122,8 +122,8 @@ def _fill_drivers(
         is_partial = not is_complete[row]
         for column in range(len(sources)):
             source = np.uint64(sources[column])
-            lost = 0
-            for witness in range(WITNESSES):
-                lost += absent[np.uint64(witnesses[column, witness])]
+            lost = absent[np.uint64(witnesses[column, 0])] + absent[np.uint64(witnesses[column, 1])]
+            if lost:  # It takes three of the four, so the others seldom matter.
+                lost += absent[np.uint64(witnesses[column, 2])] + absent[np.uint64(witnesses[column, 3])]
             is_hidden = (2 * lost > WITNESSES) | (absent[source] > 0) | (is_partial & is_primary[column])
             drivers[row, column] = 0 if is_hidden else (values[source] - centres[column]) * scales[column]

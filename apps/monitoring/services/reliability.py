@@ -109,6 +109,13 @@ class Reliability:
     def feeders_left_out(self) -> int:
         return sum(feeder.all_days.customers_served is None for feeder in self.feeders)
 
+    @property
+    def feeders_counted_by_meters(self) -> int:
+        """Their indices are too high if some customers have no smart meter."""
+        return sum(
+            bool(one.all_days.customers_served and not one.grid.customers_served) for one in self.feeders
+        )
+
 
 def reliability(
     utility_id: UUID,

@@ -87,11 +87,12 @@ def test_what_is_missing_is_told_and_never_counted_as_none(north, admin, report)
     assert "before this period" in admin.client.get("/reliability/?year=x").text
 
 
-def test_the_meter_table_counts_the_customers_unless_an_outage_hit_more(grid, report):
+def test_the_meter_table_counts_the_customers_unless_an_outage_hit_more(grid, admin, report):
     for number in range(4):
         grid.meters.create(name=f"m{number}", transformer="t1" * (number > 0), position=number)
     add_faults(grid, [outage(0, 30, 2)])
     assert report()["all_days"]["saidi"] == 20
+    assert "counted from the meter table" in admin.client.get("/reliability/?year=2024").text
     add_faults(grid, [outage(1, 30, 400)])
     assert report()["all_days"]["saidi"] is None
 

@@ -115,14 +115,15 @@ def _resample_window(parts: Sequence[Readings], catalogue: Catalogue) -> Samples
     instants = np.unique(np.concatenate([np.empty(0, np.int64), *(_runs(one)[0] for one in stamps)]))
     values = np.full((len(instants), len(extended.channels)), np.nan, np.float32)
     aligned_rows = [_rows_of(instants, part.times.view(np.int64)) for part in aligned]
+    own_meters = [part.meter_index.astype(np.intp) for part in aligned]  # Indexing is fastest by this type.
     for measurand in measurands:
         if (columns := extended.columns.get(converted(measurand))) is None:
             continue
         factors = scales(measurand, catalogue.meters, catalogue.intervals_us).astype(np.float32)
-        for part, rows in zip(aligned, aligned_rows, strict=True):
+        for part, rows, meters in zip(aligned, aligned_rows, own_meters, strict=True):
             if measurand in part.measurands:
                 reported = part.values[:, part.measurands.index(measurand)]
-                _put(values, rows, part.meter_index, reported, columns, factors)
+                _put(values, rows, meters, reported, columns, factors)
         series = moved[measurand]
         rows = _rows_of(instants, series.stamps)
         _put(values, rows, series.meters, series.values, columns, factors)
@@ -174,7 +175,9 @@ def _put(
         rows = rows[indices]
         meters = meters[indices]
         reported = reported[indices]
-    values.ravel()[rows * values.shape[1] + columns.take(meters)] = reported * factors.take(meters)
+    cells = columns.take(meters)
+    cells += rows * values.shape[1]
+    values.ravel()[cells] = reported * factors.take(meters)
 
 
 def _rates(catalogue: Catalogue) -> np.ndarray:

@@ -22,7 +22,7 @@ def find_placeholders(values: np.ndarray, series: np.ndarray) -> np.ndarray:
 
 def _far_from_others(values: np.ndarray, series: np.ndarray) -> np.ndarray:
     sizes = np.abs(values)
-    suspects = _among(sizes, np.flatnonzero(sizes >= _FIGURES.min()), _FIGURES)
+    suspects = _among(sizes, _FIGURES)
     if not len(suspects):
         return suspects
     own = sizes[suspects]
@@ -37,7 +37,7 @@ def _far_from_others(values: np.ndarray, series: np.ndarray) -> np.ndarray:
 def _only_negatives(values: np.ndarray, series: np.ndarray) -> np.ndarray:
     """-1 or the like, where it recurs exactly in a series of positive values that have decimals."""
     negatives = np.flatnonzero(values < 0)
-    suspects = _among(values, negatives, _NEGATIVES)
+    suspects = negatives[_among(values[negatives], _NEGATIVES)]
     if not len(suspects):
         return suspects
 
@@ -50,8 +50,10 @@ def _only_negatives(values: np.ndarray, series: np.ndarray) -> np.ndarray:
     return suspects[is_marked[series[suspects]]]
 
 
-def _among(values: np.ndarray, indices: np.ndarray, figures: np.ndarray) -> np.ndarray:
+def _among(values: np.ndarray, figures: np.ndarray) -> np.ndarray:
+    """The indices of the values that are one of the figures. Most columns have none in their range."""
     with np.errstate(over="ignore"):
-        rounded = values[indices].astype(np.float32)
-    in_range = (figures >= rounded.min(initial=np.inf)) & (figures <= rounded.max(initial=-np.inf))
-    return indices[np.isin(rounded, figures[in_range])]
+        rounded = values.astype(np.float32)
+    lowest = np.fmin.reduce(rounded, initial=np.inf)
+    highest = np.fmax.reduce(rounded, initial=-np.inf)
+    return np.flatnonzero(np.isin(rounded, figures[(figures >= lowest) & (figures <= highest)]))

@@ -74,7 +74,8 @@ class Numbers:
         odd = ~np.isfinite(values)
         if column.has_nulls():
             self.missing[EMPTY] += column.null_count()
-            odd &= column.is_not_null().to_numpy()
+            is_only_empty = np.count_nonzero(odd) == column.null_count()
+            odd &= False if is_only_empty else column.is_not_null().to_numpy()
         if len(self._sentinels):
             odd |= np.isin(values, self._sentinels)
         if odd.any():

@@ -15,7 +15,14 @@ def baseline():
     every = np.ones(SIZE, bool)
     identity = np.eye(SIZE, dtype=np.float32)
     whole = Neighbourhood(
-        np.arange(SIZE), every, every, np.arange(SIZE), identity, np.arange(SIZE), identity, np.zeros((0, SIZE))
+        np.arange(SIZE),
+        every,
+        every,
+        np.arange(SIZE),
+        identity,
+        np.arange(SIZE),
+        identity,
+        np.zeros((0, SIZE)),
     )
     return Baseline((whole,), SIZE, Moments(LEVEL, (1000 * COVARIANCE,), np.array([1000.0])))
 

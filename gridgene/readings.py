@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
+from itertools import chain, compress, count, repeat
 
 import numpy as np
 
@@ -135,9 +136,11 @@ class Readings:
         return len(self.times)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Readings":
-        # `take` copies whole rows, which is several times faster than indexing.
-        is_listed = isinstance(rows, np.ndarray) and rows.dtype != bool
-        values = self.values.take(np.asarray(rows), axis=0) if is_listed else self.values[rows]
+        if isinstance(rows, slice):
+            values = self.values[rows]
+        else:  # `take` is several times as fast as indexing a table's rows.
+            rows = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else rows
+            values = self.values.take(rows, axis=0)
         return replace(self, times=self.times[rows], meter_index=self.meter_index[rows], values=values)
 
     @classmethod
@@ -146,7 +149,7 @@ class Readings:
             return cls(np.empty(0, TIME), np.empty(0, np.int32), np.empty((0, len(TOTALS)), np.float32), ())
         if len(parts) == 1:
             return parts[0]
-        meters = tuple(dict.fromkeys(name for part in parts for name in part.meters))
+        meters = meters_of(parts)
         measurands = tuple(dict.fromkeys(one for part in parts for one in part.measurands))
         return cls(
             np.concatenate([part.times for part in parts]),
@@ -156,12 +159,21 @@ class Readings:
             measurands,
         )
 
+    def of_meters(self, is_kept: np.ndarray) -> "Readings":
+        """Of the meters that `is_kept` marks, and listing only those."""
+        if is_kept.all():
+            return self
+        own = self[is_kept.take(self.meter_index)]
+        places = np.cumsum(is_kept, dtype=np.int32) - 1
+        meters = tuple(compress(self.meters, is_kept.tolist()))
+        return replace(own, meter_index=places.take(own.meter_index), meters=meters)
+
     def columns_in(self, meters: tuple[str, ...]) -> np.ndarray:
         """The index of each reading's meter in `meters`, or −1."""
         if meters == self.meters:
             return self.meter_index
-        indices = {name: index for index, name in enumerate(meters)}
-        return np.array([indices.get(name, -1) for name in self.meters], np.int32).take(self.meter_index)
+        indices = dict(zip(meters, count()))
+        return np.fromiter(map(indices.get, self.meters, repeat(-1)), np.int32).take(self.meter_index)
 
     def values_of(self, measurands: tuple[Measurand, ...]) -> np.ndarray:
         """(readings, measurands), with NaN for those that were not reported."""
@@ -172,3 +184,8 @@ class Readings:
             if measurand in self.measurands:
                 values[:, column] = self.values[:, self.measurands.index(measurand)]
         return values
+
+
+def meters_of(parts: Iterable[Readings]) -> tuple[str, ...]:
+    """Each once, in the order in which they are first listed."""
+    return tuple(dict.fromkeys(chain.from_iterable(part.meters for part in parts)))

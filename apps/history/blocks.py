@@ -1,22 +1,23 @@
 """The bytes of a block: a compressed Arrow stream with a row per reading and a column per measurand."""
 
 import io
-from itertools import compress
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from gridgene.readings import MEASURANDS, Readings, value_type
 
+_ON_THIS_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
+
 
 def encode(readings: Readings) -> bytes:
-    is_used = np.bincount(readings.meter_index) > 0
-    names = list(compress(readings.meters, is_used))
-    places = (np.cumsum(is_used) - 1)[readings.meter_index]
+    readings = readings.of_meters(np.bincount(readings.meter_index, minlength=len(readings.meters)) > 0)
+    names = list(readings.meters)
     table = pl.DataFrame(
         [
             pl.Series("time", readings.times),
-            pl.Series("meter", names, pl.Enum(names)).gather(places),
+            pl.Series("meter", names, pl.Enum(names)).gather(readings.meter_index),
             *value_columns(readings),
         ]
     )
@@ -34,13 +35,17 @@ def value_columns(readings: Readings) -> list[pl.Series]:
 
 
 def decode(data: bytes | memoryview) -> Readings:
-    time, meter, *columns = pl.read_ipc_stream(bytes(data)).get_columns()
-    kind = meter.dtype
-    assert isinstance(kind, pl.Enum)
+    """With pyarrow, which takes half of polars' time to hand a block to NumPy."""
+    table = pa.ipc.open_stream(data, options=_ON_THIS_THREAD).read_all()
+    time, meter, *columns = map(_in_one_piece, table.columns)
     return Readings(
         time.to_numpy(),
-        meter.to_physical().to_numpy().astype(np.int32),
+        meter.indices.to_numpy().astype(np.int32),
         np.column_stack([column.to_numpy() for column in columns]),
-        tuple(kind.categories.to_list()),
-        tuple(MEASURANDS[column.name] for column in columns),
+        tuple(meter.dictionary.to_pylist()),
+        tuple(MEASURANDS[name] for name in table.schema.names[2:]),
     )
+
+
+def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

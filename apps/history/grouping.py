@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from gridgene.readings import Measurand, Readings, value_type
+from gridgene.readings import Measurand, Readings, meters_of, value_type
 
 MAX_PADDING = 3  # columns that a meter never fills
 
@@ -16,7 +16,7 @@ def regroup(parts: Sequence[Readings]) -> list[Readings]:
     measurands = tuple(dict.fromkeys(one for part in parts for one in part.measurands))
     if len(measurands) <= 1 + MAX_PADDING:
         return [Readings.join(parts)] if parts else []
-    names = tuple(dict.fromkeys(name for part in parts for name in part.meters))
+    names = meters_of(parts)
     parts = [
         Readings(part.times, part.columns_in(names), part.values, names, part.measurands) for part in parts
     ]
@@ -37,12 +37,11 @@ def regroup(parts: Sequence[Readings]) -> list[Readings]:
 
 def _gather(parts: Sequence[Readings], members: np.ndarray, measurands: tuple[Measurand, ...]) -> Readings:
     """The readings of the meters that `members` marks. The parts all list the same meters."""
-    pieces = [part[members[part.meter_index]] for part in parts]
-    places = np.cumsum(members, dtype=np.int32) - 1
+    pieces = [part.of_meters(members) for part in parts]
     return Readings(
         np.concatenate([piece.times for piece in pieces]),
-        np.concatenate([places[piece.meter_index] for piece in pieces]),
+        np.concatenate([piece.meter_index for piece in pieces]),
         np.concatenate([piece.values_of(measurands) for piece in pieces], dtype=value_type(measurands)),
-        tuple(compress(parts[0].meters, members)),
+        pieces[0].meters,
         measurands,
     )

@@ -174,11 +174,17 @@ class Summary(models.Model):
     place = models.BigIntegerField()
     first_at = models.DateTimeField()  # the tile's bounds
     last_at = models.DateTimeField()
-    scaling = models.CharField(max_length=32, default="")  # the `Equipment.scaling` of its totals
+    is_overall = models.BooleanField(default=False)  # It takes all of the grid's meters as one.
+    group = models.PositiveSmallIntegerField(default=0)  # of the meters that it holds
+    scaling = models.CharField(max_length=32, default="")  # a digest of the meter table that it was made with
     data = models.BinaryField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["grid", "last_at", "level"], name="summary_unique")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["grid", "is_overall", "group", "last_at", "level"], name="summary_unique"
+            )
+        ]
 
     def __str__(self) -> str:
         return f"summary from {self.first_at}"

@@ -31,6 +31,9 @@ class Tile(NamedTuple):
     def cell(self) -> timedelta:
         return (1 << self.level - CELL_BITS) * MICROSECOND
 
+    def holds(self, other: "Tile") -> bool:
+        return other.level <= self.level and other.place >> self.level - other.level == self.place
+
     @property
     def halves(self) -> tuple["Tile", "Tile"]:
         return Tile(self.level - 1, 2 * self.place), Tile(self.level - 1, 2 * self.place + 1)
@@ -48,7 +51,7 @@ def level_for(resolution: timedelta) -> int:
 def extremes(readings: Readings, tile: Tile) -> Readings:
     """Two readings for each meter in each cell, its lowest values and its highest, at the cell's first time.
 
-    So the extremes of two halves' extremes are those of the whole.
+    Where the two are the same, there is one. The extremes of two halves' extremes are those of the whole.
     """
     stamps = readings.times.view(np.int64)
     width = len(readings.meters)
@@ -61,8 +64,11 @@ def extremes(readings: Readings, tile: Tile) -> Readings:
         np.fmin.at(sides[0, quantity], slots, column)
         np.fmax.at(sides[1, quantity], slots, column)
     filled = np.flatnonzero(np.bincount(slots))
-    cells, meters = np.divmod(np.repeat(filled, 2), width)
-    values = sides[:, :, filled].transpose(2, 0, 1).reshape(-1, len(readings.measurands))
+    sides = sides[:, :, filled]
+    is_kept = np.ones((len(filled), 2), bool)
+    is_kept[:, 1] = (sides[0] < sides[1]).any(axis=0)
+    cells, meters = np.divmod(np.repeat(filled, is_kept.sum(axis=1)), width)
+    values = sides.transpose(2, 0, 1)[is_kept]
     return Readings(
         firsts[cells].view(TIME), meters.astype(np.int32), values, readings.meters, readings.measurands
     )
@@ -81,7 +87,7 @@ def outermost(tiles: Iterable[Tile]) -> list[Tile]:
     """Those that lie in no other, in order of time."""
     found: list[Tile] = []
     for tile in sorted(tiles, key=lambda one: (one.place << one.level, -one.level)):
-        if not found or tile.place << tile.level >= found[-1].place + 1 << found[-1].level:
+        if not (found and found[-1].holds(tile)):
             found.append(tile)
     return found
 

@@ -12,6 +12,7 @@ import numpy as np
 from django.db.models import Sum
 from django.utils import timezone
 
+from apps.core.memory import cached_in_bytes
 from apps.grids.models import Grid
 from apps.history import blocks
 from apps.history.models import Block, Census
@@ -105,7 +106,12 @@ def _row(grid: Grid | UUID) -> Census:
 
 
 def _stored(row: Census) -> Tally:
-    return Tally(row.last_block, row.count, blocks.decode(row.recent)) if row.recent else Tally()
+    return _decoded(row.last_block, row.count, bytes(row.recent)) if row.recent else Tally()
+
+
+@cached_in_bytes(share=1 / 100)  # A tally keeps its intervals and channels, which take long for many meters.
+def _decoded(last_block: int, count: int, recent: bytes) -> Tally:
+    return Tally(last_block, count, blocks.decode(recent))
 
 
 def _fields(tally: Tally) -> dict[str, object]:

@@ -170,10 +170,26 @@ def _grouped(
 ) -> list[Readings]:
     wanted = None if meters is None else set(meters)
     pieces = []
-    for data in rows.order_by("pk").values_list("data", flat=True):
+    for readings in _decoded(rows):
         # A compacted block holds every kind of meter, and is narrowed before the next is decoded.
-        pieces += regroup([of_meters(between(blocks.decode(data), start, end), wanted)])
+        pieces += regroup([of_meters(between(readings, start, end), wanted)])
     return regroup(pieces)
+
+
+def _decoded(rows: QuerySet[Block]) -> Iterator[Readings]:
+    """In order of arrival. A run of small blocks is joined, as compaction will join it."""
+    run: list[Readings] = []
+    total = 0
+    for data in rows.order_by("pk").values_list("data", flat=True):
+        readings = blocks.decode(data)
+        if run and total + len(readings) > BLOCK_READINGS:
+            yield Readings.join(run)
+            run = []
+            total = 0
+        run.append(readings)
+        total += len(readings)
+    if run:
+        yield Readings.join(run)
 
 
 def _stretches(
@@ -244,8 +260,7 @@ def of_meters(readings: Readings, meters: Collection[str] | None) -> Readings:
     """None stands for all."""
     if meters is None:
         return readings
-    wanted = np.array([name in meters for name in readings.meters], bool)
-    return readings if wanted.all() else readings[wanted[readings.meter_index]]
+    return readings.of_meters(np.array([name in meters for name in readings.meters], bool))
 
 
 def in_time_order(readings: Readings) -> Readings:

@@ -39,4 +39,5 @@ class Totals:
     @cached_property
     def _tally(self) -> census.Tally:
         tally = census.current(self._grid)
-        return replace(tally, recent=of_meters(tally.recent, self._meters))
+        own = of_meters(tally.recent, self._meters)
+        return tally if own is tally.recent else replace(tally, recent=own)

@@ -4,7 +4,7 @@ from apps.core.charts import AXIS_TITLES, Chart
 from apps.grids.services.equipment import equipment
 from apps.monitoring.charts import panels
 from apps.monitoring.forms import Stretch
-from apps.monitoring.services.envelopes import envelopes
+from apps.monitoring.services.envelopes import envelopes, overall_envelopes
 from apps.monitoring.services.status import Status
 from gridgene.conversion import converted
 from gridgene.readings import Quantity
@@ -16,7 +16,10 @@ PANEL_HEIGHT = 120
 def history(status: Status, stretch: Stretch) -> Chart:
     grid = status.grid
     sampling = status.live.sampling if status.live else None
-    [found] = envelopes(grid, stretch.start, stretch.end, [stretch.meter], sampling)
+    if stretch.meter:
+        [found] = envelopes(grid, stretch.start, stretch.end, [stretch.meter], sampling)
+    else:
+        found = overall_envelopes(grid, stretch.start, stretch.end, sampling)
     # A total that only restates what the meter reports in its own units gets no panel.
     restated = {converted(one).quantity for one in found if converted(one) != one}
     shown = {one.quantity for one in found} - restated

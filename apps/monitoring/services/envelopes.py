@@ -1,19 +1,18 @@
 """Any stretch of readings in a few hundred points that keep every spike: the least and most of each step."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from uuid import UUID
 
 import numpy as np
 
 from apps.core.memory import cached_in_bytes
 from apps.grids.models import Grid
-from apps.grids.services.equipment import equipment
 from apps.history.services import backlog
-from apps.history.services.summaries import outline
-from gridgene.readings import MICROSECOND, TIME, TOTALS, Measurand, to_instant
+from apps.history.services.summaries import ALL_METERS, outline, overall_outline
+from gridgene.readings import MICROSECOND, TIME, Measurand, Readings, to_instant
 from gridgene.samples import Sampling
 
 STEPS = 700  # about one to a pixel
@@ -77,19 +76,40 @@ def _envelopes_at(
 
 
 def envelopes(
-    grid: Grid, start: datetime, end: datetime, meters: Sequence[str | None], sampling: Sampling | None
+    grid: Grid, start: datetime, end: datetime, meters: Sequence[str], sampling: Sampling | None
 ) -> list[Envelopes]:
-    """Of all that each of `meters` has reported. None stands for the totals of all meters together."""
+    """Of all that each of `meters` has reported."""
+    step = _step(start, end)
+    return _gathered(outline(grid, start, end, step, set(meters)), meters, start, step, sampling)
+
+
+def overall_envelopes(grid: Grid, start: datetime, end: datetime, sampling: Sampling | None) -> Envelopes:
+    """Of the totals of all meters together."""
+    step = _step(start, end)
+    return _gathered(overall_outline(grid, start, end, step), [ALL_METERS], start, step, sampling)[0]
+
+
+def _step(start: datetime, end: datetime) -> timedelta:
+    return (end - start) // STEPS + MICROSECOND
+
+
+def _gathered(
+    parts: Iterable[Readings],
+    meters: Sequence[str],
+    start: datetime,
+    step: timedelta,
+    sampling: Sampling | None,
+) -> list[Envelopes]:
     origin = to_instant(start).astype(np.int64)
-    width = (end - start) // MICROSECOND // STEPS + 1
     found: list[dict[Measurand, _Steps]] = [defaultdict(_Steps) for _ in meters]
-    wanted = equipment(grid).meter_names if None in meters else set(filter(None, meters))
-    for readings in outline(grid, start, end, width * MICROSECOND, wanted):
+    for readings in parts:
         stamps = (sampling.snap(readings.times) if sampling else readings.times).view(np.int64)
-        steps = ((stamps - origin) // width).clip(0, STEPS - 1)
+        steps = ((stamps - origin) // (step // MICROSECOND)).clip(0, STEPS - 1)
         for meter, own in zip(meters, found, strict=True):
-            is_own = True if meter is None else readings.columns_in((meter,)) == 0
+            if meter not in readings.meters:
+                continue
+            is_own = readings.meter_index == readings.meters.index(meter)
             for measurand, values in zip(readings.measurands, readings.values.T, strict=True):
-                if (meter or measurand in TOTALS) and (rows := is_own & ~np.isnan(values)).any():
+                if (rows := is_own & ~np.isnan(values)).any():
                     own[measurand].add(steps[rows], stamps[rows], values[rows])
     return [{measurand: own[measurand].envelope() for measurand in sorted(own)} for own in found]

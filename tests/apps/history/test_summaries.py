@@ -1,5 +1,6 @@
 """Charts read summaries where readings are many, and show what the readings would."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -8,6 +9,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
+from apps.grids.services.meters import remove_meter
 from apps.history import blocks, tiles
 from apps.history.models import Block
 from apps.history.services import compaction, readings, retention, summaries
@@ -17,6 +19,7 @@ from gridgene.samples import Samples, Sampling
 
 START = datetime(2023, 1, 1, tzinfo=UTC)
 SECOND = timedelta(seconds=1)
+WEEK = timedelta(weeks=1)
 SECONDS = 20_000
 END = START + SECONDS * SECOND
 COARSE = 64 * SECOND
@@ -27,6 +30,15 @@ def small_blocks(monkeypatch):
     for module in readings, compaction, summaries:
         monkeypatch.setattr(module, "BLOCK_READINGS", 1000)
     monkeypatch.setattr(summaries, "READINGS_TO_A_CELL", 2)
+
+
+@pytest.fixture(autouse=True, params=["small grid", "large grid"])
+def size(request, monkeypatch):
+    if request.param == "large grid":
+        monkeypatch.setattr(summaries, "GROUP_METERS", 1)
+
+
+large_only = pytest.mark.parametrize("size", ["large grid"], indirect=True)
 
 
 @pytest.fixture
@@ -45,8 +57,13 @@ def level(first, last, value, meters=("a", "b")):
     return Samples.of_totals(times, meters, values, Sampling(SECOND)).to_readings()
 
 
-def outline(grid, start=START, end=END, resolution=COARSE):
-    return Readings.join(list(summaries.outline(grid, start, end, resolution)))
+def outline(grid, start=START, end=END, resolution=COARSE, meters="abc"):
+    return Readings.join(list(summaries.outline(grid, start, end, resolution, set(meters))))
+
+
+def overall(grid, start=START, end=END, resolution=COARSE):
+    grid.refresh_from_db()
+    return Readings.join(list(summaries.overall_outline(grid, start, end, resolution)))
 
 
 def extremes(found, cell):
@@ -79,9 +96,11 @@ def test_an_outline_has_the_extremes_of_the_readings_whatever_came_when(grid, su
             summarise()
         if turn % 3 == 1:
             shown = outline(grid, start, END, timedelta(microseconds=cell))
-            np.testing.assert_equal(
-                extremes(shown, cell), extremes(*readings.resolved(grid.blocks.all()), cell)
-            )
+            [stored] = readings.resolved(grid.blocks.all())
+            np.testing.assert_equal(extremes(shown, cell), extremes(stored, cell))
+            as_one = replace(stored, meter_index=0 * stored.meter_index, meters=(summaries.ALL_METERS,))
+            shown = overall(grid, start, END, timedelta(microseconds=cell))
+            np.testing.assert_equal(extremes(shown, cell), extremes(as_one, cell))
     assert grid.summaries.exists()
 
 
@@ -103,7 +122,7 @@ def test_a_correction_shows_at_once_and_is_summarised_in_the_next_round(grid, su
     count = grid.summaries.count()
     assert outline(grid).values.max() == 2.5
     readings.store(grid, level(9000, 9001, 1.5))
-    assert outline(grid).values.max() == 1.5
+    assert outline(grid).values.max() == overall(grid).values.max() == 1.5
     summaries.summarise_where_due(grid.utility_id)
     run_jobs()
     assert (outline(grid).values.max(), grid.summaries.count()) == (1.5, count)
@@ -128,9 +147,9 @@ def test_an_undone_import_leaves_no_trace(grid, summarise, upload, admin, monkey
         monkeypatch.setattr(summaries, "_make", lambda *given: (make(*given), undo())[0])
     summarise()
     undo()
-    assert outline(grid).values.max() == 1
+    assert outline(grid).values.max() == overall(grid).values.max() == 1
     summarise()
-    assert outline(grid).values.max() == 1
+    assert outline(grid).values.max() == overall(grid).values.max() == 1
     assert len(outline(grid)) < SECONDS / 2
 
 
@@ -158,14 +177,64 @@ def test_removed_readings_leave_the_summaries(grid, summarise):
     Block.objects.update(received_at=timezone.now() - timedelta(days=31))
     grid.retention_days = 30
     assert retention.remove_old_readings(grid) == 2 * SECONDS
-    assert len(outline(grid)) == 0
+    assert len(outline(grid)) == len(overall(grid)) == 0
 
 
 def test_a_gap_holds_no_time_of_an_outline(grid, summarise):
     for batch in level(0, 9000, 1), level(9300, SECONDS, 1):
         readings.store(grid, batch)
     summarise()
-    assert len(readings.between(outline(grid), START + 9000 * SECOND, START + 9300 * SECOND)) == 0
+    for shown in outline(grid), overall(grid):
+        assert len(readings.between(shown, START + 9000 * SECOND, START + 9300 * SECOND)) == 0
+
+
+def test_a_removed_meter_leaves_the_overall_outline_and_keeps_its_own(grid, summarise, admin):
+    for batch in level(0, SECONDS, 1), level(0, SECONDS, 2, meters=("c",)):
+        readings.store(grid, batch)
+    summarise()
+    assert overall(grid).values.max() == 2
+    remove_meter(grid.meters.get(name="c"), actor=admin.actor)
+    for _ in range(2):
+        assert (overall(grid).values.max(), outline(grid, meters="c").values.max()) == (1, 2)
+        summarise()
+
+
+def quarter_hours(weeks):
+    """Of ten meters, from `START`. Each value is its own."""
+    times = to_instant(START) + np.arange(weeks * 672) * np.timedelta64(15, "m")
+    values = np.arange(len(times) * 30, dtype=np.float32).reshape(-1, 10, 3)
+    return Samples.of_totals(times, tuple("abcdefghij"), values, Sampling(WEEK / 672))
+
+
+@large_only
+def test_a_week_of_one_meter_or_of_all_reads_few_of_the_readings(grid, summarise, monkeypatch):
+    monkeypatch.setattr(summaries, "BLOCK_READINGS", 100)
+    monkeypatch.setattr(summaries, "READINGS_TO_A_CELL", 12)
+    samples = quarter_hours(2)
+    readings.store(grid, samples.to_readings())
+    summarise()
+    decoded, decode = [], blocks.decode
+    monkeypatch.setattr(blocks, "decode", lambda data: decoded.append(decode(data)) or decoded[-1])
+    week = START + WEEK / 2, START + 3 * WEEK / 2, WEEK / 700
+    own = outline(grid, *week, meters="d")
+    np.testing.assert_equal(own.times, samples.times[336:1008])
+    np.testing.assert_equal(own.values, samples.totals[336:1008, 3])
+    np.testing.assert_equal(overall(grid, *week).values, samples.totals[336:1008, [0, 9]].reshape(-1, 3))
+    assert sum(map(len, decoded)) < 672 * 10
+
+
+@large_only
+def test_fine_summaries_of_each_meter_are_kept_for_five_weeks(grid, summarise, monkeypatch):
+    monkeypatch.setattr(summaries, "BLOCK_READINGS", 500)
+    monkeypatch.setattr(summaries, "READINGS_TO_A_CELL", 12)
+    samples = quarter_hours(7)
+    for part in samples[:1344], samples[1344:]:
+        readings.store(grid, part.to_readings())
+        summarise()
+    oldest = grid.summaries.filter(is_overall=False, level=summaries.FINE_LEVEL).earliest("first_at")
+    assert oldest.first_at <= START + 2 * WEEK <= oldest.last_at
+    first_week = outline(grid, START, START + WEEK, WEEK / 700, meters="d")
+    np.testing.assert_equal(first_week.values, samples.totals[:672, 3])
 
 
 def test_readings_that_are_far_apart_in_one_block_are_no_trouble(grid, summarise, monkeypatch):
@@ -198,3 +267,21 @@ def test_blocks_from_before_there_were_summaries_are_drawn_and_summarised(transa
     run_jobs()
     assert len(outline(grid)) < SECONDS / 2
     assert set(outline(grid).values.flat) == {1.5}
+
+
+@large_only
+def test_an_upgrade_summarises_a_large_grid_whose_blocks_were_all_counted(
+    transactional_db, grid, run_jobs, monkeypatch
+):
+    readings.store(grid, level(0, 400, 1.5, meters=tuple(f"m{number}" for number in range(101))))
+    Block.objects.update(is_summarised=True)
+    MigrationExecutor(connection).migrate([("history", "0012_time_of_undo")])
+    executor = MigrationExecutor(connection)
+    executor.migrate(executor.loader.graph.leaf_nodes())
+    monkeypatch.setattr(summaries, "GROUP_METERS", 100)
+    jobs.Job.objects.filter(kind="summarise").delete()
+    jobs.wake("compact", utility_id=grid.utility_id)
+    run_jobs()
+    shown = overall(grid)
+    assert len(shown) < 101 * 400 / 10
+    assert set(shown.values.flat) == {1.5}

@@ -23,8 +23,11 @@ def year():
     return Samples.of_totals(times, ("a", "b"), np.ones((len(times), 2, 3), np.float32), SAMPLING)
 
 
-@pytest.mark.parametrize("is_summarised", [False, True])
-def test_every_spike_and_gap_of_a_year_is_kept(grid, year, monkeypatch, run_jobs, is_summarised):
+@pytest.mark.parametrize(("is_summarised", "group_meters"), [(False, 2), (True, 2), (True, 1)])
+def test_every_spike_and_gap_of_a_year_is_kept(
+    grid, year, monkeypatch, run_jobs, is_summarised, group_meters
+):
+    monkeypatch.setattr(summaries, "GROUP_METERS", group_meters)
     monkeypatch.setattr(summaries, "PART_READINGS", 1000)
     monkeypatch.setattr(summaries, "BLOCK_READINGS", 1000)
     heights = np.arange(2, 42)
@@ -36,7 +39,8 @@ def test_every_spike_and_gap_of_a_year_is_kept(grid, year, monkeypatch, run_jobs
         summaries.summarise_where_due(grid.utility_id)
         run_jobs()
     assert grid.summaries.exists() == is_summarised
-    both, first = envelopes.envelopes(grid, START, END, [None, "a"], SAMPLING)
+    both = envelopes.overall_envelopes(grid, START, END, SAMPLING)
+    [first] = envelopes.envelopes(grid, START, END, ["a"], SAMPLING)
     assert len(both[P].times) <= envelopes.STEPS
     assert both[P].highs[both[P].highs > 1].tolist() == heights.tolist()
     assert (np.nanmin(first[V].lows), np.nanmax(first[V].highs)) == (0.5, 1)
@@ -48,7 +52,7 @@ def test_a_corrected_reading_is_not_drawn(grid, year):
     store(grid, year.to_readings())
     year.totals[500, 0, 0] = 1.5
     store(grid, year[500:501].to_readings())
-    assert envelopes.envelopes(grid, START, END, [None], SAMPLING)[0][V].highs.max() == 1.5
+    assert envelopes.overall_envelopes(grid, START, END, SAMPLING)[V].highs.max() == 1.5
 
 
 def test_a_gap_breaks_the_line_and_a_zoom_shows_each_reading(grid, year):

@@ -1,8 +1,11 @@
 """Readies a process that will run for weeks."""
 
 import gc
+import sys
 
 from django.urls import reverse
+
+OLDEST_GENERATION = 2
 
 
 def rehearse_a_warning() -> None:
@@ -15,3 +18,19 @@ def rehearse_a_warning() -> None:
 def warm_up() -> None:
     reverse("operations:healthz")  # Imports every view, so that no request or first warning waits for that.
     gc.freeze()
+
+
+class ImportFreezer:
+    """For `gc.callbacks`. It keeps what is imported on first use out of later collections.
+
+    Walking SciPy, numba and scikit-learn would hold up a request for a sixth of a second each time.
+    """
+
+    def __init__(self) -> None:
+        self._module_count = len(sys.modules)
+
+    def __call__(self, phase: str, details: dict[str, int]) -> None:
+        is_after_full_collection = phase == "stop" and details["generation"] == OLDEST_GENERATION
+        if is_after_full_collection and len(sys.modules) > self._module_count:
+            self._module_count = len(sys.modules)
+            gc.freeze()

@@ -91,9 +91,7 @@ class CaseViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSe
     @action(detail=True, pagination_class=None, filter_backends=[])
     def owners(self, request: Request, **kwargs: Any) -> Response:
         """The members and teams that it can be assigned to."""
-        grid = self.get_object().grid
-        owners = {"members": review.assignable_members(grid.utility_id, grid), "teams": grid.teams.all()}
-        return Response(serializers.OwnersSerializer(owners).data)
+        return Response(serializers.OwnersSerializer(review.possible_owners(self.get_object())).data)
 
     @extend_schema(request=serializers.BulkSerializer, responses=serializers.BulkOutcomeSerializer)
     @action(detail=False, methods=["post"])

@@ -1,6 +1,5 @@
 """What the review panel's and the bulk bar's buttons do, and what those two need to be drawn."""
 
-import html
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -18,6 +17,7 @@ from apps.cases.services import review
 from apps.cases.services.record import lock
 from apps.core.access import Actor, Permission
 from apps.core.errors import Conflict
+from apps.core.fields import options
 from apps.core.merging import clash
 from apps.core.pages import Action
 from apps.tenants.models import Team
@@ -36,8 +36,7 @@ CHOICES = {"shelf_hours": forms.SHELF_HOURS, "verdicts": Verdict.choices}
 
 def review_context(case: Case) -> dict[str, Any]:
     """For `cases/review.html`. The queries run only if the template needs them."""
-    grid = case.grid
-    owners = {"members": review.assignable_members(grid.utility_id, grid), "teams": grid.teams.all()}
+    owners = review.possible_owners(case)
     return {"case": case, "component_options": partial(_component_options, case), **owners, **CHOICES}
 
 
@@ -48,7 +47,7 @@ def _component_options(case: Case) -> SafeString:
         names = [name for _, name in rows.filter(kind=Kind.LINE)]
     else:
         names = [f"{kind} {name}" for kind, name in rows]
-    return SafeString("".join(f'<option value="{html.escape(name)}">' for name in names))
+    return options(names)
 
 
 def bulk_context(actor: Actor) -> dict[str, Any]:

@@ -37,9 +37,12 @@ class Suggesting(forms.TextInput):
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
         field = super().render(name, value, (attrs or {}) | {"list": f"{name}-list"}, renderer)
-        # `format_html_join` would take a quarter of a second over a large feeder's lines.
-        options = SafeString("".join(f'<option value="{html.escape(one)}">' for one in self.suggestions))
-        return format_html('{}<datalist id="{}-list">{}</datalist>', field, name, options)
+        return format_html('{}<datalist id="{}-list">{}</datalist>', field, name, options(self.suggestions))
+
+
+def options(texts: Iterable[str]) -> SafeString:
+    """Of a `datalist`. `format_html_join` would take a quarter of a second over a large feeder's lines."""
+    return SafeString("".join(f'<option value="{html.escape(text)}">' for text in texts))
 
 
 class LocalTimeInput(forms.DateTimeInput):

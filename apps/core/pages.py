@@ -44,9 +44,12 @@ class ScopedView(View, ABC):
         utility = str(self.actor.utility.pk)
         if "HX-Request" not in request.headers and request.session.get(SESSION_UTILITY) != utility:
             request.session[SESSION_UTILITY] = utility
-        if self.permission not in self.actor.permissions:
-            raise PermissionDenied(f"Your role lacks this permission: {self.permission.label}.")
+        self.require(self.permission)
         return submissions.once(request, partial(super().dispatch, request, *args, **kwargs))
+
+    def require(self, permission: Permission) -> None:
+        if permission not in self.actor.permissions:
+            raise PermissionDenied(f"Your role lacks this permission: {permission.label}.")
 
     def _memberships(self) -> list[Any]:
         """The user's, led by the one that the page was drawn for: another tab may have moved on since."""

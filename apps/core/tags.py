@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from django import template
@@ -86,10 +87,13 @@ def ago(time: datetime | None) -> str:
 @register.filter
 def letters(states: str) -> SafeString:
     """A strip of E, G, M and B. Each cell shows its letter, so colour is never the only sign."""
-    cells = format_html_join(
-        "", '<i class="{}">{}</i>', ((_STATES.get(state, ""), state) for state in states)
-    )
+    cells = SafeString("".join(map(_cell, states)))
     return format_html('<span class="letters" role="img" aria-label="States {}">{}</span>', states, cells)
+
+
+@lru_cache
+def _cell(state: str) -> SafeString:
+    return format_html('<i class="{}">{}</i>', _STATES.get(state, ""), state)
 
 
 @register.filter

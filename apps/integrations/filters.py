@@ -6,7 +6,7 @@ import django_filters as filters
 from django.db.models import Q, QuerySet
 
 from apps.core.searching import asset_matches, component_named
-from apps.grids.models import KINDS, Asset, Component, Grid
+from apps.grids.models import KINDS, Asset, Grid
 from apps.integrations.models import Delivery
 from apps.integrations.services.risk import Risk
 
@@ -35,8 +35,8 @@ class AssetFilters(filters.FilterSet):
         fields: list[str] = []
 
     def containing(self, rows: QuerySet[Asset], name: str, text: str) -> QuerySet[Asset]:
-        components = Component.objects.filter(component_named(text) | Q(name__icontains=text))
-        return rows.filter(asset_matches(text) | Q(component__in=components))
+        by_component = component_named(text, "component__") | Q(component__name__icontains=text)
+        return rows.filter(asset_matches(text) | by_component)
 
     def left_to_assess(self, rows: QuerySet[Asset], name: str, value: Any) -> QuerySet[Asset]:
         return rows

@@ -23,7 +23,7 @@ SPANS = {
     "year": timedelta(days=366),
 }
 READINGS_AT_FIRST = 1000  # of each meter
-MOST_READINGS_AT_FIRST = 250_000  # of all meters, so that a large feeder's page opens as quickly
+MAX_READINGS_AT_FIRST = 250_000  # of all meters, so that a large feeder's page opens as quickly
 
 
 class PolicyForm(forms.ModelForm[Policy]):
@@ -83,7 +83,7 @@ class StretchForm(forms.Form):
         if start and end and 1900 <= start.year <= end.year < 2200 and start < end:
             return Stretch(start, end, "", meter)
         live = self.status.live
-        each = min(READINGS_AT_FIRST, MOST_READINGS_AT_FIRST // max(len(names), 1))
+        each = min(READINGS_AT_FIRST, MAX_READINGS_AT_FIRST // max(len(names), 1))
         suited = each * live.sampling.interval if live else SPANS["week"]
         span = self.cleaned_data.get("span") or min(SPANS, key=lambda name: abs(SPANS[name] - suited))
         newest = self.status.newest_at or self.status.now

@@ -123,6 +123,11 @@ class Membership(Scoped):
         return bool(ROLE_PERMISSIONS[Role(self.role)] & UTILITY_WIDE)
 
     @property
+    def issued_keys(self) -> "models.QuerySet[ApiKey]":
+        """Those that are not revoked."""
+        return self.utility.api_keys.filter(issued_by=self.user.email, revoked_at=None)
+
+    @property
     def name_and_address(self) -> str:
         """For a choice among people, since two may share a name."""
         return f"{self.user.name} ({self.user.email})" if self.user.name else self.user.email

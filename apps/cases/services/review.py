@@ -20,6 +20,11 @@ from gridgene.errors import InputError
 from gridgene.network import model as network
 
 
+def possible_owners(case: Case) -> dict[str, QuerySet[Membership] | QuerySet[Team]]:
+    """Its `members` and `teams`."""
+    return {"members": assignable_members(case.grid.utility_id, case.grid), "teams": case.grid.teams.all()}
+
+
 def assignable_members(utility_id: UUID, grid: Grid | None = None) -> QuerySet[Membership]:
     """Those who may act on a case, of this grid if one is given."""
     members = Membership.objects.filter(utility=utility_id, role__in=OPERATING_ROLES)

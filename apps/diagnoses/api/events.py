@@ -117,7 +117,8 @@ class EventFiles(GridPartViewSet):
     @extend_schema(request=serializers.EventFilesSerializer, responses={202: serializers.ReceiptSerializer})
     def create(self, request: Request, **kwargs: Any) -> Response:
         """Send COMTRADE records, one by one or together, or phasor tables. Sending again is harmless."""
-        grid, values = self.grid, self.validated(serializers.EventFilesSerializer)
+        grid = self.grid
+        values = self.validated(serializers.EventFilesSerializer)
         return _received(intake.submit_files(grid, sources_of(values.pop("files")), **values), request)
 
 

@@ -27,7 +27,8 @@ class DiagnosisModels(mixins.ListModelMixin, mixins.RetrieveModelMixin, GridPart
     @extend_schema(request=serializers.DiagnosisTrainingSerializer, responses={202: JobSerializer})
     def create(self, request: Request, **kwargs: Any) -> Response:
         """Train on the grid's OpenDSS model and labelled events. The new version is then in use."""
-        grid, values = self.grid, self.validated(serializers.DiagnosisTrainingSerializer)
+        grid = self.grid
+        values = self.validated(serializers.DiagnosisTrainingSerializer)
         return accepted(training.start_training(grid, actor=self.actor, **values), request)
 
     @action(detail=True, serializer_class=serializers.DiagnosisReportSerializer)
@@ -52,7 +53,8 @@ class LabelledSets(mixins.ListModelMixin, mixins.RetrieveModelMixin, GridPartVie
     @extend_schema(request=serializers.LabelledFilesSerializer, responses={202: JobSerializer})
     def create(self, request: Request, **kwargs: Any) -> Response:
         """Upload past events with their types and sections, for the next training to learn from."""
-        grid, values = self.grid, self.validated(serializers.LabelledFilesSerializer)
+        grid = self.grid
+        values = self.validated(serializers.LabelledFilesSerializer)
         *sources, labels = sources_of([*values["files"], values["labels"]])
         return accepted(labelled.add_set(grid, sources, labels, actor=self.actor).job, request)
 
@@ -70,5 +72,6 @@ class Placements(mixins.ListModelMixin, mixins.RetrieveModelMixin, GridPartViewS
     @extend_schema(responses={202: JobSerializer})
     def create(self, request: Request, **kwargs: Any) -> Response:
         """Find the best buses for one meter, for two, and so on up to `count`."""
-        grid, values = self.grid, self.validated(serializers.PlacementSerializer)
+        grid = self.grid
+        values = self.validated(serializers.PlacementSerializer)
         return accepted(placement.start_placement(grid, actor=self.actor, **values).job, request)

@@ -27,6 +27,7 @@ from apps.grids.views.maps import MapDownload
 PHASORS_DRAWN = 6
 RECLOSING_TIME = timedelta(minutes=2)  # A recloser has locked out by then.
 MAX_NEARBY = 10
+NEED_NO_VERDICT = (Finding.NO_FAULT, Finding.UPSTREAM, Finding.SELF_CLEARING, Finding.WAITING, *VOID)
 
 
 class DiagnosisList(ListPage):
@@ -39,15 +40,7 @@ class DiagnosisList(ListPage):
         )
         show = self.request.GET.get("show", "")
         if show == "unjudged":
-            rows = rows.exclude(
-                finding__in=[
-                    Finding.NO_FAULT,
-                    Finding.UPSTREAM,
-                    Finding.SELF_CLEARING,
-                    Finding.WAITING,
-                    *VOID,
-                ]
-            )
+            rows = rows.exclude(finding__in=NEED_NO_VERDICT)
         return shown(rows, show, self.actor).defer("measurements").order_by("-raised_at", "pk")
 
     def context(self) -> dict[str, Any]:
@@ -120,7 +113,8 @@ class DiagnosisPage(Page):
 
     def _recordings(self, by_disturbance: list[str]) -> dict[str, Any]:
         """The one drawn is that asked for, or else the most disturbed."""
-        meters, asked = Recorders.of(self.object.grid).meters, self.request.GET.get("recording")
+        meters = Recorders.of(self.object.grid).meters
+        asked = self.request.GET.get("recording")
         order = {name: at for at, name in enumerate(meters.known)}
         rows = sorted(
             self.object.recordings.order_by("meter", "time"), key=lambda row: order.get(row.meter, -1)

@@ -35,7 +35,9 @@ class ModelList(ListPage):
         return rows.defer("network__data", "origin__report").order_by("-number")
 
     def context(self) -> dict[str, Any]:
-        grid, in_use, now = self.object, InUse.of(self.object), timezone.now()
+        grid = self.object
+        in_use = InUse.of(self.object)
+        now = timezone.now()
         last = (
             grid.jobs.filter(kind=kind).order_by("created_at").last()
             for kind in ("train_diagnosis", "retrain_diagnosis")
@@ -95,8 +97,10 @@ class ModelPage(Page):
     section = TAB
 
     def context(self) -> dict[str, Any]:
-        model, report = self.object, self.object.report
-        compared, bands = report["network_scores"] or {}, report["by_resistance"]
+        model = self.object
+        report = self.object.report
+        compared = report["network_scores"] or {}
+        bands = report["by_resistance"]
         names = [f"{band['least_ohm']:g}–{band['most_ohm']:g} Ω" for band in bands]
         metered = [meter.bus for meter in equipment(model.grid).meters if meter.name in model.meters]
         return {

@@ -37,7 +37,8 @@ class Backtests(mixins.ListModelMixin, GridPartViewSet):
     @extend_schema(request=serializers.NewBacktestSerializer, responses={202: JobSerializer})
     def create(self, request: Request, **kwargs: Any) -> Response:
         """Backtest both methods and a limit alarm. The job's result names the study that holds the report."""
-        grid, values = self.grid, self.validated(serializers.NewBacktestSerializer)
+        grid = self.grid
+        values = self.validated(serializers.NewBacktestSerializer)
         return accepted(studies.start_backtest(grid, actor=self.actor, **values).job, request)
 
 

@@ -49,7 +49,8 @@ class GeneImports(GridPartViewSet):
     @extend_schema(request=serializers.GeneFileSerializer, responses={201: serializers.VersionSerializer})
     def create(self, request: Request, **kwargs: Any) -> Response:
         """Make a draft from a file. This grid's own JSON restores a table; other genes never warn."""
-        grid, file = self.grid, self.validated(serializers.GeneFileSerializer)["file"]
+        grid = self.grid
+        file = self.validated(serializers.GeneFileSerializer)["file"]
         return created(exchange.import_version(grid, file, actor=self.actor))
 
 
@@ -101,7 +102,8 @@ class GeneTables(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet
     @action(detail=True, methods=["post"])
     def studies(self, request: Request, **kwargs: Any) -> Response:
         """Gather evidence, deduplicate, prune or find motifs. The job's result names the study."""
-        version, values = self.get_object(), self.validated(NewStudySerializer)
+        version = self.get_object()
+        values = self.validated(NewStudySerializer)
         return accepted(
             studies.start_study(version, values.pop("study"), actor=self.actor, **values).job, request
         )
@@ -110,7 +112,8 @@ class GeneTables(mixins.ListModelMixin, mixins.RetrieveModelMixin, ScopedViewSet
     @action(detail=True)
     def search(self, request: Request, **kwargs: Any) -> Response:
         """The 50 genes whose letters align best with these."""
-        version, letters = self.get_object(), self.asked(serializers.LetterSearchSerializer)["letters"]
+        version = self.get_object()
+        letters = self.asked(serializers.LetterSearchSerializer)["letters"]
         hits = browsing.search(version, storage.rows_of(version), letters)
         return Response(serializers.HitsSerializer({"results": hits}).data)
 
@@ -149,9 +152,11 @@ class Genes(mixins.ListModelMixin, ScopedViewSet):
     @extend_schema(responses=serializers.GeneDetailSerializer)
     def retrieve(self, request: Request, **kwargs: Any) -> Response:
         """A gene, with the channels that its signature moves and its nearest genes."""
-        version, gene = self.parent(Version), self.get_object()
+        version = self.parent(Version)
+        gene = self.get_object()
         attach_records([gene])
-        gene.deviations, gene.nearest = browsing.deviations(version, gene), browsing.nearest(version, gene)
+        gene.deviations = browsing.deviations(version, gene)
+        gene.nearest = browsing.nearest(version, gene)
         return Response(serializers.GeneDetailSerializer(gene).data)
 
 

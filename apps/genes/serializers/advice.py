@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from apps.core.rest.bases import ScopedRelatedField, ScopedSerializer
 from apps.genes.models import Correction, Proposal, Study, Version
-from apps.genes.serializers.tables import MOST_EDITED, ReasonSerializer
+from apps.genes.serializers.tables import MAX_EDITED, ReasonSerializer
 from apps.grids.serializers import ComponentSerializer
 
 
@@ -66,7 +66,7 @@ class GeneProposalSerializer(ScopedSerializer):
 class DismissSerializer(ReasonSerializer):
     """Give `ids`, or a `study` for all of its open proposals."""
 
-    ids = serializers.ListField(child=serializers.UUIDField(), required=False, max_length=MOST_EDITED)
+    ids = serializers.ListField(child=serializers.UUIDField(), required=False, max_length=MAX_EDITED)
     study = ScopedRelatedField(queryset=Study.objects.defer("result"), required=False)
 
 
@@ -116,7 +116,7 @@ class CorrectionSerializer(ScopedSerializer):
 
 class ConfirmSerializer(serializers.Serializer[Any]):
     ids = serializers.ListField(
-        child=serializers.UUIDField(), required=False, max_length=MOST_EDITED, help_text="Left out, all."
+        child=serializers.UUIDField(), required=False, max_length=MAX_EDITED, help_text="Left out, all."
     )
 
 

@@ -13,7 +13,7 @@ from apps.grids.serializers import ComponentSerializer
 from apps.history.models import Fault
 from gridgene.genes import MAX_GENE_LENGTH
 
-MOST_EDITED = 1000  # genes in one request
+MAX_EDITED = 1000  # genes in one request
 
 
 class FactSerializer(serializers.Serializer[Any]):
@@ -160,7 +160,7 @@ class NewEditSerializer(serializers.Serializer[Any]):
     genes = serializers.ListField(
         child=serializers.UUIDField(),
         required=False,
-        max_length=MOST_EDITED,
+        max_length=MAX_EDITED,
         help_text="Their ids. If someone has edited one since you read it, the answer is 409.",
     )
     fault = ScopedRelatedField(queryset=Fault.objects.all(), required=False, help_text="For `add`.")

@@ -74,7 +74,5 @@ class Comparison:
 def _contents_only_in(version: Version, other: Version) -> dict[str, tuple[UUID, list[object]]]:
     """By key, the id and the content of each row that the other version does not share."""
     links = Version.genes.through.objects.values("gene")
-    rows = Gene.objects.filter(pk__in=links.filter(version=version)).exclude(
-        pk__in=links.filter(version=other)
-    )
+    rows = Gene.objects.filter(pk__in=links.filter(version=version).difference(links.filter(version=other)))
     return {key: (pk, content) for key, pk, *content in rows.values_list("key", "pk", *CONTENT)}

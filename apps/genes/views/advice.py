@@ -61,7 +61,9 @@ class StartBacktest(FormPage):
     permission = Permission.CURATE
     template_name = "grids/form.html"
     form_class = forms.BacktestForm
-    section, title, button = "genes:backtests", "Backtest on this grid's history", "Run the backtest"
+    section = "genes:backtests"
+    title = "Backtest on this grid's history"
+    button = "Run the backtest"
 
     def get_form(self, form_class: Any = None) -> BaseForm:
         form = super().get_form(form_class)
@@ -164,7 +166,8 @@ class Decide(Action):
             return
         outcome = proposals.accept(self.object, actor=self.actor, merge=action == "merge", **target, **values)
         message = 'Accepted {} into <a href="{}">draft version {}</a>. It warns once it is published.'
-        url, number = outcome.draft.get_absolute_url(), outcome.draft.number
+        url = outcome.draft.get_absolute_url()
+        number = outcome.draft.number
         messages.success(self.request, format_html(message, f"{outcome.accepted:,}", url, number))
         if outcome.skipped:
             reasons = " ".join(one.reason for one in outcome.skipped[:SKIPS_SHOWN])

@@ -55,7 +55,8 @@ class VersionPage(ListPage):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         context = super().get_context_data(**kwargs)
-        page, form = context["page"], context["filter_form"]
+        page = context["page"]
+        form = context["filter_form"]
         if letters := form.cleaned_data.get("letters"):
             try:
                 hits = browsing.search(self.object, page.paginator.object_list, letters)
@@ -66,7 +67,8 @@ class VersionPage(ListPage):
         return context | {"rows": [(gene, None) for gene in attach_records(page)]}
 
     def context(self) -> dict[str, Any]:
-        version, live = self.object, versions.live_version(self.object.grid_id)
+        version = self.object
+        live = versions.live_version(self.object.grid_id)
         counts = version.genes.values_list("standing", "origin").annotate(count=Count("key"))
         sizes: Counter[str] = Counter()
         for standing, origin, count in counts:
@@ -104,7 +106,8 @@ class GenePage(Page):
         return redirect("genes:gene", holder.pk, key)
 
     def context(self) -> dict[str, Any]:
-        version, grid = self.object, self.object.grid
+        version = self.object
+        grid = self.object.grid
         [gene] = attach_records([get_object_or_404(storage.rows_of(version), key=self.kwargs["key"])])
         deviations = browsing.deviations(version, gene)
         shown = self.request.GET.get("fault")
@@ -189,7 +192,8 @@ class EditDraft(VersionAction):
             messages.error(self.request, capfirst(error.cause))
         else:
             if last.action in (Edit.Action.ADD, Edit.Action.MERGE):
-                key, others = last.key, []
+                key = last.key
+                others = []
             messages.success(self.request, last.summary + (f", and {len(others)} more." if others else "."))
         query = QueryDict(self.request.POST.get("query", ""))
         return gene_url(self.object, key) or reverse("genes:version", args=[self.object.pk], query=query)

@@ -46,7 +46,8 @@ def _motifs(study: Study, query: QueryDict) -> dict[str, Any]:
 
 def _backtest(study: Study, query: QueryDict) -> dict[str, Any]:
     report = from_plain(study.result, Report)
-    trials, first = report.trials, report.trials[0].scorecard
+    trials = report.trials
+    first = report.trials[0].scorecard
     kinds = [trial.scorecard.by_kind for trial in trials]
     return {
         "report": report,

@@ -36,7 +36,8 @@ class ShareVersion(FormPage):
     permission = Permission.ADMINISTER
     template_name = "genes/share.html"
     form_class = forms.ShareForm
-    section, button = "genes:versions", "Share"
+    section = "genes:versions"
+    button = "Share"
 
     def context(self) -> dict[str, Any]:
         return {"page": self.paged(sharing.shared_genes(self.object))}

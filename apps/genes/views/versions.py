@@ -70,7 +70,8 @@ class Compare(ListPage):
         self.comparison = None
         if not self.others:
             return Gene.objects.none()
-        wanted, parent = self.request.GET.get("against"), self.object.parent_id
+        wanted = self.request.GET.get("against")
+        parent = self.object.parent_id
         against = max(self.others, key=lambda one: (str(one.number) == wanted, one.is_live, one.pk == parent))
         self.comparison = Comparison(against, self.object)
         return self.comparison.rows(self.request.GET.get("change", ""))
@@ -96,7 +97,9 @@ class Import(FormPage):
     permission = Permission.CURATE
     template_name = "grids/form.html"
     form_class = forms.ImportForm
-    section, title, button = "genes:versions", "Import a gene table", "Import"
+    section = "genes:versions"
+    title = "Import a gene table"
+    button = "Import"
 
     def perform(self, values: dict[str, Any]) -> str:
         return exchange.import_version(self.object, values["file"], actor=self.actor).get_absolute_url()

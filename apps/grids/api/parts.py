@@ -56,7 +56,8 @@ class NetworkChanges(RowsViewSet):
     @action(detail=False, methods=["post"], url_path="short-circuit")
     def short_circuit(self, request: Request, **kwargs: Any) -> Response:
         """Set the short-circuit level at the source of an OpenDSS model."""
-        grid, values = self.grid, self.validated(serializers.ShortCircuitSerializer)
+        grid = self.grid
+        values = self.validated(serializers.ShortCircuitSerializer)
         return self.created(networks.set_short_circuit(grid, actor=self.actor, **values))
 
     def destroy(self, request: Request, **kwargs: Any) -> Response:

@@ -18,7 +18,8 @@ from gridgene.errors import InputError
 class CreateGrid(FormPage):
     permission = Permission.ADMINISTER
     form_class = NewGridForm
-    title, button = "New grid", "Create grid"
+    title = "New grid"
+    button = "Create grid"
 
     def perform(self, values: dict[str, Any]) -> str:
         return reverse("history:imports", args=[grids.create_grid(actor=self.actor, **values).pk])
@@ -64,7 +65,8 @@ class DeleteGrid(FormPage):
     permission = Permission.ADMINISTER
     form_class = DeleteGridForm
     template_name = "grids/settings.html"
-    title, button = "Delete", "Delete this grid for good"
+    title = "Delete"
+    button = "Delete this grid for good"
     section = "grids:settings"
 
     def perform(self, values: dict[str, Any]) -> str:

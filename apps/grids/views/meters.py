@@ -105,7 +105,8 @@ class ChooseBuses(PartForm):
 
 class RecordMeterChange(PartForm):
     form_class = forms.MeterChangeForm
-    title, button = "Record a meter's swap or repair", "Record"
+    title = "Record a meter's swap or repair"
+    button = "Record"
 
     def suggestions(self) -> dict[str, list[str]]:
         return {"meter": [meter.name for meter in equipment(self.grid).meters]}

@@ -80,7 +80,8 @@ class NetworkChanges(PartList):
 
 class SetSwitches(PartForm):
     form_class = forms.SwitchingForm
-    title, button = "Record switching", "Record"
+    title = "Record switching"
+    button = "Record"
 
     def suggestions(self) -> dict[str, list[str]]:
         network = equipment(self.grid).network
@@ -88,7 +89,8 @@ class SetSwitches(PartForm):
         return {field: [branch.name for branch in branches] for field in ("open", "close")}
 
     def perform(self, values: dict[str, Any]) -> str:
-        opened, closed = values.pop("open"), values.pop("close")
+        opened = values.pop("open")
+        closed = values.pop("close")
         if both := set(opened) & set(closed):
             raise InputError(f"{min(both)} cannot be both opened and closed.", field="close")
         states = dict.fromkeys(opened, False) | dict.fromkeys(closed, True)

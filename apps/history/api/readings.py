@@ -32,8 +32,8 @@ from gridgene.formats.options import ReadOptions
 from gridgene.formats.source import Source
 from gridgene.readings import QUANTITIES, TOTALS, Readings, to_datetime
 
-MOST_CELLS = 15_000_000  # A small Parquet body can hold more than a web process should read.
-MOST_SEARCHED = 500_000  # readings, for one page
+MAX_CELLS = 15_000_000  # A small Parquet body can hold more than a web process should read.
+MAX_SEARCHED = 500_000  # readings, for one page
 
 
 class CsvParser(BaseParser):
@@ -77,7 +77,7 @@ class GridReadings(GridPartViewSet):
         options = ReadOptions(zone=grid.time_zone)
         if request.query_params:
             options = read_options(self.asked(serializers.ReadingOptionsSerializer), grid.time_zone)
-        reader = reader_for(grid, options, max_cells=MOST_CELLS)
+        reader = reader_for(grid, options, max_cells=MAX_CELLS)
         body: Any = request.data
         notes: dict[str, Any] = {}
         if isinstance(body, Source):
@@ -102,7 +102,7 @@ class GridReadings(GridPartViewSet):
         start = asked.get("start")
         end = asked.get("end")
         meters = _meters(grid, asked["meter"]) if asked.get("meter") else None
-        resume = next(readings.cuts(readings.blocks_between(grid, start, end), start, MOST_SEARCHED), None)
+        resume = next(readings.cuts(readings.blocks_between(grid, start, end), start, MAX_SEARCHED), None)
         until = resume or end
         needed = asked["limit"] * (len(equipment(grid).meters) // len(meters) if meters else 1)
         totals = Totals(grid, meters)

@@ -17,7 +17,7 @@ from gridgene.readings import Readings
 # Matching is done with a block by then.
 SETTLED_AFTER = timedelta(minutes=5)
 WORTH_MERGING = 32  # blocks; a grid's growing last block is not written again for fewer
-MOST_MERGED = 5000  # blocks in one transaction
+MAX_MERGED = 5000  # blocks in one transaction
 
 
 def compact_utility(utility_id: UUID) -> None:
@@ -64,7 +64,7 @@ def _runs(grid_id: UUID) -> Iterator[tuple[list[int], bool]]:
     for block_id, count, received_at in heads:
         if received_at >= settled:
             break
-        if run and (block_id not in loose or total + count > BLOCK_READINGS or len(run) == MOST_MERGED):
+        if run and (block_id not in loose or total + count > BLOCK_READINGS or len(run) == MAX_MERGED):
             yield run, True
             run, total = [], 0
         if block_id in loose:

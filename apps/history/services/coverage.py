@@ -19,8 +19,8 @@ from gridgene.errors import InputError
 from gridgene.readings import QUANTITIES
 
 # The estimate holds an array of every defect by every channel.
-MOST_BUSES = 10_000
-MOST_METERS = 5000
+MAX_BUSES = 10_000
+MAX_METERS = 5000
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ def current(grid: Grid) -> Coverage | None:
     equipped = equipment(grid)
     if equipped.network is None:
         raise Conflict(NO_NETWORK)
-    if len(equipped.network.buses) > MOST_BUSES or len(equipped.meters) > MOST_METERS:
+    if len(equipped.network.buses) > MAX_BUSES or len(equipped.meters) > MAX_METERS:
         raise Conflict(
-            f"This is estimated for up to {MOST_BUSES:,} buses and {MOST_METERS:,} meters. "
+            f"This is estimated for up to {MAX_BUSES:,} buses and {MAX_METERS:,} meters. "
             "A backtest shows what was seen."
         )
     tally = census.at_hand(grid)

@@ -17,7 +17,8 @@ class DownloadHistory(FormPage):
     form_class = SpanForm
     template_name = "grids/form.html"
     section = "history:imports"
-    title, button = "Download the history", "Download CSV"
+    title = "Download the history"
+    button = "Download CSV"
 
     def perform(self, values: dict[str, Any]) -> Any:
         return downloads.history(self.object, **values)

@@ -54,7 +54,8 @@ class LogFault(FormPage):
     form_class = FaultForm
     template_name = "grids/form.html"
     section = "history:faults"
-    title, button = "Log a fault", "Log fault"
+    title = "Log a fault"
+    button = "Log fault"
 
     def get_form(self, form_class: Any = None) -> Any:
         form: Any = super().get_form(form_class)
@@ -69,7 +70,8 @@ class LogFault(FormPage):
 
 class CorrectFault(LogFault):
     subject = Fault
-    title, button = "Correct the fault", "Save"
+    title = "Correct the fault"
+    button = "Save"
 
     def get_initial(self) -> dict[str, Any]:
         fault = self.object.plain

@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Any
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -109,7 +108,8 @@ class UploadOutageLog(FormPage):
         return LaterNetworkForm if is_later else FilesForm
 
     def perform(self, values: dict[str, Any]) -> str:
-        files, preview = values.pop("uploads"), "import" not in self.request.POST
+        files = values.pop("uploads")
+        preview = "import" not in self.request.POST
         row = imports.start_import(
             self.object,
             actor=self.actor,
@@ -164,8 +164,7 @@ class ImportPage(FormPage):
     template_name = "history/import.html"
 
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        if Permission.CURATE not in self.actor.permissions:
-            raise PermissionDenied(f"Your role lacks this permission: {Permission.CURATE.label}.")
+        self.require(Permission.CURATE)
         return super().post(request, *args, **kwargs)
 
     def get_form_kwargs(self) -> dict[str, Any]:

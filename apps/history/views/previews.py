@@ -24,7 +24,8 @@ _FORMATS = {"text": "Text", "parquet": "Parquet"}
 
 def for_page(file: dict[str, Any]) -> dict[str, Any]:
     """The columns that are used come first."""
-    rows, columns = file["first_rows"][:ROWS_SHOWN], file["columns"]
+    rows = file["first_rows"][:ROWS_SHOWN]
+    columns = file["columns"]
     places = range(min(len(columns), max(map(len, rows), default=len(columns))))
     shown = sorted(places, key=lambda place: columns[place]["role"] == Role.IGNORED)[:COLUMNS_SHOWN]
     scales = _scales(file)

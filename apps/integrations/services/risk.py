@@ -70,7 +70,9 @@ ORDERS = {
 def assess(assets: QuerySet[Asset], actor: Actor, order: str = "risk", risk: str = "") -> QuerySet[Any]:
     """In order, each with its `ground`, an index into `GROUNDS`. Pass a page of them to `describe`."""
     grids = Grid.visible_to(actor)
-    found = statuses(grids.filter(pk__in=assets.values("grid")))
+    # As a subquery, a search of the assets would be run again by each query of `statuses`.
+    grid_ids = list(assets.order_by().values_list("grid", flat=True).distinct())
+    found = statuses(grids.filter(pk__in=grid_ids))
     watched = [status for status in found if status.is_watched]
     cases = _standing().filter(grid__in=grids, state__in=OPEN)
     warnings = cases.filter(kind=Case.Kind.WARNING)

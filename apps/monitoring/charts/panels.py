@@ -12,7 +12,7 @@ from apps.monitoring.models import EarlyWarning
 from apps.monitoring.services.envelopes import Envelope
 from gridgene.warning.runs import DEAD_VOLTAGE_PU
 
-MOST_MARKS = 500
+MAX_MARKS = 500
 MARK_LANE = 0.09  # of the height, above the panels
 
 Trace = dict[str, Any]
@@ -95,11 +95,11 @@ def marks(grid: Grid, start: datetime, end: datetime) -> list[Trace]:
         ("Warning", warnings, "raised_at", "triangle-up", "--caution", 0.5),
         ("Fault", faults, "time", "x", "--alarm", -0.4),
     ):
-        latest = rows.order_by(f"-{field}")[:MOST_MARKS]
+        latest = rows.order_by(f"-{field}")[:MAX_MARKS]
         found = latest.values_list(field, "component__kind", "component__name")
         traces.append(
             {
-                "name": name if len(found) < MOST_MARKS else f"{name} (the latest {MOST_MARKS})",
+                "name": name if len(found) < MAX_MARKS else f"{name} (the latest {MAX_MARKS})",
                 "mode": "markers",
                 "x": [time for time, _, _ in found],
                 "y": [height] * len(found),

@@ -124,9 +124,7 @@ class ScorecardSerializer(serializers.Serializer[Any]):
 
 
 class DaysSerializer(serializers.Serializer[Any]):
-    days = serializers.IntegerField(
-        min_value=1, max_value=scorecard.MOST_DAYS, default=scorecard.DEFAULT_DAYS
-    )
+    days = serializers.IntegerField(min_value=1, max_value=scorecard.MAX_DAYS, default=scorecard.DEFAULT_DAYS)
 
 
 class PolicySerializer(ScopedSerializer):

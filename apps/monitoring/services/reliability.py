@@ -14,7 +14,7 @@ from typing import NamedTuple
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from django.db.models import Count, Max, Min, QuerySet
+from django.db.models import Count, F, Max, Min, QuerySet
 from django.utils import timezone
 
 from apps.grids.models import Grid, Meter
@@ -175,9 +175,11 @@ def _outages(faults: QuerySet[Fault], grids: Iterable[Grid]) -> Iterator[Outage]
     """Those that have begun. A planned one may lie ahead."""
     zones = {grid.pk: ZoneInfo(grid.time_zone) for grid in grids}
     begun = faults.filter(time__lte=timezone.now())
-    for grid_id, start, restored_at, customers, stored_steps in begun.values_list(
-        "grid", "time", "restored_at", "customers", "stored_steps"
+    duration = F("restored_at") - F("time")  # It loads much faster than a second time would.
+    for grid_id, start, lasted, customers, stored_steps in begun.values_list(
+        "grid", "time", duration, "customers", "stored_steps"
     ):
+        restored_at = None if lasted is None else start + lasted
         steps = (
             archive.from_plain(stored_steps, list[Step]) if stored_steps else [Step(restored_at, customers)]
         )

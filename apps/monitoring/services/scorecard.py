@@ -26,12 +26,14 @@ from gridgene.warning.matcher import UNFORESEEABLE
 from gridgene.warning.scoring import WEEK, Outcome, Raised, Scorecard, Tally, score_warnings
 
 DEFAULT_DAYS = 90
-MOST_DAYS = 3660
+MAX_DAYS = 3660
 FALSE_NAMED = 200
 CURVE_POINTS = 500
 LEAST_WATCHED = timedelta(days=1)  # A weekly rate from less healthy time would be mostly chance.
 SPANS_A_QUERY = 250  # SQLite takes an expression of up to 1,000 terms.
-MAYBE_FALSE = Q(verdict__in=("", Verdict.FALSE))
+# Unless a fault or a verdict has come, one that ended in an outage waits for that outage to be logged.
+AWAITS_LOG = Q(verdict="", ended_in_outage=True)
+MAYBE_FALSE = Q(verdict=Verdict.FALSE) | Q(verdict="", ended_in_outage=False)
 WAITED_FOR = Q(acknowledged_at__isnull=False, in_planned_work=False)
 
 
@@ -45,6 +47,11 @@ class Row(NamedTuple):
     verdict: str
     actual_component: UUID | None
     ended_in_outage: bool
+
+    @property
+    def awaits_log(self) -> bool:
+        """As `AWAITS_LOG`."""
+        return not self.verdict and self.ended_in_outage
 
     @property
     def is_misnamed(self) -> bool:
@@ -99,11 +106,12 @@ def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:
     began, end, window = watch
     start = max(began, end - timedelta(days=days))
     faults = read_faults(grid)
-    warnings = _named(grid, _in_doubt(grid, faults, start - window, end - window, window))
+    of_sites = recorded.outcomes(grid, faults)
+    in_doubt = _in_doubt(grid, faults, start - window, end - window, window)
+    warnings = _named(grid, in_doubt.union(_rows(_since(grid, start - window).filter(pk__in=of_sites))))
     # A fault counts even where telemetry was silent, as it often is from the fault on.
     believed = [one for one, row in warnings.items() if row.verdict != Verdict.FALSE]
     whole = score_warnings(believed, faults, [(start - window, FOREVER)], window)
-    of_sites = recorded.outcomes(grid, faults)
     by_fault = {one.fault: one for one in of_sites.values()}
     outcomes = [
         max(_judged(one, warnings), by_fault.get(one.fault, Outcome(one.fault)), key=_merit)
@@ -117,8 +125,8 @@ def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:
     unfollowed = {one for one in whole.false_warnings if warnings[one].pk not in of_sites}
     excused, undecided = _excused(grid, doubted, unfollowed, end - window)
     cases = grid.cases.filter(kind=Case.Kind.WARNING, raised_at__gte=start)
-    verdicts, acknowledged = _counts(cases)
-    maybe_false = verdicts[""] + verdicts[Verdict.FALSE]
+    verdicts, acknowledged, awaiting_log = _counts(cases)
+    maybe_false = verdicts[""] + verdicts[Verdict.FALSE] - awaiting_log
     latest = _named(grid, _latest_false(grid, start, excused))
     misnamed = {_unnamed(one): row for one, row in warnings.items() if row.is_misnamed}
     return Report(
@@ -131,7 +139,7 @@ def scorecard(grid: Grid, days: int = DEFAULT_DAYS) -> Report | None:
         warnings=verdicts.total(),
         false_count=maybe_false - len(excused),
         false_so_far=_false_so_far(cases, maybe_false, excused),
-        undecided=undecided,
+        undecided=undecided + awaiting_log - sum(row.awaits_log for row in doubted.values()),
         verdicts={verdict: verdicts[verdict] for verdict in Verdict.values},
         faults_set_aside=len(outcomes) - len(counted),
         acknowledged=acknowledged,
@@ -186,7 +194,7 @@ def _in_doubt(
     near = [Q(raised_at__range=span) for span in spans if span[1] >= start]
     stored = _since(grid, start)
     is_long = Q(cleared_at=None) | Q(cleared_at__gt=F("raised_at") + window)
-    rows = set(_rows(stored.filter(is_long | Q(ended_in_outage=True))))
+    rows = set(_rows(stored.filter(is_long)))
     for first in range(0, len(near), SPANS_A_QUERY):
         rows.update(_rows(stored.filter(Q(*near[first : first + SPANS_A_QUERY], _connector=Q.OR))))
     return rows
@@ -205,31 +213,35 @@ def _named(grid: Grid, rows: Collection[Row]) -> dict[Raised, Row]:
 def _excused(
     grid: Grid, rows: dict[Raised, Row], unfollowed: set[Raised], settled_at: datetime
 ) -> tuple[list[Row], int]:
-    """Those that are `MAYBE_FALSE` and are not false, and how many of them are undecided.
+    """Those that are `MAYBE_FALSE` and are not false, and how many of all the rows are undecided.
 
     A verdict decides. Without one, a warning is false once it is too late for a fault to follow it.
     One that ended in an outage waits for that fault to be logged.
     """
     equipped = equipment(grid)
-    excused, undecided = [], 0
+    excused = []
+    undecided = 0
     for warning, row in rows.items():
         if row.verdict not in ("", Verdict.FALSE):
             continue
-        is_settled = (
-            warning.cleared_at is not None and warning.raised_at < settled_at and not row.ended_in_outage
-        )
+        is_settled = warning.cleared_at is not None and warning.raised_at < settled_at and not row.awaits_log
         if equipped.periods_at(warning.raised_at):
             excused.append(row)
         elif not row.verdict and not (warning in unfollowed and is_settled):
             excused.append(row)
             undecided += warning in unfollowed
-    return excused, undecided
+    return [row for row in excused if not row.awaits_log], undecided
 
 
-def _counts(cases: QuerySet[Case]) -> tuple[Counter[str], int]:
-    """Of each verdict, and of those that were acknowledged."""
-    rows = cases.values_list("verdict").annotate(all=Count("*"), seen=Count("raised_at", filter=WAITED_FOR))
-    return Counter({verdict: count for verdict, count, _ in rows}), sum(count for _, _, count in rows)
+def _counts(cases: QuerySet[Case]) -> tuple[Counter[str], int, int]:
+    """Of each verdict, of those that were acknowledged, and of those that await the log."""
+    rows = cases.values("verdict").annotate(
+        all=Count("*"),
+        acknowledged=Count("raised_at", filter=WAITED_FOR),
+        awaiting=Count("raised_at", filter=AWAITS_LOG),
+    )
+    verdicts = Counter({row["verdict"]: row["all"] for row in rows})
+    return verdicts, sum(row["acknowledged"] for row in rows), sum(row["awaiting"] for row in rows)
 
 
 def _median_wait(cases: QuerySet[Case], count: int) -> timedelta | None:
@@ -245,7 +257,8 @@ def _latest_false(grid: Grid, start: datetime, excused: list[Row]) -> list[Row]:
 
 
 def _false_so_far(cases: QuerySet[Case], maybe_false: int, excused: list[Row]) -> list[tuple[datetime, int]]:
-    stride, times = maybe_false // CURVE_POINTS + 1, [row.raised_at for row in excused]
+    stride = maybe_false // CURVE_POINTS + 1
+    times = [row.raised_at for row in excused]
     numbered = cases.filter(MAYBE_FALSE).annotate(rest=Window(RowNumber(), order_by="raised_at") % stride)
     points = sorted(numbered.filter(rest=0).values_list("raised_at", flat=True))
     return [(time, place * stride - bisect_right(times, time)) for place, time in enumerate(points, 1)]

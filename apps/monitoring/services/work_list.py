@@ -1,14 +1,16 @@
 """The open warnings and diagnoses, in the order in which to work on them."""
 
 from django.db.models import Case as Switch
-from django.db.models import Q, QuerySet, When
+from django.db.models import Prefetch, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 
 from apps.cases.models import PRIORITY_RANK, UNSEEN, Case, State
+from apps.monitoring.models import EarlyWarning
 
 ORDER = ("can_wait", "-is_escalated", "priority_rank", "-affected", "-raised_at")
 # To be prefetched, since joins would make sorting a long list slow.
 SHOWN_WITH_A_CASE = (
+    Prefetch("earlywarning", EarlyWarning.objects.only("component", "finding", "score", "version")),
     "earlywarning__component", "diagnosis__actual_component", "grid__utility", "component",
     "actual_component", "assignee__user", "team",
 )  # fmt: skip

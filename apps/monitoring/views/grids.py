@@ -28,7 +28,7 @@ CASES_SHOWN = 10
 METERS_SHOWN = 150
 NOTICES_SHOWN = 6
 ROWS_SHOWN = 50
-SCORECARD_DAYS = {7: "7 days", 30: "30 days", 90: "90 days", 365: "A year", scorecard.MOST_DAYS: "All"}
+SCORECARD_DAYS = {7: "7 days", 30: "30 days", 90: "90 days", 365: "A year", scorecard.MAX_DAYS: "All"}
 
 
 class History(Page):
@@ -46,8 +46,10 @@ class GridPage(Page):
     template_name = "monitoring/grid.html"
 
     def context(self) -> dict[str, Any]:
-        grid, status = self.object, status_of(self.object)
-        meters, dark = meter_health(status), outages(status)
+        grid = self.object
+        status = status_of(self.object)
+        meters = meter_health(status)
+        dark = outages(status)
         grouped = {meter for outage in dark for meter in outage.meters}
         notices = sorted(
             (one for one in status.equipment_notices if not (one.meters and grouped.issuperset(one.meters))),

@@ -114,7 +114,8 @@ class WarningPage(Page):
 
     def _nearby(self) -> list[Deviation]:
         """Where the method names no channel: the voltages at the component's own buses."""
-        equipped, component = equipment(self.object.grid), self.object.component
+        equipped = equipment(self.object.grid)
+        component = self.object.component
         own = equipped.meters_at(component.plain, self.object.raised_at) if component else []
         meters = own or equipped.meters
         return [Deviation(meter.name, "v_pu", 0) for meter in meters[:CHANNELS_DRAWN]]

@@ -10,7 +10,7 @@ from django.dispatch import Signal
 from apps.core.access import UTILITY_WIDE, Actor, Role
 from apps.core.errors import Conflict
 from apps.core.rows import save
-from apps.tenants.models import Membership, Team, User, Utility
+from apps.tenants.models import ApiKey, Membership, Team, User, Utility
 from apps.tenants.services.audit import audit
 from apps.tenants.services.keys import revoke_key
 
@@ -52,12 +52,9 @@ def update_member(
     if role and role != Role.ADMIN:
         _step_down(member)
         if member.role == Role.ADMIN:
-            cause = f"{member.user.email} is no longer an admin"
             # They have seen these keys, with which they could go on as before.
-            for key in member.utility.api_keys.filter(issued_by=member.user.email):
-                if UTILITY_WIDE.intersection(key.permissions):
-                    revoke_key(key, actor=actor, reason=cause)
-            trust_withdrawn.send(Membership, member=member, actor=actor, reason=cause)
+            keys = [key for key in member.issued_keys if UTILITY_WIDE.intersection(key.permissions)]
+            _withdraw_trust(member, keys, actor, f"{member.user.email} is no longer an admin")
     save(member, role=role or member.role)
     if teams is not None:
         member.teams.set(teams)
@@ -76,10 +73,7 @@ def remove_member(member: Membership, *, actor: Actor, keep_keys: bool = False, 
     """Unless `keep_keys`, the keys that they issued are revoked and their webhooks are paused."""
     _step_down(member)
     if not keep_keys:
-        cause = f"{member.user.email} was removed"
-        for key in member.utility.api_keys.filter(issued_by=member.user.email):
-            revoke_key(key, actor=actor, reason=cause)
-        trust_withdrawn.send(Membership, member=member, actor=actor, reason=cause)
+        _withdraw_trust(member, member.issued_keys, actor, f"{member.user.email} was removed")
     audit(actor, "member.removed", member.user.email, reason=reason)
     member.delete()
 
@@ -122,6 +116,12 @@ def _step_down(member: Membership) -> None:
     if list(member.utility.memberships.filter(role=Role.ADMIN)) == [member]:
         raise Conflict("A utility needs an admin. Make someone else one first.")
     member.utility.invitations.filter(invited_by=member.user.email).delete()
+
+
+def _withdraw_trust(member: Membership, keys: Iterable[ApiKey], actor: Actor, reason: str) -> None:
+    for key in keys:
+        revoke_key(key, actor=actor, reason=reason)
+    trust_withdrawn.send(Membership, member=member, actor=actor, reason=reason)
 
 
 def _names(rows: Iterable[object]) -> list[str]:

@@ -80,7 +80,7 @@ class RemoveMember(AdminForm):
     button = "Remove"
 
     def context(self) -> dict[str, Any]:
-        return {"keys": self.actor.utility.api_keys.filter(issued_by=self.object.user.email, revoked_at=None)}
+        return {"keys": self.object.issued_keys}
 
     def perform(self, values: dict[str, Any]) -> str:
         people.remove_member(self.object, actor=self.actor, **values)
@@ -112,7 +112,6 @@ class CreateTeam(AdminForm):
     section = "tenants:teams"
     form_class = forms.TeamForm
     title = "New team"
-    button = "Save"
 
     def perform(self, values: dict[str, Any]) -> str:
         people.save_team(self.object, actor=self.actor, **values)

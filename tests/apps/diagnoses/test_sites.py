@@ -11,7 +11,7 @@ from apps.diagnoses.models import Diagnosis, Site
 from apps.diagnoses.services import queue
 from apps.diagnoses.services.site_genes import precedents
 from apps.monitoring.models import EarlyWarning
-from apps.monitoring.services.scorecard import MOST_DAYS, scorecard
+from apps.monitoring.services.scorecard import MAX_DAYS, scorecard
 from gridgene.readings import Meter
 from gridgene.simulation.disturbances import Feeder
 from gridgene.simulation.transients import WeakSpot, record_failing_site, record_flashover
@@ -124,12 +124,12 @@ def test_the_scorecard_counts_the_lead_time_of_a_site_that_only_a_relay_watches(
     for _, files in series():
         [fault] = read(post_files(files))
     warning = EarlyWarning.objects.get()
-    report = scorecard(grid, MOST_DAYS)
+    report = scorecard(grid, MAX_DAYS)
     assert (report.card.total.faults, report.false_count, report.undecided) == (0, 0, 1)
 
     for line, right in ((warning.suspects[-1].name, 1), ("L20", 0)):
         operator.api.post(f"/api/v1/diagnoses/{fault['id']}/review/", {"section": line})
-        report = scorecard(grid, MOST_DAYS)
+        report = scorecard(grid, MAX_DAYS)
         [outcome] = report.card.outcomes
         assert abs(outcome.lead_time - (TIME - series()[2][0])) < timedelta(seconds=1)
         assert (report.card.total.right, report.false_count, report.undecided) == (right, 0, 0)

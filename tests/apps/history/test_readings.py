@@ -125,7 +125,7 @@ def test_a_live_post_takes_few_queries(wired, feeder, operator, django_assert_ma
 
 @pytest.mark.parametrize(("searched", "limit"), [(10**6, 3), (1, 3), (1, 1000)])
 def test_pages_of_readings_give_each_once_in_order(wired, feeder, viewer, monkeypatch, searched, limit):
-    monkeypatch.setattr("apps.history.api.readings.MOST_SEARCHED", searched)
+    monkeypatch.setattr("apps.history.api.readings.MAX_SEARCHED", searched)
     monkeypatch.setattr("apps.history.services.readings.BLOCK_READINGS", 40)
     samples = feeder.history[:12]
     for rows in slice(8, 12), slice(0, 5), slice(3, 9):
@@ -165,7 +165,7 @@ def test_compaction_leaves_full_blocks_and_a_short_tail_alone(loaded_grid, feede
 
 
 def test_a_small_body_that_holds_too_much_is_refused(wired, feeder, operator, monkeypatch):
-    monkeypatch.setattr("apps.history.api.readings.MOST_CELLS", 500)
+    monkeypatch.setattr("apps.history.api.readings.MAX_CELLS", 500)
     file = io.BytesIO()
     export.write_history(feeder.history[:4].to_readings(), file, parquet=True)
     url = f"/api/v1/grids/{wired.pk}/readings/"

@@ -128,6 +128,13 @@ def test_a_warning_that_ended_in_an_outage_is_not_false(month, grid):
     assert (report.false_count, report.undecided) == (1, 2)
 
 
+def test_an_outage_leaves_undecided_only_warnings_that_no_fault_storm_or_verdict_explains(month, grid):
+    Case.objects.update(ended_in_outage=True)
+    report = scorecard.scorecard(grid)
+    assert (report.false_count, report.undecided) == (1, 2)
+    assert [str(report.ids[one]) for one in report.card.false_warnings] == [month[4]]
+
+
 def test_a_few_hours_give_no_weekly_rate(version, grid, feeder, new_warning, admin):
     start = to_datetime(feeder.history.times[-1])
     Monitor.objects.create(grid=grid, cursor=start + 3 * HOUR)

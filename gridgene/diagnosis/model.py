@@ -1,8 +1,9 @@
 """A trained diagnosis model, and the diagnosis of one event with it."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -24,7 +25,7 @@ from gridgene.diagnosis.superimposed import Changes, location_features
 from gridgene.diagnosis.svm import Machine
 from gridgene.errors import InputError
 from gridgene.formats.names import Names
-from gridgene.network.model import Network
+from gridgene.network.model import Device, Network
 from gridgene.network.topology import Tree
 from gridgene.phasors import BALANCED, TO_SEQUENCES, FaultType, Measurements
 from gridgene.readings import Meter
@@ -62,6 +63,11 @@ class Model:
     @cached_property
     def tree(self) -> Tree | None:
         return Tree(self.network) if self.network else None
+
+    @cached_property
+    def tree_with(self) -> Callable[[tuple[Device, ...]], Tree] | None:
+        """Gives the tree with a utility's device list, which is the same from one event to the next."""
+        return lru_cache(maxsize=1)(self.tree.with_devices) if self.tree else None
 
     @cached_property
     def length_km(self) -> float | None:
@@ -113,8 +119,8 @@ def diagnose(model: Model, measurements: Measurements, clues: Clues = NO_CLUES) 
     example, notes = align(measurements, model.meter_names)
     with one_thread():
         found = _by_waveforms(model, measurements, clues) or diagnose_example(model, example, clues)
-    if clues.devices and model.tree:
-        found = _behind_listed(found, model.tree.with_devices(clues.devices))
+    if clues.devices and model.tree_with:
+        found = _behind_listed(found, model.tree_with(clues.devices))
     return replace(found, event=measurements.name, meters=_used(model, example), notes=(*found.notes, *notes))
 
 

@@ -10,7 +10,9 @@ from scipy.sparse.linalg import splu
 
 from gridgene.compiling import kernel
 
-_FEW_CASES = 8  # With fewer, the loop gains nothing, and is not worth compiling.
+# With fewer cases and fewer entries than these, the loop gains too little to be worth compiling.
+_FEW_CASES = 8
+_FEW_ENTRIES = 5000
 
 
 class Factors:
@@ -28,7 +30,7 @@ class Factors:
 
     def solve(self, sides: np.ndarray) -> np.ndarray:
         """(unknowns, cases), for complex right-hand `sides` of that shape."""
-        if sides.shape[1] < _FEW_CASES:
+        if sides.shape[1] < _FEW_CASES and self.entries < _FEW_ENTRIES:
             return self._lu.solve(sides)
         values = np.take(sides.astype(complex, copy=False), self._row_order, axis=0)
         _substitute(*self._forward, values)

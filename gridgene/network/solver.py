@@ -164,7 +164,7 @@ class Solver:
         loads = self.circuit.loads
         active, reactive = loads.admittance_factors(voltages)
         plain = operation.impedance_share[:, None] * (loads.generator < 0)
-        admittance = np.empty(voltages.shape, complex)
+        admittance = np.empty(plain.shape, complex)
         admittance.real = (active + plain * (1 - active)) * self._load_admittance.real
         admittance.imag = (reactive + plain * (1 - reactive)) * self._load_admittance.imag
         return admittance * operation.loads * voltages

@@ -15,6 +15,8 @@ _BEHIND_INTACT = 0.1  # A recloser's fast trip saves the fuse of a temporary fau
 
 def device_branches(network: Network, names: tuple[str, ...], field: str) -> list[str]:
     """The branch of each device. One that the model lacks may be named by its line."""
+    if not names:
+        return []
     branches = network.branches_by_device
     return [branches[name] for name in Names(branches, "device or line").require_all(names, field)]
 
@@ -32,9 +34,10 @@ def support(routes: Routes, network: Network, clues: Clues) -> np.ndarray:
             if device.branch != branch and routes.tree.ends(device.branch)[0] in inside:
                 protected &= ~routes.beyond(device.branch)
         result *= np.where(protected, _BEHIND_INTACT, 1)
-    buses = Names(network.bus_index, "bus").require_all(clues.dark_buses, "dark")
-    if buses and (opened := _opened_for(routes.tree, network, buses)):
-        result *= np.where(routes.beyond(opened.name), 1, _OUTSIDE)
+    if clues.dark_buses:
+        buses = Names(network.bus_index, "bus").require_all(clues.dark_buses, "dark")
+        if opened := _opened_for(routes.tree, network, buses):
+            result *= np.where(routes.beyond(opened.name), 1, _OUTSIDE)
     return result
 
 

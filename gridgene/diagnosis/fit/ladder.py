@@ -67,7 +67,7 @@ class Ladder:
             phased
         ]
         volts = by_bus[[network.bus_index[bus] for bus in self.buses]]
-        lines = {name: at for at, name in enumerate(circuit.lines.names)}
+        lines = locator.routes.line_indices
         self.ratio = np.ones((len(self.buses), 3))
         self._impedance = np.zeros((len(self.buses), 3, 3), complex)
         self._charging = np.zeros((len(self.buses), 3, 3))

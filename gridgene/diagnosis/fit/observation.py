@@ -1,6 +1,7 @@
 """An event as the fit compares it with the model: real numbers in which clocks and fixed ratios cancel."""
 
 import numpy as np
+from scipy import sparse
 
 from gridgene.diagnosis.examples import Examples
 from gridgene.simulation.probes import ABSENT, Probes
@@ -85,16 +86,23 @@ class Observation:
         """What was measured, less what the model's readings `during` the event, (probes,), would give."""
         return real(abs(self.values) - self.view @ during - self._offset)
 
-    def effect(self, modelled: np.ndarray, during: np.ndarray, before: np.ndarray | None) -> np.ndarray:
-        """Of small changes, (probes, causes), where the model reads `modelled` during the fault.
+    def effects(
+        self, modelled: np.ndarray, during: dict[str, np.ndarray], before: dict[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        """Of small changes, (probes, causes) by source, where the model reads `modelled` during the fault.
 
         The measured values would not do for that: their noise would become something that a cause explains.
+        A source that `before` lacks changes nothing before the fault.
         """
-        change = self.view @ during
-        if before is not None:
-            change += self._view_before @ before
-            change -= (self.view @ modelled + self._offset)[:, None] * (self._reference @ before)
-        return real(change)
+        view_before = self._view_before - (self.view @ modelled + self._offset)[:, None] * self._reference
+        # A channel draws on few probes. These matrices take the changes as `real` lays them out.
+        parts = self.view, 1j * self.view, view_before, 1j * view_before
+        of_during = sparse.csr_array(real(np.hstack(parts[:2])))
+        of_both = sparse.csr_array(real(np.hstack(parts)))
+        return {
+            name: of_both @ real(change, before[name]) if name in before else of_during @ real(change)
+            for name, change in during.items()
+        }
 
     def turns(self, during: np.ndarray, meters: int) -> np.ndarray:
         """(meters,) the angle by which each meter's voltages lead the model's."""
@@ -119,5 +127,6 @@ class Observation:
         return (whitening[:, :channels] - 1j * whitening[:, channels:]) @ self.view
 
 
-def real(values: np.ndarray) -> np.ndarray:
-    return np.concatenate([values.real, values.imag])
+def real(*arrays: np.ndarray) -> np.ndarray:
+    """Each one's real parts and then its imaginary parts, along the first axis."""
+    return np.concatenate([part for values in arrays for part in (values.real, values.imag)])

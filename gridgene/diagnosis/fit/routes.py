@@ -23,12 +23,14 @@ class Routes:
         prior: (sections, types) in proportion to how often each has a fault of that type.
         behind: (meters, sections) whether a fault there draws its current through the meter's line.
         onward: (meters,) 1 if a meter's current runs away from the source, and −1 if towards it.
+        line_indices: By name, each line's index into the circuit's lines.
         head: The bus from which the feeder leaves.
     """
 
     def __init__(self, feeder: Feeder) -> None:
         self.tree = Tree(feeder.network)
         self.names = feeder.sections.names
+        self.line_indices = {name: at for at, name in enumerate(feeder.circuit.lines.names)}
         self.head = min((self.tree.ends(name)[0] for name in self.names), key=self.tree.rank)
         self._children = defaultdict(list)
         for bus in self.tree.order[1:]:

@@ -5,16 +5,14 @@ polynomials in the resistance R: I = (Z + R)⁻¹·V, over the one to three loop
 """
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
-from gridgene.network.solver import thevenin
+from gridgene.compiling import kernel
 
 MIN_OHM = 0.01
-ARC_OHM = (
-    0.2  # Few faults have less. Above it every decade of resistance is taken to be as likely as another.
-)
+# Few faults have less. Above it every decade of resistance is taken to be as likely as another.
+ARC_OHM = 0.2
 MAX_OHM = 2000.0
 _STARTS = np.array([0.03, 0.2, 0.6, 1.5, 4, 20])  # times |Z|: χ² can have a second, false minimum in R
 _STEPS = 3
@@ -57,71 +55,118 @@ class Scan:
 
 def scan(stretches: Stretches, residual: np.ndarray, positions: np.ndarray) -> Scan:
     """`residual` is whitened, and is that of the network without the fault."""
-    impedance = thevenin(stretches.among_ends[:, None], stretches.line_impedance[:, None], positions)
-    currents = _Currents(impedance, _along(stretches.voltages, positions))
-    sags = np.stack([stretches.sags.real, -stretches.sags.imag], axis=2)
-    sags = sags.reshape(len(sags), -1, len(residual))
-    width = sags.shape[1] // 2
-    gram = thevenin((sags @ sags.transpose(0, 2, 1))[:, None], np.zeros((width, width)), positions)
-    pull = _along(sags @ residual, positions)
+    chi_squared = _ChiSquared(stretches, residual, positions)
+    own = chi_squared.least_ohm + MIN_OHM
+    misfits = np.array([chi_squared.at(own * start)[0] for start in _STARTS])
+    resistance = own * _STARTS[misfits.argmin(axis=0)]
+    misfit, slope, curvature = chi_squared.at(resistance)
     # The current is nearly linear in 1 / (R + |Z|), so Gauss-Newton steps are taken in that.
     # |Z| is the least of the loops': where nearly all of R is in the earth path, the other loop's is vast.
-    own = abs(np.einsum("...ii->...i", impedance)).min(axis=-1) + MIN_OHM
-    tried = currents.values(own * _STARTS[:, None, None]).transpose(1, 2, 0, 3)
-    resistance = own * _STARTS[((tried @ gram + 2 * pull[:, :, None]) * tried).sum(axis=3).argmin(axis=2)]
-    for step in range(_STEPS + 1):
-        current, change = currents.at(resistance)
-        gradient = pull + np.einsum("spij,spj->spi", gram, current)
-        slope = np.einsum("spi,spi->sp", gradient, change)
-        curvature = np.einsum("spi,spi->sp", np.einsum("spij,spj->spi", gram, change), change) + 1e-30
-        if step < _STEPS:
-            inverse = 1 / (resistance + own)
-            inverse = np.clip(inverse * (1 + slope / curvature * inverse), 1 / (MAX_OHM + own), 1 / own)
-            resistance = np.maximum(1 / inverse - own, 0)
-    misfit = residual @ residual + np.einsum("spi,spi->sp", gradient + pull, current)
-    return Scan(positions, misfit, resistance, slope, curvature)
+    for _ in range(_STEPS):
+        inverse = 1 / (resistance + own)
+        inverse = np.maximum(inverse * (1 + slope / curvature * inverse), 1 / (MAX_OHM + own))
+        resistance = np.maximum(1 / inverse - own, 0)
+        misfit, slope, curvature = chi_squared.at(resistance)
+    found = residual @ residual + misfit, resistance, slope, curvature + 1e-30
+    return Scan(positions, *(one.reshape(-1, len(positions)) for one in found))
 
 
-def _along(at_ends: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    half, x = at_ends.shape[1] // 2, positions[:, None]
-    return (1 - x) * at_ends[:, None, :half] + x * at_ends[:, None, half:]
+class _ChiSquared:
+    """χ² = r·r + 2·pull·i + i·gram·i, where i has each loop's real and imaginary current in turn.
+
+    Every array has the places on its last axis, so that the loops along it are long.
+    """
+
+    def __init__(self, stretches: Stretches, residual: np.ndarray, positions: np.ndarray) -> None:
+        sections, loops, _ = stretches.line_impedance.shape
+        shares = np.array([1 - positions, positions])  # of the current, that each end of the section gives
+        among_ends = stretches.among_ends.copy()
+        among_ends[:, :loops, loops:] += stretches.line_impedance  # as in `solver.thevenin`
+        impedance = _between_pairs_of_ends(among_ends, shares)
+        self.least_ohm = abs(np.einsum("iip->ip", impedance)).min(axis=0)
+        self._polynomials = _current_polynomials(impedance, _between_ends(stretches.voltages, shares))
+        sags = np.stack([stretches.sags.real, -stretches.sags.imag], axis=2).reshape(sections, 4 * loops, -1)
+        self._gram = _between_pairs_of_ends(sags @ sags.transpose(0, 2, 1), shares)
+        self._pull = _between_ends(sags @ residual, shares)
+        self._parts = np.empty((2, 2 * loops + 2, len(self.least_ohm)))
+
+    def at(self, resistance: np.ndarray) -> np.ndarray:
+        """(3, places): χ² less r·r, and half of its first and second derivatives by the resistance."""
+        sums = np.zeros((3, len(resistance)))
+        _evaluate(self._polynomials, self._gram, self._pull, resistance, self._parts[0], self._parts[1], sums)
+        return sums
 
 
-class _Currents:
-    """(Z + R)⁻¹·V as adjugate over determinant, by the Faddeev-LeVerrier recurrence."""
-
-    def __init__(self, impedance: np.ndarray, voltages: np.ndarray) -> None:
-        loops = impedance.shape[-1]
-        self._numerator, self._denominator = [voltages], []
-        term = -impedance
-        for order in range(1, loops + 1):
-            coefficient = -np.einsum("...ii", term)[..., None] / order
-            self._denominator.append(coefficient)
-            if order < loops:
-                previous = np.einsum("...ij,...j->...i", impedance, self._numerator[-1])
-                self._numerator.append(coefficient * voltages - previous)
-                term = -impedance @ (term + coefficient[..., None] * np.eye(loops))
-
-    def values(self, resistance: np.ndarray) -> np.ndarray:
-        ohm = resistance[..., None]
-        top, bottom = (
-            reduce(lambda sum_, c: sum_ * ohm + c, terms)
-            for terms in (self._numerator, [1, *self._denominator])
-        )
-        return np.divide(top, bottom).view(float)
-
-    def at(self, resistance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The current and its derivative, with real and imaginary parts in turn."""
-        ohm = resistance[..., None]
-        top, top_change = _horner(self._numerator, ohm)
-        bottom, bottom_change = _horner([1, *self._denominator], ohm)
-        inverse = 1 / bottom
-        current = top * inverse
-        return current.view(float), ((top_change - current * bottom_change) * inverse).view(float)
+def _between_ends(at_ends: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """From vectors, (sections, 2·width), to (width, places)."""
+    by_end = at_ends.reshape(len(at_ends), 2, -1).transpose(2, 0, 1)
+    return (by_end.reshape(-1, 2) @ shares).reshape(len(by_end), -1)
 
 
-def _horner(coefficients: list, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    value, change = coefficients[0], np.zeros(1)
-    for coefficient in coefficients[1:]:
-        value, change = value * x + coefficient, change * x + value
-    return value, change
+def _between_pairs_of_ends(among_ends: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """From matrices, (sections, 2·width, 2·width), to (width, width, places)."""
+    width = among_ends.shape[1] // 2
+    by_pair = among_ends.reshape(-1, 2, width, 2, width).transpose(2, 4, 0, 1, 3)
+    return (by_pair.reshape(-1, 4) @ (shares[:, None] * shares).reshape(4, -1)).reshape(width, width, -1)
+
+
+def _current_polynomials(impedance: np.ndarray, voltages: np.ndarray) -> np.ndarray:
+    """(Z + R)⁻¹·V as adjugate over determinant, by the Faddeev-LeVerrier recurrence.
+
+    Gives (powers of R from the highest, 2·loops + 2, places): the real and imaginary parts of each loop's
+    numerator in turn, and then those of the determinant.
+    """
+    loops, places = voltages.shape
+    powers = np.zeros((loops + 1, loops + 1, places), complex)
+    powers[0, -1] = 1
+    powers[1, :-1] = voltages
+    term = -impedance
+    for order in range(1, loops + 1):
+        coefficient = powers[order, -1] = term.trace() * (-1 / order)
+        if order < loops:
+            powers[order + 1, :-1] = coefficient * voltages - (impedance * powers[order, :-1]).sum(axis=1)
+            term = -(impedance[:, :, None] * term).sum(axis=1) - coefficient * impedance
+    return np.stack([powers.real, powers.imag], axis=2).reshape(loops + 1, -1, places)
+
+
+@kernel
+def _evaluate(
+    polynomials: np.ndarray,
+    gram: np.ndarray,
+    pull: np.ndarray,
+    ohm: np.ndarray,
+    value: np.ndarray,
+    change: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Adds to `sums`. `value` and `change` are room for the polynomials and their derivatives."""
+    width, places = pull.shape
+    for row in range(width + 2):  # Horner's scheme
+        for at in range(places):
+            change[row, at] = polynomials[0, row, at]
+            value[row, at] = polynomials[0, row, at] * ohm[at] + polynomials[1, row, at]
+        for power in range(2, len(polynomials)):
+            for at in range(places):
+                change[row, at] = change[row, at] * ohm[at] + value[row, at]
+                value[row, at] = value[row, at] * ohm[at] + polynomials[power, row, at]
+    for row in range(0, width, 2):  # The quotient rule leaves the current in place of its numerator.
+        for at in range(places):
+            size = value[width, at] ** 2 + value[width + 1, at] ** 2
+            inverse = complex(value[width, at], -value[width + 1, at]) * (1 / size)
+            current = complex(value[row, at], value[row + 1, at]) * inverse
+            by_determinant = current * complex(change[width, at], change[width + 1, at])
+            derivative = (complex(change[row, at], change[row + 1, at]) - by_determinant) * inverse
+            value[row, at] = current.real
+            value[row + 1, at] = current.imag
+            change[row, at] = derivative.real
+            change[row + 1, at] = derivative.imag
+    for row in range(width):
+        for at in range(places):
+            sums[0, at] += 2 * pull[row, at] * value[row, at]
+            sums[1, at] += pull[row, at] * change[row, at]
+        for column in range(width):
+            for at in range(places):
+                weighted = gram[row, column, at] * value[column, at]
+                sums[0, at] += weighted * value[row, at]
+                sums[1, at] += weighted * change[row, at]
+                sums[2, at] += gram[row, column, at] * change[column, at] * change[row, at]

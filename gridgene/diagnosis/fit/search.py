@@ -104,13 +104,28 @@ class Search:
         return float(left @ left)
 
     def _scan(self, guess: Guess, sections: np.ndarray, positions: np.ndarray) -> Scan:
-        impedances, loops = self._impedances, guess.loops
-        both = np.kron(np.eye(2, dtype=complex), loops)
+        impedances = self._impedances
+        loops = guess.loops
+        both = _side_by_side(loops)
         to_probes = both.T @ impedances.to_probes[sections]
         stretches = Stretches(
             self._unfaulted[impedances.ends[sections]] @ both,
-            both.T @ impedances.among_ends[sections] @ both,
-            loops.T @ impedances.line[sections] @ loops,
+            _seen_by(both, impedances.among_ends[sections]),
+            _seen_by(loops, impedances.line[sections]),
             (to_probes.reshape(-1, to_probes.shape[2]) @ self._view.T).reshape(*to_probes.shape[:2], -1),
         )
         return scan(stretches, self._residual, positions)
+
+
+def _side_by_side(loops: np.ndarray) -> np.ndarray:
+    """(6, 2·loops) the loops at one end of a section, and then at the other."""
+    both = np.zeros((6, 2 * loops.shape[1]), complex)
+    both[:3, : loops.shape[1]] = both[3:, loops.shape[1] :] = loops
+    return both
+
+
+def _seen_by(loops: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """Bᵀ·M·B for each M, as one product of large matrices."""
+    rows, columns = loops.shape
+    pairs = (loops[:, None, :, None] * loops[:, None]).reshape(rows**2, columns**2)
+    return (matrices.reshape(-1, rows**2) @ pairs).reshape(-1, columns, columns)

@@ -4,7 +4,7 @@ An error acts as a small injected current. The impedance matrix carries that to 
 whose own current then changes too.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -27,15 +27,16 @@ class Transfer:
     """Transfer impedances: the reading at some points, a row each, for a unit of each kind of injection."""
 
     nodes: np.ndarray  # (points, nodes) of current
-    lines: np.ndarray  # (points, lines, conductors) of voltage dropped in series
+    lines: np.ndarray  # (points, conductors × lines) of voltage dropped in series
     loads: np.ndarray  # (points, load branches) of current drawn
 
-    @classmethod
-    def of(cls, solver: Solver, rows: np.ndarray) -> "Transfer":
-        ends = solver.circuit.lines.nodes
-        across = (rows[:, ends[:, 0]] - rows[:, ends[:, 1]]).transpose(1, 0, 2)
-        lines = (across @ solver.line_admittance).transpose(1, 0, 2)
-        return cls(rows, np.ascontiguousarray(lines), -(solver.load_voltages @ rows.conj().T).conj().T)
+    def less(self, weights: np.ndarray, other: "Transfer") -> "Transfer":
+        """Without what `weights`, (points, other's points), carries here from the points of `other`."""
+        return Transfer(
+            self.nodes - weights @ other.nodes,
+            self.lines - weights @ other.lines,
+            self.loads - weights @ other.loads,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +71,17 @@ class Sensitivity:
         self._head_nodes = head_nodes
         self._head_ohm = solver.impedance(head_nodes)[np.arange(len(head_nodes)), head_nodes]
         self.probes = probes.matrix(solver)
-        self.transfer = Transfer.of(solver, solver.respond(self.probes.toarray()))
-        probes.add_series(solver, self.transfer.lines)
+        lines = solver.circuit.lines
+        count, conductors, _ = lines.impedance.shape
+        # With the lines on the last axis, NumPy's inner loops are long.
+        self._series_currents = solver.series_currents[
+            np.arange(count * conductors).reshape(count, -1).T.ravel()
+        ]
+        patterns = np.stack([lines.impedance, lines.impedance.real, earth_return(lines)])
+        self._patterns = np.ascontiguousarray(patterns.transpose(0, 2, 3, 1))
+        self._at_loads = -solver.load_voltages.conj()
+        self.transfer = self._transfer(solver.respond(self.probes.toarray()))
+        probes.add_series(solver, self.transfer.lines.reshape(-1, conductors, count).transpose(0, 2, 1))
         # Behind a transformer, a load's phase shows only in the angle of its voltage.
         sectors = (
             np.round(
@@ -80,13 +90,17 @@ class Sensitivity:
             % 6
         )
         groups = np.unique(6 * zones + sectors, return_inverse=True)[1]
+        branches = solver.circuit.loads
+        self._is_load = branches.generator < 0
         self._by_zone = sparse.csr_array(
-            (groups[:, None] == np.unique(groups)) & (solver.circuit.loads.generator < 0)[:, None]
+            (np.unique(groups)[:, None] == groups) & self._is_load, dtype=complex
+        )
+        self._by_generator = sparse.csr_array(
+            np.arange(len(solver.circuit.generators))[:, None] == branches.generator, dtype=complex
         )
         self._banks = [_bank_admittance(bank, solver.size) for bank in solver.circuit.capacitors]
         self._bank_errors = np.array([0.5 - bank.in_service for bank in solver.circuit.capacitors])
-        lines, equipment, branches = solver.circuit.lines, solver.circuit.equipment, solver.circuit.loads
-        self._patterns = np.stack([lines.impedance, lines.impedance.real, earth_return(lines)])
+        equipment = solver.circuit.equipment
         (tapped,) = np.nonzero(equipment.tapped_ends)
         self._taps = sparse.csr_array(
             (
@@ -98,10 +112,12 @@ class Sensitivity:
             ),
             ((equipment.regulator.max(initial=0) + 1) * solver.size, solver.size),
         )
-        self._is_load = branches.generator < 0
-        self._by_generator = sparse.csr_array(
-            branches.generator[:, None] == np.arange(len(solver.circuit.generators))
-        )
+
+    def _transfer(self, rows: np.ndarray) -> Transfer:
+        """To the points of which `rows`, (points, nodes), are the rows of the impedance matrix."""
+        columns = np.ascontiguousarray(rows.T)
+        parts = columns, self._series_currents @ columns, self._at_loads @ columns
+        return Transfer(*(np.ascontiguousarray(part.T) for part in parts))
 
     def pre_fault(self, operation: Operation, deviations: np.ndarray) -> PreFault:
         (voltages,) = self._solver.solve(operation, None).voltages
@@ -114,29 +130,23 @@ class Sensitivity:
         """By source of error, and the sum of their means. `drops`, (3, causes), are lost inside the fault."""
         (line,), (x,), (admittance,) = replay.shunts.line, replay.shunts.position, replay.shunts.admittance
         shares, impedance = end_shares(x), self._solver.circuit.lines.impedance[line, :3, :3]
-        at_fault = Transfer.of(self._solver, shares @ replay.rows)
         own = thevenin(replay.among_ends, impedance, x)
         feedback = (shares @ replay.to_probes).T @ np.linalg.solve(np.eye(3) + admittance @ own, admittance)
         currents = self._load_currents(replay.voltages, pre_fault.operation)
-        meters, fault = (
-            self._lasting(transfer, replay.voltages, currents)
-            | self._passing(transfer, pre_fault, replay, currents[0])
-            for transfer in (self.transfer, at_fault)
-        )
+        transfer = self.transfer.less(feedback, self._transfer(shares @ replay.rows))
+        during = self._lasting(transfer, replay.voltages, currents)
+        during |= self._passing(transfer, pre_fault, replay, currents[0])
         # The faulted line's own error also acts between its ends and the fault.
-        whole, resistive, earth = -x * (1 - x) * self._patterns[:, line, :3, :3] @ replay.current
-        fault["lines"][:, line] += whole
-        fault["line angles"][:, line] += 2 * resistive - whole
-        fault["conductors"] += np.column_stack([resistive, (whole - resistive) * _REACTANCE_SHARE])
-        fault["earth"][:, 0] += earth
-        during = {name: meters[name] - feedback @ fault[name] for name in meters}
+        inside = x * (1 - x) * self._patterns[:, :3, :3, line] @ replay.current
+        whole, resistive, earth = inside @ feedback.T
+        during["lines"][:, line] += whole
+        during["line angles"][:, line] += 2 * resistive - whole
+        during["conductors"] += np.column_stack([resistive, (whole - resistive) * _REACTANCE_SHARE])
+        during["earth"][:, 0] += earth
         during |= {name: feedback @ drop for name, drop in drops.items()}
         reach = max(abs(own.trace() / impedance.trace()), 1)  # The scan looks along the whole feeder.
         during["searched"] = np.column_stack([during["searched"], reach * self._moved(replay, feedback)])
-        effects = {
-            name: observation.effect(replay.readings, change, pre_fault.effects.get(name))
-            for name, change in during.items()
-        }
+        effects = observation.effects(replay.readings, during, pre_fault.effects)
         effects["load level"] *= pre_fault.deviations[0]
         effects["generators"] *= pre_fault.deviations[1:]
         if not observation.has_currents:  # Voltages alone resolve neither the zones nor these means.
@@ -147,18 +157,20 @@ class Sensitivity:
     def _load_currents(self, voltages: np.ndarray, usual: Operation) -> np.ndarray:
         """At full output: under the usual mix of laws, under the model's own, and as impedances."""
         shares = np.array([usual.impedance_share[0], 0, 1])
-        operation = replace(Operation.rated(self._solver.circuit, 3), impedance_share=shares)
-        return self._solver.load_currents(np.tile(self._solver.load_voltages @ voltages, (3, 1)), operation)
+        operation = Operation(np.ones((3, 1)), shares, np.ones((3, 3), complex))
+        return self._solver.load_currents(self._solver.load_voltages @ voltages, operation)
 
     def _lasting(
         self, transfer: Transfer, voltages: np.ndarray, load_currents: np.ndarray
     ) -> dict[str, np.ndarray]:
         """Errors that are there before the fault as well."""
         solver = self._solver
-        ends, sources = solver.circuit.lines.nodes, solver.circuit.sources
-        flows = np.einsum("lij,lj->li", solver.line_admittance, voltages[ends[:, 0]] - voltages[ends[:, 1]])
-        drops = np.einsum("klij,lj->lik", self._patterns, flows)
-        whole, resistive, earth = (transfer.lines.transpose(1, 0, 2) @ drops).transpose(2, 1, 0)
+        sources = solver.circuit.sources
+        flows = (self._series_currents @ voltages).reshape(self._patterns.shape[2:])
+        drops = (self._patterns * flows).sum(axis=2)
+        by_conductor = transfer.lines.reshape(-1, *flows.shape)
+        whole, resistive = ((by_conductor * drop).sum(axis=1) for drop in drops[:2])
+        all_whole, all_resistive, all_earth = drops.reshape(3, -1) @ transfer.lines.T
         impedance, admittance, fed = sources.impedance[0], solver.source_admittance[0], sources.nodes[0]
         supplied = admittance @ (sources.voltage[0] - voltages[fed])
         by_source = -transfer.nodes[:, fed] @ admittance
@@ -166,17 +178,15 @@ class Sensitivity:
         base_ohm = 3 * solver.base_voltage[fed[0]] ** 2 / (BASE_MVA * 1e6)
         drawn, by_law, by_impedance = load_currents
         loads = transfer.loads * (drawn * self._is_load)
-        zones = loads @ self._by_zone
+        zones = (self._by_zone @ loads.T).T
         charging = np.array([bank @ voltages for bank in self._banks]).reshape(-1, solver.size)
         return {
-            "capacitors": -transfer.nodes @ charging.T,
+            "capacitors": -(transfer.nodes @ charging.T),
             "zone loads": np.hstack([zones, 1j * zones]),
             "lines": whole,
             "line angles": 2 * resistive - whole,
-            "conductors": np.column_stack(
-                [resistive.sum(axis=1), (whole - resistive).sum(axis=1) * _REACTANCE_SHARE]
-            ),
-            "earth": earth.sum(axis=1, keepdims=True),
+            "conductors": np.column_stack([all_resistive, (all_whole - all_resistive) * _REACTANCE_SHARE]),
+            "earth": all_earth[:, None],
             "source": by_source @ impedance @ supplied[:, None],
             "source shape": by_source @ impedance @ np.column_stack([1j * sequences, sequences[:, 1]]),
             "weak source": by_source @ np.column_stack([1j * sequences, sequences / 3]) * base_ohm,
@@ -184,7 +194,7 @@ class Sensitivity:
             "load level": loads.sum(axis=1, keepdims=True),
             "loads": loads,
             "load law": transfer.loads @ (by_impedance - by_law)[:, None],
-            "generators": (transfer.loads * drawn) @ self._by_generator,
+            "generators": (self._by_generator @ (transfer.loads * drawn).T).T,
         }
 
     def _passing(
@@ -195,13 +205,13 @@ class Sensitivity:
         loads = transfer.loads @ (drawn * self._is_load)
         branches = self._solver.circuit.loads
         per_unit = abs(self._solver.load_voltages @ replay.voltages) / branches.base_voltage
-        rated = abs(branches.power) / branches.base_voltage * np.exp(1j * np.angle(drawn))
+        rated = abs(branches.power) / branches.base_voltage * np.sign(drawn)
         doubt = np.interp(per_unit, _UNLOCKED_PU, (_UNLOCKED_DOUBT, 1))
-        generators = (transfer.loads * (rated * doubt)) @ self._by_generator
+        generators = (self._by_generator @ (transfer.loads * (rated * doubt)).T).T
         supply = transfer.nodes[:, sources.nodes[0]] @ self._solver.source_admittance[0] @ sources.voltage[0]
         sags = self._solver.load_voltages @ (replay.voltages - pre_fault.voltages)
         changes = self._solver.rated_admittance * pre_fault.operation.loads[0] * sags
-        zones = (transfer.loads * changes) @ self._by_zone
+        zones = (self._by_zone @ (transfer.loads * changes).T).T
         per_head_volt = transfer.nodes[:, self._head_nodes] / self._head_ohm
         head = per_head_volt * self._solver.base_voltage[self._head_nodes]
         return {

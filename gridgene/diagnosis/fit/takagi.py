@@ -30,7 +30,7 @@ def takagi_km(locator: Locator, example: Examples, meter: int, kind: FaultType, 
     ]
     if not np.isclose(base_kv[0], base_kv[1], rtol=0.05) or np.isnan(locator.routes.ends_km[section]).any():
         return None
-    indices = {name: at for at, name in enumerate(lines.names)}
+    indices = locator.routes.line_indices
     left = (volts @ loop * polarising).imag
     km = 0.0
     for at, branch in enumerate(way):

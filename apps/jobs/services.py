@@ -5,7 +5,6 @@ from typing import Any
 from uuid import NAMESPACE_OID, UUID, uuid5
 
 from django.db import transaction
-from django.db.models import Case, F, Q, When
 from django.utils import timezone
 
 from apps.core.access import Actor
@@ -33,6 +32,7 @@ def request(kind: str, *, actor: Actor, grid_id: UUID | None = None, **arguments
     return job
 
 
+@transaction.atomic(savepoint=False)
 def wake(
     kind: str,
     *,
@@ -48,27 +48,28 @@ def wake(
     """
     now = timezone.now()
     due = at or now
-    sent_at = now if due <= now else None
     key = str(grid_id or utility_id)
     job_id = uuid5(NAMESPACE_OID, f"{kind}/{key}")
     row = Job.objects.filter(pk=job_id)
-    urgency = {"is_urgent": True} if urgent else {}
-    # A job that waits to retry is not asleep: it keeps its back-off.
-    asleep = ~Q(state__in=UNFINISHED) | Q(state=State.QUEUED, run_at__gt=due, attempts=0)
-    # Either update locks the row, so no run can start before the caller's own changes are visible.
-    while not row.filter(asleep).update(
-        state=State.QUEUED, run_at=due, sent_at=sent_at, attempts=0, booked_at=now, **urgency
-    ):
-        runs_again = Q(state=State.RUNNING) & (Q(run_at=None) | Q(run_at__gt=due))
-        run_at = Case(When(runs_again, then=due), default=F("run_at"))
-        booked_at = Case(When(runs_again, then=now), default=F("booked_at"))
-        if row.exclude(asleep).update(run_at=run_at, booked_at=booked_at, **urgency):
-            return
+    # The lock keeps a run from starting before the caller's own changes are visible.
+    locked = row.select_for_update(no_key=True).values_list("state", "run_at", "attempts", "is_urgent")
+    while not (found := list(locked.all())):
         idle = Job(
             pk=job_id, kind=kind, key=key, utility_id=utility_id, grid_id=grid_id, state=State.SUCCEEDED
         )
         Job.objects.bulk_create([idle], ignore_conflicts=True)
-    if sent_at:
+    [(state, run_at, attempts, is_urgent)] = found
+    is_sooner = run_at is None or due < run_at
+    changes: dict[str, Any] = {"is_urgent": True} if urgent and not is_urgent else {}
+    # A job that waits to retry is not asleep: it keeps its back-off.
+    if state not in UNFINISHED or (state == State.QUEUED and is_sooner and not attempts):
+        sent_at = now if due <= now else None
+        changes |= {"state": State.QUEUED, "run_at": due, "sent_at": sent_at, "attempts": 0, "booked_at": now}
+    elif state == State.RUNNING and is_sooner:
+        changes |= {"run_at": due, "booked_at": now}
+    if changes:
+        row.update(**changes)
+    if changes.get("sent_at"):
         announce(kind, job_id)
 
 

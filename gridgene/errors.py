@@ -14,6 +14,11 @@ class InputError(ValueError):
         self.row = row
         self.field = field
 
+    @property
+    def sentence(self) -> str:
+        """The cause, to stand by itself."""
+        return f"{self.cause[:1].upper()}{self.cause[1:].rstrip('.')}."
+
     def __str__(self) -> str:
         place = [self.file, f"row {self.row}" if self.row is not None else "", self.field]
         prefix = ", ".join(part for part in place if part)

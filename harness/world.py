@@ -13,6 +13,7 @@ from apps.cases.models import Case
 from apps.cases.services import review
 from apps.collectors import services as collectors
 from apps.core.access import Actor, Permission
+from apps.diagnoses.models import Diagnosis
 from apps.diagnoses.services import intake, labelled, placement, training
 from apps.genes.models import Offer, Study
 from apps.genes.services import editing, sharing, studies, versions
@@ -122,7 +123,7 @@ def _diagnosis(grid: Grid, admin: Actor, run_jobs: Callable[[], None]) -> list[A
         for name, record in record_event(feeder, event, 0, FAULT_TIME, random).items()
         for suffix, data in zip(("cfg", "dat"), write_record(record), strict=True)
     ]
-    [diagnosis] = intake.submit_files(grid, files).diagnoses
+    diagnosis = Diagnosis.objects.get(pk__in=intake.submit_files(grid, files).diagnosis_ids)
     unread = labelled.add_set(grid, files, Source.from_bytes("labels.csv", b"event"), actor=admin)
     jobs.cancel(unread.job, actor=admin)
     placed = placement.start_placement(grid, actor=admin, count=1, sites=("2", "3"))

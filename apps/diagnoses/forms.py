@@ -131,7 +131,7 @@ class RecordingForm(forms.Form):
                     tuple(chosen.values()), tuple(chosen), currents * any(currents)
                 )
             except InputError as error:
-                raise forms.ValidationError(f"{error.cause.capitalize()}.") from error
+                raise forms.ValidationError(error.sentence) from error
         return values
 
 

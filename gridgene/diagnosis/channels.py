@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -166,6 +167,7 @@ def voltage_sets(record: Record) -> list[VoltageChoice]:
     return [VoltageChoice(tuple(labels[i] for i in found.values()), tuple(found)) for found, _ in ranked]
 
 
+@lru_cache(maxsize=4096)  # Each name is read many times over.
 def _normalise(text: str) -> str:
     return unicodedata.normalize("NFKC", text[:128]).upper().translate(_LATIN_TWINS).strip()
 
@@ -177,14 +179,17 @@ def _is_voltage(channel: AnalogChannel) -> bool:
     return (volts_per_unit(channel) is not None or named_so) and not _DERIVED.search(name)
 
 
-def _marks(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, str]]:
+@lru_cache(maxsize=4096)
+def _marks(text: str, pattern: re.Pattern[str]) -> tuple[tuple[str, str], ...]:
     """Each way to read `text` as phase letters and the rest, which a set's channels have in common."""
     text = _normalise(text)
-    for match in pattern.finditer(text):
-        yield "".join(match.groups()[1:]), f"{text[: match.start(1)]}*{text[match.end(1) :]}"
+    return tuple(
+        ("".join(match.groups()[1:]), f"{text[: match.start(1)]}*{text[match.end(1) :]}")
+        for match in pattern.finditer(text)
+    )
 
 
-def _readings(pattern: re.Pattern[str]) -> list[Callable[[AnalogChannel], Iterator[tuple[str, str]]]]:
+def _readings(pattern: re.Pattern[str]) -> list[Callable[[AnalogChannel], Iterable[tuple[str, str]]]]:
     """From strict to loose: names alike, names alike but for terminal numbers, the phase field."""
     return [
         lambda channel: _marks(channel.name, pattern),
@@ -199,6 +204,8 @@ def _claim(free: dict[int, AnalogChannel], pattern: re.Pattern[str], least: int)
     """Sets of at least `least` channels, as columns by terminal. Their channels leave `free`."""
     sets = []
     for letters in _PHASE_LETTERS if least > 1 else _PHASE_LETTERS[:2]:  # A lone V or 1 may be anything.
+        if len(free) < least:
+            break
         for read in _readings(pattern):
             for found in _candidates(free, letters, read):
                 if len(found) >= least and all(column in free for column in found.values()):
@@ -209,7 +216,7 @@ def _claim(free: dict[int, AnalogChannel], pattern: re.Pattern[str], least: int)
 
 
 def _candidates(
-    free: dict[int, AnalogChannel], letters: str, read: Callable[[AnalogChannel], Iterator[tuple[str, str]]]
+    free: dict[int, AnalogChannel], letters: str, read: Callable[[AnalogChannel], Iterable[tuple[str, str]]]
 ) -> list[dict[str, int]]:
     """Among channels that read alike, the nth of each phase make a set."""
     groups: dict[tuple[str, int], dict[str, int]] = defaultdict(dict)

@@ -32,9 +32,7 @@ class Examples:
     harmonics: np.ndarray  # (events, meters, 3, orders) per unit of the voltage before; or no orders at all
     types: np.ndarray  # index into `TYPES`
     sections: np.ndarray  # index into the model's sections, or `NO_SECTION`
-    currents: (
-        np.ndarray
-    )  # (events, meters, 2, 3) amperes before and during, against each phase's voltage before
+    currents: np.ndarray  # (events, meters, 2, 3) amperes before and during, against each voltage before
     distortion: np.ndarray  # (events, meters, 3) of the currents during; zero where unknown
 
     def __len__(self) -> int:

@@ -84,9 +84,7 @@ class Diagnosis:
     takagi_km: float | None = None
     fault_amps: float | None = None
     flashover: Flashover | None = None  # of a self-clearing fault
-    reactance_ohm: float | None = (
-        None  # from the substation to a fault of one phase, by which sites are told apart
-    )
+    reactance_ohm: float | None = None  # from the substation to a fault of one phase; it tells sites apart
 
     @property
     def section(self) -> str:

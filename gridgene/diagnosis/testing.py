@@ -19,10 +19,8 @@ def simulate_test(
     feeder: Feeder, settings: Settings, random: np.random.Generator
 ) -> tuple[Examples, np.ndarray]:
     """Fresh events under the wide spread, and the resistance of each."""
-    harmless, ohms = (
-        round(settings.test_events * _HARMLESS_SHARE),
-        (RESISTANCE_OHM[0], settings.most_resistance_ohm),
-    )
+    harmless = round(settings.test_events * _HARMLESS_SHARE)
+    ohms = RESISTANCE_OHM[0], settings.most_resistance_ohm
     plan = feeder.plan(random, faults=settings.test_events - harmless, harmless=harmless, resistance_ohm=ohms)
     return Examples.simulated(feeder.simulate(plan, random)), plan.resistance_ohm
 

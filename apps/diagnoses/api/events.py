@@ -26,7 +26,7 @@ from apps.grids.api.bases import GridPartViewSet
 
 
 def _received(receipt: intake.Receipt, request: Request) -> Response:
-    location = reverse("api:diagnosis-detail", [receipt.diagnoses[0].pk], request=request)
+    location = reverse("api:diagnosis-detail", [receipt.diagnosis_ids[0]], request=request)
     return Response(serializers.ReceiptSerializer(receipt).data, status=202, headers={"Location": location})
 
 

@@ -1,6 +1,7 @@
 """Events with their diagnoses, and the sites at which they recur."""
 
 from typing import Any
+from uuid import UUID
 
 from django.db import models
 
@@ -119,6 +120,14 @@ class Diagnosis(Case):
 
     def __str__(self) -> str:
         return self.outcome
+
+    def is_measured_from(self, recording_ids: list[UUID]) -> bool:
+        """Whether its `measurements` are up to date with these records.
+
+        They are if it was sent as phasors, or if its one record was measured on arrival and nothing has
+        changed since. Such an event starts with the record's id as `pending`, which any change replaces.
+        """
+        return bool(self.digest) or recording_ids == [self.pending]
 
     @property
     def distance_km(self) -> float | None:

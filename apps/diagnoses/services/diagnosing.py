@@ -1,13 +1,16 @@
 """The worker's part: diagnose each pending event, and tell the control room what has changed."""
 
 import logging
+import time
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from django.db import Error, transaction
 from django.utils import timezone
 
-from apps.cases.models import State
+from apps.cases.models import Case, State
 from apps.cases.services import life, record
 from apps.core.shortages import Shortage
 from apps.diagnoses.models import Diagnosis, Finding, Recording
@@ -18,6 +21,8 @@ from apps.diagnoses.services.customers import customers_affected
 from apps.diagnoses.services.judging import Judgement
 from apps.diagnoses.services.recordings import read_samples
 from apps.diagnoses.services.versions import InUse
+from apps.grids.models import Component as ComponentRow
+from apps.grids.models import Grid
 from apps.grids.services.equipment import component_rows, equipment
 from apps.grids.services.grids import lock
 from apps.jobs.runner import Run
@@ -25,21 +30,39 @@ from gridgene import archive
 from gridgene.diagnosis.recordings.grouping import event_time
 from gridgene.network.model import Component, Kind
 
-BATCH = 25  # The newest go first, so a live event waits for no more of an upload than this.
+# A batch is stored in one transaction. The newest go first, so a live event waits for one batch at most.
+BATCH = 15
+BATCH_CPU_SECONDS = 1  # It ends sooner where events are slow, as with large records.
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Judged:
+    event: Diagnosis  # as it was seen
+    recordings: Sequence[Recording]
+    judgement: Judgement
 
 
 def diagnose_pending(run: Run) -> None:
     in_use = InUse.of(run.grid)
     pending = Diagnosis.objects.filter(grid=run.grid, pending__isnull=False)
-    for event in pending.order_by("-created_at")[:BATCH]:
-        recordings = list(event.recordings.order_by("time", "meter"))
+    # If an event made the last attempt fail, it must not take newer ones down with it again.
+    events = list(pending.order_by("-created_at")[: BATCH if run.job.attempts <= 1 else 1])
+    rows = Recording.objects.filter(diagnosis__in=[event.pk for event in events]).order_by("time", "meter")
+    judged: list[_Judged] = []
+    started = time.thread_time()
+    for event in events:
+        if judged and time.thread_time() - started > BATCH_CPU_SECONDS:
+            break
+        recordings = [row for row in rows if row.diagnosis_id == event.pk]
         if unread := [row for row in recordings if row.is_unread]:
             read_samples(unread[0])  # That leaves the event pending, for the next run.
             continue
         event.raised_at = event_time([row.time for row in recordings]) if recordings else event.raised_at
-        _store(event, recordings, _judged(event, recordings, in_use), in_use)
+        judged.append(_Judged(event, recordings, _judged(event, recordings, in_use)))
+    if judged:
+        _store_all(judged, in_use)
     if pending.exists():
         run.again_at = timezone.now()
 
@@ -62,28 +85,47 @@ def _judged(event: Diagnosis, recordings: Sequence[Recording], in_use: InUse) ->
 
 
 @transaction.atomic
-def _store(seen: Diagnosis, recordings: Sequence[Recording], judgement: Judgement, in_use: InUse) -> None:
-    """Nothing is stored if the event, the grid or its models changed meanwhile; it stays pending."""
-    record.lock(Diagnosis(pk=seen.pk))
+def _store_all(batch: Sequence[_Judged], in_use: InUse) -> None:
+    """An event stays pending if it, the grid or its models changed meanwhile."""
+    cases = Case.objects.filter(pk__in=[one.event.pk for one in batch]).order_by("pk")
+    list(cases.select_for_update(no_key=True).values_list("pk"))
     grid = lock(in_use.grid)
-    event = Diagnosis.objects.get(pk=seen.pk)
-    event.grid = grid
-    is_overtaken = judgement.awaits_model and InUse.of(grid) != in_use
-    if event.pending != seen.pending or grid.revision != in_use.grid.revision or is_overtaken:
+    if grid.revision != in_use.grid.revision:
         return
-    Recording.objects.bulk_update(recordings, ["windows", "left_out"])
-    event.pending = None
-    if not event.digest:
+    if any(one.judgement.awaits_model for one in batch) and InUse.of(grid) != in_use:
+        batch = [one for one in batch if not one.judgement.awaits_model]
+    results = (one.judgement.result for one in batch)
+    lines = component_rows(
+        grid, [Component(Kind.LINE, one.section) for one in results if one and one.section]
+    )
+    for one in batch:
+        _store(grid, one.event, one.recordings, one.judgement, lines)
+
+
+def _store(
+    grid: Grid,
+    seen: Diagnosis,
+    recordings: Sequence[Recording],
+    judgement: Judgement,
+    lines: dict[Component, ComponentRow],
+) -> None:
+    event = Diagnosis.objects.get(pk=seen.pk)  # Storing the one before may have changed its site.
+    event.grid = grid
+    if event.pending != seen.pending:
+        return
+    if not event.is_measured_from([row.pk for row in recordings]):
+        Recording.objects.bulk_update(recordings, ["windows", "left_out"])
         event.measurements = archive.pack(judgement.measurements) if judgement.measurements else None
+    event.pending = None
     if event.verdict and event.diagnosed_at and judgement.finding not in VOID:
         event.awaits_model = False
         event.save()
         record.note(event, "revised", "Its measurements changed after the verdict. The diagnosis stands.")
         return
-    before = None if event.finding == Finding.WAITING else DiagnosisSerializer(event).data
+    before = None if event.finding == Finding.WAITING else _told(event)
     needed_attention = event.needs_attention
     event.raised_at = seen.raised_at
-    _take(event, recordings, judgement)
+    _take(event, recordings, judgement, lines)
     event.headline = event.summary
     event.save()
     if event.signature or seen.signature:
@@ -96,7 +138,12 @@ def _store(seen: Diagnosis, recordings: Sequence[Recording], judgement: Judgemen
         verdicts.follow_verdict(event)
 
 
-def _take(event: Diagnosis, recordings: Sequence[Recording], judgement: Judgement) -> None:
+def _take(
+    event: Diagnosis,
+    recordings: Sequence[Recording],
+    judgement: Judgement,
+    lines: dict[Component, ComponentRow],
+) -> None:
     event.awaits_model, event.obstacle = judgement.awaits_model, judgement.obstacle
     event.notes = judgement.notes
     if judgement.finding == Finding.WAITING:
@@ -118,8 +165,7 @@ def _take(event: Diagnosis, recordings: Sequence[Recording], judgement: Judgemen
     event.network_id = equipment(event.grid).network_id_at(event.raised_at)
     event.customers = customers_affected(event)
     event.diagnosed_at = timezone.now()
-    line = Component(Kind.LINE, event.section) if event.section else None
-    event.component = component_rows(event.grid, [line])[line] if line else None
+    event.component = lines[Component(Kind.LINE, event.section)] if event.section else None
 
 
 def _tell(event: Diagnosis, before: dict[str, Any] | None, needed_attention: bool) -> None:
@@ -129,7 +175,7 @@ def _tell(event: Diagnosis, before: dict[str, Any] | None, needed_attention: boo
         life.begin(event, f"Diagnosed: {event.summary}")
         _announce(event, "made", is_news=event.needs_attention)
         return
-    after = DiagnosisSerializer(event).data
+    after = _told(event)
     if all(before[name] == after[name] for name in ("summary", "candidates", "meters", "stages")):
         return
     has_changed = any(before[name] != after[name] for name in ("finding", "fault_type", "section"))
@@ -147,4 +193,14 @@ def _tell(event: Diagnosis, before: dict[str, Any] | None, needed_attention: boo
 
 
 def _announce(event: Diagnosis, what: str, *, is_news: bool) -> None:
-    record.announce(event.grid, f"diagnosis.{what}", {**DiagnosisSerializer(event).data, "is_news": is_news})
+    record.announce(event.grid, f"diagnosis.{what}", {**_told(event), "is_news": is_news})
+
+
+def _told(event: Diagnosis) -> dict[str, Any]:
+    return _serializer().to_representation(event)
+
+
+@cache
+def _serializer() -> DiagnosisSerializer:
+    """Building its fields takes longer than using them."""
+    return DiagnosisSerializer()

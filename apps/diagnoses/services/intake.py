@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from apps.diagnoses.models import Diagnosis, Recording
+from apps.diagnoses.models import Diagnosis
 from apps.diagnoses.services import phasors, recordings
 from apps.diagnoses.services.files import holds_records, unpacked
 from apps.grids.models import Grid
@@ -21,17 +21,9 @@ _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 class Receipt:
     """`new` counts the records, or the events given as phasors, that had not been sent before."""
 
-    diagnoses: list[Diagnosis]
+    diagnosis_ids: list[UUID]
     new: int
-    recordings: list[Recording] = field(default_factory=list)
-
-    @property
-    def diagnosis_ids(self) -> list[UUID]:
-        return [row.pk for row in self.diagnoses]
-
-    @property
-    def recording_ids(self) -> list[UUID]:
-        return [row.pk for row in self.recordings]
+    recording_ids: list[UUID] = field(default_factory=list)
 
 
 def submit_files(
@@ -61,7 +53,7 @@ def submit_files(
     if table := next((source for source in sources if source.suffix in _TABLES), None):
         raise InputError("send tables and COMTRADE records apart", file=table.name)
     rows, new = recordings.add_recordings(grid, recordings.read_incoming(grid, files, meter, time), diagnosis)
-    return Receipt(list(dict.fromkeys(row.diagnosis for row in rows)), new, rows)
+    return Receipt(list(dict.fromkeys(row.diagnosis_id for row in rows)), new, [row.pk for row in rows])
 
 
 def submit_phasors(

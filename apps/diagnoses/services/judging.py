@@ -44,7 +44,10 @@ def judge(event: Diagnosis, recordings: Sequence[Recording], in_use: InUse) -> J
     """Sets each recording's `windows` and `left_out`."""
     judgement = Judgement(model=in_use.model_at(event.raised_at))
     try:
-        measurements = judgement.measurements = _measure(recordings) if recordings else measurements_of(event)
+        is_measured = event.is_measured_from([row.pk for row in recordings])
+        measurements = judgement.measurements = (
+            measurements_of(event) if is_measured else _measure(recordings)
+        )
         assert measurements
         if judgement.model:
             model = load_model(judgement.model.pk)
@@ -58,7 +61,7 @@ def judge(event: Diagnosis, recordings: Sequence[Recording], in_use: InUse) -> J
             _without_model(judgement, measurements, event, in_use)
     except InputError as error:
         judgement.finding = Finding.UNDIAGNOSED
-        judgement.notes.append(sentence(error.cause))
+        judgement.notes.append(error.sentence)
     flashover = judgement.measurements and judgement.measurements.flashover
     if flashover and not judgement.result:  # That needs no model.
         _by_model(judgement, results.self_clearing(flashover))
@@ -77,10 +80,6 @@ def _signature(judgement: Judgement) -> Signature | None:
     fault_type = FaultType(judgement.fault_type)
     reactance = loop_reactance(judgement.measurements, fault_type)
     return Signature(fault_type, reactance) if reactance and reactance > 0 else None
-
-
-def sentence(cause: str) -> str:
-    return f"{cause[:1].upper()}{cause[1:].rstrip('.')}."
 
 
 def fullest(recordings: Sequence[Recording]) -> Recording | None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 from django.db import transaction
@@ -85,8 +86,8 @@ def measurements_of(diagnosis: Diagnosis) -> Measurements | None:
 
 
 @transaction.atomic
-def add_events(grid: Grid, events: Sequence[Dated]) -> tuple[list[Diagnosis], int]:
-    """The row of each, and how many brought something new. One with no time is dated now."""
+def add_events(grid: Grid, events: Sequence[Dated]) -> tuple[list[UUID], int]:
+    """The id of each, and how many brought something new. One with no time is dated now."""
     if len(events) > MAX_EVENTS:
         raise InputError(f"send at most {MAX_EVENTS:,} events at a time; these are {len(events):,}")
     check_names({meter for event, _ in events for meter in event.meters})
@@ -104,7 +105,7 @@ def add_events(grid: Grid, events: Sequence[Dated]) -> tuple[list[Diagnosis], in
         )
         new += is_new
     queue.wake(grid)
-    return list(dict.fromkeys(known[digest] for digest in digests)), new
+    return list(dict.fromkeys(known[digest].pk for digest in digests)), new
 
 
 def _digest(event: Measurements, time: datetime | None) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -21,10 +21,15 @@ from apps.tenants.services.audit import audit
 REVISABLE_FOR = timedelta(days=7)  # A later correction does not bring an old, closed event back.
 
 
-def new_event(grid: Grid, time: datetime, **values: object) -> Diagnosis:
+def new_event(grid: Grid, time: datetime, pending: UUID | None = None, **values: object) -> Diagnosis:
     """The caller wakes the worker."""
     return Diagnosis.objects.create(
-        grid=grid, kind=Case.Kind.DIAGNOSIS, state=State.CLOSED, raised_at=time, pending=uuid4(), **values
+        grid=grid,
+        kind=Case.Kind.DIAGNOSIS,
+        state=State.CLOSED,
+        raised_at=time,
+        pending=pending or uuid4(),
+        **values,
     )
 
 

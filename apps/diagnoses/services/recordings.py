@@ -35,14 +35,13 @@ from apps.grids.services.grids import lock
 from apps.tenants.services.audit import audit
 from gridgene import archive
 from gridgene.diagnosis.channels import VoltageChoice
-from gridgene.diagnosis.recordings import Description, describe_header, describe_recording, traces
-from gridgene.diagnosis.recordings.grouping import (
-    could_be_one_event,
-    group_arrivals,
-)
+from gridgene.diagnosis.recordings import Description, describe_header, describe_recording, examine, traces
+from gridgene.diagnosis.recordings.grouping import could_be_one_event, group_arrivals
+from gridgene.diagnosis.recordings.measuring import measure_alone
 from gridgene.errors import InputError
 from gridgene.formats import comtrade
 from gridgene.formats.source import Source
+from gridgene.phasors import Measurements
 
 MAX_RECORDS = 1000
 
@@ -53,6 +52,7 @@ class Incoming:
 
     row: Recording
     files: comtrade.RecordFiles
+    measurements: Measurements | None = None  # if it is its event's only record
 
 
 def read_incoming(grid: Grid, sources: Sequence[Source], meter: str, time: datetime | None) -> list[Incoming]:
@@ -62,7 +62,7 @@ def read_incoming(grid: Grid, sources: Sequence[Source], meter: str, time: datet
         raise InputError(f"send at most {MAX_RECORDS:,} records at a time; these are {len(found):,}")
     recorders = Recorders.of(grid)
     meter = meter and recorders.named(meter)
-    incoming = [_incoming(grid, files, recorders, meter) for files in found]
+    incoming = [_incoming(grid, files, recorders, meter, is_alone=len(found) == 1) for files in found]
     if meter and len(stations := {(one.row.station, one.row.device) for one in incoming}) > 1:
         raise InputError(
             f"these records are from {len(stations)} recorders; send each one's apart", field="meter"
@@ -88,12 +88,14 @@ def check_one_event(count: int) -> None:
         raise InputError(f"is that of one event, and the files hold {count:,}; send them apart", field="time")
 
 
-def _incoming(grid: Grid, files: comtrade.RecordFiles, recorders: Recorders, meter: str) -> Incoming:
+def _incoming(
+    grid: Grid, files: comtrade.RecordFiles, recorders: Recorders, meter: str, *, is_alone: bool
+) -> Incoming:
     is_unread = files.size > READ_AT_ONCE_BYTES
     record = files.read_header() if is_unread else files.read()
     meter = meter or recorders.meter_of(record)
     choice = recorders.choice_for(meter, record)
-    description = describe_header(record) if is_unread else describe_recording(record, choice)
+    description, analysed = (describe_header(record), None) if is_unread else examine(record, choice)
     if meter in recorders.choices and not choice:
         description = _noted(description, "It lacks the channels that are saved for its meter.")
     if not description.time:
@@ -112,6 +114,11 @@ def _incoming(grid: Grid, files: comtrade.RecordFiles, recorders: Recorders, met
         description=plain_description(description),
         is_unread=is_unread,
     )
+    if analysed and is_alone:  # That spares the worker reading and analysing it again.
+        with suppress(Exception):  # The worker will meet the same, and report it with the event.
+            measured = measure_alone(meter, analysed)
+            row.windows = archive.to_plain(measured.windows[meter])
+            return Incoming(row, files, measured.measurements)
     return Incoming(row, files)
 
 
@@ -148,16 +155,26 @@ def add_recordings(
 ) -> tuple[list[Recording], int]:
     """The row of each, and how many are new. They go to `event`, or else are sorted by their times."""
     grid = lock(grid)
-    stored = grid.recordings.filter(digest__in=[one.row.digest for one in incoming])
+    sent = {one.row.digest: one for one in incoming}
+    stored = grid.recordings.filter(digest__in=sent)
     known = set(stored.values_list("digest", flat=True))
-    new = [one for digest, one in {one.row.digest: one for one in incoming}.items() if digest not in known]
-    queue.heard_from(grid, {one.row.meter for one in new})
+    new = [one for digest, one in sent.items() if digest not in known]
+    rows = [one.row for one in new]
+    queue.heard_from(grid, {row.meter for row in rows})
     if event:
-        arranging.move(grid, [*stored, *(one.row for one in new)], event)
+        arranging.move(grid, [*stored, *rows], event)
     else:
-        sort(grid, [one.row for one in new], {one.row.pk: folder_of(one.files.config.name) for one in new})
+        sort(grid, rows, {one.row.pk: _event_values(one) for one in new})
     store_files({one.row.pk: one.files for one in new})
-    return list(stored.select_related("diagnosis").order_by("time", "meter")), len(new)
+    return sorted(stored.all() if known else rows, key=lambda row: (row.time, row.meter)), len(new)
+
+
+def _event_values(incoming: Incoming) -> dict[str, Any]:
+    """Those of an event that starts with this record. See `Diagnosis.is_measured_from`."""
+    values: dict[str, Any] = {"name": folder_of(incoming.files.config.name)}
+    if incoming.measurements:
+        values |= {"measurements": archive.pack(incoming.measurements), "pending": incoming.row.pk}
+    return values
 
 
 @transaction.atomic

@@ -69,9 +69,9 @@ class SendEvents(FormPage):
         receipt = intake.submit_files(grid, sources_of(values.pop("files")), **values)
         if not receipt.new:
             messages.info(self.request, "These files had been sent before, so nothing has changed.")
-        if len(receipt.diagnoses) == 1:
-            return receipt.diagnoses[0].get_absolute_url()
-        messages.success(self.request, f"The files hold {len(receipt.diagnoses):,} events.")
+        if len(receipt.diagnosis_ids) == 1:
+            return reverse("diagnoses:diagnosis", args=receipt.diagnosis_ids)
+        messages.success(self.request, f"The files hold {len(receipt.diagnosis_ids):,} events.")
         return f"{reverse('diagnoses:list')}?show=all&grid={grid.pk}"
 
 

@@ -36,7 +36,7 @@ def send_records(grid: Grid, records: Mapping[str, Record]) -> Diagnosis:
         for meter, record in records.items()
         for suffix, data in zip(("cfg", "dat"), write_record(record), strict=True)
     ]
-    return submit_files(grid, files).diagnoses[0]
+    return Diagnosis.objects.get(pk=submit_files(grid, files).diagnosis_ids[0])
 
 
 class RelayStream:

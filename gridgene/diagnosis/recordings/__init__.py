@@ -10,7 +10,7 @@ from gridgene.diagnosis.channels import (
     voltage_count,
     voltage_sets,
 )
-from gridgene.diagnosis.recordings.analysis import analyse_recording
+from gridgene.diagnosis.recordings.analysis import Recording, analyse_recording
 from gridgene.diagnosis.recordings.figures import Figures, StatusChange, read_figures, status_changes
 from gridgene.diagnosis.recordings.stages import Condition, Stage, first_fault
 from gridgene.diagnosis.recordings.waveform import DeadVoltage, NoWaveform
@@ -81,6 +81,11 @@ def describe_header(record: Record) -> Description:
 
 def describe_recording(record: Record, choice: VoltageChoice | None = None) -> Description:
     """`choice` overrides the channels that their names suggest."""
+    return examine(record, choice)[0]
+
+
+def examine(record: Record, choice: VoltageChoice | None) -> tuple[Description, Recording | None]:
+    """Its description, and the analysis that this rests on unless it has no waveform."""
     sets = voltage_sets(record)
     choice = choice or next(iter(sets), None)
     header = replace(
@@ -94,19 +99,17 @@ def describe_recording(record: Record, choice: VoltageChoice | None = None) -> D
     try:
         recording = analyse_recording(record, choice)
     except NoWaveform as error:
-        header = replace(header, notes=(*record.notes, f"{error.cause.capitalize()}."))
-        dead = Stage(0.0, header.duration_s, Condition.DEAD)
-        return (
-            replace(header, stages=(dead,), fault_type=FaultType.NONE)
-            if isinstance(error, DeadVoltage)
-            else header
-        )
+        header = replace(header, notes=(*record.notes, error.sentence))
+        if isinstance(error, DeadVoltage):
+            dead = Stage(0.0, header.duration_s, Condition.DEAD)
+            header = replace(header, stages=(dead,), fault_type=FaultType.NONE)
+        return header, None
     fault = first_fault(recording.stages)
     measured = recording.waveform.present | recording.waveform.current_phases
     is_recorded = any(stage.condition is not Condition.UNRECORDED for stage in recording.stages)
     # The fault may be on a voltage whose phase was not recognised.
     is_judged = is_recorded and (measured.all() or voltage_count(record) < 3)
-    return replace(
+    description = replace(
         header,
         frequency_hz=recording.waveform.frequency_hz,
         fault_type=fault.fault_type if fault else FaultType.NONE if is_judged else None,
@@ -118,3 +121,4 @@ def describe_recording(record: Record, choice: VoltageChoice | None = None) -> D
         figures=read_figures(recording.waveform, recording.stages, header.status_changes),
         self_clearing=recording.flashover,
     )
+    return description, recording

@@ -51,7 +51,27 @@ def measure_event(
     records: Mapping[str, Record], choices: Mapping[str, VoltageChoice] | None = None, name: str = ""
 ) -> MeasuredEvent:
     """`records` and the users' `choices` of channels are by meter."""
-    recordings, left_out = _analyse_all(records, choices or {})
+    analysed = {}
+    left_out = {}
+    for meter, record in records.items():
+        try:
+            analysed[meter] = analyse_recording(record, (choices or {}).get(meter))
+        except NoWaveform as error:
+            left_out[meter] = error.cause
+    return _measure_analysed(records, analysed, left_out, name)
+
+
+def measure_alone(meter: str, recording: Recording) -> MeasuredEvent:
+    """As `measure_event`, for an event's only record, which has been analysed already."""
+    return _measure_analysed({meter: recording.record}, {meter: recording}, {}, "")
+
+
+def _measure_analysed(
+    records: Mapping[str, Record], analysed: dict[str, Recording], unanalysed: dict[str, str], name: str
+) -> MeasuredEvent:
+    """`unanalysed` says why each of the other records has no analysis."""
+    recordings, unusable = _usable(analysed)
+    left_out = unanalysed | unusable
     windows = _common_windows(recordings)
     frequencies_hz = {
         meter: fit_frequency(recordings[meter].waveform, windows[meter].before) for meter in windows
@@ -113,17 +133,12 @@ def _with_flashover(measurements: Measurements, recordings: dict[str, Recording]
     return measurements
 
 
-def _analyse_all(
-    records: Mapping[str, Record], choices: Mapping[str, VoltageChoice]
-) -> tuple[dict[str, Recording], dict[str, str]]:
-    recordings, left_out = {}, {}
+def _usable(analysed: dict[str, Recording]) -> tuple[dict[str, Recording], dict[str, str]]:
+    """Those that can be measured, and why the others cannot."""
+    recordings = {}
+    left_out = {}
     fault_left_out = False
-    for meter, record in records.items():
-        try:
-            recording = analyse_recording(record, choices.get(meter))
-        except NoWaveform as error:
-            left_out[meter] = error.cause
-            continue
+    for meter, recording in analysed.items():
         if cause := _unusable(recording):
             left_out[meter] = cause
             fault_left_out |= first_fault(recording.stages) is not None

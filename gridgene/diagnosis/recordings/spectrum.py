@@ -87,7 +87,8 @@ def fit_phasors(
         orders = [1, *(order for order in (3, 5, 7) if is_whole and order < waveform.per_cycle / 2 - 1)]
         angles = np.outer(2 * np.pi * frequency_hz * times_s, orders)
         offsets = np.exp(-np.outer(decays, (times_s - times_s[0]) * frequency_hz))
-        bases = np.array([np.column_stack([np.cos(angles), -np.sin(angles), offset]) for offset in offsets])
+        waves = np.hstack([np.cos(angles), -np.sin(angles)])
+        bases = np.array([np.column_stack([waves, offset]) for offset in offsets])
         from_ends = np.minimum(np.arange(len(times_s)), np.arange(len(times_s))[::-1]) + 0.5
         taper = np.minimum(from_ends / (_TAPER_CYCLES * waveform.per_cycle), 1)[:, None]
         bases *= taper

@@ -1,6 +1,8 @@
 """A record's phase voltages and currents in primary units, with a whole number of samples a cycle."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +19,8 @@ MIN_PER_CYCLE = 3.9  # Relays' filtered reports have four.
 SHORTEST_CYCLES = 0.6
 DEAD_VOLTS = 0.5  # Pick-up on an idle input stays below this peak, as stored.
 LARGEST_VOLTS = 1e12
-_BLOCK_SAMPLES = 1 << 14  # Interpolating takes twenty times the memory of its samples.
+_BLOCK_SAMPLES = 1 << 14  # Interpolating takes many times the memory of its samples.
+_OTHER_NODES = np.array([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]])
 
 
 class NoWaveform(InputError):
@@ -47,7 +50,7 @@ class Waveform:
     def has_voltage(self) -> bool:
         return bool(self.present.any())
 
-    @property
+    @cached_property
     def current_phases(self) -> np.ndarray:
         """(3,) which phases' currents were measured."""
         return ~np.isnan(self.amps).all(axis=0)
@@ -152,33 +155,43 @@ def _resample(
             ticks.append(np.linspace(ticks[-1][-1], grid[0], gap + 2)[1:-1])
             values.append(np.full((gap, len(skews_s)), np.nan))
         ticks.append(grid)
-        columns = [
-            _interpolate(times_s + skew_s, column, grid / (hz * per_cycle), hz)
-            for column, skew_s in zip(volts[burst].T, skews_s, strict=True)
-        ]
-        values.append(np.column_stack(columns))
+        resampled = np.empty((len(grid), len(skews_s)))
+        for columns in _sampled_alike(volts[burst], skews_s):
+            own_times_s = times_s + skews_s[columns[0]]
+            wanted_s = grid / (hz * per_cycle)
+            resampled[:, columns] = _interpolate(own_times_s, volts[burst].T[columns], wanted_s, hz).T
+        values.append(resampled)
     return np.concatenate(ticks) / (hz * per_cycle), np.concatenate(values), per_cycle
 
 
+def _sampled_alike(values: np.ndarray, skews_s: np.ndarray) -> list[list[int]]:
+    """The columns, in groups that share a skew and miss the same samples."""
+    groups = defaultdict(list)
+    for column, skew_s in enumerate(skews_s):
+        groups[skew_s, np.isnan(values[:, column]).tobytes()].append(column)
+    return list(groups.values())
+
+
 def _interpolate(times_s: np.ndarray, values: np.ndarray, wanted_s: np.ndarray, hz: float) -> np.ndarray:
-    """The cubic through the four nearest known samples; NaN where over a sixth of a cycle is missing."""
-    known = np.flatnonzero(~np.isnan(values))
+    """The cubic through the four nearest known samples; NaN where over a sixth of a cycle is missing.
+
+    `values` are (channels, samples), of channels that miss the same samples.
+    """
+    known = np.flatnonzero(~np.isnan(values[0]))
+    interpolated = np.full((len(values), wanted_s.size), np.nan)
     if known.size < 4:
-        return np.full(wanted_s.size, np.nan)
+        return interpolated
     first = np.clip(np.searchsorted(times_s[known], wanted_s) - 2, 0, known.size - 4)
     most_missing = max(1, (times_s.size - 1) / (np.ptp(times_s) * hz) / 6)
-    interpolated = np.empty(wanted_s.size)
     for start in range(0, wanted_s.size, _BLOCK_SAMPLES):
         block = slice(start, start + _BLOCK_SAMPLES)
         nodes = known[first[block] + np.arange(4)[:, None]]
         offsets = wanted_s[block] - times_s[nodes]
-        table = values[nodes]
-        for order in (1, 2, 3):  # Neville's scheme.
-            left, right = offsets[:-order], offsets[order:]
-            table = (left * table[1:] - right * table[:-1]) / (left - right)
+        others = offsets[_OTHER_NODES]
+        weights = others.prod(axis=1) / (others - offsets[:, None]).prod(axis=1)  # Lagrange's
         is_far = np.abs(offsets).min(axis=0) * hz > 0.2
-        holed = (np.diff(nodes, axis=0).max(axis=0) > 1 + most_missing) | is_far
-        interpolated[block] = np.where(holed, np.nan, table[0])
+        weights[0, (np.diff(nodes, axis=0).max(axis=0) > 1 + most_missing) | is_far] = np.nan
+        interpolated[:, block] = np.einsum("cns,ns->cs", np.take(values, nodes, axis=1), weights)
     return interpolated
 
 

@@ -157,8 +157,9 @@ def _count_without_padding(numbers: np.ndarray, config: Config, file: str) -> in
 
 
 def _parse_text(source: Source, config: Config) -> Samples:
-    check_size(source.size, MAX_TEXT_BYTES, "the samples take", source.name)
-    data, file = source.read(), source.name
+    check_declared(source, config)
+    data = source.read()
+    file = source.name
     analog_end = 2 + len(config.channels)
     width = analog_end + len(config.status_names)
     _check_size(max(data.count(b"\n"), data.count(b"\r"), 1), config, file)

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from django.utils import timezone
 
-from apps.diagnoses import charts, pictures
+from apps.diagnoses import charts, forms, pictures
 from apps.diagnoses.models import Diagnosis, Recording
-from apps.diagnoses.services import files
+from apps.diagnoses.services import diagnosing, files, judging
+from apps.jobs import runner
 from gridgene.formats.comtrade import AnalogChannel
 from gridgene.formats.source import Source, sources_at
 from tests.support.events import TIME, records, sources
@@ -37,6 +38,64 @@ def test_records_with_clocks_seconds_apart_revise_one_diagnosis(diagnosis_model,
     assert abs(Diagnosis.objects.get().raised_at - TIME) < timedelta(milliseconds=10)
     assert found["state"] == "unacknowledged"
     assert [kind for kind, _ in told()] == ["diagnosis.made", *["diagnosis.revised"] * 5]
+
+
+def test_a_lone_record_is_measured_on_arrival_as_the_worker_would(
+    diagnosis_model, admin, operator, post_files, read, monkeypatch
+):
+    def as_it_stands():
+        [found] = read(sent)
+        windows = Recording.objects.get().windows
+        phasors = admin.api.get(f"/api/v1/diagnoses/{found['id']}/phasors/").json()
+        said = {name: found[name] for name in ("summary", "candidates", "misfit", "meters")}
+        return said | {"windows": windows, "phasors": phasors}
+
+    sent = post_files(sources({"18": records()["18"]}))
+    with monkeypatch.context() as patch:
+        patch.delattr(judging, "read_record")
+        first = as_it_stands()
+    operator.api.post(f"/api/v1/diagnoses/{sent.data['diagnoses'][0]}/repeat/")
+    assert first["meters"] == ["18"]
+    assert as_it_stands() == first
+
+
+def test_what_changes_before_the_worker_comes_is_measured_anew(diagnosis_model, operator, post_files, read):
+    recorded = records()
+    sent = post_files(sources({"25": recorded["25"]}), meter="18")
+    url = f"/api/v1/recordings/{sent.data['recordings'][0]}/"
+    operator.api.patch(url, {"meter": "25", "remember": False})
+    assert read(sent)[0]["meters"] == ["25"]
+
+    recorded = records(time=TIME + timedelta(hours=1))
+    first = post_files(sources({"18": recorded["18"]}))
+    post_files(sources({"6": recorded["6"]}))
+    operator.api.delete(f"/api/v1/recordings/{first.data['recordings'][0]}/")
+    assert read(first)[0]["meters"] == ["6"]
+
+
+def test_an_event_that_cannot_be_stored_does_not_hold_up_a_newer_one(
+    diagnosis_model, post_files, monkeypatch
+):
+    def customers(event):
+        if event.raised_at < TIME + timedelta(minutes=1):
+            raise RuntimeError
+
+    monkeypatch.setattr(diagnosing, "customers_affected", customers)
+    monkeypatch.setattr(runner, "RETRY_DELAY", timedelta(0))
+    post_files(sources(records()))
+    [newer] = post_files(sources(records("L24", time=TIME + timedelta(hours=1)))).data["diagnoses"]
+    for _ in range(2):
+        runner.run_job(diagnosis_model.grid.jobs.get(kind="diagnose").pk)
+    assert Diagnosis.objects.get(pk=newer).section == "L24"
+
+
+def test_a_refused_choice_of_channels_keeps_the_phases_capitals(grid, post_files):
+    post_files(sources({"18": records()["18"]}))
+    recording = Recording.objects.get()
+    channel = recording.description["channels"][0]
+    shown = forms.RecordingForm(recording).initial
+    form = forms.RecordingForm(recording, data=shown | {"current_a": channel, "current_b": channel})
+    assert form.non_field_errors() == ["Name a different channel for each of A, B and C."]
 
 
 def test_a_revision_that_moves_the_fault_alarms_again(diagnosis_model, operator, post_files, read):

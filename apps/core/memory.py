@@ -25,13 +25,12 @@ def cached_in_bytes(share: float) -> Callable[[Callable[Arguments, Value]], Call
 def bytes_held(value: object) -> int:
     """Of the value and all that it refers to, with each object counted once."""
     seen: set[int] = set()
-    waiting = [value]
+    level = [value]
     total = 0
-    while waiting:
-        one = waiting.pop()
-        if id(one) in seen or isinstance(one, _SHARED):
-            continue
-        seen.add(id(one))
-        total += sys.getsizeof(one)  # An array's size includes its data only if it owns them.
-        waiting += [one.base] if isinstance(one, np.ndarray) else gc.get_referents(one)
+    while level:
+        fresh = {id(one): one for one in level if not isinstance(one, _SHARED)}
+        level = [one for key, one in fresh.items() if key not in seen]
+        seen.update(fresh)
+        total += sum(map(sys.getsizeof, level))  # An array's size includes its data only if it owns them.
+        level = [*gc.get_referents(*level), *(one.base for one in level if isinstance(one, np.ndarray))]
     return total

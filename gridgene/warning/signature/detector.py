@@ -338,7 +338,8 @@ class Detector:
         self._arm()
         assert self._physics
         held = window.rows(slice(0, window.staged))
-        window.restate(layout.restated(held, physics, self._physics, with_currents=True))
+        shift = layout.outputs(self._physics, held) - layout.outputs(physics, held)
+        window.restate(layout.restated(held, shift, self._physics))
 
     def _is_home(self, rows: slice) -> bool:
         """Whether these rows of the window show the recorded configuration, after another was in force."""

@@ -33,12 +33,13 @@ class _Part:
 
 
 def _restrict(matrix: sparse.csr_array, neighbourhoods: Sequence[Neighbourhood]) -> Iterator[_Part]:
-    by_channel = sparse.csr_array(matrix.T)
-    for neighbourhood in neighbourhoods:
-        own = by_channel[neighbourhood.channels].tocoo()
-        rows, positions = np.unique(own.col, return_inverse=True)
-        entries = np.zeros((len(rows), len(neighbourhood.channels)), np.float32)
-        entries[positions, own.row] = own.data
+    gathered = sparse.csr_array(matrix.T)[np.concatenate([one.channels for one in neighbourhoods])]
+    for first, last in pairwise(np.cumsum([0, *(len(one.channels) for one in neighbourhoods)])):
+        starts = gathered.indptr[first : last + 1]
+        own = slice(starts[0], starts[-1])
+        rows, positions = np.unique(gathered.indices[own], return_inverse=True)
+        entries = np.zeros((len(rows), last - first), np.float32)
+        entries[positions, np.repeat(np.arange(last - first), np.diff(starts))] = gathered.data[own]
         yield _Part(rows, entries)
 
 

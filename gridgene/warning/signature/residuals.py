@@ -233,18 +233,19 @@ class Layout:
         is_complete = guessed <= _MAX_GUESSED_SHARE * channels.is_injection.sum()
         return Rows(variables, missing, is_complete, outputs[:, len(channels) :].astype(np.float32))
 
-    def restated(self, rows: Rows, before: Physics, after: Physics, *, with_currents: bool) -> Rows:
-        """The rows as they would be under another configuration. NaN where either has no solution."""
+    def outputs(self, physics: Physics, rows: Rows) -> np.ndarray:
+        """(rows, outputs) h under some configuration; NaN where it has no solution."""
+        # The power flow reads only the injections, which the variables hold as they were metered.
+        injections = rows.variables[:, : len(self.channels)]
+        return physics.predict(injections, rows.variables[:, self.columns["source"][0]])
+
+    def restated(self, rows: Rows, change: np.ndarray, currents: Physics | None = None) -> Rows:
+        """The rows as they would be if h were greater by `change`, and with another network's `currents`."""
         count = len(self.channels)
-        injections = rows.variables[
-            :, :count
-        ]  # The power flow reads no others, and leaves these as they are.
-        source = rows.variables[:, self.columns["source"][0]]
-        change = after.predict(injections, source) - before.predict(injections, source)
         variables = rows.variables.copy()
         variables[:, :count] -= change[:, :count]
-        if with_currents:
-            variables[:, self.columns["currents"]] = after.currents(injections)
+        if currents:
+            variables[:, self.columns["currents"]] = currents.currents(rows.variables[:, :count])
         return replace(rows, variables=variables, sensed=rows.sensed + change[:, count:])
 
     def innovations(self, baseline: Baseline, variables: np.ndarray, missing: np.ndarray) -> np.ndarray:

@@ -131,6 +131,8 @@ def identify(
     if not len(rows) or not 0 < len(trials) <= _MAX_TRIALS:
         return None
 
+    outputs = layout.outputs(physics, rows)
+
     def misfit_under(switches: dict[str, bool]) -> float:
         try:
             other = Physics(recorded.switched(switches), layout.channels)
@@ -138,7 +140,7 @@ def identify(
             return np.inf
         with np.errstate(all="ignore"):  # A transfer may be more than the feeder can carry.
             taps = np.vstack([physics.tap_effects, other.tap_effects])
-            return _misfit(baseline, layout.restated(rows, physics, other, with_currents=False), taps)
+            return _misfit(baseline, layout.restated(rows, layout.outputs(other, rows) - outputs), taps)
 
     least, best = min(((misfit_under(trial), trial) for trial in [{}, *trials]), key=itemgetter(0))
     return best if least < max(_FITTING_USUAL, _IDENTIFIED_SHARE * _misfit(baseline, rows)) else None

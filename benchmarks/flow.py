@@ -25,10 +25,9 @@ MASTERS = {
 MONTH = 2880  # instants of 15 minutes
 PROFILES = 20
 TOLERANCE_PU = 1e-4
-AGREEMENT_PU = 5e-4  # where the taps are the same
-SAME_TAPS_SHARE = (
-    0.9  # A control at the edge of its band may go either way, and then stays there for a while.
-)
+AGREEMENT_PU = 1e-4  # where the taps are the same
+# A control within the tolerance of its band's edge may go either way, and then stays there for a while.
+SAME_TAPS_SHARE = 0.99
 
 
 def run(scale: float) -> Result:

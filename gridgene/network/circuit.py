@@ -6,6 +6,7 @@ of one conductor: phase A of a balanced network.
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -71,20 +72,36 @@ class LoadBranches:
     balanced: np.ndarray  # (inverters, 3) the branches of each one that follows the positive sequence alone
     names: tuple[str, ...] = ()  # of each branch's load or generator; none in a model that 0.2.0 stored
 
-    def admittance_factors(self, voltages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each branch's conductance and susceptance over the rated ones, at `voltages`, (..., branches)."""
-        per_unit = np.maximum(abs(voltages) / self.base_voltage, np.maximum(self.low_pu, 1e-6))
-        held = np.minimum(np.maximum(per_unit, self.min_pu), self.max_pu)
+    @cached_property
+    def jumps(self) -> np.ndarray:
+        """(branches,) whether what each draws jumps at the edges of its band."""
+        return (self.exponents != self.edge_exponent[:, None]).any(axis=1)
+
+    def admittance_factors(self, volts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each branch's conductance and susceptance over the rated ones, in the precision of `volts`.
+
+        Args:
+            volts: (..., branches) the magnitude of the voltage across each.
+        """
+        precision = volts.dtype
+        per_unit = volts * (1 / self.base_voltage).astype(precision)
+        np.maximum(per_unit, np.maximum(self.low_pu, 1e-6).astype(precision), out=per_unit)
+        held = np.maximum(per_unit, self.min_pu.astype(precision))
+        np.minimum(held, self.max_pu.astype(precision), out=held)
         logarithm = np.log(held)
-        active, reactive = (np.exp((exponent - 2) * logarithm) for exponent in self.exponents.T)
-        inside = per_unit == held
-        if inside.all():
+        outside = active = reactive = np.exp((self.edge_exponent - 2).astype(precision) * logarithm)
+        if self.jumps.any():
+            is_inside = per_unit == held
+            powers = (self.exponents.T - 2).astype(precision)
+            active, reactive = (np.where(is_inside, np.exp(power * logarithm), outside) for power in powers)
+        is_below = per_unit < held
+        if not is_below.any():
             return active, reactive
-        outside = np.exp((self.edge_exponent - 2) * logarithm)
-        way_up = (per_unit - self.low_pu) / np.maximum(self.min_pu - self.low_pu, 1e-6)
-        falling = (self.low_current_pu + (outside * held - self.low_current_pu) * way_up) / per_unit
-        outside = np.where(per_unit < held, falling, outside)
-        return np.where(inside, active, outside), np.where(inside, reactive, outside)
+        way_up = per_unit - self.low_pu.astype(precision)
+        way_up /= np.maximum(self.min_pu - self.low_pu, 1e-6).astype(precision)
+        low_current = self.low_current_pu.astype(precision)
+        falling = (low_current + (outside * held - low_current) * way_up) / per_unit
+        return np.where(is_below, falling, active), np.where(is_below, falling, reactive)
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from gridgene.network.circuit import EARTH, NodePair, Regulator
+from gridgene.network.circuit import EARTH, NodePair
 from gridgene.network.flow import PowerFlow
 from gridgene.network.model import Network
-from gridgene.network.solver import Solver, across
+from gridgene.network.regulation import sensing_matrix
+from gridgene.network.solver import Solver, across, at_nodes
 from gridgene.phasors import PHASES
 from gridgene.readings import Channel, Meter, Quantity
 
@@ -50,9 +51,6 @@ class MeasurementModel:
         self.ports, self.attachment = self._attach()
         self._terminals, self._voltage_weights = self._voltage_terminals()
         self._flow_voltages, self._flow_currents, self._flow_ends, self._flow_weights = self._flow_terminals()
-        self._sensed = _stack(
-            [self._compensated(regulator) for regulator in circuit.regulators], self.solver.size
-        )
         self.is_placed = is_injection & (abs(self.attachment).sum(axis=1) > 0)
         self.is_placed |= (abs(self._voltage_weights).sum(axis=0) + abs(self._flow_weights).sum(axis=0)) > 0
 
@@ -134,7 +132,7 @@ class MeasurementModel:
                 scale = 1 / len(own) if part == 2 else 1 / (_MEGA * self.circuit.power_share)
                 weights[part * len(ends) + rows[end], index] = scale
         nodes = [self._node_at(*end) for end in ends]
-        voltages = across(np.array([(node, EARTH) for node in nodes], int).reshape(-1, 2), self.solver.size)
+        voltages = at_nodes(np.array(nodes, int), self.solver.size)
         currents = _stack([self._current_at(*end) for end in ends], self.solver.size)
         return voltages, currents, np.array(ends, int).reshape(-1, 2), sparse.csr_array(weights)
 
@@ -158,30 +156,21 @@ class MeasurementModel:
     def _node_at(self, end: int, conductor: int) -> int:
         if end == 2:
             return int(self.circuit.sources.nodes[0, conductor])
-        return int(self.circuit.lines.nodes[:, end].ravel()[conductor])
+        return int(self.circuit.lines.nodes[:, end].flat[conductor])
 
     def _current_at(self, end: int, conductor: int) -> sparse.csr_array:
         """(1, nodes) The source's current has a part from its own voltage as well."""
         if end < 2:
             return self.solver.end_currents[end][[conductor]]
-        at_source = np.column_stack([self.circuit.sources.nodes[0], np.full(3, EARTH)])
         admittance = sparse.csr_array(self.solver.source_admittance[0][[conductor]])
-        return -admittance @ across(at_source, self.solver.size)
+        return -admittance @ at_nodes(self.circuit.sources.nodes[0], self.solver.size)
 
-    def _compensated(self, regulator: Regulator) -> sparse.csr_array:
-        """(1, nodes) from node voltages to the phasor that a control compares with its set point."""
-        control = regulator.control
-        equipment = self.circuit.equipment
-        entries = np.arange(*self.circuit.transformers[regulator.transformer].entries)
-        entries = entries[equipment.rows[entries] == regulator.output.coils[control.coil][0]]
-        drawn = sparse.csr_array(
-            (equipment.admittance[entries], (np.zeros(len(entries), int), equipment.columns[entries])),
-            (1, self.solver.size),
+    def _sensed(self) -> sparse.csr_array:
+        """(regulators, nodes) from node voltages to what each control senses, per unit of its set point."""
+        per_volt = sparse.diags_array(
+            [1 / one.control.set_volts for one in self.circuit.regulators], dtype=float
         )
-        sensed = across(np.array([control.sensed]), self.solver.size) / control.pt_ratio
-        return (
-            sensed + drawn * complex(control.r_volts, control.x_volts) / control.ct_amps
-        ) / control.set_volts
+        return sparse.csr_array(sparse.hstack([per_volt] * 3) @ sensing_matrix(self.circuit))
 
     @cached_property
     def _reading(self) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
@@ -190,7 +179,7 @@ class MeasurementModel:
             across(self._terminals, self.solver.size),
             self._flow_voltages,
             self._flow_currents,
-            self._sensed,
+            self._sensed(),
         )
         matrix = sparse.vstack(parts, format="csr")
         nodes = np.unique(matrix.indices)
@@ -211,18 +200,24 @@ class MeasurementModel:
     def watched_nodes(self) -> np.ndarray:
         return self._reading[0]
 
-    def read(
+    @cached_property
+    def weights(self) -> sparse.csr_array:
+        """(outputs, quantities): h is this times the `quantities`."""
+        of_channels = sparse.vstack([self._voltage_weights, self._flow_weights]).T
+        return sparse.block_diag([of_channels, sparse.eye_array(len(self.circuit.regulators))], format="csr")
+
+    def quantities(
         self, voltages: np.ndarray, source: np.ndarray, series_volts: sparse.csr_array | None = None
     ) -> np.ndarray:
-        """(cases, outputs) h, from the state of the network.
+        """(quantities, cases) the distinct volts, watts, vars and amperes that are metered or sensed.
 
         Args:
-            voltages: (cases, watched nodes) complex volts.
+            voltages: (watched nodes, cases) complex volts.
             source: (cases,) times the voltage that the model gives its source.
             series_volts: (cases, conductors) dropped across bad contacts.
         """
         _, matrix, edges = self._reading
-        across_terminals, at_flows, currents, sensed = np.split(matrix @ voltages.T, edges)
+        across_terminals, at_flows, currents, sensed = np.split(matrix @ voltages, edges)
         ends, conductors = self._flow_ends.T
         behind = self.solver.source_admittance[0] @ self.circuit.sources.voltage[0]
         currents[ends == 2] += np.outer(behind[conductors[ends == 2]], source)
@@ -233,13 +228,21 @@ class MeasurementModel:
                 signs[:, None] * (self.solver.series_admittance[lines] @ series_volts.T).toarray()
             )
         power = at_flows * currents.conj()
-        readings = self._voltage_weights.T @ abs(across_terminals)
-        readings += self._flow_weights.T @ np.vstack([power.real, power.imag, abs(currents)])
-        return np.vstack([readings, abs(sensed)]).T
+        return np.vstack([abs(across_terminals), power.real, power.imag, abs(currents), abs(sensed)])
 
     @cached_property
     def _power_flow(self) -> PowerFlow:
         return PowerFlow(self.solver, self.ports, nodes=self.watched_nodes)
+
+    @cached_property
+    def _injecting(self) -> tuple[np.ndarray, sparse.csr_array, sparse.csr_array]:
+        """The injections among the channels, and from those to the watts and to the vars at each port."""
+        (channels,) = np.nonzero(self._is_injection)
+        to_ports = self.attachment[channels].T
+        parts = [sparse.csr_array(part, dtype=float, copy=True) for part in (to_ports.real, to_ports.imag)]
+        for part in parts:
+            part.eliminate_zeros()
+        return channels, parts[0], parts[1]
 
     def predict(self, values: np.ndarray, source: np.ndarray) -> np.ndarray:
         """(instants, outputs) h(x); a row is NaN where the power flow has no solution.
@@ -248,8 +251,13 @@ class MeasurementModel:
             values: (instants, channels) without blanks. Only the injections are read.
             source: (instants,) times the voltage that the model gives its source.
         """
-        flow = self._power_flow.solve((self.attachment.T @ values.T).T, source)
-        return self.read(flow.voltages, source)
+        channels, to_watts, to_vars = self._injecting
+        injections = np.ascontiguousarray(values.T[channels], float)
+        power_va = np.empty((len(self.ports), len(values)), complex)
+        power_va.real = to_watts @ injections
+        power_va.imag = to_vars @ injections
+        flow = self._power_flow.solve(power_va.T, source)
+        return (self.weights @ self.quantities(flow.voltages.T, source)).T
 
 
 def _by_terminal(

@@ -8,13 +8,14 @@ from scipy import sparse
 
 from gridgene.errors import InputError
 from gridgene.network.circuit import NodePair
+from gridgene.network.factors import Transfer
 from gridgene.network.flow import PowerFlow
 from gridgene.network.measurement import ASSUMED_REACTIVE_SHARE, MeasurementModel
-from gridgene.network.solver import across
+from gridgene.network.solver import across, at_nodes
 
-_CASES_AT_ONCE = 128
+_CASES_AT_ONCE = 64
 _MAX_PASSES = 40
-_TOLERANCE = 1e-3  # of a pass's change, against the response itself
+_TOLERANCE = 1e-2  # of a pass's change, against the response itself; one more pass always follows
 _STEP_PU = 1e-4  # the largest change of voltage in a finite difference
 _USUAL_DROP_PU = 0.03  # under loads of which nothing is known
 _UNMETERED_SHARE = 0.15  # of the supply; a smaller remainder is taken for losses
@@ -58,7 +59,8 @@ class Sensitivity:
             raise InputError("the network model does not solve under the usual readings")
         self._across = across(ports, solver.size)
         self._feedback = -power_va * _reciprocal(self._across @ self.voltages) ** 2
-        self.outputs: np.ndarray = model.read(self.voltages[None, model.watched_nodes], np.array([source]))[0]
+        self._quantities = model.quantities(self.voltages[model.watched_nodes, None], np.array([source]))
+        self.outputs: np.ndarray = model.weights @ self._quantities[:, 0]
 
     def _unmetered_loads(
         self, metered_va: np.ndarray, supply_mw: float | None
@@ -139,32 +141,54 @@ class Sensitivity:
     def _respond(
         self, injected: sparse.csr_array, series_volts: sparse.csr_array | None, conductors: np.ndarray | None
     ) -> Response:
-        cases = injected.shape[0]
-        outputs = np.empty((cases, len(self.outputs)), np.float32)
-        currents = None if conductors is None else np.empty((cases, len(conductors)), np.complex64)
+        """`injected` are amperes, (cases, nodes)."""
+        solver = self._solver
+        fed = np.unique(injected.indices)
         watched = self.model.watched_nodes
+        nodes = np.concatenate([watched, fed])
+        inputs = at_nodes(fed, solver.size)
+        to_ports = Transfer(solver.factors, inputs, self._across)
+        in_series = solver.series_currents[np.zeros(0, int) if conductors is None else conductors]
+        to_outputs = Transfer(
+            solver.factors,
+            sparse.vstack([inputs, self._across]),
+            sparse.vstack([at_nodes(nodes, solver.size), in_series]),
+        )
+        cases = injected.shape[0]
+        slopes = np.empty((len(self._quantities), cases), np.float32)
+        currents = np.empty((in_series.shape[0], cases), np.complex64)
+        by_case = injected[:, fed]
         for start in range(0, cases, _CASES_AT_ONCE):
-            rows = slice(start, start + _CASES_AT_ONCE)
-            changes = self._settle(injected[rows].toarray())
-            steps = _STEP_PU / abs(changes / self._solver.base_voltage).max(axis=1).clip(1e-12)
-            drops = None if series_volts is None else sparse.diags_array(steps) @ series_volts[rows]
-            moved = self.voltages[watched] + steps[:, None] * changes[:, watched]
-            readings = self.model.read(moved, np.full(len(steps), self._source), drops)
-            outputs[rows] = (readings - self.outputs) / steps[:, None]
-            if currents is not None:
-                currents[rows] = (self._solver.series_currents[conductors] @ changes.T).T
-        return Response(outputs, currents)
+            block = slice(start, start + _CASES_AT_ONCE)
+            amperes = by_case[block].T.toarray(order="C")
+            changes = to_outputs(np.vstack([amperes, self._answer_of_loads(to_ports(amperes))]))
+            currents[:, block] = changes[len(nodes) :]
+            largest_pu = (abs(changes[: len(nodes)]) / solver.base_voltage[nodes, None]).max(
+                axis=0, initial=1e-12
+            )
+            steps = _STEP_PU / largest_pu
+            drops = None if series_volts is None else sparse.diags_array(steps) @ series_volts[block]
+            moved = self.voltages[watched, None] + steps * changes[: len(watched)]
+            quantities = self.model.quantities(moved, np.full(len(steps), self._source), drops)
+            slopes[:, block] = (quantities - self._quantities) / steps
+        outputs = self.model.weights.astype(np.float32) @ slopes
+        return Response(outputs.T, None if conductors is None else currents.T)
 
-    def _settle(self, injected: np.ndarray) -> np.ndarray:
-        """(cases, nodes) the change in voltage, once the loads have answered it."""
-        changes = correction = self._solver.respond(injected)
+    @cached_property
+    def _among_ports(self) -> Transfer:
+        return Transfer(self._solver.factors, self._across, self._across)
+
+    def _answer_of_loads(self, volts: np.ndarray) -> np.ndarray:
+        """(ports, cases) the amperes by which loads keep their power, when a cause moves their `volts`."""
+        negligible = _TOLERANCE * abs(volts).max(axis=0, initial=0)
+        total = amperes = (self._feedback[:, None] * volts).conj()
         for _ in range(_MAX_PASSES):
-            drawn = (self._feedback[:, None] * (self._across @ correction.T)).conj()
-            correction = self._solver.respond((self._across.T @ drawn).T)
-            changes = changes + correction
-            if (abs(correction).max(axis=1) <= _TOLERANCE * abs(changes).max(axis=1)).all():
+            volts = self._among_ports(amperes)
+            amperes = (self._feedback[:, None] * volts).conj()
+            total = total + amperes
+            if (abs(volts) <= negligible).all():
                 break
-        return changes
+        return total
 
 
 def _reciprocal(voltages: np.ndarray) -> np.ndarray:

@@ -95,12 +95,11 @@ class Solver:
         self.energised = np.append(np.isin(islands, islands[fed]), False)
         live = sparse.diags_array(self.energised.astype(float))
         try:
-            self._factors = Factors(
+            self.factors = Factors(
                 sparse.csc_array(live @ admittance @ live + sparse.eye_array(self.size) - live)
             )
         except RuntimeError:
             raise InputError("the model does not solve: part of it has no path to earth") from None
-        self.factor_entries = self._factors.entries
         currents = np.zeros((3, self.size), complex)
         for nodes, voltage, matrix in zip(
             circuit.sources.nodes, circuit.sources.voltage, self.source_admittance, strict=True
@@ -114,8 +113,8 @@ class Solver:
         ratio = np.ones(len(lines.names)) if lines.ratio is None else lines.ratio
         self.conductor_ratio = np.repeat(ratio, lines.nodes.shape[2])
         stepped = sparse.diags_array(1 / self.conductor_ratio)
-        first = stepped @ _at(lines.nodes[:, 0].ravel(), self.size)
-        second = _at(lines.nodes[:, 1].ravel(), self.size)
+        first = stepped @ at_nodes(lines.nodes[:, 0].ravel(), self.size)
+        second = at_nodes(lines.nodes[:, 1].ravel(), self.size)
         shunt = _block_diagonal(lines.shunt * self.closed[:, None, None])
         self.series_admittance = _block_diagonal(self.line_admittance)  # (conductors, conductors)
         # From node voltages to the current in each conductor's series impedance, and to that into each end.
@@ -128,10 +127,10 @@ class Solver:
     def _admittance(self) -> sparse.csr_array:
         circuit = self.circuit
         equipment = circuit.equipment
-        fed = _at(circuit.sources.nodes.ravel(), self.size)
+        fed = at_nodes(circuit.sources.nodes.ravel(), self.size)
         matrix = fed.T @ _block_diagonal(self.source_admittance) @ fed
         for end, currents in enumerate(self.end_currents):
-            matrix += _at(circuit.lines.nodes[:, end].ravel(), self.size).T @ currents
+            matrix += at_nodes(circuit.lines.nodes[:, end].ravel(), self.size).T @ currents
         matrix += sparse.coo_array((equipment.admittance, (equipment.rows, equipment.columns)), matrix.shape)
         matrix += self._injection @ sparse.diags_array(self.rated_admittance) @ self.load_voltages
         matrix.eliminate_zeros()
@@ -139,7 +138,7 @@ class Solver:
 
     def respond(self, currents: np.ndarray) -> np.ndarray:
         """The voltages that injected `currents`, (cases, nodes), add."""
-        return self._factors.solve((currents * self.energised).T).T
+        return self.factors.solve((currents * self.energised).T).T
 
     def impedance(self, nodes: np.ndarray) -> np.ndarray:
         """Rows of the impedance matrix, which is symmetric: (len(nodes), nodes)."""
@@ -162,7 +161,7 @@ class Solver:
     def load_currents(self, voltages: np.ndarray, operation: Operation) -> np.ndarray:
         """What each load draws at `voltages`, (events, loads), by the laws that `LoadBranches` describes."""
         loads = self.circuit.loads
-        active, reactive = loads.admittance_factors(voltages)
+        active, reactive = loads.admittance_factors(abs(voltages))
         plain = operation.impedance_share[:, None] * (loads.generator < 0)
         admittance = np.empty(plain.shape, complex)
         admittance.real = (active + plain * (1 - active)) * self._load_admittance.real
@@ -282,15 +281,16 @@ def _invert(impedance: np.ndarray) -> np.ndarray:
     return np.linalg.inv(impedance + absent) - absent
 
 
-def _at(nodes: np.ndarray, size: int) -> sparse.csr_array:
+def at_nodes(nodes: np.ndarray, size: int) -> sparse.csr_array:
     """(len(nodes), size): picks the voltage of each node, which is nothing for `EARTH`."""
-    (rows,) = np.nonzero(nodes != EARTH)
-    return sparse.csr_array((np.ones(len(rows), complex), (rows, nodes[rows])), (len(nodes), size))
+    is_node = nodes != EARTH
+    starts = np.append(0, np.cumsum(is_node))
+    return sparse.csr_array((np.ones(starts[-1], complex), nodes[is_node], starts), (len(nodes), size))
 
 
 def across(pairs: np.ndarray, size: int) -> sparse.csr_array:
     """(len(pairs), size): from node voltages to the voltage across each of `pairs`, (pairs, 2)."""
-    return _at(pairs[:, 0], size) - _at(pairs[:, 1], size)
+    return at_nodes(pairs[:, 0], size) - at_nodes(pairs[:, 1], size)
 
 
 def _block_diagonal(blocks: np.ndarray) -> sparse.csr_array:

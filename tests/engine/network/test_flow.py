@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from gridgene.formats.opendss import read_opendss
 from gridgene.formats.source import Source
-from gridgene.network import flow as flow_module
 from gridgene.network.circuit import EARTH
 from gridgene.network.flow import PowerFlow
 from gridgene.network.model import Branch, Bus, Network
@@ -104,8 +103,7 @@ def test_every_bus_of_any_mesh_injects_what_it_was_given_even_with_series_capaci
     assert voltages * currents.conj() == pytest.approx(injections, abs=1e-6)
 
 
-@pytest.mark.parametrize("is_dense", [True, False])
-def test_a_contact_on_one_phase_of_an_unbalanced_feeder_equals_a_changed_line(monkeypatch, is_dense):
+def test_a_contact_on_one_phase_of_an_unbalanced_feeder_equals_a_changed_line():
     def feeder(ohm):
         script = f"""New Circuit.a bus1=s basekv=12.47 r1=0.1 x1=1 r0=0.2 x0=2
         New Line.a bus1=s bus2=e rmatrix=[1|0.3 {1 + ohm}|0.3 0.3 1] xmatrix=[2|1 2|1 1 2] length=1
@@ -113,7 +111,6 @@ def test_a_contact_on_one_phase_of_an_unbalanced_feeder_equals_a_changed_line(mo
         New Load.delta bus1=e.1.3 phases=1 conn=delta kv=12.47 kw=500 kvar=50 vminpu=0.6"""
         return read_opendss([Source("a.dss", script.encode())])
 
-    monkeypatch.setattr(flow_module, "_DENSE_PER_FACTOR_ENTRY", 100 * is_dense)
     sound = feeder(0)
     loads = sound.circuit.loads
     power_flow = PowerFlow(Solver(sound, model_loads=False), loads.nodes, contacts=[(0, 1)], lines=[0])

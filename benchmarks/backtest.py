@@ -14,11 +14,13 @@ from benchmarks import town
 from benchmarks.result import Result
 from harness import processes
 
-METERS = (200, 2000, 12000)  # Each has a bus of its own, and a model may have 20,000 buses.
+METERS = (200, 2000, 20000)
 START = date(2025, 1, 1)
-TRAINED = timedelta(days=21)
+TRAINED = timedelta(
+    days=18
+)  # With the replay, 20,000 meters then keep within the rows that one file may have.
 REPLAYED = timedelta(days=7)
-MOST_GROWTH = 1.3  # times linear
+MAX_GROWTH = 1.3  # times linear
 BACKTEST = (
     "backtest --history {0}/scada.parquet {0}/smart-meters.parquet --meters {0}/meters.csv "
     "--network {0}/network --split {1}"
@@ -48,7 +50,7 @@ def run(scale: float) -> Result:
         for small, large in pairwise(costs)
     )
     figures["growth_times_linear"] = growth
-    return Result(f"time and memory within {MOST_GROWTH} times of linear", growth <= MOST_GROWTH, figures)
+    return Result(f"time and memory within {MAX_GROWTH} times of linear", growth <= MAX_GROWTH, figures)
 
 
 def _measure(meters: int) -> Cost:

@@ -15,7 +15,10 @@ GAP = "-"
 ALPHABET = LETTERS + NO_LETTER
 LANES = 128  # Genes aligned in step. A block of this many short genes stays in the processor's first cache.
 
-_DIAGONAL, _LEFT, _BEST = 0, LANES, 2 * LANES  # One array for all three, so the compiler sees no overlap.
+# One array holds all three, so the compiler sees no overlap.
+_DIAGONAL = 0
+_LEFT = LANES
+_BEST = 2 * LANES
 _STRIDE = 4  # Letters of a gene taken in one go, while a lane's running values stay in registers.
 _PADDING = len(ALPHABET)
 _CODES = bytes(ALPHABET.find(chr(byte).upper()) % 256 if byte < 128 else 255 for byte in range(256))
@@ -34,7 +37,7 @@ class Alignment:
 
 
 def to_codes(letters: str) -> np.ndarray:
-    """The place of each letter in `ALPHABET`."""
+    """The index of each letter in `ALPHABET`."""
     codes = letters.encode("ascii", "backslashreplace").translate(_CODES)
     if 255 in codes:
         raise InputError(f"{letters[codes.index(255)]!r} is not one of E, G, M and B", field="letters")
@@ -119,13 +122,16 @@ def _next_row(matches: np.ndarray, row: np.ndarray, gap: np.integer, lanes: np.n
     lanes[:_BEST] = 0
     for first in range(0, len(row), _STRIDE * LANES):
         for lane in range(LANES):
-            diagonal, left, best = lanes[_DIAGONAL + lane], lanes[_LEFT + lane], lanes[_BEST + lane]
+            diagonal = lanes[_DIAGONAL + lane]
+            left = lanes[_LEFT + lane]
+            best = lanes[_BEST + lane]
             for position in range(_STRIDE):
                 cell = np.uint64(first + position * LANES + lane)
                 above = row[cell]
                 paired = max(narrow(diagonal + matches[cell]), narrow(0))
                 left = row[cell] = max(paired, narrow(max(above, left) - gap))
-                diagonal, best = above, max(best, left)
+                diagonal = above
+                best = max(best, left)
             lanes[_DIAGONAL + lane], lanes[_LEFT + lane], lanes[_BEST + lane] = diagonal, left, best
 
 
@@ -139,8 +145,10 @@ def _best_scores(
     scores: np.ndarray,
 ) -> None:
     for block in range(len(bounds) - 1):
-        start, end = bounds[block] * LANES, bounds[block + 1] * LANES
-        row, lanes = np.zeros(end - start, type(gap)), np.zeros(3 * LANES, type(gap))
+        start = bounds[block] * LANES
+        end = bounds[block + 1] * LANES
+        row = np.zeros(end - start, type(gap))
+        lanes = np.zeros(3 * LANES, type(gap))
         for code in codes:
             _next_row(profile[code, start:end], row, gap, lanes)
         for lane, gene in enumerate(order[block * LANES : (block + 1) * LANES]):
@@ -159,7 +167,8 @@ def _ending_scores(
 ) -> None:
     lanes = np.empty(3 * LANES, state.dtype)
     for block in range(len(bounds) - 1):
-        start, end = bounds[block] * LANES, bounds[block + 1] * LANES
+        start = bounds[block] * LANES
+        end = bounds[block + 1] * LANES
         for instant, code in enumerate(codes):
             lanes[_BEST:] = 0
             _next_row(profile[code, start:end], state[start:end], gap, lanes)
@@ -177,18 +186,21 @@ def align(
 ) -> Alignment:
     """The best local alignment, traced back; with `at_end`, the best that ends at the last live letter."""
     _check_gap(gap)
-    matrix, gene_codes = substitution_matrix(importances), to_codes(gene)
+    matrix = substitution_matrix(importances)
+    gene_codes = to_codes(gene)
     matches = matrix[np.ix_(to_codes(live), gene_codes)]
     table = _fill(matches, gap)
     row = len(live) if at_end else int(table.max(axis=1).argmax())
     column = int(table[row].argmax())
     score = int(table[row, column])
-    live_part, gene_part = "", ""
+    live_part = ""
+    gene_part = ""
     while table[row, column] > 0:
         paired = table[row, column] == table[row - 1, column - 1] + matches[row - 1, column - 1]
         takes_live = paired or table[row, column] == table[row - 1, column] - gap
         takes_gene = paired or not takes_live
-        row, column = row - int(takes_live), column - int(takes_gene)
+        row = row - int(takes_live)
+        column = column - int(takes_gene)
         live_part = (live[row] if takes_live else GAP) + live_part
         gene_part = (gene[column] if takes_gene else GAP) + gene_part
     self_score = int(matrix.diagonal().clip(0)[gene_codes].sum())

@@ -104,7 +104,8 @@ def backtest(
 
     training = methods.train(past, settings, part(progress, 0, stage / 2))
     trials = [_try(training, future, window, part(progress, stage / 2, stage))]
-    pruning, left_out = None, []
+    pruning = None
+    left_out = []
     if pruned:
         pruning = prune(training.model, training.genes, past, part(progress, stage, 2.5 * stage))
         genes = apply_pruning(training.model, training.genes, pruning.merge, pruning.remove)
@@ -126,13 +127,15 @@ def backtest(
             trials.append(_try(training, future, window, part(progress, 1 - stage / 2, 1)))
     if compare:
         trials.append(_try_limit_alarm(past, future, settings, window))
-    start, end = to_datetime(samples.times[0]), to_datetime(samples.times[-1])
+    start = to_datetime(samples.times[0])
+    end = to_datetime(samples.times[-1])
     return Report(start, split, end, window, settings, tuple(trials), pruning, tuple(left_out))
 
 
 def replay(matcher: Matcher, history: History, progress: Progress = silent) -> list[Step]:
     """Feed a history to a live matcher, with its excluded periods and changes of network and meters."""
-    samples, driver = history.samples, Driver(matcher)
+    samples = history.samples
+    driver = Driver(matcher)
     circumstances = Circumstances(history.excluded, history.networks, history.meter_changes)
     steps: list[Step] = []
     for start in range(0, len(samples), _BATCH):
@@ -143,7 +146,8 @@ def replay(matcher: Matcher, history: History, progress: Progress = silent) -> l
 
 def divide(history: History, split: datetime) -> tuple[History, History]:
     """What may be trained on, and what is then replayed and scored."""
-    samples, count = history.samples, history.samples.count_before(split)
+    samples = history.samples
+    count = history.samples.count_before(split)
     if not 0 < count < len(samples):
         first, last = (to_datetime(time).isoformat() for time in samples.times[[0, -1]])
         raise InputError(f"{split.isoformat()} is outside the history, {first} to {last}", field="split")

@@ -126,9 +126,9 @@ class Matcher:
         self._settings = model.basis.settings
         self._genes = tuple(genes)
         self._aligner = model.aligner(genes)
-        places = {component: place for place, component in enumerate(sorted({g.component for g in genes}))}
-        self._components = tuple(places)
-        self._owners = np.array([places[gene.component] for gene in genes], np.int32)
+        indices = {component: index for index, component in enumerate(sorted({g.component for g in genes}))}
+        self._components = tuple(indices)
+        self._owners = np.array([indices[gene.component] for gene in genes], np.int32)
         self._state = state or _State(
             self._aligner.start(),
             np.zeros_like(model.states.scale.mean),
@@ -157,14 +157,16 @@ class Matcher:
         letters = self._model.letters(samples)
         previous = to_instant(state.last_time) if state.last_time else None
         interrupted = self._model.states.outages(samples) | after_gap(samples, previous)
-        levels, leaders = np.full(len(samples), np.nan), np.full(len(samples), -1, np.int32)
+        levels = np.full(len(samples), np.nan)
+        leaders = np.full(len(samples), -1, np.int32)
         alerts = []
         for row, shares in enumerate(self._shares(letters, interrupted)):
             kept = "" if interrupted[row] else state.letters
             state.letters = (kept + letters[row])[-2 * self._settings.gene_length :]
             if shares.any():
                 best = shares.argmax()
-                levels[row], leaders[row] = shares[best] / self._settings.threshold, self._owners[best]
+                levels[row] = shares[best] / self._settings.threshold
+                leaders[row] = self._owners[best]
             elif not interrupted[row]:
                 levels[row] = 0
             if alert := self._judge(samples.times[row], levels[row], leaders[row], shares):
@@ -190,12 +192,14 @@ class Matcher:
 
     def _judge(self, instant: np.datetime64, level: float, leader: int, shares: np.ndarray) -> Alert | None:
         """The alert that this sample raises, re-ranks or clears, if it does."""
-        state, warning = self._state, self._state.warning
+        state = self._state
+        warning = self._state.warning
         changed = state.trigger.advance(level, CALM_LEVEL)
         overtaken = warning and level >= 1 and warning.candidates[0].component != self._components[leader]
         if not (changed or overtaken):
             return None
-        at, score = to_datetime(instant), float(shares.max(initial=0))
+        at = to_datetime(instant)
+        score = float(shares.max(initial=0))
         if warning and changed:
             state.warning = None
             return replace(warning, at=at, score=score, letters=state.letters, cleared=True)
@@ -210,14 +214,15 @@ class Matcher:
         order = np.argsort(-shares, kind="stable")
         firsts = np.sort(np.unique(self._owners[order], return_index=True)[1])[:CANDIDATES]
         return tuple(
-            Candidate(self._genes[place].component, float(shares[place]), self._genes[place].key)
-            for place in order[firsts]
-            if shares[place] > 0
+            Candidate(self._genes[index].component, float(shares[index]), self._genes[index].key)
+            for index in order[firsts]
+            if shares[index] > 0
         )
 
     def _rebase(self, samples: Samples, learn: bool) -> Samples:
         """Take out the offsets of relearnt meters. A meter counts as missing while its offset is measured."""
-        state, values = self._state, samples.totals.copy()
+        state = self._state
+        values = samples.totals.copy()
         live = ~dead_meters(samples)
         for meter, seen in list(state.relearning.items()):
             column = samples.meters.index(meter)

@@ -42,7 +42,7 @@ class Explainer:
 
     def explain(self, alert: Alert) -> Evidence:
         shares = self._aligner.scores(alert.letters) / self._aligner.self_scores.clip(1)
-        ranked = [self._genes[place] for place in np.argsort(-shares, kind="stable")]
+        ranked = [self._genes[index] for index in np.argsort(-shares, kind="stable")]
         shown = _best_for(alert.candidates[0], ranked) if alert.candidates else None
         similar = [self._match(alert.letters, gene) for gene in ranked[:SIMILAR_FAULTS]]
         # Under the classic method, the alignment that ends at the newest letter is the one which warned.
@@ -51,7 +51,8 @@ class Explainer:
         return Evidence(alert.letters, alert.candidates, alert.deviations, match, tuple(similar))
 
     def _match(self, letters: str, gene: Gene, *, at_end: bool = False) -> Match:
-        gap, importances = self._settings.gap, self._settings.importances
+        gap = self._settings.gap
+        importances = self._settings.importances
         alignment = align(letters, gene.letters, gap=gap, importances=importances, at_end=at_end)
         return Match(gene.key, gene.component, gene.fault_times, alignment)
 

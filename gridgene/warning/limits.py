@@ -35,7 +35,9 @@ class LimitAlarm:
         alarm = cls(
             values.mean(axis=0, dtype=np.float64).filled(0), np.where(spread > 1e-9, spread, np.inf), buses
         )
-        trace, watched, chosen = alarm.trace(samples), watched_periods(samples), LIMITS[0]
+        trace = alarm.trace(samples)
+        watched = watched_periods(samples)
+        chosen = LIMITS[0]
         for limit in LIMITS:
             warnings = from_trace(trace, samples.times, limit)
             card = score_warnings(warnings, history.faults, watched, window, history.excluded)

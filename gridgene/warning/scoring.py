@@ -215,7 +215,10 @@ def _claim(
     taken = 0
     for fault in faults:
         due = bisect_left(warnings, fault.time, key=_raised_at)
-        waiting, pending, taken, own = [*pending, *warnings[taken:due]], [], due, []
+        waiting = [*pending, *warnings[taken:due]]
+        pending = []
+        taken = due
+        own = []
         for warning in waiting:
             recent = fault.time - warning.raised_at <= window
             still_open = warning.cleared_at is None or warning.cleared_at >= fault.time
@@ -239,14 +242,17 @@ def _without(periods: Sequence[Period], holes: Sequence[Period]) -> list[Period]
         for time, step in ((start, 1), (end, -1))
     ]
     edges.sort()
-    kept, inside, covered = [], 0, 0
+    kept = []
+    inside = 0
+    covered = 0
     for (time, entering, covering), (until, _, _) in pairwise(edges):
-        inside, covered = inside + entering, covered + covering
+        inside = inside + entering
+        covered = covered + covering
         if inside and not covered and time < until:
             kept.append((time, until))
     return kept
 
 
 def _holds(periods: Sequence[Period], time: datetime) -> bool:
-    place = bisect_right(periods, time, key=lambda period: period[0])
-    return place > 0 and time < periods[place - 1][1]
+    index = bisect_right(periods, time, key=lambda period: period[0])
+    return index > 0 and time < periods[index - 1][1]

@@ -15,17 +15,18 @@ from gridgene.samples import Samples
 from gridgene.warning.goals import GoalScale
 from gridgene.warning.matcher import History
 from gridgene.warning.runs import after_gap, dead_meters
-from gridgene.warning.settings import Method, Settings
+from gridgene.warning.settings import Settings
 
 HIDDEN_SIZES = range(4, 21)
 FOLDS = 10
 TARGETS = np.array([0.875, 0.625, 0.375, 0.125])  # The middle of each letter's quarter of the output.
 
-_FITTING_ROWS, _FITTING_STEPS = 5_000, 800_000  # Accuracy has levelled off by then.
+_FITTING_ROWS = 5_000
+_FITTING_STEPS = 800_000  # Accuracy has levelled off by then.
 # The search for the hidden size trains 170 networks, so each takes far fewer and larger steps.
-_SEARCH_ROWS, _SEARCH_STEPS, _SEARCH_RATE = 2_000, 15_000, 4.0
-# Letters that are only read and searched get the paper's size and a short fit, which costs about a point.
-PAPERS_HIDDEN_SIZE, _SHORT_ROWS, _SHORT_STEPS, _SHORT_RATE = 12, 2_500, 60_000, 2.0
+_SEARCH_ROWS = 2_000
+_SEARCH_STEPS = 15_000
+_SEARCH_RATE = 4.0
 _K_MEANS_STARTS = 4
 
 
@@ -39,7 +40,7 @@ class SizeAccuracy:
 class StateModel:
     scale: GoalScale
     network: BPNetwork
-    accuracy_by_size: tuple[SizeAccuracy, ...]  # empty unless the size was searched for
+    accuracy_by_size: tuple[SizeAccuracy, ...]
 
     def goals(self, samples: Samples) -> np.ndarray:
         return self.scale.goals(samples)
@@ -75,14 +76,9 @@ def fit_states(history: History, settings: Settings, progress: Progress = silent
     progress(0, "Computing bus goals")
     samples = history.included_samples
     scale = GoalScale.fit(samples, settings.weights)
-    letters_warn = settings.method == Method.CLASSIC
-    goals = goal_vectors(scale, samples, _FITTING_ROWS if letters_warn else _SHORT_ROWS)
+    goals = goal_vectors(scale, samples, _FITTING_ROWS)
     progress(0.1, "Clustering states")
     labels = cluster_states(goals)
-    if not letters_warn:
-        return StateModel(
-            scale, _fit_network(goals, labels, PAPERS_HIDDEN_SIZE, _SHORT_STEPS, _SHORT_RATE), ()
-        )
     curve = _try_hidden_sizes(goals[:_SEARCH_ROWS], labels[:_SEARCH_ROWS], part(progress, 0.2, 0.9))
     progress(0.9, "Training the BP network")
     best = max(curve, key=lambda size: size.accuracy)
@@ -106,7 +102,7 @@ def goal_vectors(scale: GoalScale, samples: Samples, most: int) -> np.ndarray:
 
 
 def cluster_states(goals: np.ndarray) -> np.ndarray:
-    """(rows,) the place in `LETTERS` of each row's k-means cluster, ranked by mean goal (Eq. 5)."""
+    """(rows,) the index in `LETTERS` of each row's k-means cluster, ranked by mean goal (Eq. 5)."""
     from scipy.cluster.vq import kmeans2
 
     if len(np.unique(goals, axis=0)) < len(LETTERS):
@@ -148,5 +144,5 @@ def _enough(goals: np.ndarray) -> np.ndarray:
 
 
 def _quarter(outputs: np.ndarray) -> np.ndarray:
-    """Table 2: the place in `LETTERS` for each output."""
+    """Table 2: the index in `LETTERS` for each output."""
     return np.digitize(outputs[:, 0], [0.75, 0.5, 0.25])

@@ -23,7 +23,8 @@ def cross_validate(
     model: Model, tables: Sequence[Sequence[Gene]], history: History, progress: Progress
 ) -> list[Scorecard]:
     """A scorecard for each table, over the whole history."""
-    samples, basis = history.samples, model.basis
+    samples = history.samples
+    basis = model.basis
     if samples.catalogue != basis.catalogue:
         samples = resample([samples.to_readings()], basis.catalogue)
     window = default_window(basis.sampling, basis.settings)
@@ -45,7 +46,8 @@ def cross_validate(
 def _periods(history: History) -> list[Period]:
     """Stretches with equally many faults. Each ends just after one, so as to cut through no precursor."""
     watched = watched_periods(history.samples)
-    start, end = watched[0][0], watched[-1][1]
+    start = watched[0][0]
+    end = watched[-1][1]
     times = sorted(fault.time for fault in history.faults if start < fault.time < end)
     lasts = [times[part[-1]] for part in np.array_split(np.arange(len(times)), FOLDS)[:-1] if len(part)]
     periods = pairwise(sorted({start, *(time + MICROSECOND for time in lasts), end}))

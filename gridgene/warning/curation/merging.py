@@ -42,7 +42,9 @@ def consensus(genes: Sequence[Gene], settings: Settings) -> Gene:
     unsourced = [gene.key for gene in genes if not gene.fault_times]
     component = genes[0].component
     key = gene_key(Origin.MERGED, component, times, unsourced)
-    return Gene(key, component, Origin.MERGED, _consensus_letters(genes, settings), signature, times)
+    phases = {gene.phase for gene in genes}
+    phase = phases.pop() if len(phases) == 1 else ""
+    return Gene(key, component, Origin.MERGED, _consensus_letters(genes, settings), signature, times, phase)
 
 
 def reencode(model: Model, samples: Samples, gene: Gene) -> Gene | None:
@@ -67,7 +69,7 @@ def _consensus_letters(genes: Sequence[Gene], settings: Settings) -> str:
     for gene in voters:
         found = align(gene.letters, centre, gap=settings.gap, importances=settings.importances)
         paired = (letter for letter, own in zip(found.live, found.gene, strict=True) if own != GAP)
-        for place, letter in enumerate(paired, found.gene_start):
+        for position, letter in enumerate(paired, found.gene_start):
             if letter not in (GAP, NO_LETTER):
-                votes[place][letter] += gene.weight
-    return "".join(place.most_common(1)[0][0] for place in votes)
+                votes[position][letter] += gene.weight
+    return "".join(position.most_common(1)[0][0] for position in votes)

@@ -15,12 +15,12 @@ from gridgene.warning.matcher import History, Model
 from gridgene.warning.runs import after_gap, dead_meters, within
 
 WORD_LENGTH = 3
-MOST_WORDS = 3
+MAX_WORDS = 3
 MOTIFS_A_KIND = 10
-LEAST_SUPPORT = 0.2  # the share of a kind's genes that a motif is in
-FEWEST_GENES = 5  # A motif is in at least this many, whatever their share.
+MIN_SUPPORT = 0.2  # the share of a kind's genes that a motif is in
+MIN_GENES = 5  # A motif is in at least this many, whatever their share.
 WORDS = tuple(map("".join, product(LETTERS, repeat=WORD_LENGTH)))
-_POSSIBLE_MOTIFS = sum(math.comb(len(WORDS), size) for size in range(1, MOST_WORDS + 1))
+_POSSIBLE_MOTIFS = sum(math.comb(len(WORDS), size) for size in range(1, MAX_WORDS + 1))
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,13 @@ def find_motifs(genes: Iterable[tuple[Kind, str]], healthy: Sequence[str]) -> li
     if not healthy:
         raise InputError("there is no healthy history to set motifs against")
     lettered = [(kind, letters) for kind, letters in genes if letters]
-    in_healthy, motifs = _words_in(healthy), []
+    in_healthy = _words_in(healthy)
+    motifs = []
     for kind in Kind:
         present = _words_in([letters for own, letters in lettered if own == kind])
-        if len(present) < FEWEST_GENES:
+        if len(present) < MIN_GENES:
             continue
-        found = fpgrowth(
-            pd.DataFrame(present), max(LEAST_SUPPORT, FEWEST_GENES / len(present)), max_len=MOST_WORDS
-        )
+        found = fpgrowth(pd.DataFrame(present), max(MIN_SUPPORT, MIN_GENES / len(present)), max_len=MAX_WORDS)
         described = _describe(kind, list(map(sorted, found["itemsets"])), present, in_healthy)
         motifs += _most_telling(described)[:MOTIFS_A_KIND]
     return motifs
@@ -59,7 +58,8 @@ def find_motifs(genes: Iterable[tuple[Kind, str]], healthy: Sequence[str]) -> li
 
 def healthy_letters(model: Model, history: History) -> list[str]:
     """Stretches of up to a gene's length, away from faults, outages and excluded periods."""
-    samples, length = history.samples, model.basis.settings.gene_length
+    samples = history.samples
+    length = model.basis.settings.gene_length
     lead = 2 * length * samples.sampling.interval
     faulty = [(fault.time - lead, fault.restored_at or fault.time) for fault in history.faults]
     unhealthy = (
@@ -79,10 +79,11 @@ def _describe(
     kind: Kind, itemsets: list[list[int]], present: np.ndarray, in_healthy: np.ndarray
 ) -> list[Motif]:
     genes, healthy = (
-        np.array([holders[:, places].all(axis=1).sum() for places in itemsets], int)
+        np.array([holders[:, indices].all(axis=1).sum() for indices in itemsets], int)
         for holders in (present, in_healthy)
     )
-    support, healthy_support = genes / len(present), (healthy + 1) / (len(in_healthy) + 2)
+    support = genes / len(present)
+    healthy_support = (healthy + 1) / (len(in_healthy) + 2)
     chance = hypergeom.sf(genes - 1, len(present) + len(in_healthy), genes + healthy, len(present))
     figures = (
         genes,
@@ -92,8 +93,8 @@ def _describe(
         (chance * _POSSIBLE_MOTIFS).clip(max=1),
     )
     return [
-        Motif(kind, tuple(WORDS[place] for place in places), *(figure[row].item() for figure in figures))
-        for row, places in enumerate(itemsets)
+        Motif(kind, tuple(WORDS[index] for index in indices), *(figure[row].item() for figure in figures))
+        for row, indices in enumerate(itemsets)
     ]
 
 

@@ -20,7 +20,7 @@ from gridgene.warning.curation.redundancy import Group
 from gridgene.warning.matcher import History, Model
 from gridgene.warning.scoring import Scorecard
 
-FEWEST_FAULTS = 30  # With fewer, the 95% interval of an accuracy is some 30 points wide.
+MIN_FAULTS = 30  # With fewer, the 95% interval of an accuracy is some 30 points wide.
 TOLERANCE = 0.01  # The accuracy that pruning may cost.
 CLIFF = 0.05  # Where a size costs this much, the next one up owes its accuracy to a gene or two.
 _SIZES = 8
@@ -51,7 +51,7 @@ class Pruning:
 
 def prune(model: Model, table: Sequence[Gene], history: History, progress: Progress = silent) -> Pruning:
     faults = len(history.learnable_faults)
-    if faults < FEWEST_FAULTS:
+    if faults < MIN_FAULTS:
         return _too_few(faults)
     ranked = rank_genes(model, table)
     components = len({gene.component for gene in ranked})
@@ -64,10 +64,11 @@ def prune(model: Model, table: Sequence[Gene], history: History, progress: Progr
     proposals = [_shrink(model, ranked, size) for size in sizes]
     pruned = [apply_pruning(model, table, *proposal) for proposal in proposals]
     cards = cross_validate(model, pruned, history, progress)
-    if cards[-1].total.named < FEWEST_FAULTS:
+    if cards[-1].total.named < MIN_FAULTS:
         return _too_few(cards[-1].total.named)
     curve = tuple(map(_size_trial, sizes, cards))
-    whole, chosen = curve[-1], _smallest_that_holds(curve)
+    whole = curve[-1]
+    chosen = _smallest_that_holds(curve)
     summary = (
         f"{whole.size} genes can be pruned to {chosen.size}. Of {whole.faults} held-out faults, those named "
         f"rightly go from {whole.right} to {chosen.right}, and false warnings from {whole.false_warnings} "
@@ -113,7 +114,8 @@ def _cover(model: Model, genes: Sequence[Gene]) -> Iterator[tuple[float, Gene]]:
             if gains[best] >= gains.max():
                 break
         yield float(gains[best]) if turn else math.inf, genes[best]
-        covered, gains[best] = np.maximum(covered, likeness[best]), -1
+        covered = np.maximum(covered, likeness[best])
+        gains[best] = -1
 
 
 def _smallest_that_holds(curve: Sequence[SizeTrial]) -> SizeTrial:
@@ -125,12 +127,13 @@ def _smallest_that_holds(curve: Sequence[SizeTrial]) -> SizeTrial:
         for trial in curve
     ]
     cliffs = [False, *(trial.right < whole.right - CLIFF * whole.faults for trial in curve)]
-    safe = (trial for place, trial in enumerate(curve) if all(holds[place : place + 2]) and not cliffs[place])
+    safe = (trial for index, trial in enumerate(curve) if all(holds[index : index + 2]) and not cliffs[index])
     return next(safe, whole)
 
 
 def _size_trial(size: int, card: Scorecard) -> SizeTrial:
-    right, faults = card.total.right, card.total.named
+    right = card.total.right
+    faults = card.total.named
     centre = (right + _Z_95**2 / 2) / (faults + _Z_95**2)
     margin = _Z_95 * math.sqrt(right * (faults - right) / faults + _Z_95**2 / 4) / (faults + _Z_95**2)
     return SizeTrial(
@@ -140,10 +143,13 @@ def _size_trial(size: int, card: Scorecard) -> SizeTrial:
 
 def _shrink(model: Model, ranked: Sequence[Gene], size: int) -> tuple[tuple[Group, ...], tuple[str, ...]]:
     """What to merge and what to remove, for the first `size` genes to stand for all."""
-    staying, groups, remove = _by_component(ranked[:size]), [], []
+    staying = _by_component(ranked[:size])
+    groups = []
+    remove = []
     for component, going in _by_component(ranked[size:]).items():
         likeness = model.likeness(going, staying[component])
-        keys, closeness = np.array([gene.key for gene in going]), likeness.max(axis=1)
+        keys = np.array([gene.key for gene in going])
+        closeness = likeness.max(axis=1)
         hosts = np.where(closeness > 0, likeness.argmax(axis=1), -1)
         remove += keys[hosts < 0].tolist()
         for host in np.unique(hosts[hosts >= 0]):
@@ -166,5 +172,5 @@ def _too_few(faults: int) -> Pruning:
         (),
         (),
         (),
-        f"Nothing is proposed: pruning takes {FEWEST_FAULTS} faults to judge by, and has {faults}.",
+        f"Nothing is proposed: pruning takes {MIN_FAULTS} faults to judge by, and has {faults}.",
     )

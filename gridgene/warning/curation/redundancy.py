@@ -53,12 +53,12 @@ def find_redundancy(
     conflicts: dict[tuple[int, int], float] = {}
     for start in range(0, len(table), _BLOCK):
         progress(start / len(table), "Comparing genes")
-        for place, likeness in enumerate(model.likeness(table[start : start + _BLOCK], table), start):
-            same = owners == owners[place]
-            twins.append(np.packbits(same & (likeness >= least) & mergeable & mergeable[place]))
+        for index, likeness in enumerate(model.likeness(table[start : start + _BLOCK], table), start):
+            same = owners == owners[index]
+            twins.append(np.packbits(same & (likeness >= least) & mergeable & mergeable[index]))
             rival = int(np.where(same, -1, likeness).argmax())
             if not same[rival] and likeness[rival] >= least:
-                conflicts[min(place, rival), max(place, rival)] = float(likeness[rival])
+                conflicts[min(index, rival), max(index, rival)] = float(likeness[rival])
     groups = [
         _describe(model, table[centre], [table[one] for one in rest]) for centre, rest in _gather(twins)
     ]

@@ -30,7 +30,7 @@ def nearest_genes(model: Model, gene: Gene, table: Sequence[Gene], count: int = 
     if not others:
         return []
     likeness = model.likeness([gene], others)[0]
-    return [Neighbour(others[place], float(likeness[place])) for place in _highest(likeness, count)]
+    return [Neighbour(others[index], float(likeness[index])) for index in _highest(likeness, count)]
 
 
 def search_letters(
@@ -42,17 +42,18 @@ def search_letters(
         raise InputError(f"a search takes at most {2 * MAX_GENE_LENGTH:,} letters", field="letters")
     if not letters:
         return []
-    gap, importances = settings.gap, settings.importances
+    gap = settings.gap
+    importances = settings.importances
     aligner = Aligner([gene.letters for gene in table], gap, importances)
     scores = aligner.advance(aligner.start(), letters)[-1] if at_end else aligner.scores(letters)
     return [
         Hit(
-            table[place],
-            align(letters, table[place].letters, gap=gap, importances=importances, at_end=at_end),
+            table[index],
+            align(letters, table[index].letters, gap=gap, importances=importances, at_end=at_end),
         )
-        for place in _highest(scores, count)
+        for index in _highest(scores, count)
     ]
 
 
 def _highest(scores: np.ndarray, count: int) -> list[int]:
-    return [int(place) for place in np.argsort(-scores, kind="stable")[:count] if scores[place] > 0]
+    return [int(index) for index in np.argsort(-scores, kind="stable")[:count] if scores[index] > 0]

@@ -28,7 +28,7 @@ from gridgene.warning.signature.setup import Configuration
 
 _VOLTAGE_NOISE_PU = 0.001
 _POWER_NOISE_SHARE = 0.01
-_LEAST_FLOW_SHARE = 0.05  # of the grid's load: a meter on an idle line still has noise
+_MIN_FLOW_SHARE = 0.05  # of the grid's load: a meter on an idle line still has noise
 _AVERAGED_SAMPLES = 16
 # What cannot be predicted over those samples: of each load, of all together, of the supply, and of each tap.
 _LOAD_SWING_SHARE = 0.15
@@ -177,7 +177,7 @@ def _own_noise(physics: Physics) -> np.ndarray:
     """(channels,) standard deviations: a measurement's error, or an injection's swing."""
     channels = physics.channels
     load_mw = physics.sensitivity.load_mw or 1.0
-    flows = abs(physics.sensitivity.outputs[: len(channels)]).clip(_LEAST_FLOW_SHARE * load_mw)
+    flows = abs(physics.sensitivity.outputs[: len(channels)]).clip(_MIN_FLOW_SHARE * load_mw)
     errors = np.where(channels.is_voltage, _VOLTAGE_NOISE_PU, _POWER_NOISE_SHARE * flows)
     noise = np.where(
         channels.is_injection, _LOAD_SWING_SHARE * abs(channels.means), errors / _AVERAGED_SAMPLES**0.5

@@ -16,7 +16,7 @@ from gridgene.warning.signature.review import Review
 _SHOWN_METERS = 6
 # The odds that a warned defect is real grow as this power of its z-score. From simulated feeders.
 _ODDS_POWER = 4
-_MOST_CHANCE = 0.98
+_MAX_CHANCE = 0.98
 _MANY_CUSTOMERS = 20
 _FAST_GROWTH = 2.0  # since the warning was raised
 _SIGNIFICANT = 2.5  # standard deviations
@@ -46,7 +46,7 @@ def rank(library: Library, suspect: Suspect, lengths: Mapping[str, float]) -> tu
             genes.setdefault(hypothesis.component, hypothesis.gene_key)
     order = sorted(shares, key=lambda one: (-round(shares[one], 2), -lengths.get(one.name, 0)))
     odds = (suspect.significance / library.hypotheses[suspect.column].trait.even_odds) ** _ODDS_POWER
-    real_chance = min(odds / (1 + odds), _MOST_CHANCE)
+    real_chance = min(odds / (1 + odds), _MAX_CHANCE)
     return tuple(
         Candidate(one, round(shares[one], 3), genes[one], round(real_chance * shares[one], 2))
         for one in order[:CANDIDATES]

@@ -66,7 +66,9 @@ def _fit(
     for index in range(len(u)):
         values = u[index]
         driver = drivers[index]
-        typical, low, high = max(sizes[index, 0], 1e-9), sizes[index, 1], sizes[index, 2]
+        typical = max(sizes[index, 0], 1e-9)
+        low = sizes[index, 1]
+        high = sizes[index, 2]
         total = count = oldest = oldest_count = 0.0
         for row in range(rows):
             if driver[row] != 0:

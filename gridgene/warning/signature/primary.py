@@ -20,8 +20,8 @@ from gridgene.warning.signature.residuals import Layout
 
 POWER_SHARE = 0.01  # of the grid's load: the typical size of a defect that draws power
 CONTACT_DROP_PU = 0.003  # typical, at the usual current
-_LEAST_LEAK = 0.1  # of a typical one, where every load is metered
-_LEAST_AT_BUS = 0.2  # of a typical defect of a bus or a generator
+_MIN_LEAK = 0.1  # of a typical one, where every load is metered
+_MIN_AT_BUS = 0.2  # of a typical defect of a bus or a generator
 _UNMETERED_SWING = 0.3  # of the unmetered load. No smaller leak can be told from a change in that load.
 _IDLE_SHARE = 1e-3  # of the largest current: a contact that carries less shows nothing
 _NEAREST_METERS = 6
@@ -148,7 +148,7 @@ class PrimaryHypotheses:
                 sizes=Sizes(
                     "kvar" if power.imag and not power.real else "kW",
                     self._typical_kw,
-                    floor=_LEAST_AT_BUS * self._typical_kw,
+                    floor=_MIN_AT_BUS * self._typical_kw,
                     serious=5 * self._typical_kw,
                 ),
                 weight=weight,
@@ -178,7 +178,7 @@ class PrimaryHypotheses:
         conductors = [
             one for one in self._live_conductors if not self._physics.tree.branches[one.line].is_switch
         ]
-        least = _LEAST_LEAK + _UNMETERED_SWING * self._physics.sensitivity.unmetered_share / POWER_SHARE
+        least = _MIN_LEAK + _UNMETERED_SWING * self._physics.sensitivity.unmetered_share / POWER_SHARE
         for conductor in conductors:
             kw = conductor.base_volts / 1000 if self._network.three_phase else 1.0  # for a size of 1
             typical = self._typical_kw / kw / (3 if conductor.phase else 1)

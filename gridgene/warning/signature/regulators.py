@@ -135,7 +135,9 @@ def _accumulate(
     for row in range(len(taps)):
         if np.isnan(taps[row]) or np.isnan(ratios[row]):
             continue
-        first, second, third = running[3], running[4], taps[row]
+        first = running[3]
+        second = running[4]
+        third = taps[row]
         tap = max(min(first, second), min(max(first, second), third))  # The median ignores one bad row.
         running[3] = second
         running[4] = third

@@ -374,7 +374,9 @@ def _guess(values: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 @kernel
 def _fill_guesses(values: np.ndarray, state: np.ndarray, filled: np.ndarray, doubt: np.ndarray) -> None:
-    guesses, means, known = state[0], state[1], state[2]
+    guesses = state[0]
+    means = state[1]
+    known = state[2]
     for row in range(len(values)):
         for column in range(values.shape[1]):
             value = values[row, column]

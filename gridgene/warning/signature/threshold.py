@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 NEEDED_WARNINGS = 5  # Less healthy time than allows this many says little about the rate.
 _REMEMBERED_WARNINGS = 20  # Calibration looks back over the healthy time that allows this many.
 _SPENT_SHARE = 0.75  # of the budget, since a few months' count of false warnings is itself uncertain
-_LEAST_PRIOR = 0.02
+_MIN_PRIOR = 0.02
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,6 @@ class Budget:
         # A threshold set just above a past peak will be passed a little more often than the past suggests.
         while (count := sum(map(len, heights.values()))) and count + len(self.factors) / 2 > allowed:
             noisiest = max(
-                sorted(heights), key=lambda one: len(heights[one]) / (priors.get(one, 0) + _LEAST_PRIOR)
+                sorted(heights), key=lambda one: len(heights[one]) / (priors.get(one, 0) + _MIN_PRIOR)
             )
             self.factors[noisiest] = round(heights[noisiest].pop() + 0.001, 3)

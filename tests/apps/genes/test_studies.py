@@ -68,7 +68,7 @@ def test_pruning_proposes_nothing_on_too_few_faults(version, study):
 def test_accepting_a_pruning_gives_the_table_that_was_measured(
     version, observed, study, curator, monkeypatch
 ):
-    monkeypatch.setattr(pruning, "FEWEST_FAULTS", 5)
+    monkeypatch.setattr(pruning, "MIN_FAULTS", 5)
     monkeypatch.setattr(pruning, "_smallest_that_holds", lambda curve: curve[0])
     found = study(version, "prune")
     draft = version.grid.versions.get(pk=accept(curator, version, study=found["id"]).json()["draft"])

@@ -55,9 +55,9 @@ def sagging():
     return samples_of(values)
 
 
-@pytest.fixture(scope="module", params=Method)
-def states(sagging, request):
-    return fit_states(History(sagging), Settings(request.param))
+@pytest.fixture(scope="module")
+def states(sagging):
+    return fit_states(History(sagging), Settings(Method.CLASSIC))
 
 
 def test_letters_worsen_with_distance_from_normal(states, sagging):

@@ -22,6 +22,12 @@ def test_merging_in_steps_weighs_every_fault_alike(gene):
     assert consensus([consensus([a, b], Settings()), c], Settings()).signature.tolist() == [3, 0]
 
 
+@pytest.mark.parametrize(("phases", "merged"), [("BB", "B"), ("AB", "")])
+def test_a_merged_gene_keeps_the_phase_that_its_faults_share(gene, phases, merged):
+    genes = [replace(gene(str(key), "1", "GGMM"), phase=phase) for key, phase in enumerate(phases)]
+    assert consensus(genes, Settings()).phase == merged
+
+
 def test_what_cannot_be_merged_is_refused(classic, gene):
     one = gene("a", "1", "EGMB")
     for others, cause in (

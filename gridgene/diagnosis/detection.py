@@ -20,7 +20,8 @@ class Detector:
 
     @classmethod
     def fit(cls, examples: Examples, weights: np.ndarray) -> "Detector":
-        changes, faults = Changes(examples), examples.types > 0
+        changes = Changes(examples)
+        faults = examples.types > 0
         state = Machine.fit(
             state_features(changes), faults, penalty=100, gamma=2, standardise=False, weights=weights
         )

@@ -88,10 +88,12 @@ def _ratios(before: np.ndarray, during: np.ndarray) -> np.ndarray:
 
 def align(measurements: Measurements, meters: Names) -> tuple[Examples, list[str]]:
     """One event on the order of `meters`, as if no fault, with a note on each meter that is left out."""
-    before, ratios = measurements.before, _ratios(measurements.before, measurements.during)
+    before = measurements.before
+    ratios = _ratios(measurements.before, measurements.during)
     backward = abs(before @ BALANCED) > 2 * abs(before @ BALANCED.conj())
     currents = measurements.currents_or_nan()
-    rows, notes = dict.fromkeys(meters.known, -1), []
+    rows = dict.fromkeys(meters.known, -1)
+    notes = []
     for row, given in enumerate(measurements.meters):
         if (name := meters.find(given)) is None:
             cause = "it is not one of this model's"
@@ -139,7 +141,9 @@ def _magnitudes(measurements: Measurements) -> np.ndarray:
 
 def from_labelled(labelled: Sequence[Labelled], meters: Names, sections: Sequence[str]) -> list[Examples]:
     """An example for each event that one of `meters` saw. A section that is not known counts as none."""
-    names, places, examples = Names(sections, "section"), {name: at for at, name in enumerate(sections)}, []
+    names = Names(sections, "section")
+    places = {name: at for at, name in enumerate(sections)}
+    examples = []
     for event in labelled:
         try:
             example, _ = align(event.measurements, meters)

@@ -103,7 +103,8 @@ def _widened(examples: Examples, random: np.random.Generator) -> Examples:
     parts = [examples]
     for _ in range(2):
         last = parts[-1]
-        ratios, harmonics = np.roll(last.ratios, 1, axis=2), np.roll(last.harmonics, 1, axis=2)
+        ratios = np.roll(last.ratios, 1, axis=2)
+        harmonics = np.roll(last.harmonics, 1, axis=2)
         parts.append(replace(last, ratios=ratios, harmonics=harmonics, types=_TURNED[last.types]))
     shape = examples.ratios.shape
     steps = (

@@ -20,7 +20,9 @@ def indistinguishable(feeder: Feeder) -> tuple[tuple[str, ...], ...]:
     metered part of the feeder, and the reactance from there. Sections that share that bus, a phase and a
     stretch of that reactance look alike.
     """
-    tree, names, lines = Tree(feeder.network), feeder.sections.names, feeder.circuit.lines
+    tree = Tree(feeder.network)
+    names = feeder.sections.names
+    lines = feeder.circuit.lines
     pairs = []
     for phase in range(3):
         metered = {

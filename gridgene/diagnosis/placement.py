@@ -101,7 +101,8 @@ def place_meters(
 
 def _usual_sites(network: Network) -> list[str]:
     """On a large feeder, its head and the far ends of its longest laterals."""
-    tree, sections = Tree(network), find_sections(network, Solver(network)).names
+    tree = Tree(network)
+    sections = find_sections(network, Solver(network)).names
     buses = sorted({bus for name in sections for bus in tree.ends(name)}, key=tree.rank)
     if len(buses) <= MAX_SITES:
         return buses
@@ -109,7 +110,8 @@ def _usual_sites(network: Network) -> list[str]:
     laterals = []
     for bus in reversed(tree.order[1:]):
         if bus in longest:
-            near, run = other_end(tree.feeding[bus], bus), (longest[bus][0] + 1, longest[bus][1])
+            near = other_end(tree.feeding[bus], bus)
+            run = (longest[bus][0] + 1, longest[bus][1])
             shorter, longest[near] = sorted([run, longest.get(near, (0, near))])
             laterals.append(shorter)
     runs = sorted([longest[tree.order[0]], *laterals], reverse=True)
@@ -119,7 +121,8 @@ def _usual_sites(network: Network) -> list[str]:
 def _select(judge: "_Judge", sites: int, count: int, progress: Progress) -> list[list[int]]:
     """For each size, the better of the set that forward selection passed and the one on the way back."""
     chosen: list[int] = []
-    best, most = [], min(count + _SPARE, sites)
+    best = []
+    most = min(count + _SPARE, sites)
     for _ in range(most):
         progress(len(chosen) / (most + 1), "Choosing meters")
         sums = judge.sums(chosen)
@@ -153,7 +156,8 @@ class _Loop:
 
     def sureness(self, products: np.ndarray, squares: np.ndarray) -> float:
         """The mean probability of the true section."""
-        squares, size = np.maximum(squares, 1e-30), abs(self.currents)[:, None]
+        squares = np.maximum(squares, 1e-30)
+        size = abs(self.currents)[:, None]
         fitted = self.currents[:, None] * products / squares + 1e-9  # the best current at each place
         left = size**2 * (squares[self.truth, None] - abs(products) ** 2 / squares)
         resistive = self.voltage / (self.own + np.maximum((self.voltage / fitted - self.own).real, 0))
@@ -169,28 +173,31 @@ class _Judge:
     def __init__(self, feeder: Feeder, settings: Settings, sites: int) -> None:
         """The feeder's meters after the first `sites` are installed, and so are in every set."""
         self._installed = range(sites, len(feeder.meters))
-        solver, random, shares = feeder.solver, np.random.default_rng(settings.seed), end_shares(_POSITIONS)
-        lines, among_ends = feeder.circuit.lines, impedances_among_ends(feeder)
+        solver = feeder.solver
+        random = np.random.default_rng(settings.seed)
+        shares = end_shares(_POSITIONS)
+        lines = feeder.circuit.lines
+        among_ends = impedances_among_ends(feeder)
         (voltages,) = solver.solve(Operation.rated(feeder.circuit), None).voltages
         to_sites = solver.impedance(feeder.nodes.ravel()).T / solver.base_voltage[feeder.nodes.ravel()]
         self._loops = []
         for kind in np.flatnonzero(
             (FAULTED.sum(axis=1) + GROUNDED == 2) & feeder.sections.permits.any(axis=0)
         ):
-            (sections,), loop = np.nonzero(feeder.sections.permits[:, kind]), np.zeros(3)
+            (sections,) = np.nonzero(feeder.sections.permits[:, kind])
+            loop = np.zeros(3)
             loop[FAULTED[kind]] = (1, -1)[: FAULTED[kind].sum()]
             line = feeder.sections.line[sections]
-            ends, along = lines.nodes[line, :, :3].reshape(-1, 6), loop @ shares
+            ends = lines.nodes[line, :, :3].reshape(-1, 6)
+            along = loop @ shares
             own = (
                 loop
                 @ thevenin(among_ends[sections, None], lines.impedance[line, None, :3, :3], _POSITIONS)
                 @ loop
             )
             sags = (along @ to_sites[ends]).reshape(own.size, -1, 3).transpose(1, 0, 2)
-            voltage, truth = (
-                (voltages[ends] @ along.T).ravel(),
-                random.integers(own.size, size=_FAULTS_PER_TYPE),
-            )
+            voltage = (voltages[ends] @ along.T).ravel()
+            truth = random.integers(own.size, size=_FAULTS_PER_TYPE)
             ohms = log_uniform(random, (RESISTANCE_OHM[0], settings.most_resistance_ohm), len(truth))
             currents = voltage[truth] / (own.ravel()[truth] + ohms)
             deepest = abs(sags[:, truth]).max(axis=(0, 2)) * abs(currents)

@@ -77,7 +77,8 @@ def location_features(changes: Changes) -> np.ndarray:
 
     Beyond the last meter all sections share those, and differ in the impedance seen from it: −1 / d.
     """
-    events, strongest = np.arange(len(changes.sizes)), changes.sizes.argmax(axis=1)
+    events = np.arange(len(changes.sizes))
+    strongest = changes.sizes.argmax(axis=1)
     change = (changes.ratios - 1) * changes.present
     pattern = change[events, strongest][:, None] * changes.present
     energy = (abs(pattern) ** 2).sum(axis=2)

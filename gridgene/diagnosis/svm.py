@@ -37,7 +37,8 @@ class Machine:
         centre = np.where(known, features, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
         centred = np.where(known, features - centre, 0)
         scale = np.maximum(centred.std(axis=0), 1e-9) if standardise else np.ones(len(centre))
-        rows, classes = centred / scale, np.unique(labels)
+        rows = centred / scale
+        classes = np.unique(labels)
         gamma /= max(float(rows.var(axis=0).sum()), 1e-12)
         intercepts = np.zeros((len(classes), len(classes)))
         if len(classes) == 1:
@@ -78,7 +79,8 @@ class Machine:
 
     def rank(self, features: np.ndarray) -> np.ndarray:
         """(rows, classes): the classes by votes won, and then by the sum of their margins."""
-        step, ranks = max(4_000_000 // (len(self.classes) ** 2 + len(self.vectors)), 1), []
+        step = max(4_000_000 // (len(self.classes) ** 2 + len(self.vectors)), 1)
+        ranks = []
         for start in range(0, max(len(features), 1), step):
             margins = self.margins(features[start : start + step])
             scores = (margins > 0).sum(axis=2) + np.arctan(margins.sum(axis=2)) / 4

@@ -51,7 +51,8 @@ def train(
         return train_on_labelled(network, meters, settings, labelled, progress)
     if settings.short_circuit_mva:
         network = network.with_short_circuit(settings.short_circuit_mva)
-    feeder, random = Feeder(network, meters), np.random.default_rng(settings.seed)
+    feeder = Feeder(network, meters)
+    random = np.random.default_rng(settings.seed)
     model = Model(settings, feeder.meters, feeder.sections.names, network)
     reviewed = from_labelled(labelled, model.meter_names, model.sections)
     learn = _train_classic if settings.method is Method.CLASSIC else _train_fitted
@@ -63,8 +64,10 @@ def train(
 def _train_fitted(
     model: Model, feeder: Feeder, reviewed: list[Examples], random: np.random.Generator, progress: Progress
 ) -> Model:
-    count, most_ohm = model.settings.training_events, model.settings.most_resistance_ohm
-    harmless, upstream = round(count * _HARMLESS_SHARE), round(count * _UPSTREAM_SHARE)
+    count = model.settings.training_events
+    most_ohm = model.settings.most_resistance_ohm
+    harmless = round(count * _HARMLESS_SHARE)
+    upstream = round(count * _UPSTREAM_SHARE)
     plan = feeder.plan(
         random,
         faults=count - harmless - upstream,
@@ -128,7 +131,8 @@ def _train_classic(
     if len(model.sections) > MAX_CLASSIC_SECTIONS:
         cause = f"the classic method takes at most {MAX_CLASSIC_SECTIONS} sections, and this feeder has"
         raise InputError(f"{cause} {len(model.sections):,}; use fitted", field="method")
-    ohms, count = (RESISTANCE_OHM[0], model.settings.most_resistance_ohm), model.settings.training_events // 2
+    ohms = (RESISTANCE_OHM[0], model.settings.most_resistance_ohm)
+    count = model.settings.training_events // 2
     faults = int(
         feeder.sections.permits.sum() * _CLASSIC_PER_SECTION * count / (DEFAULTS.training_events // 2)
     )
@@ -145,7 +149,8 @@ def _train_classic(
         )
         for plan, at in zip(plans, (0, 0.1), strict=True)
     )
-    names, compare = tuple(model.meter_names.known), model.settings.compare
+    names = tuple(model.meter_names.known)
+    compare = model.settings.compare
     classic = Classic.fit(
         names, _with_faults(_visible(general)), located, compare=compare, progress=part(progress, 0.2, 1)
     )

@@ -144,14 +144,18 @@ def _take(
     judgement: Judgement,
     lines: dict[Component, ComponentRow],
 ) -> None:
-    event.awaits_model, event.obstacle = judgement.awaits_model, judgement.obstacle
+    event.awaits_model = judgement.awaits_model
+    event.obstacle = judgement.obstacle
     event.notes = judgement.notes
     if judgement.finding == Finding.WAITING:
         if not event.diagnosed_at or not event.needs_attention:
             return
         judgement.finding, judgement.fault_type = Finding.UNDIAGNOSED, ""  # What it named may be wrong.
-    result, shown = judgement.result, judging.fullest(recordings)
-    event.finding, event.fault_type, event.model = judgement.finding, judgement.fault_type, judgement.model
+    result = judgement.result
+    shown = judging.fullest(recordings)
+    event.finding = judgement.finding
+    event.fault_type = judgement.fault_type
+    event.model = judgement.model
     event.candidates = archive.to_plain(result.candidates) if result else []
     event.resistance_ohm, event.misfit = (result.resistance_ohm, result.misfit) if result else (None, None)
     event.distance = archive.to_plain(result and result.distance)

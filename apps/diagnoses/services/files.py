@@ -32,7 +32,8 @@ def sources_of(files: Sequence["File[Any]"]) -> list[Source]:
 def unpacked(sources: Sequence[Source]) -> list[Source]:
     """A zip, within a zip too, becomes a folder of its name."""
     for _ in range(2):
-        room, files = UPLOAD_BYTES - sum(one.size for one in sources if one.suffix != ".zip"), []
+        room = UPLOAD_BYTES - sum(one.size for one in sources if one.suffix != ".zip")
+        files = []
         for source in sources:
             members = _members(source, room) if source.suffix == ".zip" else [source]
             room -= sum(member.size for member in members) * (source.suffix == ".zip")
@@ -121,7 +122,8 @@ class Recorders:
 
     def meter_of(self, record: comtrade.Record) -> str:
         """As someone said, or else the one that its station, or its file, is named after."""
-        station, stem = storable(record.station), storable(PurePosixPath(record.name).stem)
+        station = storable(record.station)
+        stem = storable(PurePosixPath(record.name).stem)
         said = self.stations.get((station, storable(record.device)))
         found = said or self.meters.find(station) or self.by_bus.get(station) or self.meters.find(stem)
         return found or self._relay_of(record) or station or stem

@@ -122,7 +122,8 @@ def _measure(recordings: Sequence[Recording]) -> Measurements:
 
 
 def _by_model(judgement: Judgement, result: results.Diagnosis) -> None:
-    judgement.finding, judgement.fault_type = Finding(result.verdict), result.fault_type
+    judgement.finding = Finding(result.verdict)
+    judgement.fault_type = result.fault_type
     judgement.result = result
     judgement.notes += result.notes
 
@@ -130,7 +131,8 @@ def _by_model(judgement: Judgement, result: results.Diagnosis) -> None:
 def _without_model(judgement: Judgement, measurements: Measurements, event: Diagnosis, in_use: InUse) -> None:
     """Another configuration's model may say that there was a fault; never where, or that there was none."""
     can_train = in_use.can_train_for(event.raised_at)
-    judgement.awaits_model, judgement.obstacle = True, event.obstacle if can_train else NO_MODEL
+    judgement.awaits_model = True
+    judgement.obstacle = event.obstacle if can_train else NO_MODEL
     if judgement.obstacle:
         judgement.finding = Finding.UNDIAGNOSED
         judgement.notes.append(f"It cannot be located: {judgement.obstacle.rstrip('.')}.")
@@ -144,18 +146,21 @@ def _without_model(judgement: Judgement, measurements: Measurements, event: Diag
         except InputError:
             return
         if result.fault_type is not FaultType.NONE:
-            judgement.finding, judgement.fault_type = Finding.UNLOCATED, result.fault_type
+            judgement.finding = Finding.UNLOCATED
+            judgement.fault_type = result.fault_type
 
 
 def _by_recordings(judgement: Judgement, recordings: Sequence[Recording]) -> None:
     """A fault that a recording shows by itself never passes as none."""
     if shown := fullest([row for row in recordings if row.shows_fault]):
         judgement.notes.append(f"The type comes from the record of meter {quoted(shown.meter)} alone.")
-        judgement.finding, judgement.fault_type = Finding.UNLOCATED, shown.fault_type or ""
+        judgement.finding = Finding.UNLOCATED
+        judgement.fault_type = shown.fault_type or ""
     elif (
         (judgement.obstacle or judgement.is_of_other_meters)
         and recordings
         and all(row.fault_type for row in recordings)
     ):
-        judgement.finding, judgement.fault_type = Finding.NO_FAULT, FaultType.NONE
+        judgement.finding = Finding.NO_FAULT
+        judgement.fault_type = FaultType.NONE
         judgement.notes = ["With no model, each record was judged by itself, which can miss a faint fault."]

@@ -66,7 +66,8 @@ def read_set(run: Run) -> None:
     *given, labels = (
         Source(file.name, bytes(file.data)) for file in row.files.order_by("holds_labels", "pk")
     )
-    sources, notes = unpacked(given), list[str]()
+    sources = unpacked(given)
+    notes = list[str]()
     if holds_records(sources):
         events = _measure(sources, Recorders.of(run.grid), notes, run.progress)
     else:
@@ -79,8 +80,10 @@ def read_set(run: Run) -> None:
     labelled = [one for one in labelled if one.measurements.meters and not one.measurements.flashover]
     _check(run.grid, labelled, labels, notes)
     with run.finishing():
-        row.events, row.faults = len(labelled), sum(one.fault_type is not FaultType.NONE for one in labelled)
-        row.data, row.notes = archive.pack(Stored(tuple(labelled))), notes[:MAX_NOTES]
+        row.events = len(labelled)
+        row.faults = sum(one.fault_type is not FaultType.NONE for one in labelled)
+        row.data = archive.pack(Stored(tuple(labelled)))
+        row.notes = notes[:MAX_NOTES]
         row.save()
         row.files.all().delete()
         run.result = {

@@ -91,7 +91,8 @@ def add_events(grid: Grid, events: Sequence[Dated]) -> tuple[list[UUID], int]:
     if len(events) > MAX_EVENTS:
         raise InputError(f"send at most {MAX_EVENTS:,} events at a time; these are {len(events):,}")
     check_names({meter for event, _ in events for meter in event.meters})
-    grid, now = lock(grid), happened(None)
+    grid = lock(grid)
+    now = happened(None)
     queue.heard_from(grid, {meter for event, _ in events for meter in event.meters})
     digests = [_digest(*dated) for dated in events]
     known = {row.digest: row for row in queue.of_grid(grid).filter(digest__in=digests)}

@@ -49,7 +49,8 @@ def _installed(grid: Grid, configuration: Configuration) -> list[str]:
 def run_placement(run: Run) -> None:
     from gridgene.diagnosis.placement import place_meters
 
-    row, origin = Placement.objects.get(job=run.job), InUse.of(run.grid).origin
+    row = Placement.objects.get(job=run.job)
+    origin = InUse.of(run.grid).origin
     settings = Settings(most_resistance_ohm=origin.settings["most_resistance_ohm"]) if origin else Settings()
     installed = [meter for meter in equipment(run.grid).meters if meter.name in row.installed]
     placed = place_meters(

@@ -38,7 +38,8 @@ def review(
     if fault_type == FaultType.NONE:
         if section:
             raise InputError("an event that was no fault has no section", field="section")
-        verdict, line = Verdict.CONFIRMED if diagnosis.finding == Finding.NO_FAULT else Verdict.FALSE, None
+        verdict = Verdict.CONFIRMED if diagnosis.finding == Finding.NO_FAULT else Verdict.FALSE
+        line = None
     else:
         line = _line(diagnosis, diagnosis.section if section is None else section)
         is_missed = not line and (diagnosis.section or diagnosis.finding == Finding.NO_FAULT)

@@ -42,7 +42,8 @@ def start_training(grid: Grid, *, actor: Actor, meters: Sequence[str] = (), **se
 
 
 def run_training(run: Run) -> None:
-    settings, chosen = run.job.arguments["settings"], run.job.arguments["meters"]
+    settings = run.job.arguments["settings"]
+    chosen = run.job.arguments["meters"]
     configuration = Configuration.at(run.grid, timezone.now(), chosen)
     model = _train(run, configuration, settings)
     with run.finishing():
@@ -62,7 +63,8 @@ def run_retraining(run: Run) -> None:
     It writes outside `Run.finishing`: others wake this job while they hold the grid's lock, so taking that
     lock while holding the job's would deadlock.
     """
-    grid, in_use = run.grid, InUse.of(run.grid)
+    grid = run.grid
+    in_use = InUse.of(run.grid)
     origin = in_use.origin
     waiting = queue.of_grid(grid).filter(awaits_model=True, obstacle="")
     times = dict(waiting.order_by("-raised_at").values_list("pk", "raised_at"))

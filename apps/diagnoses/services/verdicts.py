@@ -86,7 +86,8 @@ def _enter(diagnosis: Diagnosis, logged: engine.Fault) -> None:
         diagnosis.fault = faults.correct_fault(other, actor=None, component=logged.component)
         diagnosis.fault_link = Link.NAMED
     else:
-        diagnosis.fault, diagnosis.fault_link = other, Link.FOUND
+        diagnosis.fault = other
+        diagnosis.fault_link = Link.FOUND
 
 
 def _logged_near(diagnosis: Diagnosis, phases: str) -> Fault | None:
@@ -94,7 +95,8 @@ def _logged_near(diagnosis: Diagnosis, phases: str) -> Fault | None:
 
     With no component to go by, an entry of other phases is another fault.
     """
-    time, actual = diagnosis.raised_at, diagnosis.actual_component
+    time = diagnosis.raised_at
+    actual = diagnosis.actual_component
     near = diagnosis.grid.faults.filter(time__range=(time - SAME_OUTAGE, time + SAME_OUTAGE))
     near = near.filter(Q(component=actual) | Q(component=None, diagnoses=None))
     rows = [
@@ -114,7 +116,8 @@ def _sharers(diagnosis: Diagnosis) -> list[Diagnosis]:
 
 
 def _take_back(diagnosis: Diagnosis) -> None:
-    entry, link = diagnosis.fault, diagnosis.fault_link
+    entry = diagnosis.fault
+    link = diagnosis.fault_link
     if entry and link != Link.FOUND:
         if heirs := _sharers(diagnosis):
             Diagnosis.objects.filter(pk=heirs[0].pk).update(fault_link=link)
@@ -122,7 +125,8 @@ def _take_back(diagnosis: Diagnosis) -> None:
             faults.correct_fault(entry, actor=None, component=None)
         elif not entry.entries.exists():  # An imported log that tells of it too keeps it.
             faults.remove_fault(entry, actor=None)
-    diagnosis.fault, diagnosis.fault_link = None, ""
+    diagnosis.fault = None
+    diagnosis.fault_link = ""
 
 
 def _warnings_of(diagnosis: Diagnosis, fault: engine.Fault) -> list[EarlyWarning]:

@@ -119,7 +119,8 @@ def follow_change(grid: Grid) -> None:
     An event is diagnosed anew if another network turns out to have been in force at its time, or if it had
     no good answer and the meters or the models are no longer those that it met.
     """
-    in_use, equipped = InUse.of(grid), equipment(grid)
+    in_use = InUse.of(grid)
+    equipped = equipment(grid)
 
     def is_stale(event: Diagnosis) -> bool:
         if event.awaits_model:

@@ -65,7 +65,8 @@ class Stage:
         if not known.any():
             raise InputError(f"the classic method has no feature for {name}; it needs a three-phase meter")
         (columns,) = np.nonzero(known >= _MIN_KNOWN * known.max())
-        names, values = [names[column] for column in columns], values[:, columns]
+        names = [names[column] for column in columns]
+        values = values[:, columns]
         values = np.where(np.isfinite(values), values, np.nanmean(values, axis=0))
         chosen, selection = select_features(
             name, names, values, labels, lambda columns: cross_validate(values[:, columns], labels)
@@ -73,7 +74,8 @@ class Stage:
         machine = Machine.fit(values[:, chosen], labels, penalty=PENALTY)
         if not compare:
             return cls(selection, machine)
-        targets, epochs = labels[:, None] == machine.classes, min(-(-_BP_STEPS // len(labels)), 2000)
+        targets = labels[:, None] == machine.classes
+        epochs = min(-(-_BP_STEPS // len(labels)), 2000)
         return cls(selection, machine, tuple(names), BPNetwork.fit(values, targets, _BP_HIDDEN, epochs))
 
     def rank(self, features: Features, *, by_network: bool = False) -> np.ndarray:
@@ -105,7 +107,8 @@ def cross_validate(values: np.ndarray, labels: np.ndarray) -> float:
     order = np.argsort(labels[:_MAX_VALIDATED], kind="stable")
     if len(order) < 2:
         return 0.0
-    folds, right = (order[::2], order[1::2]), 0
+    folds = (order[::2], order[1::2])
+    right = 0
     for learn, test in (folds, folds[::-1]):
         machine = Machine.fit(values[learn], labels[learn], penalty=PENALTY)
         right += (machine.predict(values[test]) == labels[test]).sum()
@@ -132,11 +135,13 @@ class Classic:
         progress: Progress = silent,
     ) -> "Classic":
         """State and type learn from `examples`; sections from `located`, or else from the same."""
-        located, faults = located or examples, examples[examples.types > 0]
+        located = located or examples
+        faults = examples[examples.types > 0]
         progress(0, "Choosing features for state and type")
         state = Stage.fit("state", amplitudes(examples, meters), examples.types > 0, compare=compare)
         kind = Stage.fit("type", differences(faults, meters), faults.types, compare=compare)
-        sections, located = {}, located[located.sections != NO_SECTION]
+        sections = {}
+        located = located[located.sections != NO_SECTION]
         for index in np.unique(located.types).tolist():
             progress(index / len(TYPES), f"Choosing features for the sections of {TYPES[index]} faults")
             own = located[located.types == index]

@@ -77,7 +77,9 @@ class Scatter:
 
     def forward(self) -> Iterator[tuple[int, float]]:
         """The picks in order, each with J so far."""
-        matrices, chosen, criterion = self._matrices.copy(), list[int](), 0.0
+        matrices = self._matrices.copy()
+        chosen = list[int]()
+        criterion = 0.0
         while len(chosen) < matrices.shape[1]:
             total, within = np.maximum(np.einsum("kii->ki", matrices), 1e-300)
             ranked = np.argsort(-total / within)
@@ -90,8 +92,10 @@ class Scatter:
 
     def backward(self, count: int) -> list[tuple[int, float]]:
         """The last `count` to be dropped, the very last first, each with J of those up to it."""
-        inverses, left = np.linalg.inv(self._matrices), np.ones(self._matrices.shape[1], bool)
-        criterion, drops = float(np.subtract(*np.linalg.slogdet(self._matrices)[1])), []
+        inverses = np.linalg.inv(self._matrices)
+        left = np.ones(self._matrices.shape[1], bool)
+        criterion = float(np.subtract(*np.linalg.slogdet(self._matrices)[1]))
+        drops = []
         while left.any():
             total, within = np.maximum(np.einsum("kii->ki", inverses), 1e-300)
             worst = int(np.where(left, within / total, np.inf).argmin())
@@ -120,9 +124,12 @@ def select_features(
     The better set of SFS and SBS is kept. If that falls short of 95%, its features are exchanged one by one.
     """
     scatter = Scatter(features, labels)
-    picks, orders = scatter.forward(), (list[tuple[int, float]](), scatter.backward(most))
+    picks = scatter.forward()
+    orders = (list[tuple[int, float]](), scatter.backward(most))
     accuracies: dict[frozenset[int], float] = {}
-    best, best_accuracy, stalled = list[int](), -1.0, 0
+    best = list[int]()
+    best_accuracy = -1.0
+    stalled = 0
     for size in _sizes(len(orders[1])):
         orders[0].extend(islice(picks, size - len(orders[0])))
         stalled += 1
@@ -131,7 +138,9 @@ def select_features(
             if frozenset(columns) not in accuracies:
                 accuracy = accuracies[frozenset(columns)] = validate(columns)
                 if accuracy > best_accuracy + _MIN_GAIN:
-                    best, best_accuracy, stalled = columns, accuracy, 0
+                    best = columns
+                    best_accuracy = accuracy
+                    stalled = 0
         if best_accuracy > ENOUGH or stalled == _PATIENCE:
             break
     if best_accuracy <= ENOUGH and len(best) <= _MAX_EXCHANGED:
@@ -149,7 +158,8 @@ def select_features(
 
 def _sizes(most: int) -> Iterator[int]:
     """1, 2, 3, 5, 8 …: validating costs far more than picking."""
-    size, following = 1, 2
+    size = 1
+    following = 2
     while size < most:
         yield size
         size, following = following, size + following

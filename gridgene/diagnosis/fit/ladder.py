@@ -60,7 +60,8 @@ class Ladder:
         self.input_admittance = lru_cache(maxsize=256)(lambda shunting: self.admittances(shunting)[0].copy())
 
     def _series(self, locator: Locator) -> None:
-        network, circuit = locator.feeder.network, locator.feeder.circuit
+        network = locator.feeder.network
+        circuit = locator.feeder.circuit
         by_bus = np.full((len(network.buses), 3), np.nan, complex)
         (phased,) = np.nonzero(circuit.node_phase < 3)
         by_bus[circuit.node_bus[phased], circuit.node_phase[phased]] = locator.operating.usual.voltages[
@@ -93,7 +94,8 @@ class Ladder:
 
     def _shunts(self, locator: Locator, rung: np.ndarray) -> None:
         """`rung` gives each of the network's buses its index here, or 0 if the meter does not feed it."""
-        circuit, solver = locator.feeder.circuit, locator.feeder.solver
+        circuit = locator.feeder.circuit
+        solver = locator.feeder.solver
         # Behind a transformer, a load's phase shows only in the angle of its voltage.
         angles = np.angle(solver.load_voltages @ locator.operating.usual.voltages)[:, None]
         shares = np.cos(angles - self._angles) ** 8

@@ -1,7 +1,6 @@
 """An event as the fit compares it with the model: real numbers in which clocks and fixed ratios cancel."""
 
 import numpy as np
-from scipy import sparse
 
 from gridgene.diagnosis.examples import Examples
 from gridgene.simulation.probes import ABSENT, Probes
@@ -95,10 +94,10 @@ class Observation:
         A source that `before` lacks changes nothing before the fault.
         """
         view_before = self._view_before - (self.view @ modelled + self._offset)[:, None] * self._reference
-        # A channel draws on few probes. These matrices take the changes as `real` lays them out.
+        # These matrices take the changes as `real` lays them out.
         parts = self.view, 1j * self.view, view_before, 1j * view_before
-        of_during = sparse.csr_array(real(np.hstack(parts[:2])))
-        of_both = sparse.csr_array(real(np.hstack(parts)))
+        of_during = real(np.hstack(parts[:2]))
+        of_both = real(np.hstack(parts))
         return {
             name: of_both @ real(change, before[name]) if name in before else of_during @ real(change)
             for name, change in during.items()

@@ -48,7 +48,8 @@ class Guess:
 
     def moved_to_best(self, found: Scan, sections: np.ndarray) -> "Guess":
         row, column = found.best()
-        position, ohm = float(found.positions[column]), float(found.resistance_ohm[row, column])
+        position = float(found.positions[column])
+        ohm = float(found.resistance_ohm[row, column])
         return replace(self, section=int(sections[row]), position=position, resistance_ohm=ohm)
 
 
@@ -72,7 +73,8 @@ class Search:
         unfaulted: np.ndarray,
         bias: np.ndarray | float = 0.0,
     ) -> None:
-        self._impedances, self._unfaulted = impedances, unfaulted
+        self._impedances = impedances
+        self._unfaulted = unfaulted
         self._view = observation.whitened_view(whitening)
         self._residual = whitening @ (observation.residual(impedances.probes @ unfaulted) - bias)
         self.log_determinant = -2 * float(np.log(whitening.diagonal()).sum())  # of the covariance

@@ -128,8 +128,11 @@ class Sensitivity:
         self, observation: Observation, pre_fault: PreFault, replay: Replay, drops: dict[str, np.ndarray]
     ) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """By source of error, and the sum of their means. `drops`, (3, causes), are lost inside the fault."""
-        (line,), (x,), (admittance,) = replay.shunts.line, replay.shunts.position, replay.shunts.admittance
-        shares, impedance = end_shares(x), self._solver.circuit.lines.impedance[line, :3, :3]
+        (line,) = replay.shunts.line
+        (x,) = replay.shunts.position
+        (admittance,) = replay.shunts.admittance
+        shares = end_shares(x)
+        impedance = self._solver.circuit.lines.impedance[line, :3, :3]
         own = thevenin(replay.among_ends, impedance, x)
         feedback = (shares @ replay.to_probes).T @ np.linalg.solve(np.eye(3) + admittance @ own, admittance)
         currents = self._load_currents(replay.voltages, pre_fault.operation)
@@ -171,7 +174,9 @@ class Sensitivity:
         by_conductor = transfer.lines.reshape(-1, *flows.shape)
         whole, resistive = ((by_conductor * drop).sum(axis=1) for drop in drops[:2])
         all_whole, all_resistive, all_earth = drops.reshape(3, -1) @ transfer.lines.T
-        impedance, admittance, fed = sources.impedance[0], solver.source_admittance[0], sources.nodes[0]
+        impedance = sources.impedance[0]
+        admittance = solver.source_admittance[0]
+        fed = sources.nodes[0]
         supplied = admittance @ (sources.voltage[0] - voltages[fed])
         by_source = -transfer.nodes[:, fed] @ admittance
         sequences = np.column_stack([supplied, _ZERO_SEQUENCE @ supplied])
@@ -224,7 +229,9 @@ class Sensitivity:
 
     def _moved(self, replay: Replay, feedback: np.ndarray) -> np.ndarray:
         """The effect of moving the fault by the length of its line."""
-        (line,), (x,), lines = replay.shunts.line, replay.shunts.position, self._solver.circuit.lines
+        (line,) = replay.shunts.line
+        (x,) = replay.shunts.position
+        lines = self._solver.circuit.lines
         onward = end_shares(np.array(1)) - end_shares(np.array(0))
         farther, nearer = thevenin(
             replay.among_ends, lines.impedance[line, :3, :3], x + np.array([0.5, -0.5])

@@ -43,7 +43,8 @@ def measure_supply(
     if not is_head.any():
         return None
     meter = int(is_head.argmax())
-    voltage, current = probes.voltage[meter], probes.current[meter]
+    voltage = probes.voltage[meter]
+    current = probes.current[meter]
     before = pre_fault.readings[voltage]
     sag = (example.ratios[0, meter] - 1) * before
     change = np.diff(example.currents[0, meter], axis=0)[0] / volts[meter] * before

@@ -15,7 +15,8 @@ def takagi_km(locator: Locator, example: Examples, meter: int, kind: FaultType, 
     It is where Im[(V − Z·I)·conj(ΔI)] = 0, with Z the line's impedance from the meter on. None if a
     transformer changes the voltage on the way, or if lengths are unknown.
     """
-    feeder, tree = locator.feeder, locator.routes.tree
+    feeder = locator.feeder
+    tree = locator.routes.tree
     lines = feeder.circuit.lines
     loop = np.zeros(3, complex)
     loop[list(kind.phases)] = _LOOPS[len(kind.phases)]

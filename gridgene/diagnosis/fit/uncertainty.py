@@ -125,7 +125,8 @@ class Uncertainty:
         for _ in range(_UPDATES):
             whitening = self._whitening(self._variances)
             pull = whitening.T @ (whitening @ residual)
-            seen, explained = ((whitening @ self._columns) ** 2).sum(axis=0), pull @ self._columns
+            seen = ((whitening @ self._columns) ** 2).sum(axis=0)
+            explained = pull @ self._columns
             self._causes = self._variances[self._owner] * explained
             determined = np.bincount(self._owner, seen, len(usual))
             squares = np.bincount(self._owner, explained**2, len(usual))

@@ -100,7 +100,8 @@ def _by_currents(locator: Locator, flows: Flows, bare: np.ndarray, support: np.n
     """A current that switched load could draw too is a fault only if one explains it."""
     (carriers,) = np.nonzero(flows.forward)
     by_reach = carriers[np.argsort(locator.routes.behind[carriers].sum(axis=1))]
-    nearest, first = by_reach[0], by_reach[-1]
+    nearest = by_reach[0]
+    first = by_reach[-1]
     kind = type_by_currents(flows.fault_amps[nearest])
     is_certain = abs(flows.fault_amps[first]).max() > flows.rated_amps.max()
     if not locator.permits(TYPES.index(kind)):

@@ -165,7 +165,8 @@ def _common_windows(recordings: dict[str, Recording]) -> dict[str, Windows]:
     leader = max(
         seen, key=lambda meter: (_likeness_to_fault(recordings[meter], seen[meter]), seen[meter].step)
     )
-    onsets_s, clear = {}, []
+    onsets_s = {}
+    clear = []
     for meter, recording in recordings.items():
         onsets_s[meter] = seen[leader].onset_s + _offset_s(recordings[leader].record, recording.record)
         if meter in seen and _times_itself(recording, seen[meter], seen[leader], onsets_s[meter]):
@@ -202,7 +203,8 @@ def _offset_s(leader: Record, other: Record) -> float:
 def seconds_between(earlier: datetime, later: datetime) -> float:
     """Where only one of them states a zone, both are taken as read off clocks in the same one."""
     if not (earlier.tzinfo and later.tzinfo):
-        earlier, later = earlier.replace(tzinfo=UTC), later.replace(tzinfo=UTC)
+        earlier = earlier.replace(tzinfo=UTC)
+        later = later.replace(tzinfo=UTC)
     return (later - earlier).total_seconds()
 
 

@@ -37,10 +37,12 @@ def fit_spectrum(waveform: Waveform, window: Window, frequency_hz: float) -> Spe
     offset, and a taper mutes what is left of the transients at the window's ends.
     """
     rows = slice(waveform.index(window.start_s), waveform.index(window.end_s))
-    times_s, volts = waveform.times_s[rows], waveform.volts[rows][:, waveform.present]
+    times_s = waveform.times_s[rows]
+    volts = waveform.volts[rows][:, waveform.present]
     cycles = len(times_s) / waveform.per_cycle
     seen = [order for order in HARMONIC_ORDERS if cycles >= 0.95 and order < waveform.per_cycle / 2 - 1]
-    fundamental, harmonics = np.full(3, np.nan, complex), np.full((3, len(HARMONIC_ORDERS)), np.nan)
+    fundamental = np.full(3, np.nan, complex)
+    harmonics = np.full((3, len(HARMONIC_ORDERS)), np.nan)
     if len(times_s) < 3 or np.isnan(volts).any():
         return Spectrum(fundamental, harmonics)
     angles = np.outer(2 * np.pi * frequency_hz * times_s, [1, *seen])

@@ -96,7 +96,8 @@ def _conditions(track: Track) -> list[Condition]:
     positive = np.abs(components[:, 1])
     drifts = np.nan_to_num(np.hypot(np.diff(positive, prepend=positive[0]), positive * track.turns))
     conditions = []
-    faulted_rows, pole_open = 0, False
+    faulted_rows = 0
+    pole_open = False
     for row, (lowest, middle, highest) in enumerate(np.sort(np.abs(track.phases)).tolist()):
         condition = _condition(components[row].tolist(), highest, drifts[row])
         # A bolted earth fault looks the same as an open pole, which can only follow a fault.
@@ -167,7 +168,8 @@ def _lasting(runs: list[_Run], sequences: list[list[complex]]) -> list[_Run]:
 
 def _brief_fault(runs: list[_Run], sequences: list[list[complex]]) -> list[_Run]:
     """A fuse clears within a cycle. So brief a change must be large, since switching rings as long."""
-    first, stop = runs[0].first, runs[-1].stop
+    first = runs[0].first
+    stop = runs[-1].stop
     row = max(sequences[first:stop], key=lambda row: abs(row[0]) + abs(row[1] - 1) + abs(row[2]))
     if fault_type := fault_rules.brief_fault_type(*row):
         return [_Run(first, stop, Condition.FAULT, fault_type, fault_rules.is_neutral_shift(*row))]
@@ -230,7 +232,8 @@ def _is_three_phase(runs: list[_Run], index: int, sequences: list[list[complex]]
         # A bolted fault nearby leaves a steady trace until the breaker opens.
         trace = settled > 0.01 and abs(later - settled) < 0.1 * settled and last < settled / 3
         return trace or (following in (Condition.NORMAL, Condition.SAG) and duration_s < SHORTEST_DEAD_TIME_S)
-    step, depth = abs(earlier - settled), 1 - settled
+    step = abs(earlier - settled)
+    depth = 1 - settled
     if not (step > 0.3 * depth and abs(later - settled) < 0.1 * min(step, settled + 0.1)):
         return False
     ends_in_a_step = following in (Condition.NORMAL, Condition.DEAD) and abs(last - settled) < 0.15 * depth
@@ -251,7 +254,8 @@ def _as_labelled(fault_type: FaultType, track: Track) -> FaultType:
 def with_recloses(stages: Sequence[Stage]) -> tuple[Stage, ...]:
     """After a fault: voltage that returns to an open line, or a fault that returns after a dead time."""
     marked = []
-    fault_end_s, was_open = None, False
+    fault_end_s = None
+    was_open = False
     for stage in stages:
         is_fault = stage.condition is Condition.FAULT
         energised = is_fault or stage.condition is Condition.NORMAL

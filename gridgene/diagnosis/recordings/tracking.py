@@ -85,7 +85,8 @@ def _healthy_phasors(phasors: np.ndarray, present: np.ndarray) -> tuple[np.ndarr
     """
     aligned = np.nan_to_num((phasors / BALANCED)[:, present])
     sizes = np.abs(aligned)
-    level, highest = sizes.mean(axis=1), sizes.max(axis=1)
+    level = sizes.mean(axis=1)
+    highest = sizes.max(axis=1)
     ahead = np.minimum(np.arange(len(sizes))[:, None] + np.arange(3), len(sizes) - 1)
     live = level > LIVE * level[ahead].min(axis=1).max()
     unsteadiness = np.abs(aligned[ahead] - aligned[:, None]).max(axis=(1, 2)) / level.clip(1e-9)

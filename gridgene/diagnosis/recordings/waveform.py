@@ -112,7 +112,8 @@ def _nominal_hz(record: Record, volts: np.ndarray) -> float:
     spread = np.nan_to_num(np.abs(np.diff(volts, axis=0))).max(axis=1)
     first = int(np.argmax(spread >= np.quantile(spread, 0.75)))
     stretch = slice(first, np.searchsorted(record.times_s, record.times_s[first] + 0.1))
-    times_s, values = record.times_s[stretch], np.nan_to_num(volts[stretch])
+    times_s = record.times_s[stretch]
+    values = np.nan_to_num(volts[stretch])
     values = values - values.mean(axis=0)
 
     def strength(hz: float) -> float:
@@ -212,7 +213,8 @@ def _slip(volts: np.ndarray, per_cycle: int) -> float:
     live = np.flatnonzero(np.minimum(sizes[2:], sizes[:-2]) > 0.3 * sizes.max(initial=0))[:40]
     if not live.size:
         return 0.0
-    earlier, later = phasors[live], phasors[live + 2]
+    earlier = phasors[live]
+    later = phasors[live + 2]
     steady = np.abs(np.abs(later) - np.abs(earlier)).max(axis=1) < 0.01 * sizes[live]
     turns = np.angle((later * earlier.conj()).sum(axis=1)) / (2 * np.pi)
     return float(np.clip(np.median(turns[steady][:3] if steady.any() else turns), -0.1, 0.1))

@@ -62,10 +62,12 @@ def _disturbance_in(volts: np.ndarray, waveform: Waveform, fault_s: float | None
         return None
     per_cycle = waveform.per_cycle
     floor = SMALLEST_CHANGE * np.nanmax(np.abs(volts), initial=0)
-    first, stop = 0, len(volts)
+    first = 0
+    stop = len(volts)
     if fault_s is not None:
         fault = waveform.index(fault_s)
-        first, stop = max(fault - LOOK_BACK_CYCLES * per_cycle, 0), fault + 3 * per_cycle
+        first = max(fault - LOOK_BACK_CYCLES * per_cycle, 0)
+        stop = fault + 3 * per_cycle
         around = _cycle_change(volts[max(fault - 2 * per_cycle, 0) : fault + per_cycle], per_cycle)
         floor = max(floor, FAINT_SHARE * np.nanmax(around, initial=0))
     onset = _find_onset(volts[first:stop], per_cycle, floor)

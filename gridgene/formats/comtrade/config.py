@@ -120,7 +120,8 @@ def parse_config(text: str, file: str) -> Config:
     status_names = lines.take_names("a status channel", status_count)
     nominal_hz = _read_frequency(lines)
     rates = _read_rates(lines)
-    start, trigger = lines.take("the start time"), lines.take("the trigger time")
+    start = lines.take("the start time")
+    trigger = lines.take("the trigger time")
     data_format = lines.take("the data format")[0].strip().upper()
     if data_format not in ("ASCII", *BINARY_TYPES):
         raise lines.error(f"{data_format[:40]!r} is not ASCII, BINARY, BINARY32 or FLOAT32", "data format")

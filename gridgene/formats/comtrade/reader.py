@@ -93,7 +93,8 @@ def find_records(sources: Iterable[Source]) -> list[RecordFiles]:
             files[source.name.lower().removesuffix(source.suffix)][source.suffix].append(source)
     found = []
     for alike in files.values():
-        configs, data = alike[".cfg"], alike[".dat"]
+        configs = alike[".cfg"]
+        data = alike[".dat"]
         if len(configs) != len(data):
             lone, lacking = (configs[-1], ".dat") if len(configs) > len(data) else (data[-1], ".cfg")
             raise InputError(f"a COMTRADE record also needs its {lacking} file, named alike", file=lone.name)
@@ -126,7 +127,8 @@ def _split_combined(source: Source) -> tuple[Source, Source]:
     check_size(source.size, MAX_TEXT_BYTES, "the file holds", source.name)
     content = source.read()
     markers = _SECTION.finditer(content)
-    opening, closing = next(markers, None), next(markers, None)
+    opening = next(markers, None)
+    closing = next(markers, None)
     data = closing
     while data and data[1].upper() != b"DAT":
         data = next(markers, None)
@@ -137,7 +139,8 @@ def _split_combined(source: Source) -> tuple[Source, Source]:
 
 
 def _irregularities(config: Config, samples: Samples) -> Iterable[str]:
-    count, declared = len(samples.timestamps), config.rates[-1].last_sample
+    count = len(samples.timestamps)
+    declared = config.rates[-1].last_sample
     if count != declared:
         yield f"The file holds {count:,} samples and declares {declared:,}."
     if samples.lost:

@@ -108,17 +108,21 @@ def _parse_binary(source: Source, config: Config) -> Samples:
     # Single precision holds all that 16-bit and FLOAT32 samples have.
     analog = np.empty((count, len(config.channels)), np.result_type(kind, np.float32))
     words = np.empty((count, *row["status"].shape), np.uint8)
-    numbers, timestamps = np.empty(count, np.uint32), np.empty(count)
+    numbers = np.empty(count, np.uint32)
+    timestamps = np.empty(count)
     block = BLOCK_BYTES // row.itemsize + 1
     with source.open() as file:
         for first in range(0, count, block):
             rows = np.frombuffer(file.read(min(block, count - first) * row.itemsize), row)
             place = slice(first, first + block)
-            numbers[place], timestamps[place] = rows["number"], rows["timestamp"]
-            analog[place], words[place] = rows["analog"], rows["status"]
+            numbers[place] = rows["number"]
+            timestamps[place] = rows["timestamp"]
+            analog[place] = rows["analog"]
+            words[place] = rows["status"]
         truncated = bool(file.read().strip(_PADDING))
     count = _count_without_padding(numbers, config, source.name)
-    analog, timestamps = analog[:count], timestamps[:count]
+    analog = analog[:count]
+    timestamps = timestamps[:count]
     if not analog.min(initial=0) > marker:
         analog[analog <= marker] = np.nan
     if config.revision == "1991" and config.data_format == "BINARY":

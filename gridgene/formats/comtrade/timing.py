@@ -19,7 +19,8 @@ def time_axis(timestamps: np.ndarray, config: Config, file: str) -> tuple[np.nda
         if all(rate.hz for rate in config.rates):
             times_s, notes = _from_rates(stamps_s, config)
         else:
-            times_s, notes = stamps_s - stamps_s[0], []
+            times_s = stamps_s - stamps_s[0]
+            notes = []
         wrong = np.flatnonzero(~((np.diff(times_s, prepend=-1) > 0) & (times_s < MAX_DURATION_S)))
     if wrong.size:
         cause = f"no sampling rate times sample {wrong[0] + 1}, and its timestamp is missing or out of order"

@@ -31,7 +31,8 @@ def write_record(record: Record) -> tuple[bytes, bytes]:
 
 
 def _write_config(record: Record, gains: np.ndarray, largest: int, multiplier: int) -> bytes:
-    analog, status = len(record.channels), len(record.status_names)
+    analog = len(record.channels)
+    status = len(record.status_names)
     lines = [
         f"{_field(record.station)},{_field(record.device)},2013",
         f"{analog + status},{analog}A,{status}D",
@@ -88,7 +89,9 @@ def _write_samples(record: Record, timestamps: np.ndarray, stored: np.ndarray) -
         table = np.column_stack([numbers, timestamps, stored, status]).astype(np.int64)
         return "".join(",".join(map(str, row)) + "\r\n" for row in table.tolist()).encode()
     rows = np.zeros(len(stored), binary_row(record.data_format, stored.shape[1], status.shape[1]))
-    rows["number"], rows["timestamp"], rows["analog"] = numbers, timestamps, stored
+    rows["number"] = numbers
+    rows["timestamp"] = timestamps
+    rows["analog"] = stored
     packed = np.packbits(status, axis=1, bitorder="little")
     rows["status"][:, : packed.shape[1]] = packed
     return rows.tobytes()

@@ -4,6 +4,7 @@ The level follows the last few days. The covariance is that of the deviations fr
 so it includes the level's own errors, and what drifts slowly weighs little.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from gridgene.warning.signature.imputation import Imputer
 
 _OUTLYING = 2.5  # A row whose mean squared innovation is larger counts for ever less.
 _ROWS_PER_VARIABLE = 5  # With fewer, the covariance is shrunk towards its diagonal.
+_SCATTERED_READS = 20  # For more neighbourhoods, it is faster to transpose the rows first.
 _RIDGE = 1e-6  # keeps it invertible when one meter merely copies another
 _ROUNDING = 3e-6  # per unit or MW. The model predicts the source's voltage exactly, but for this.
 
@@ -31,10 +33,6 @@ class Neighbourhood:
     channels: np.ndarray  # those that move any of the variables
     responses: np.ndarray  # (variables, those channels) by how much
     nuisances: np.ndarray  # (causes, variables) a standard deviation of what is normal, if never yet seen
-
-    def among(self, rows: np.ndarray) -> np.ndarray:
-        """(rows, its variables) from (rows, all the variables)."""
-        return np.take(rows, self.variables, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,12 +156,16 @@ class Baseline:
     def innovations(self, variables: np.ndarray, missing: np.ndarray) -> np.ndarray:
         """(rows, innovations) from (rows, variables), which hold a guess where they are `missing`."""
         deviations = variables - self.moments.level.astype(np.float32)
-        return np.hstack(
-            [
-                factor.imputer.complete(one.among(deviations), one.among(missing)) @ factor.whitening
-                for one, factor in zip(self.neighbourhoods, self._factors, strict=True)
-            ]
-        )
+        parts = zip(self._factors, self._gather(deviations), self._gather(missing), strict=True)
+        return np.hstack([one.imputer.complete(own, absent) @ one.whitening for one, own, absent in parts])
+
+    def _gather(self, rows: np.ndarray, wanted: list[int] | None = None) -> Iterator[np.ndarray]:
+        """For each neighbourhood, or each `wanted` one, (rows, its variables) from (rows, all variables)."""
+        chosen = self.neighbourhoods if wanted is None else [self.neighbourhoods[one] for one in wanted]
+        by_variable = rows.T
+        if len(chosen) > _SCATTERED_READS:
+            by_variable = by_variable.copy()
+        return (by_variable[one.variables].T.copy() for one in chosen)
 
     def scores(self, innovations: np.ndarray) -> np.ndarray:
         """(rows, channels) Wᵀe: the gradient of the log-likelihood with respect to each channel's mean."""
@@ -190,12 +192,12 @@ class Baseline:
         touched = self._touched(shape)
         moved = np.unique(np.concatenate([np.empty(0, np.intp), *(self.blocks[one][0] for one in touched)]))
         hidden = np.zeros((len(moved), len(missing)), np.float32)
-        for index in touched:
+        for index, absent in zip(touched, self._gather(missing, touched), strict=True):
             one = self.neighbourhoods[index]
             factor = self._factors[index]
             channels, block = self.blocks[index]
             whole = one.responses @ shape[channels]
-            seen = factor.imputer.complete(np.tile(whole, (len(missing), 1)), one.among(missing))
+            seen = factor.imputer.complete(np.tile(whole, (len(missing), 1)), absent)
             hidden[moved.searchsorted(channels)] += block.T @ ((whole - seen) @ factor.whitening).T
         return moved, hidden.T
 
@@ -220,9 +222,9 @@ class Baseline:
         mean = deviations.mean(axis=0, dtype=float)
         scatters = []
         weights = []
-        for one, factor in zip(self.neighbourhoods, self._factors, strict=True):
-            absent = one.among(missing)
-            completed = factor.imputer.complete(one.among(deviations), absent)
+        parts = self.neighbourhoods, self._factors, self._gather(deviations), self._gather(missing)
+        for one, factor, own, absent in zip(*parts, strict=True):
+            completed = factor.imputer.complete(own, absent)
             mean[one.variables[one.is_own]] = completed.mean(axis=0)[one.is_own]
             judged = completed @ factor.whitening
             roots = _OUTLYING / np.maximum(np.vecdot(judged, judged) / judged.shape[1] * robust, _OUTLYING)

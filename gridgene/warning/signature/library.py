@@ -121,17 +121,18 @@ class Geometry:
         self.baseline = baseline
         table = library.table
         wide_count = len(table.wide)
+        by_point = table.wide.T.copy()
         energies = np.zeros(len(library), np.float32)
         noise_energies = np.zeros(library.noise.shape[0], np.float32)
         overlaps = np.zeros((len(noise_energies), wide_count), np.float32)
         for (points, narrow, sources), (_, block) in zip(library.parts, baseline.blocks, strict=True):
             # Not by the points' own products, which would lose a shape that the baseline nearly cancels.
-            wide = np.take(table.wide, points.rows, axis=1) @ (points.entries @ block.T)
-            energies[:wide_count] += _energies(wide)
+            wide = block @ points.entries.T @ by_point[points.rows]
+            energies[:wide_count] += _energies(wide.T)
             energies[wide_count + narrow.rows] += _energies(narrow.entries @ block.T)
             noise = sources.entries @ block.T
             noise_energies[sources.rows] += _energies(noise)
-            overlaps[sources.rows] += noise @ wide.T
+            overlaps[sources.rows] += noise @ wide
         self.norms = np.sqrt(energies + np.float32(1e-30))
         """(hypotheses,) standard deviations of one sample for a size of 1"""
         overlaps /= self.norms[:wide_count]

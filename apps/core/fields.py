@@ -45,6 +45,17 @@ def options(texts: Iterable[str]) -> SafeString:
     return SafeString("".join(f'<option value="{html.escape(text)}">' for text in texts))
 
 
+def labelled_options(choices: Iterable[tuple[object, str]], chosen: object) -> SafeString:
+    """As `options`, for a `select`."""
+    return SafeString(
+        "".join(
+            f'<option value="{html.escape(str(value))}"{" selected" * (value == chosen)}>'
+            f"{html.escape(label)}</option>"
+            for value, label in choices
+        )
+    )
+
+
 class LocalTimeInput(forms.DateTimeInput):
     """A browser's time picker knows no offset, so a time in the hour that repeats is shown as text."""
 

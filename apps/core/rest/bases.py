@@ -1,7 +1,7 @@
 """The viewset, serializer and relation field that keep the API within the key's scope."""
 
 from datetime import UTC
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, cast
 
 from django.conf import settings
@@ -102,3 +102,15 @@ class ScopedSerializer(serializers.ModelSerializer[Any]):
 
     def get_validators(self) -> list[Any]:
         return []
+
+
+class StoredJsonSerializer(serializers.Serializer[Any]):
+    # It has no docstring, which the schema would show.
+
+    def to_representation(self, instance: dict[str, Any]) -> dict[str, Any]:
+        """The values are JSON already, and one answer may hold ten thousand such pieces."""
+        return {name: instance[name] for name in self._names if name in instance}
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return list(self.fields)

@@ -39,9 +39,12 @@ class Paging(CursorPagination):
         if len(rows) > size:
             last = [str(attrgetter(name.lstrip("-").replace("__", "."))(rows[size - 1])) for name in order]
             self.link = replace_query_param(request.build_absolute_uri(), "cursor", signer.sign_object(last))
-        return rows[:size]
+        self._page = rows[:size]
+        return self._page
 
     def get_paginated_response(self, data: Any) -> Response:
+        """A serializer and its fields refer to each other, so its rows would pile up between collections."""
+        self._page.clear()
         return Response({"results": data, "next": self.link})
 
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:

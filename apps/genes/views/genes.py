@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
@@ -10,10 +11,12 @@ from django.db.models.functions import Length
 from django.http import Http404, HttpRequest, HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
+from django.utils.safestring import SafeString
 from django.utils.text import capfirst
 
 from apps.core.access import Permission
 from apps.core.charts import AXIS_TITLES, Chart
+from apps.core.fields import labelled_options
 from apps.core.pages import ListPage, Page
 from apps.genes import charts, forms
 from apps.genes.filters import GenePageFilters
@@ -127,8 +130,13 @@ class GenePage(Page):
             "edits": edits.select_related("version").defer("version__removed").order_by("-created_at"),
             "may_edit": version.is_draft and Permission.CURATE in self.actor.permissions,
             "open_draft": versions.drafts(grid).filter(parent=version, genes__key=gene.key).first(),
-            "components": grid.components.all(),
+            "component_options": partial(self._component_options, gene),
         }
+
+    def _component_options(self, gene: Gene) -> SafeString:
+        rows = self.object.grid.components.values_list("pk", "kind", "name")
+        choices = ((pk, f"{kind.capitalize()} {name}") for pk, kind, name in rows)
+        return labelled_options(choices, gene.component_id)
 
     def _map(self, gene: Gene, deviations: tuple[Deviation, ...]) -> maps.Map | None:
         equipped = equipment(self.object.grid)

@@ -4,10 +4,11 @@ from typing import Any
 
 from rest_framework import serializers
 
+from apps.core.rest.bases import StoredJsonSerializer
 from apps.grids.serializers import NamedComponentSerializer
 
 
-class SightSerializer(serializers.Serializer[Any]):
+class SightSerializer(StoredJsonSerializer):
     component = NamedComponentSerializer()
     visibility = serializers.ChoiceField(
         ["named", "seen", "unseen"],

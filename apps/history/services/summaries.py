@@ -26,7 +26,7 @@ from apps.grids.services.equipment import equipment
 from apps.grids.services.grids import lock, revise
 from apps.history import blocks, tiles
 from apps.history.models import Block, Summary
-from apps.history.services.readings import BLOCK_READINGS, between, in_parts, in_time_order, of_meters
+from apps.history.services.readings import BLOCK_READINGS, between, in_parts, in_time_order, of_meters, within
 from apps.history.services.totals import Totals
 from apps.history.tiles import Tile
 from apps.jobs import services as jobs
@@ -173,10 +173,11 @@ def _summarised(
     grid: Grid, rows: QuerySet[Summary], start: datetime, end: datetime, resolution: timedelta
 ) -> tuple[list[Period], list[Readings]]:
     """The stretches that the coarsest usable ones of `rows` cover, in order, and what they hold."""
-    uncounted = list(_uncounted(grid.blocks.all()).values_list("first_at", "last_at"))
     near = rows & _overlapping(grid, start, end)
     fitting = near.filter(level__lte=tiles.level_for(resolution), scaling=_basis(grid))
     stored = {key.tile: ids for key, ids in _stored(fitting).items()}
+    reaching = within(grid.blocks.all(), None, max((tile.end for tile in stored), default=start))
+    uncounted = _uncounted(reaching).values_list("first_at", "last_at")
     usable = tiles.outermost(stored.keys() - tiles.touched(list(stored), uncounted))
     ids = [pk for tile in sorted(usable, reverse=True)[:MAX_TILES] for pk in stored[tile]]
     covered: list[Period] = []

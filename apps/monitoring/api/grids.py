@@ -29,7 +29,7 @@ class Statuses(ScopedViewSet):
     ordering = "name"
 
     def list(self, request: Request) -> Response:
-        grids = self.paginate_queryset(self.get_queryset()) or []
+        grids = self.paginate_queryset(self.get_queryset().only("name")) or []
         found = statuses(Grid.objects.filter(pk__in=[grid.pk for grid in grids]))
         return self.get_paginated_response(self.get_serializer(found, many=True).data)
 

@@ -5,33 +5,27 @@ from typing import Any
 from rest_framework import serializers
 
 from apps.cases.serializers import CASE_FIELDS, CaseSerializer
-from apps.core.rest.bases import ScopedSerializer
+from apps.core.rest.bases import ScopedSerializer, StoredJsonSerializer
 from apps.genes.models.tables import DEFECTS
 from apps.grids.serializers import NamedComponentSerializer
 from apps.monitoring.models import EarlyWarning, Notice
 
 
-class StoredSerializer(serializers.Serializer[Any]):
-    def to_representation(self, instance: dict[str, Any]) -> dict[str, Any]:
-        """Evidence is stored as JSON already, and a page of warnings holds ten thousand pieces of it."""
-        return {name: instance[name] for name in self._declared_fields if name in instance}
-
-
-class CandidateSerializer(StoredSerializer):
+class CandidateSerializer(StoredJsonSerializer):
     component = NamedComponentSerializer()
     score = serializers.FloatField()
     confidence = serializers.FloatField(allow_null=True)
     gene_key = serializers.CharField()
 
 
-class DeviationSerializer(StoredSerializer):
+class DeviationSerializer(StoredJsonSerializer):
     meter = serializers.CharField()
     quantity = serializers.CharField()
     phase = serializers.CharField(allow_blank=True, required=False)
     size = serializers.FloatField(help_text="From normal, in the channel's own standard deviations.")
 
 
-class FindingSerializer(StoredSerializer):
+class FindingSerializer(StoredJsonSerializer):
     """What is wrong with the component, in physical terms."""
 
     summary = serializers.CharField()

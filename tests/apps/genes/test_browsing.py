@@ -40,6 +40,15 @@ def test_a_genes_page_shows_its_fault_and_its_neighbours(version, observed, view
     assert bool(page["deviations"]) == (method == "signature")
 
 
+def test_relabelling_offers_every_component_and_starts_at_the_genes_own(draft, observed, curator):
+    gene = observed[0]
+    odd = draft.grid.components.create(kind="bus", name="<b>")
+    page = curator.client.get(f"/gene-tables/{draft.pk}/genes/{gene.key}/").text
+    assert f'<option value="{odd.pk}">Bus &lt;b&gt;</option>' in page
+    assert f'<option value="{gene.component_id}" selected>' in page
+    assert page.count(" selected>") == 1
+
+
 def test_a_link_to_a_removed_gene_leads_to_a_version_that_has_it(version, draft, observed, edit, viewer):
     edit(draft, "remove", observed[0])
     response = viewer.client.get(f"/gene-tables/{draft.pk}/genes/{observed[0].key}/")

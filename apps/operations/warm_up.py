@@ -6,6 +6,7 @@ import sys
 from django.urls import reverse
 
 OLDEST_GENERATION = 2
+COLLECTIONS_BETWEEN_OLDER_ONES = (1, 2)  # for the second generation and the third; by default 10 each
 
 
 def rehearse_a_warning() -> None:
@@ -18,6 +19,12 @@ def rehearse_a_warning() -> None:
 def warm_up() -> None:
     reverse("operations:healthz")  # Imports every view, so that no request or first warning waits for that.
     gc.freeze()
+
+
+def keep_collections_short() -> None:
+    """For a web process, where a request waits for each. Answers leave cycles, so none may pile up."""
+    gc.set_threshold(gc.get_threshold()[0], *COLLECTIONS_BETWEEN_OLDER_ONES)
+    gc.callbacks.append(ImportFreezer())
 
 
 class ImportFreezer:

@@ -53,6 +53,8 @@ class ScopedViewSet(GenericViewSet[Any]):
         """A view and its request refer to each other, so large bodies would pile up between collections."""
         if self.parsed_json:
             self.parsed_json.clear()
+        if self.chunked:
+            self.chunked.close()
         return super().finalize_response(request, response, *args, **kwargs)
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:

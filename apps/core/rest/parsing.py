@@ -83,6 +83,9 @@ class ChunkedBody:
         self._body.seek(0)
         self.request.META["CONTENT_LENGTH"] = str(length)
 
+    def close(self) -> None:
+        self._body.close()
+
 
 def depth(raw: bytes) -> int:
     """How deep the brackets outside strings go, found without building anything."""

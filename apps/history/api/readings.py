@@ -1,6 +1,7 @@
 """A grid's `readings/`: sending them, and reading them back."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
@@ -36,11 +37,18 @@ MAX_CELLS = 15_000_000  # A small Parquet body can hold more than a web process 
 MAX_SEARCHED = 500_000  # readings, for one page
 
 
+@dataclass(frozen=True)
+class UnreadFile:
+    """A request keeps what its parser gives until a collection, so the view reads the bytes itself."""
+
+    stream: IO[Any]
+
+
 class CsvParser(BaseParser):
     media_type = "text/csv"
 
     def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
-        return Source.from_bytes("", stream.read())
+        return UnreadFile(stream)
 
 
 class ParquetParser(CsvParser):
@@ -80,8 +88,8 @@ class GridReadings(GridPartViewSet):
         reader = reader_for(grid, options, max_cells=MAX_CELLS)
         body: Any = request.data
         notes: dict[str, Any] = {}
-        if isinstance(body, Source):
-            batch = reader.read(body)
+        if isinstance(body, UnreadFile):
+            batch = reader.read(Source.from_bytes("", body.stream.read()))
             report = reader.reports[-1]
             notes = {"refusals": report.refusals, "missing": report.missing, "notes": report.notes}
         else:

@@ -13,6 +13,7 @@ from apps.grids.services.grids import delete_grid
 from apps.history.models import Import, upload_folder
 from apps.history.services import readings
 from gridgene.formats import limits
+from gridgene.formats.source import Source
 
 
 @pytest.mark.parametrize(
@@ -79,6 +80,17 @@ def test_a_parsed_body_is_freed_without_waiting_for_a_collection(grid, admin, re
     kept, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert (response.status_code, kept < peak / 2) == (400, True)
+
+
+@pytest.mark.parametrize(("meter", "status"), [(b"1", 201), (b"\0", 400)])
+def test_a_posted_file_is_freed_without_waiting_for_a_collection(grid, admin, request, meter, status):
+    body = b"timestamp,bus,v_pu\n2024-01-01T00:00Z,%b,1\n" % meter
+    gc.collect()
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    response = admin.api.generic("POST", f"/api/v1/grids/{grid.pk}/readings/", body, "text/csv")
+    kept = [one for one in gc.get_objects() if type(one) is Source and one.content == body]
+    assert (response.status_code, kept) == (status, [])
 
 
 @pytest.mark.parametrize("item", [b"{},", b"1.,"])

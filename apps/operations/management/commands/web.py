@@ -1,6 +1,5 @@
 """`gridgene web`: the pages and the API, on Gunicorn."""
 
-import gc
 from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
@@ -9,7 +8,7 @@ from gunicorn.app.base import BaseApplication
 
 from apps.operations.middleware import THREADS
 from apps.operations.supervisor import end_with_supervisor
-from apps.operations.warm_up import ImportFreezer, warm_up
+from apps.operations.warm_up import keep_collections_short, warm_up
 
 
 class Server(BaseApplication):
@@ -24,7 +23,7 @@ class Server(BaseApplication):
     def load(self) -> object:
         application = get_wsgi_application()
         warm_up()
-        gc.callbacks.append(ImportFreezer())
+        keep_collections_short()
         return application
 
 

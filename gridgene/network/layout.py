@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridgene.network.model import Bus, Network
+from gridgene.network.model import PRIMARY_KV, Bus, Network
 from gridgene.network.topology import other_end, walk
 
 Point = tuple[float, float]
 
 _MESHED_SHARE = 0.2  # With more loops per bus than this, a trunk with laterals is a tangle.
 _MAX_MESHED_BUSES = 500  # The meshed layout compares every pair of buses.
-_SECONDARY_KV = 1.0  # Below it a bus serves customers.
 _MIN_ASPECT = 2  # Screens are wide.
 _ROW_HEIGHT = 1.5  # Room for a label between two rows, in steps from one bus to the next.
 
@@ -37,7 +36,7 @@ def positions(network: Network) -> dict[str, Point]:
 
 
 def is_secondary(bus: Bus) -> bool:
-    return 0 < bus.base_kv < _SECONDARY_KV
+    return 0 < bus.base_kv < PRIMARY_KV
 
 
 def own_coordinates(network: Network) -> dict[str, Point]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from gridgene.readings import Meter
 
 BASE_MVA = 100.0
 """Of the per-unit values in buses and branches."""
+PRIMARY_KV = 1.0
+"""Between phases. Below it, a bus is on a secondary and serves customers."""
 
 
 class Kind(StrEnum):
@@ -181,7 +184,8 @@ class Network:
             raise InputError(cause, field="short_circuit_mva")
         impedance = self.circuit.sources.impedance.copy()
         wanted = self.buses[0].base_kv ** 2 / mva * complex(1, x_over_r) / abs(complex(1, x_over_r))
-        positive, zero = impedance[0, 0, 0] - impedance[0, 0, 1], impedance[0, 0].sum()
+        positive = impedance[0, 0, 0] - impedance[0, 0, 1]
+        zero = impedance[0, 0].sum()
         impedance[0] = wanted * (np.eye(3) + (abs(zero / positive) - 1) / 3)
         sources = replace(self.circuit.sources, impedance=impedance)
         return replace(self, three_phase=replace(self.circuit, sources=sources))
@@ -214,12 +218,15 @@ class Network:
         """Of each bus and of each line, if the model says."""
         if not (circuit := self.three_phase):
             return {}, {}
-        nodes: dict[str, list[int]] = {bus.name: [] for bus in self.buses}
-        for node, bus in enumerate(circuit.node_bus.tolist()):
-            nodes[self.buses[bus].name].append(node)
-        lines = zip(circuit.lines.names, circuit.lines.nodes[:, 0], strict=True)
+        at_bus = np.zeros((len(self.buses), len(PHASES)), bool)
+        (nodes,) = np.nonzero(circuit.node_phase < len(PHASES))
+        at_bus[circuit.node_bus[nodes], circuit.node_phase[nodes]] = True
+        lines = zip(circuit.lines.names, circuit.lines.nodes[:, 0].tolist(), strict=True)
         return (
-            {name: circuit.phases_of(tuple(own)) for name, own in nodes.items()},
+            {
+                bus.name: "".join(compress(PHASES, own))
+                for bus, own in zip(self.buses, at_bus.tolist(), strict=True)
+            },
             {name: circuit.phases_of(own) for name, own in lines},
         )
 

@@ -181,7 +181,8 @@ class Solver:
         step = max(_BATCH_VALUES // max(len(self.rated_admittance), 1), 32)
         watched = None if nodes is None else self.impedance(nodes)
         from_loads = None if watched is None else self._injection.T @ watched.T
-        voltages, currents = [], []
+        voltages = []
+        currents = []
         for start in range(0, max(events, 1), step):
             batch = operation[start : start + step]
             point = _Point(self, shunts[start : start + step]) if shunts else None
@@ -206,8 +207,10 @@ class Solver:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The current that each load injects beyond its rated admittance's, and the current of the shunt."""
         unloaded = operation.source @ (self.load_voltages @ self.source_response.T).T
-        extra, current = np.zeros_like(unloaded), np.zeros((len(unloaded), 3), complex)
-        voltages, tolerance = np.zeros_like(unloaded), TOLERANCE_PU * self.circuit.loads.base_voltage
+        extra = np.zeros_like(unloaded)
+        current = np.zeros((len(unloaded), 3), complex)
+        voltages = np.zeros_like(unloaded)
+        tolerance = TOLERANCE_PU * self.circuit.loads.base_voltage
         moving: slice | np.ndarray = slice(None)
         for done in range(max_rounds):
             latest = unloaded[moving] + self._at_loads(extra[moving]) if done else unloaded.copy()
@@ -219,7 +222,8 @@ class Solver:
                 break
             voltages[moving] = latest
             if 2 * changed.sum() < len(changed):
-                moving, latest = np.arange(len(extra))[moving][changed], latest[changed]
+                moving = np.arange(len(extra))[moving][changed]
+                latest = latest[changed]
             extra[moving] = self.rated_admittance * latest - self.load_currents(latest, operation[moving])
         return extra, current
 
@@ -231,11 +235,14 @@ class Solver:
     def impedances_about(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For groups of `nodes`: the impedances among each group, to the loads, and from the loads."""
         if self.size <= DENSE_NODES:
-            rows, place, (to_loads, from_loads, _) = self._dense, nodes, self._dense_to_loads
+            rows = self._dense
+            place = nodes
+            (to_loads, from_loads, _) = self._dense_to_loads
         else:
             distinct, place = np.unique(nodes, return_inverse=True)
             rows = self.impedance(distinct)
-            to_loads, from_loads = rows @ self.load_voltages.T, rows @ self._injection
+            to_loads = rows @ self.load_voltages.T
+            from_loads = rows @ self._injection
         return rows[place[:, :, None], nodes[:, None]], to_loads[place], from_loads[place]
 
 
@@ -247,7 +254,8 @@ class _Point:
         self.nodes = lines.nodes[shunts.line, :, :3].reshape(-1, 6)
         self._shares = end_shares(shunts.position)
         among, to_loads, from_loads = solver.impedances_about(self.nodes)
-        self.at_loads, self._from_loads = self._shares @ to_loads, self._shares @ from_loads
+        self.at_loads = self._shares @ to_loads
+        self._from_loads = self._shares @ from_loads
         self._from_source = self._shares @ solver.source_response.T[self.nodes]
         own = thevenin(among, lines.impedance[shunts.line, :3, :3], shunts.position)
         self._gain = np.linalg.solve(np.eye(3) + shunts.admittance @ own, shunts.admittance)
@@ -270,8 +278,10 @@ def end_shares(position: np.ndarray) -> np.ndarray:
 
 def thevenin(among_ends: np.ndarray, line_impedance: np.ndarray, position: np.ndarray) -> np.ndarray:
     """Zff = (1 − x)²·Zii + x²·Zjj + x(1 − x)·(Zij + Zji + Zline)"""
-    x, half = np.asarray(position)[..., None, None], line_impedance.shape[-1]
-    first, second = among_ends[..., :half, :half], among_ends[..., half:, half:]
+    x = np.asarray(position)[..., None, None]
+    half = line_impedance.shape[-1]
+    first = among_ends[..., :half, :half]
+    second = among_ends[..., half:, half:]
     across = among_ends[..., :half, half:] + among_ends[..., half:, :half] + line_impedance
     return (1 - x) ** 2 * first + x**2 * second + x * (1 - x) * across
 

@@ -98,7 +98,8 @@ class Tree:
 
     def place(self, name: str, position: float) -> Place:
         """`position` runs from 0 at the branch's from-bus to 1 at its to-bus."""
-        branch, near = self.branches[name], self.ends(name)[0]
+        branch = self.branches[name]
+        near = self.ends(name)[0]
         along = position if near == branch.from_bus else 1 - position
         km = self.distances_km.get(near, 0.0) + along * _length_km(branch)
         distance = None if isnan(km) else km
@@ -110,7 +111,8 @@ class Tree:
 
     def neighbours(self, sections: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
         """The sections that meet each one, at a bus or across closed switches and transformers."""
-        names, junction = set(sections), dict[str, str]()
+        names = set(sections)
+        junction = dict[str, str]()
         for bus in self.order:
             branch = self.feeding.get(bus)
             junction[bus] = junction[other_end(branch, bus)] if branch and branch.name not in names else bus
@@ -132,10 +134,11 @@ def transfers(network: Network) -> list[dict[str, bool]]:
     """The switchings that leave everyone supplied: a tie closes, and one branch of its loop may open."""
     tree = Tree(network)
     switchable = set(network.switchable)
+    energised = set(tree.order)
     found = []
     for tie in network.branches:
         ends = tie.from_bus, tie.to_bus
-        if not tie.closed and tie.name in switchable and set(ends) <= set(tree.order):
+        if not tie.closed and tie.name in switchable and set(ends) <= energised:
             first, second = ({branch.name for branch in tree.upstream(bus)} for bus in ends)
             loop = sorted((first ^ second) & switchable)
             found += [{tie.name: True}, *({tie.name: True, name: False} for name in loop)]

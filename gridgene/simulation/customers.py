@@ -11,12 +11,11 @@ from gridgene.errors import InputError
 from gridgene.formats.opendss import read_opendss
 from gridgene.formats.source import Source
 from gridgene.network.circuit import EARTH
-from gridgene.network.model import Kind, Network
+from gridgene.network.model import PRIMARY_KV, Kind, Network
 from gridgene.network.topology import Tree
 from gridgene.readings import Meter
 
 MODEL_FILE = "Master.dss"
-MAX_SECONDARY_KV = 1.0
 _SERVICE_VOLTS = 240
 _KW_PER_CUSTOMER = 10
 _MAX_CUSTOMERS = 4  # on a transformer
@@ -63,7 +62,7 @@ def _service_transformers(network: Network, script: str, rng: np.random.Generato
     circuit = network.circuit
     loads = circuit.loads
     buses = [network.buses[bus] for bus in circuit.load_bus]
-    primary = [n for n, bus in enumerate(buses) if bus.base_kv > MAX_SECONDARY_KV and loads.generator[n] < 0]
+    primary = [n for n, bus in enumerate(buses) if bus.base_kv >= PRIMARY_KV and loads.generator[n] < 0]
     if not primary:
         return []
     prefix = ""
@@ -133,7 +132,7 @@ def _scada(network: Network, tree: Tree, customers: tuple[Meter, ...]) -> tuple[
         for name, nodes in zip(circuit.lines.names, circuit.lines.nodes, strict=True)
         if beyond[name] and (nodes[:, :3] != EARTH).all()
     }
-    primary = [name for name, kv in line_kv.items() if kv > MAX_SECONDARY_KV] or list(line_kv)
+    primary = [name for name, kv in line_kv.items() if kv >= PRIMARY_KV] or list(line_kv)
     if not primary:
         return ()
     head = min(primary, key=lambda name: (-beyond[name], line_kv[name], tree.rank(tree.ends(name)[0])))

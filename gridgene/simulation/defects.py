@@ -12,12 +12,12 @@ from gridgene.faults import Defect
 from gridgene.network.circuit import EARTH
 from gridgene.network.components import grid_components
 from gridgene.network.flow import PowerFlow
-from gridgene.network.model import Component, Kind
+from gridgene.network.model import PRIMARY_KV, Component, Kind
 from gridgene.network.regulation import equipment_part, shunt_between, turns_multiples
 from gridgene.network.solver import Solver
 from gridgene.network.topology import Tree
 from gridgene.phasors import PHASES
-from gridgene.simulation.customers import MAX_SECONDARY_KV, MeteredFeeder
+from gridgene.simulation.customers import MeteredFeeder
 from gridgene.simulation.failures import Failure, Pace, scheduled_failures
 
 # A defect of severity 1. The first is a step; the others grow to this size.
@@ -43,7 +43,7 @@ def failing_components(feeder: MeteredFeeder) -> dict[Component, str]:
     for part, location in grid_components(network, feeder.customers).items():
         bus = network.buses[network.bus_index[location.buses[0]]]
         if part.kind is Kind.LINE:
-            can_fail = part.name in lines and bus.base_kv > MAX_SECONDARY_KV
+            can_fail = part.name in lines and bus.base_kv >= PRIMARY_KV
         elif part.kind is Kind.TRANSFORMER:
             can_fail = part.name in transformers
         else:

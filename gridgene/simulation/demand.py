@@ -51,7 +51,7 @@ class Customers:
         count = len(times)
         calendar = Calendar(times)
         levels = calendar.demand_levels() * np.exp(0.08 * self._temperature.take(count))
-        habits, appliances = (np.take(spreads, self.is_business) for spreads in (_HABITS, _APPLIANCES))
+        habits, appliances = (np.take(deviations, self.is_business) for deviations in (_HABITS, _APPLIANCES))
         active, reactive = np.hsplit(self._appliances.take(count), 2)
         use = np.exp(
             habits * self._habits.take(count) + appliances * active - (habits**2 + appliances**2) / 2

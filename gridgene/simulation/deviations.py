@@ -41,7 +41,8 @@ _SINGLE_PHASE_EARTH_SHARE = 0.45  # of a self impedance, as on a three-phase lin
 def earth_return(lines: Lines) -> np.ndarray:
     """The part of each line's impedance matrix that all its conductors share."""
     present = (lines.impedance != 0).any(axis=2)
-    count, own = present.sum(axis=1), np.trace(lines.impedance, axis1=1, axis2=2)
+    count = present.sum(axis=1)
+    own = np.trace(lines.impedance, axis1=1, axis2=2)
     mutual = (lines.impedance.sum(axis=(1, 2)) - own) / np.maximum(count * (count - 1), 1)
     shared = np.where(count > 1, mutual, _SINGLE_PHASE_EARTH_SHARE * own)
     return shared[:, None, None] * (present[:, :, None] & present[:, None])
@@ -58,7 +59,9 @@ def log_uniform(random: np.random.Generator, bounds: tuple[float, float], size: 
 
 def vary_network(network: Network, spread: Spread, random: np.random.Generator) -> Network:
     circuit = circuit_of(network)
-    lines, sources, equipment = circuit.lines, circuit.sources, circuit.equipment
+    lines = circuit.lines
+    sources = circuit.sources
+    equipment = circuit.equipment
     impedance = lines.impedance + (about_one(random, spread.resistance) - 1) * lines.impedance.real
     impedance += (about_one(random, spread.earth) - 1) * earth_return(lines)
     impedance *= about_one(random, spread.line, (len(impedance), 1, 1))
@@ -76,15 +79,15 @@ def draw_operation(
     circuit: Circuit, events: int, spread: Spread, random: np.random.Generator, on: np.ndarray | None = None
 ) -> Operation:
     """`on`, (events, generators), says which generators run; otherwise that is drawn too."""
-    generator, shape = circuit.loads.generator, (events, len(circuit.generators))
-    legs = random.uniform(*spread.load_level, (events, 1)) * about_one(
-        random, spread.load, (events, len(generator))
-    )
+    generator = circuit.loads.generator
+    shape = (events, len(circuit.generators))
+    level = random.uniform(*spread.load_level, (events, 1))
+    loads = level * about_one(random, spread.load, (events, len(generator)))
     running = random.random(shape) >= spread.generator_off if on is None else on
     output = running * random.uniform(*spread.generator_output, shape)
-    legs[:, generator >= 0] = output[:, generator[generator >= 0]]
+    loads[:, generator >= 0] = output[:, generator[generator >= 0]]
     source = about_one(random, spread.source_voltage, (events, 1)) * np.ones(3, complex)
-    return Operation(legs, random.uniform(*spread.impedance_share, events), source)
+    return Operation(loads, random.uniform(*spread.impedance_share, events), source)
 
 
 def measure(

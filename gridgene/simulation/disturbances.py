@@ -28,7 +28,7 @@ from gridgene.simulation.faults import FAULTED, GROUNDED, fault_admittance, find
 from gridgene.simulation.probes import ABSENT, Probes
 
 RESISTANCE_OHM = (0.01, 50.0)
-MAX_BUSES = 20_000  # Locating a fault takes time and memory in proportion to the sections times the buses.
+MAX_BUSES = 20_000  # Preparing to locate faults takes time in proportion to the sections times the buses.
 _EVENTS_PER_VARIANT = 25
 _MAX_VARIANTS = 80
 
@@ -50,8 +50,8 @@ HARMLESS = tuple(cause for cause in Cause if cause > Cause.UPSTREAM_FAULT)
 
 @dataclass(frozen=True)
 class _Switched:
-    most_share: float  # of the feeder's load on each phase
-    most_pu: float  # that planners let it move the voltage
+    max_share: float  # of the feeder's load on each phase
+    max_pu: float  # that planners let it move the voltage
     power_factor: tuple[float, float]
     signs: tuple[int, ...]  # −1 takes such a load off, or puts a capacitor on
     balanced_share: float  # of those on three-phase lines have three phases
@@ -99,7 +99,8 @@ class Events:
 
 def _on_buses(network: Network, meters: Sequence[Meter | str]) -> tuple[Meter, ...]:
     """A plain name is a meter at the bus of that name. Buses come back as the network spells them."""
-    buses, placed = Names(network.bus_index, "bus"), {}
+    buses = Names(network.bus_index, "bus")
+    placed = {}
     for given in meters:
         meter = Meter(given, given) if isinstance(given, str) else given
         if (bus := buses.find(meter.bus)) is None:
@@ -144,7 +145,8 @@ class Feeder:
         resistance_ohm: tuple[float, float] = RESISTANCE_OHM,
     ) -> Plan:
         """Every type is as likely as another, and then every section that has its phases."""
-        permits, count = self.sections.permits, faults + harmless + upstream
+        permits = self.sections.permits
+        count = faults + harmless + upstream
         causes = [c for c in HARMLESS if c != Cause.GENERATOR_TRIP or self.circuit.generators]
         cause = np.concatenate(
             [
@@ -174,7 +176,8 @@ class Feeder:
         for variant in range(variants):
             progress(variant / variants, "Simulating events")
             events = slice(variant, None, variants)
-            solver, part = Solver(vary_network(self.network, spread, random)), plan[events]
+            solver = Solver(vary_network(self.network, spread, random))
+            part = plan[events]
             operation = draw_operation(self.circuit, len(part), spread, random, on)
             changed = self._change(operation, part, random)
             shunts = self._shunts(part, spread, random)
@@ -199,23 +202,27 @@ class Feeder:
         return readings
 
     def _change(self, operation: Operation, plan: Plan, random: np.random.Generator) -> Operation:
-        legs, events = self.circuit.loads, len(plan)
-        cause, is_load = plan.cause[:, None], legs.generator < 0
+        loads = self.circuit.loads
+        events = len(plan)
+        cause = plan.cause[:, None]
+        is_load = loads.generator < 0
         scale = np.where((cause == Cause.LOAD_STEP) & is_load, about_one(random, 0.4, (events, 1)), 1)
         if len(is_load):
             bus = self.circuit.load_bus
             local = (cause == Cause.LOCAL_LOAD_STEP) & is_load & (bus == random.choice(bus, (events, 1)))
             scale = np.where(local, random.uniform(0, 2.5, (events, 1)), scale)
         tripped = random.random((events, len(self.circuit.generators) + 1)) < 0.7
-        scale = np.where((cause == Cause.GENERATOR_TRIP) & ~is_load & tripped[:, legs.generator], 0, scale)
+        scale = np.where((cause == Cause.GENERATOR_TRIP) & ~is_load & tripped[:, loads.generator], 0, scale)
         step = about_one(random, 0.06, (events, 1)) * about_one(random, 0.001, (events, 3))
         source = np.where(cause == Cause.SOURCE_STEP, step, 1)
         source = np.where(cause == Cause.UPSTREAM_FAULT, _upstream_sags(plan.types, random), source)
         return Operation(operation.loads * scale, operation.impedance_share, operation.source * source)
 
     def _shunts(self, plan: Plan, spread: Spread, random: np.random.Generator) -> Shunts:
-        events, phases = len(plan), FAULTED[plan.types].sum(axis=1)
-        grounded, resistance = GROUNDED[plan.types], plan.resistance_ohm
+        events = len(plan)
+        phases = FAULTED[plan.types].sum(axis=1)
+        grounded = GROUNDED[plan.types]
+        resistance = plan.resistance_ohm
         legs = np.where((phases == 2) & ~grounded, resistance / 2, resistance)
         # Where the earth path has resistance of its own, it takes a share of the whole from the legs.
         shared = grounded & (phases == 2) & (random.random(events) < spread.earth_resistance_share)
@@ -236,21 +243,20 @@ class Feeder:
         load_va = abs(self.circuit.loads.power[self.circuit.loads.generator < 0].sum()) or 1e6
         for cause, kind in _SWITCHED.items():
             (events,) = np.nonzero(plan.cause == cause)
-            nodes, count = self.circuit.lines.nodes[line[events], 1, :3], len(events)
+            nodes = self.circuit.lines.nodes[line[events], 1, :3]
+            count = len(events)
             draws = random.random((count, 3)) * (nodes != EARTH)
             one = nodes[np.arange(count), draws.argmax(axis=1)]
             balanced = draws.all(axis=1) & (random.random(count) < kind.balanced_share)
             rows = self.solver.impedance(one)
-            own, all_three = rows[np.arange(count), one], np.take_along_axis(rows, nodes, axis=1).sum(axis=1)
-            behind = abs(
-                np.where(balanced, (3 * own - all_three) / 2, own)
-            )  # the positive sequence, if balanced
-            size = log_uniform(random, (0.02, kind.most_share), count) * np.where(
-                balanced, 1, kind.one_phase_size
-            )
-            siemens = np.minimum(
-                size * load_va / 3 / self.solver.base_voltage[one] ** 2, kind.most_pu / behind
-            )
+            own = rows[np.arange(count), one]
+            all_three = np.take_along_axis(rows, nodes, axis=1).sum(axis=1)
+            positive_sequence = (3 * own - all_three) / 2
+            behind = abs(np.where(balanced, positive_sequence, own))
+            size = log_uniform(random, (0.02, kind.max_share), count)
+            size *= np.where(balanced, 1, kind.one_phase_size)
+            by_size = size * load_va / 3 / self.solver.base_voltage[one] ** 2
+            siemens = np.minimum(by_size, kind.max_pu / behind)
             lag = np.arccos(random.uniform(*kind.power_factor, count))
             siemens = siemens * np.exp(-1j * lag) * random.choice(kind.signs, count)
             shape = np.where(
@@ -262,7 +268,8 @@ class Feeder:
 
 def _upstream_sags(types: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Each phase of the source during a fault behind it, as a multiple of what it was."""
-    events, faulted = len(types), FAULTED[types]
+    events = len(types)
+    faulted = FAULTED[types]
     left = random.uniform(0.1, 0.88, (events, 1)) * np.exp(1j * random.normal(0, 0.1, (events, 1)))
     star = (faulted @ BALANCED / np.maximum(faulted.sum(axis=1), 1) * ~GROUNDED[types])[:, None]
     return np.where(faulted, (star + left * (BALANCED - star)) / BALANCED, 1)

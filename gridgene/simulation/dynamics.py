@@ -73,7 +73,8 @@ class Dynamics:
 
     def run(self, controls: Controls) -> np.ndarray | None:
         """(steps, buses, quantities) from the steady state on, or None if the system loses stability."""
-        system, integrator = self._system, self._system.TDS
+        system = self._system
+        integrator = self._system.TDS
         integrator.reinit()
         integrator.h = STEP_S
         truth = []
@@ -90,8 +91,10 @@ class Dynamics:
         system = self._system
         loads = self._loads * (1 + controls.load_shares[step])
         admittances = 1 / (self.impedances + controls.impedances[step])
-        system.PQ.Ppf.v[:], system.PQ.Qpf.v[:] = loads.real, loads.imag
-        system.Line.ghk.v[:], system.Line.bhk.v[:] = admittances.real, admittances.imag
+        system.PQ.Ppf.v[:] = loads.real
+        system.PQ.Qpf.v[:] = loads.imag
+        system.Line.ghk.v[:] = admittances.real
+        system.Line.bhk.v[:] = admittances.imag
         system.SEXS.vref0.v[:] = self._references + controls.setpoints[step]
         system.TGOV1N.paux0.v[:] = controls.torques[step]
         system.Shunt.g.v[:] = controls.bus_leaks[step] + controls.line_leaks[step]

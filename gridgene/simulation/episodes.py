@@ -38,8 +38,12 @@ _SETTLING_STEPS = 2 * _STEPS_PER_SECOND  # not recorded: the loads move to this 
 _LOOK_ALIKE_SHARE = 0.5  # of the healthy episodes
 _ATTEMPTS = 5
 
-# Spreads of the disturbances: shares of a load and of an impedance, per unit for the machines.
-_LEVEL, _LOAD_STEP, _IMPEDANCE_STEP, _SETPOINT_STEP, _TORQUE_STEP = 0.04, 0.06, 0.04, 0.004, 0.02
+# Standard deviations of the disturbances: shares of a load and of an impedance, per unit for the machines.
+_LEVEL = 0.04
+_LOAD_STEP = 0.06
+_IMPEDANCE_STEP = 0.04
+_SETPOINT_STEP = 0.004
+_TORQUE_STEP = 0.02
 # A defect of severity 1, just before the failure:
 _LEAK_SHARE = 0.06  # of the peak load
 _CONTACT_SHARE = 1.0  # resistance, of the branch's own impedance
@@ -58,11 +62,14 @@ def simulate_episodes(
     rng, meter_rng = np.random.default_rng(seed).spawn(2)
     meters = Meters(network, INTERVAL, meter_rng)
     components = [*choose_components(network.components, faulty, rng), *[None] * healthy]
-    times, values, spans, faults = [], [], list[Span](), []
-    for number, place in enumerate(rng.permutation(len(components))):
+    times = []
+    values = []
+    spans = list[Span]()
+    faults = []
+    for number, index in enumerate(rng.permutation(len(components))):
         progress(number / len(components), "Simulating episodes")
         begin = start + number * SPACING
-        truth, failures = _episode(dynamics, begin, components[place], rng)
+        truth, failures = _episode(dynamics, begin, components[index], rng)
         times.append(to_instant(begin) + np.arange(len(truth)) * np.timedelta64(INTERVAL))
         values.append(meters.read(truth))
         spans += true_spans(failures, begin, begin + len(truth) * INTERVAL)
@@ -108,9 +115,9 @@ def _disturbances(dynamics: Dynamics, steps: int, rng: np.random.Generator) -> C
         (controls.torques, _TORQUE_STEP),
     )
     for step in range(int(rng.integers(_STEPS_PER_SECOND)), steps, _STEPS_PER_SECOND):
-        target, spread = targets[rng.integers(len(targets))]
+        target, deviation = targets[rng.integers(len(targets))]
         one = np.arange(target.shape[1]) == rng.integers(target.shape[1])
-        target[step:] += one * spread * rng.standard_normal()
+        target[step:] += one * deviation * rng.standard_normal()
     return controls
 
 
@@ -122,8 +129,8 @@ def _degrade(dynamics: Dynamics, controls: Controls, failure: Failure, growth: n
         conductance = _LEAK_SHARE * peak_mw(network) / BASE_MVA * growth
         leaks[:, [network.bus_index[name] for name in names]] += conductance[:, None] / len(names)
     elif failure.cause is Defect.BAD_CONTACT:
-        place = branch_of(network, failure.component)
-        controls.impedances[:, place] += _CONTACT_SHARE * abs(dynamics.impedances[place]) * growth
+        index = branch_of(network, failure.component)
+        controls.impedances[:, index] += _CONTACT_SHARE * abs(dynamics.impedances[index]) * growth
     else:
         controls.setpoints[:, dynamics.machines.index(names[0])] -= _LOST_SETPOINT_PU * growth
 

@@ -145,7 +145,7 @@ def failing_components(network: Network) -> tuple[Component, ...]:
 
 
 def branch_of(network: Network, component: Component) -> int:
-    """The place among the branches of a line, or of the branch that a breaker is in."""
+    """The index among the branches of a line, or of the branch that a breaker is in."""
     names = [branch.name if component.kind is Kind.LINE else branch.breaker for branch in network.branches]
     return names.index(component.name)
 
@@ -157,7 +157,7 @@ def choose_components(
     kinds = [component.kind for component in components]
     each = {kind: _KIND_SHARES[kind] / kinds.count(kind) for kind in set(kinds)}
     weights = np.array([each[kind] for kind in kinds])
-    return [components[place] for place in rng.choice(len(components), count, p=weights / weights.sum())]
+    return [components[index] for index in rng.choice(len(components), count, p=weights / weights.sum())]
 
 
 def random_defect(
@@ -168,7 +168,8 @@ def random_defect(
     rng: np.random.Generator,
 ) -> Failure:
     defects = DEFECTS[component.kind]
-    severity, steepness = rng.uniform(0.6, 1.4), rng.uniform(1, 2.5)
+    severity = rng.uniform(0.6, 1.4)
+    steepness = rng.uniform(1, 2.5)
     return Failure(
         component, onset, time, restored_at, severity, steepness, defects[rng.integers(len(defects))]
     )

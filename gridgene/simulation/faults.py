@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from gridgene.errors import InputError
-from gridgene.network.model import Network
+from gridgene.network.model import PRIMARY_KV, Network
 from gridgene.network.solver import Solver, circuit_of
 from gridgene.phasors import FaultType
 
 TYPES = tuple(FaultType)
-"""Arrays hold a fault type as its place here, so 0 is no fault."""
+"""Arrays hold a fault type as its index here, so 0 is no fault."""
 FAULTED = np.array([[phase in kind.phases for phase in range(3)] for kind in TYPES])
 GROUNDED = np.array([kind.grounded for kind in TYPES])
-PRIMARY_KV = 1.0
 
 
 @dataclass(frozen=True, eq=False)

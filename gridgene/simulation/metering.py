@@ -11,23 +11,23 @@ from gridgene.readings import Measurand, Meter, Quantity, Readings
 from gridgene.simulation.loading import peak_mw
 from gridgene.simulation.profiles import HOUR, Drift
 
-# Of V, P and Q, as shares of the reading: about class 0.5 transformers and meters.
-_GAIN_SPREADS = (0.002, 0.004, 0.004)
-_NOISE_SPREADS = (0.0004, 0.004, 0.004)
+# Standard deviations of V, P and Q, as shares of the reading: about class 0.5 transformers and meters.
+_GAIN_DEVIATIONS = (0.002, 0.004, 0.004)
+_NOISE_DEVIATIONS = (0.0004, 0.004, 0.004)
 _NOISE_FLOOR = 0.001  # on a power reading of nothing, as a share of the mean load
 _DECIMALS = 6
 _LOST_SHARE = 0.002
 _SILENCE_READINGS = 100  # how long a link stays poor
-_SILENCE_SPREADS = 3.1  # A drift passes this a thousandth of the time.
-_SCADA_GAIN_SPREADS = (0.003, 0.005)  # of the voltage and the current sensor
-_SCADA_NOISE_SPREADS = (0.0003, 0.003)
+_SILENCE_THRESHOLD = 3.1  # A drift passes this a thousandth of the time.
+_SCADA_GAIN_DEVIATIONS = (0.003, 0.005)  # of the voltage and the current sensor
+_SCADA_NOISE_DEVIATIONS = (0.0003, 0.003)
 _SCADA_MEASURANDS = tuple(
     Measurand(quantity, phase)
     for quantity in (Quantity.VOLTS, Quantity.AMPS, Quantity.KW, Quantity.KVAR)
     for phase in PHASES
 )
-_SMART_GAIN_SPREAD = 0.0015
-_SMART_NOISE_SPREAD = 0.0002  # of the voltage
+_SMART_GAIN_DEVIATION = 0.0015
+_SMART_NOISE_DEVIATION = 0.0002  # of the voltage
 _SMART_MEASURANDS = tuple(map(Measurand, (Quantity.VOLTS, Quantity.KWH, Quantity.KVARH)))
 
 
@@ -42,7 +42,7 @@ class _Links:
     def missing(self, instants: int) -> np.ndarray:
         """(instants, meters): which of the next readings never arrive."""
         lost = self._losses.random((instants, self._count)) < _LOST_SHARE
-        return lost | (self._quality.take(instants) > _SILENCE_SPREADS)
+        return lost | (self._quality.take(instants) > _SILENCE_THRESHOLD)
 
 
 class Meters:
@@ -51,14 +51,14 @@ class Meters:
     def __init__(self, network: Network, interval: timedelta, rng: np.random.Generator) -> None:
         count = len(network.buses)
         floor_mw = _NOISE_FLOOR * peak_mw(network) / count
-        self._gains = rng.normal(1, _GAIN_SPREADS, (count, 3))
+        self._gains = rng.normal(1, _GAIN_DEVIATIONS, (count, 3))
         self._floors = np.array([0, floor_mw, floor_mw])
         self._links = _Links(count, interval, rng)
 
     def read(self, truth: np.ndarray) -> np.ndarray:
         """Readings of (instants, buses, quantities). A dead bus reads exactly nothing."""
-        spreads = (abs(truth) * _NOISE_SPREADS + self._floors) * (truth[..., :1] > 0)
-        values = truth * self._gains + spreads * self._links.noise.standard_normal(truth.shape)
+        deviations = (abs(truth) * _NOISE_DEVIATIONS + self._floors) * (truth[..., :1] > 0)
+        values = truth * self._gains + deviations * self._links.noise.standard_normal(truth.shape)
         return (values.round(_DECIMALS) + 0.0).astype(np.float32)  # Adding 0 turns −0 into 0.
 
     def lose(self, values: np.ndarray) -> np.ndarray:
@@ -81,12 +81,12 @@ class FeederTruth:
 class ScadaMeters:
     def __init__(self, meters: tuple[Meter, ...], interval: timedelta, rng: np.random.Generator) -> None:
         self._meters = meters
-        self._gains = rng.normal(1, _SCADA_GAIN_SPREADS, (len(meters), 3, 2))
+        self._gains = rng.normal(1, _SCADA_GAIN_DEVIATIONS, (len(meters), 3, 2))
         self._links = _Links(len(meters), interval, rng)
 
     def read(self, truth: FeederTruth) -> Readings:
         phasors = np.stack([truth.scada_volts, truth.scada_amps], axis=-1)
-        noise = self._links.noise.normal(0, _SCADA_NOISE_SPREADS, phasors.shape)
+        noise = self._links.noise.normal(0, _SCADA_NOISE_DEVIATIONS, phasors.shape)
         volts, amps = np.moveaxis(phasors * (self._gains + noise), -1, 0)
         kva = volts * amps.conj() / 1000
         values = np.concatenate([abs(volts), abs(amps), kva.real, kva.imag], axis=2).round(1)
@@ -102,11 +102,11 @@ class SmartMeters:
         self._meters = meters
         self._has_kvarh = has_kvarh
         self._hours = interval / HOUR
-        self._gains = rng.normal(1, _SMART_GAIN_SPREAD, (2, len(meters)))
+        self._gains = rng.normal(1, _SMART_GAIN_DEVIATION, (2, len(meters)))
         self._links = _Links(len(meters), interval, rng)
 
     def read(self, truth: FeederTruth) -> Readings:
-        noise = self._links.noise.normal(0, _SMART_NOISE_SPREAD, truth.customer_volts.shape)
+        noise = self._links.noise.normal(0, _SMART_NOISE_DEVIATION, truth.customer_volts.shape)
         volts = truth.customer_volts * (self._gains[0] + noise)
         power_kva = (truth.customer_va * self._gains[1] / 1000).round(2)  # Resolution follows the interval.
         energy = power_kva * self._hours

@@ -29,12 +29,13 @@ from gridgene.simulation.loading import loaded_tables, peak_drops, peak_loads_pu
 from gridgene.simulation.metering import Meters
 from gridgene.simulation.profiles import Conditions, Profiles
 
-SHORTEST_INTERVAL, LONGEST_INTERVAL = timedelta(seconds=1), timedelta(minutes=15)
+SHORTEST_INTERVAL = timedelta(seconds=1)
+LONGEST_INTERVAL = timedelta(minutes=15)
 MAX_READINGS = 100_000_000  # 1.2 GB
 
 _BLOCK_READINGS = 200_000  # made at once
 _BASE_VA = BASE_MVA * 1e6 / 3  # of one phase
-_MODEL_ERROR = 0.03  # spread of the true impedances around those in the network's tables
+_MODEL_ERROR = 0.03  # standard deviation of the true impedances around those in the network's tables
 # A defect of severity 1, just before the failure:
 _LEAK_SHARE = 0.02  # of the peak load
 _CONTACT_DROP_PU = 0.015  # at the branch's peak current
@@ -139,7 +140,8 @@ class _Grid:
 
     def run(self, times: np.ndarray, conditions: Conditions, failures: Sequence[Failure]) -> np.ndarray:
         """True (instants, buses, quantities)."""
-        first, last = to_datetime(times[0]), to_datetime(times[-1])
+        first = to_datetime(times[0])
+        last = to_datetime(times[-1])
         failures = [failure for failure in failures if failure.start <= last and failure.restored_at > first]
         metered = conditions.generation_pu - conditions.demand_pu
         unmetered = np.zeros_like(metered)
@@ -179,8 +181,8 @@ class _Grid:
             leak = _LEAK_SHARE * self._peak_pu * growth
             (metered if len(buses) == 1 else unmetered)[:, buses] -= leak[:, None] / len(buses)
         elif failure.cause is Defect.BAD_CONTACT:
-            place = branch_of(self._network, failure.component)
-            contacts[:, place] += _CONTACT_DROP_PU / self._peak_currents[place] * growth
+            index = branch_of(self._network, failure.component)
+            contacts[:, index] += _CONTACT_DROP_PU / self._peak_currents[index] * growth
         else:
             plant = self._network.buses[buses[0]].peak
             rating = np.hypot(plant.output_mw, plant.output_mvar) / BASE_MVA
@@ -221,8 +223,8 @@ def _without(network: Network, failed: list[Component]) -> Network:
     opened = {branch_of(network, component) for component in failed if len(places[component]) == 2}
     branches = tuple(
         replace(branch, closed=False)
-        if dead & {branch.from_bus, branch.to_bus} or place in opened
+        if dead & {branch.from_bus, branch.to_bus} or index in opened
         else branch
-        for place, branch in enumerate(network.branches)
+        for index, branch in enumerate(network.branches)
     )
     return replace(network, branches=branches)

@@ -8,7 +8,9 @@ import numpy as np
 from gridgene.network.model import BASE_MVA, Drive, Network
 from gridgene.simulation.loading import peak_loads_pu
 
-MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
+MINUTE = timedelta(minutes=1)
+HOUR = timedelta(hours=1)
+DAY = timedelta(days=1)
 TAP_STEP_PU = 0.00625  # the usual 5/8%
 
 # Share of the peak at 0, 2, 4 … 22 o'clock on a working day, and the weekend's share of a working day.
@@ -19,7 +21,8 @@ _CUSTOMERS = {
 }
 _CUSTOMER_SHARES = (0.6, 0.25, 0.15)
 _LATITUDE = np.radians(48)
-_CUT_IN_M_S, _RATED_M_S = 3.0, 12.0
+_CUT_IN_M_S = 3.0
+_RATED_M_S = 12.0
 _UPSTREAM_PERIODS_DAYS = np.array([0.23, 0.61, 3.7])  # No two share a multiple, so the sum never repeats.
 
 

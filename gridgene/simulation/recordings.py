@@ -21,7 +21,8 @@ from gridgene.simulation.disturbances import Cause, Events, Feeder, Plan
 from gridgene.simulation.faults import TYPES
 
 _SAMPLES_PER_CYCLE = 64
-_CYCLES_BEFORE, _CYCLES = 8, 20
+_CYCLES_BEFORE = 8
+_CYCLES = 20
 _CLEARING_CYCLES = (5, 8)
 _FREQUENCY_SPREAD_HZ = 0.03
 _CLOCK_ERROR_S = 0.001  # either way
@@ -42,14 +43,16 @@ def record_fault(
     seed: int = 0,
 ) -> dict[str, Record]:
     """Each meter's record of one fault, `position` of the way along `section` of a feeder model."""
-    feeder, rng = Feeder(network, meters), np.random.default_rng(seed)
+    feeder = Feeder(network, meters)
+    rng = np.random.default_rng(seed)
     sections = Names(feeder.sections.names, "line section")
     if (name := sections.find(section)) is None:
         raise InputError(sections.unknown(section), field="section")
-    place, kind = feeder.sections.names.index(name), TYPES.index(fault_type)
-    if not feeder.sections.permits[place, kind]:
+    index = feeder.sections.names.index(name)
+    kind = TYPES.index(fault_type)
+    if not feeder.sections.permits[index, kind]:
         raise InputError(f"{name} cannot have a fault of type {fault_type}", field="fault_type")
-    plan = Plan(*(np.array([value]) for value in (Cause.FAULT, kind, place, position, resistance_ohm)))
+    plan = Plan(*(np.array([value]) for value in (Cause.FAULT, kind, index, position, resistance_ohm)))
     return record_event(feeder, feeder.simulate(plan, rng), 0, time, rng)
 
 
@@ -61,22 +64,23 @@ def record_event(
     times_s = np.arange(_CYCLES * _SAMPLES_PER_CYCLE) / (_SAMPLES_PER_CYCLE * nominal_hz)
     onset_s = _CYCLES_BEFORE / nominal_hz
     changes_s = onset_s, onset_s + rng.uniform(*_CLEARING_CYCLES) / nominal_hz
-    frequency_hz, phase = rng.normal(nominal_hz, _FREQUENCY_SPREAD_HZ), rng.uniform(0, 2 * np.pi)
+    frequency_hz = rng.normal(nominal_hz, _FREQUENCY_SPREAD_HZ)
+    phase = rng.uniform(0, 2 * np.pi)
     stages = np.stack([events.before[event], events.during[event], _after(feeder, events, event)])
     records = {}
     currents = _current_stages(feeder, events, event)
-    for place, meter in enumerate(events.meters):
-        (present,) = np.nonzero(feeder.nodes[place] != EARTH)
+    for index, meter in enumerate(events.meters):
+        (present,) = np.nonzero(feeder.nodes[index] != EARTH)
         if not len(present):
             continue
         true_s = times_s + rng.uniform(-_CLOCK_ERROR_S, _CLOCK_ERROR_S)
         turning = np.exp(1j * (2 * np.pi * frequency_hz * true_s + phase))
-        phasors = stages[np.searchsorted(changes_s, true_s), place][:, present] * turning[:, None]
-        peak_kv = 2**0.5 * feeder.solver.base_voltage[feeder.nodes[place, present]] / 1000
+        phasors = stages[np.searchsorted(changes_s, true_s), index][:, present] * turning[:, None]
+        peak_kv = 2**0.5 * feeder.solver.base_voltage[feeder.nodes[index, present]] / 1000
         channels = [AnalogChannel(f"V{PHASES[at]}", "kV", PHASES[at]) for at in present]
         analog = [peak_kv * _distorted(phasors, rng)]
-        if len(carried := np.flatnonzero(np.isfinite(currents[0, place]))):
-            amps = currents[np.searchsorted(changes_s, true_s), place][:, carried] * turning[:, None]
+        if len(carried := np.flatnonzero(np.isfinite(currents[0, index]))):
+            amps = currents[np.searchsorted(changes_s, true_s), index][:, carried] * turning[:, None]
             channels += [AnalogChannel(f"I{PHASES[at]}", "A", PHASES[at]) for at in carried]
             analog.append(2**0.5 * amps.real + rng.normal(0, NOISE_AMPS, amps.shape))
         records[meter] = simulated_record(

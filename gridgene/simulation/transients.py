@@ -20,11 +20,13 @@ from gridgene.simulation.probes import ABSENT
 from gridgene.simulation.recordings import NOISE_AMPS, NOISE_PU, record_event, simulated_record
 
 _STEPS, _PER_CYCLE = 256, 64  # a cycle, as solved and as recorded
-_CYCLES_BEFORE, _CYCLES_AFTER = 6, 8
+_CYCLES_BEFORE = 6
+_CYCLES_AFTER = 8
 _ARC_PU = (0.03, 0.12)  # of the peak voltage
 _FAULT_OHM = (0.02, 1.0)
 _MAX_MOTOR_SHARE = 0.6  # of the feeder's load, as in the phasor simulation
-_FIRST_GAP, _QUICKENING = timedelta(days=6), 0.55
+_FIRST_GAP = timedelta(days=6)
+_QUICKENING = 0.55
 
 
 class Harmless(StrEnum):
@@ -94,9 +96,8 @@ def record_harmless(
     own = place.impedance[phases, phases]
     short_circuit = 2**0.5 * abs(place.volts[phases] / own)
     if kind is Harmless.CAPACITOR:
-        order = rng.uniform(
-            5, 15
-        )  # of its ringing; its current is the short-circuit one over the square of this
+        # The harmonic order of its ringing. Its current is the short-circuit one over the square of this.
+        order = rng.uniform(5, 15)
         fading = np.exp(-turned * order * rng.uniform(0.03, 0.25))
         ringing = order * np.cos(closing) * np.sin(order * turned) + np.sin(closing) * np.cos(order * turned)
         drawn = short_circuit / order**2 * (ringing * fading - np.sin(closing + turned))

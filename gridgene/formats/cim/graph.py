@@ -22,6 +22,7 @@ MODEL_BYTES = 300 * MEGABYTE  # The IEEE 123-bus feeder takes 1 MB.
 
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 _START_BYTES = 1 << 14
+_FEW_NEIGHBOURS = 30
 _GZIP = b"\x1f\x8b"
 _GZIP_ERRORS = (OSError, EOFError, zlib.error)
 _CIM_NAMESPACE = re.compile(rb"iec\.ch/TC57|cim\.ucaiug\.io|xmlns:cim\b")
@@ -38,6 +39,7 @@ class Item:
     values: dict[str, str] = field(default_factory=dict)  # An enumeration's value is its last word.
     references: dict[str, "Item"] = field(default_factory=dict)
     neighbours: list["Item"] = field(default_factory=list)  # by references in either direction
+    _by_kinds: dict[tuple[str, ...], list["Item"]] | None = None
 
     @property
     def mrid(self) -> str:
@@ -81,11 +83,20 @@ class Item:
 
     def related(self, *kinds: str) -> list["Item"]:
         """Its neighbours of these classes, in the order of their sequence or end numbers."""
-        found = dict.fromkeys(item for item in self.neighbours if item.kind in kinds)
+        found = dict.fromkeys(self._of_kinds(kinds))
         return sorted(found, key=lambda item: item.number("sequenceNumber", "endNumber", default=0))
 
     def one(self, *kinds: str) -> "Item | None":
-        return next((item for item in self.neighbours if item.kind in kinds), None)
+        return next(iter(self._of_kinds(kinds)), None)
+
+    def _of_kinds(self, kinds: tuple[str, ...]) -> list["Item"]:
+        """What many share, such as a line code, is asked by each of them, so its answers are cached."""
+        cached = self._by_kinds or {}
+        if kinds not in cached:
+            cached[kinds] = [item for item in self.neighbours if item.kind in kinds]
+        if len(self.neighbours) > _FEW_NEIGHBOURS:
+            self._by_kinds = cached
+        return cached[kinds]
 
     def datasheet(self, *kinds: str) -> "Item | None":
         """Its catalogue entry, which older exports attach through an `Asset`."""

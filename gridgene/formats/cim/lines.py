@@ -91,9 +91,8 @@ def _matrices(item: Item, conductors: list[str]) -> tuple[np.ndarray, np.ndarray
     zero_charging = item.number("b0ch", default=charging)
     mutual = np.full((count, count), 1 / 3 if count > 1 else 0)  # One conductor has no sequences.
     identity = np.eye(count)
-    return positive * identity + (zero - positive) * mutual, charging * identity + (
-        zero_charging - charging
-    ) * mutual
+    series = positive * identity + (zero - positive) * mutual
+    return series, charging * identity + (zero_charging - charging) * mutual
 
 
 def _phase_matrices(code: Item, conductors: list[str], phases: int) -> tuple[np.ndarray, np.ndarray]:

@@ -125,12 +125,12 @@ def _set_voltage_bases() -> None:
 
 
 def limit_resources(seconds: int, memory_bytes: int) -> None:
-    for limit, most in (
+    for limit, maximum in (
         (resource.RLIMIT_CPU, seconds),
         (resource.RLIMIT_FSIZE, 0),
         (resource.RLIMIT_CORE, 0),
     ):
-        resource.setrlimit(limit, (most, most))
+        resource.setrlimit(limit, (maximum, maximum))
     # macOS on Apple Silicon refuses any limit below the hundreds of gigabytes that each process reserves.
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_AS, (memory_bytes, memory_bytes))

@@ -55,9 +55,9 @@ class _Extraction:
             {self._name(f"line.{name}"): conductors for name, conductors in broken.items()},
         )
         buses = list(dict.fromkeys(bus for bus, _ in self._nodes.numbers))
-        in_order = {bus: place for place, bus in enumerate(dss.Circuit.AllBusNames())}
+        in_order = {bus: number for number, bus in enumerate(dss.Circuit.AllBusNames())}
         buses[1:] = sorted(buses[1:], key=lambda bus: in_order.get(bus, 0))
-        index = {bus: place for place, bus in enumerate(buses)}
+        index = {bus: number for number, bus in enumerate(buses)}
         circuit = Circuit(
             dss.Solution.Frequency(),
             np.array([index[bus] for bus, _ in self._nodes.numbers]),
@@ -137,10 +137,12 @@ class _Extraction:
         for ends, units in banks.items():
             names, impedances, taps, closed = zip(*units, strict=True)
             impedance = 1 / sum(1 / (impedance or 1e-9j) for impedance in impedances)
-            key, name = f"transformer.{names[0]}", self._name(f"transformer.{names[0]}")
+            key = f"transformer.{names[0]}"
+            name = self._name(f"transformer.{names[0]}")
             one, other = (self._name(f"bus.{bus}") for bus in ends)
             if key in branches:  # a third winding
-                key, name = f"{key}.{other}", f"{name}.{other}"
+                key = f"{key}.{other}"
+                name = f"{name}.{other}"
             values = impedance.real, impedance.imag, 0.0, fmean(taps)
             branches[key] = Branch(
                 name, one, other, *values, is_transformer=True, length_km=0.0, closed=any(closed)
@@ -163,7 +165,8 @@ class _Extraction:
         return branches
 
     def _buses(self, names: list[str], circuit: Circuit) -> tuple[Bus, ...]:
-        loads, load_bus = circuit.loads, circuit.load_bus
+        loads = circuit.loads
+        load_bus = circuit.load_bus
         loaded = set(load_bus[loads.generator < 0].tolist())
         generators = {
             int(bus): circuit.generators[number]
@@ -180,12 +183,12 @@ class _Extraction:
             Bus(
                 self._name(f"bus.{name}"),
                 round(self._base_kv[name], 9),
-                generators.get(place, ""),
-                place in loaded,
+                generators.get(number, ""),
+                number in loaded,
                 susceptances[name],
                 *self._script.coordinates.get(name, (None, None)),
             )
-            for place, name in enumerate(names)
+            for number, name in enumerate(names)
         )
 
 
@@ -193,7 +196,9 @@ def _winding_pair(winding: int) -> tuple[complex, float]:
     """The active transformer's impedance and tap from its first winding to `winding`."""
     transformer = dss.Transformers
     transformer.Wdg(1)
-    resistance, tap, mva = transformer.R(), transformer.Tap(), transformer.kVA() / 1000
+    resistance = transformer.R()
+    tap = transformer.Tap()
+    mva = transformer.kVA() / 1000
     transformer.Wdg(winding)
     reactance = transformer.Xhl() if winding == 2 else transformer.Xht()
     return complex(resistance + transformer.R(), reactance) / 100 * BASE_MVA / mva, tap / transformer.Tap()
@@ -209,7 +214,8 @@ def _positive_sequence(matrix: np.ndarray) -> complex:
 
 def _named_apart(lines: dict[str, Branch], others: dict[str, Branch]) -> dict[str, Branch]:
     """OpenDSS lets a transformer share a line's name. It then goes by its class as well."""
-    branches, taken = dict(lines), {line.name.lower() for line in lines.values()}
+    branches = dict(lines)
+    taken = {line.name.lower() for line in lines.values()}
     for key, branch in others.items():
         branches[key] = replace(branch, name=key) if branch.name.lower() in taken else branch
         taken.add(branch.name.lower())

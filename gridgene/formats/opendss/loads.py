@@ -177,11 +177,11 @@ def _load_law() -> _Law:
 def _generator_law(kind: str) -> _Law:
     """It keeps the output at which it settled, and an inverter limits its current."""
     power = complex(np.array(dss.CktElement.Powers()).view(complex).sum()) * 1000
-    least = max(number("vminpu"), 2 * _NEARLY_DEAD_PU)
+    min_pu = max(number("vminpu"), 2 * _NEARLY_DEAD_PU)
     if kind != "generator":
-        low_current_pu = min(1 / least, _INVERTER_LIMIT_PU)
+        low_current_pu = min(1 / min_pu, _INVERTER_LIMIT_PU)
     elif dss.Properties.Value("model") == _CURRENT_LIMITED:
-        low_current_pu = 1 / least
+        low_current_pu = 1 / min_pu
     else:
-        low_current_pu = _NEARLY_DEAD_PU / least**2
+        low_current_pu = _NEARLY_DEAD_PU / min_pu**2
     return _Law(power, (0, 0), 0, _NEARLY_DEAD_PU, low_current_pu)

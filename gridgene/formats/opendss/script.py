@@ -45,9 +45,7 @@ class Script:
     statements: list[Statement] = field(default_factory=list)
     spellings: dict[str, str] = field(default_factory=dict)
     coordinates: Coordinates = field(default_factory=dict)
-    notes: dict[str, str] = field(
-        default_factory=dict
-    )  # by topic: what is left out, and could change the solution
+    notes: dict[str, str] = field(default_factory=dict)  # by topic: what is left out, and could matter
 
     def spelling(self, key: str) -> str:
         """The name of `class.name`, as it was typed."""

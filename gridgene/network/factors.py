@@ -137,4 +137,8 @@ def _subtract_product(
         row = rows[index]
         column = columns[index]
         for case in range(target.shape[1]):
-            target[row, case] -= entry * known[column, case]
+            # In real numbers, since numba's complex product takes longer to compile than all the rest.
+            value = known[column, case]
+            real = target[row, case].real - entry.real * value.real + entry.imag * value.imag
+            imag = target[row, case].imag - entry.real * value.imag - entry.imag * value.real
+            target[row, case] = complex(real, imag)

@@ -53,6 +53,10 @@ class State:
             return State(self.unknowns[:, instants].copy(), self.seen[:, instants].copy())
         return State(self.unknowns.take(instants, axis=1), self.seen.take(instants, axis=1))
 
+    def repeated(self, count: int) -> "State":
+        """Each instant `count` times."""
+        return State(self.unknowns.repeat(count, axis=1), self.seen.repeat(count, axis=1))
+
     def __setitem__(self, instants: slice | np.ndarray, other: "State") -> None:
         self.unknowns[:, instants] = other.unknowns
         self.seen[:, instants] = other.seen
@@ -108,7 +112,7 @@ class PowerFlow:
         in_series = np.array([line * width + conductor for line, conductor in contacts], int)
         adjusted, self._adjustments = _compact(adjustments, [node for node in watched if node != EARTH])
         self.adjusted_nodes = adjusted
-        self._compensations: dict[bytes, np.ndarray] = {}
+        self._cached_compensations: dict[bytes, np.ndarray] = {}
         self._ports = slice(0, len(pairs))
         self._contacts = slice(len(pairs), len(pairs) + len(in_series))
         self._adjusted = slice(self._contacts.stop, self._contacts.stop + len(adjusted))
@@ -175,11 +179,13 @@ class PowerFlow:
             added_ohm = np.zeros((instants, len(self._loop_admittance)))
         if multiples is None:
             multiples = np.zeros((instants, len(self._adjustments)))
+        compensations, chosen = self._compensations(multiples)
         tolerance_volts = tolerance_pu * self._base_volts[:, None]
         settled = start or State(*np.empty((2, len(self._base_volts), instants), complex))
         with np.errstate(all="ignore"):  # An instant without a solution ends as NaN.
             for block in _blocks(*settled.seen.shape):
-                given = self._given(power_va[block], source[block], added_ohm[block], multiples[block])
+                compensation = compensations[chosen[block]]
+                given = self._given(power_va[block], source[block], added_ohm[block], compensation)
                 state = self._resumed(given, start[block]) if start else self._unloaded(given)
                 settled[block] = self._iterate(given, state, tolerance_volts, MAX_PASSES)
         return settled
@@ -213,21 +219,27 @@ class PowerFlow:
         is_above = volts > (laws.max_pu * laws.base_voltage)[ports]
         return is_above.astype(np.int8) - (volts < (laws.min_pu * laws.base_voltage)[ports])
 
-    def _compensation(self, multiples: np.ndarray) -> np.ndarray:
-        """−(1 + ΔY·Z)⁻¹·ΔY at each instant. It is cached, since taps keep returning to the same steps."""
-        known = self._compensations
-        if len(known) * len(self.adjusted_nodes) ** 2 > _CACHED_VALUES:
-            known.clear()
-        keys = [row.tobytes() for row in multiples]
-        if new := {key: instant for instant, key in enumerate(keys) if key not in known}:
-            change = np.tensordot(multiples[list(new.values())], self._adjustments, 1)
+    def _compensations(self, multiples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """−(1 + ΔY·Z)⁻¹·ΔY for each distinct row of `multiples`, and which of them each instant has.
+
+        They are cached, since taps keep returning to the same steps.
+        """
+        if not multiples.any():
+            return np.zeros((1, 0, 0)), np.zeros(len(multiples), int)
+        cached = self._cached_compensations
+        if len(cached) * len(self.adjusted_nodes) ** 2 > _CACHED_VALUES:
+            cached.clear()
+        numbers: dict[bytes, int] = {}
+        chosen = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in multiples.astype(float)])
+        if new := [key for key in numbers if key not in cached]:
+            change = np.tensordot([np.frombuffer(key) for key in new], self._adjustments, 1)
             impedance = self._from_adjusted[self._adjusted]
             found = -np.linalg.solve(np.eye(len(impedance)) + change @ impedance, change)
-            known.update(zip(new, found, strict=True))
-        return np.array([known[key] for key in keys])
+            cached.update(zip(new, found, strict=True))
+        return np.array([cached[key] for key in numbers]), chosen
 
     def _given(
-        self, power_va: np.ndarray, source: np.ndarray, added_ohm: np.ndarray, multiples: np.ndarray
+        self, power_va: np.ndarray, source: np.ndarray, added_ohm: np.ndarray, compensation: np.ndarray
     ) -> _Given:
         loading = np.array(power_va.T, complex, order="C")
         loading[self._dead_ports] = 0
@@ -238,7 +250,6 @@ class PowerFlow:
         unloaded[self._dead_ports] = 1  # Any voltage will do to divide no power by.
         # Each contact is solved with its own loop, so that one far above the loop's impedance converges too.
         gain = added_ohm.T / (1 + added_ohm.T * self._loop_admittance)
-        compensation = self._compensation(multiples) if multiples.any() else np.zeros((len(source), 0, 0))
         return _Given(loading, unloaded, gain, compensation)
 
     def _unloaded(self, given: _Given) -> State:

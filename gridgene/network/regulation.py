@@ -145,7 +145,7 @@ class RegulatedFlow:
         """One pass from the voltages under the median load, which is enough to find the taps roughly."""
         median = np.argsort(conditions.power_va.real.sum(axis=1))[[len(taps) // 2]]
         usual = self._settle(conditions[median], taps[median], _ROUGH_TOLERANCE_PU)
-        return self._settle(conditions, taps, np.inf, usual[np.zeros(len(taps), int)])
+        return self._settle(conditions, taps, np.inf, usual.repeated(len(taps)))
 
     def _follow_jumps(
         self, conditions: Conditions, taps: np.ndarray, tolerance_pu: float, state: State

@@ -5,6 +5,9 @@ Reading the model is not timed, but GridGene's factorisation is. Capacitor contr
 """
 
 import time
+from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +31,10 @@ TOLERANCE_PU = 1e-4
 AGREEMENT_PU = 1e-4  # where the taps are the same
 # A control within the tolerance of its band's edge may go either way, and then stays there for a while.
 SAME_TAPS_SHARE = 0.99
+RUNS = 3  # of each side, of which the fastest counts
+
+Timed = tuple[float, np.ndarray, np.ndarray]
+"""CPU seconds, the nodes' volts, and the taps."""
 
 
 def run(scale: float) -> Result:
@@ -41,10 +48,10 @@ def run(scale: float) -> Result:
     for name, master in MASTERS.items():
         network = build(script_at(corpus_path(master)))
         _with_gridgene(network, profiles[:2])  # Loads the compiled code.
-        seconds, ours, our_taps = min(
-            (_with_gridgene(network, profiles) for _ in range(3)), key=lambda r: r[0]
+        seconds, ours, our_taps = _fastest(partial(_with_gridgene, network, profiles))
+        peer_seconds, theirs, their_taps = _fastest(
+            partial(_with_opendss, corpus_path(master), network, profiles)
         )
-        peer_seconds, theirs, their_taps = _with_opendss(corpus_path(master), network, profiles)
         same = (our_taps == their_taps).all(axis=1)
         difference = float((abs(ours - theirs)[same] / Solver(network).base_voltage[:-1]).max())
         ratios.append(peer_seconds / seconds)
@@ -58,12 +65,15 @@ def run(scale: float) -> Result:
     return Result(f"{TARGET_RATIO}× OpenDSS", agrees and min(ratios) >= TARGET_RATIO, figures, min(ratios))
 
 
+def _fastest(solve: Callable[[], Timed]) -> Timed:
+    return min((solve() for _ in range(RUNS)), key=itemgetter(0))
+
+
 def _profile_of(network: Network) -> dict[str, int]:
     return {name: number % PROFILES for number, name in enumerate(dict.fromkeys(network.circuit.loads.names))}
 
 
-def _with_gridgene(network: Network, profiles: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    """CPU seconds, the nodes' volts, and the taps."""
+def _with_gridgene(network: Network, profiles: np.ndarray) -> Timed:
     loads = network.circuit.loads
     columns = list(map(_profile_of(network).__getitem__, loads.names))
     start = time.process_time()
@@ -74,9 +84,7 @@ def _with_gridgene(network: Network, profiles: np.ndarray) -> tuple[float, np.nd
     return time.process_time() - start, volts, taps
 
 
-def _with_opendss(
-    master: Path, network: Network, profiles: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
+def _with_opendss(master: Path, network: Network, profiles: np.ndarray) -> Timed:
     child.run(script_at(master))
     circuit = network.circuit
     for number, profile in enumerate(profiles.T):

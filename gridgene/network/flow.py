@@ -20,7 +20,7 @@ from gridgene.network.solver import Solver, across, at_nodes
 
 TOLERANCE_PU = 1e-7  # of a pass's change in each voltage; what is then left is about ten times smaller
 MAX_PASSES = 100
-_BLOCK_VALUES = 16_000  # Instants × unknowns that stay in the processor's cache.
+_BLOCK_VALUES = 24_000  # Instants × unknowns that stay in the processor's cache.
 _MIN_BLOCK_INSTANTS = 32
 _CACHED_VALUES = 1_000_000  # of compensations
 _DEAD_PU = 1e-3
@@ -78,6 +78,12 @@ class _Given:
             self.contact_gain.take(kept, axis=1),
             self.compensation[kept],
         )
+
+    def compensating_currents(self, voltages: np.ndarray) -> np.ndarray:
+        """(adjusted nodes, instants), for the `voltages` that those nodes would have without adjustments."""
+        if not self.compensation.size:
+            return np.zeros_like(voltages)
+        return (self.compensation @ voltages.T[..., None])[..., 0].T
 
 
 class PowerFlow:
@@ -230,7 +236,9 @@ class PowerFlow:
         if len(cached) * len(self.adjusted_nodes) ** 2 > _CACHED_VALUES:
             cached.clear()
         numbers: dict[bytes, int] = {}
-        chosen = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in multiples.astype(float)])
+        chosen = np.array(
+            [numbers.setdefault(row.tobytes(), len(numbers)) for row in multiples.astype(float)]
+        )
         if new := [key for key in numbers if key not in cached]:
             change = np.tensordot([np.frombuffer(key) for key in new], self._adjustments, 1)
             impedance = self._from_adjusted[self._adjusted]
@@ -259,10 +267,11 @@ class PowerFlow:
 
     def _resumed(self, given: _Given, state: State) -> State:
         """`state`, made to suit the given adjustments. An instant that had no solution starts afresh."""
-        if state.unknowns[self._adjusted].any():
-            np.subtract(state.seen, self._from_adjusted @ state.unknowns[self._adjusted], out=state.seen)
-            state.unknowns[self._adjusted] = 0
-        self._compensate(given, state)
+        adjusted = self._adjusted
+        earlier = state.unknowns[adjusted]
+        currents = given.compensating_currents(state.seen[adjusted] - self._from_adjusted[adjusted] @ earlier)
+        np.add(state.seen, self._from_adjusted @ (currents - earlier), out=state.seen)
+        state.unknowns[adjusted] = currents
         (failed,) = np.nonzero(state.is_unsolved)
         if len(failed):
             state[failed] = self._unloaded(given[failed])
@@ -310,7 +319,7 @@ class PowerFlow:
     def _compensate(self, given: _Given, state: State) -> None:
         """Adds the adjusted nodes' currents, and their effect, to a `state` that lacks them."""
         if given.compensation.size:
-            currents = (given.compensation @ state.seen[self._adjusted].T[..., None])[..., 0].T
+            currents = given.compensating_currents(state.seen[self._adjusted])
             state.unknowns[self._adjusted] = currents
             np.add(state.seen, self._from_adjusted @ currents, out=state.seen)
 

@@ -19,7 +19,7 @@ from gridgene.network.solver import Solver
 
 _MAX_SOLUTIONS = 8  # of one instant, at different taps; further ones are extrapolated
 _MAX_MOVES = 60  # at one instant; controls that hunt are left where they are
-_ROUGH_TOLERANCE_PU = 1e-3
+_SLOPE_TOLERANCE_PU = 1e-4
 _STEP_SHARE = 0.7  # of the steps that would reach the set point, a control takes this share at a time
 _CONTINUATION = (1 / 8, 1 / 64, 0)  # of the way from the instant before; a larger last step would overshoot
 # An extrapolation may err by a share of itself, and by a share of the control's own step for any tap's step.
@@ -123,11 +123,8 @@ class RegulatedFlow:
         self, conditions: Conditions, before: np.ndarray, tolerance_pu: float
     ) -> tuple[State, np.ndarray]:
         """The power flow's state, and the taps."""
-        controls = _Controls(conditions, before, self._slopes(conditions, before), self._relays.settings)
+        state, controls = self._estimate(conditions, before)
         rows = np.arange(len(conditions.source))
-        state = self._estimate(conditions, controls.taps)
-        controls.learn(rows, controls.taps, self._sensed_volts(state, controls.taps))
-        controls.forget()
         state_taps = controls.taps.copy()
         state = self._settle(conditions, state_taps, tolerance_pu, state)
         rows, wanted = controls.learn(rows, state_taps, self._sensed_volts(state, state_taps))
@@ -141,11 +138,19 @@ class RegulatedFlow:
         state[rows] = self._settle(conditions[rows], controls.taps[rows], tolerance_pu, state[rows])
         return state, controls.taps
 
-    def _estimate(self, conditions: Conditions, taps: np.ndarray) -> State:
-        """One pass from the voltages under the median load, which is enough to find the taps roughly."""
-        median = np.argsort(conditions.power_va.real.sum(axis=1))[[len(taps) // 2]]
-        usual = self._settle(conditions[median], taps[median], _ROUGH_TOLERANCE_PU)
-        return self._settle(conditions, taps, np.inf, usual.repeated(len(taps)))
+    def _estimate(self, conditions: Conditions, before: np.ndarray) -> tuple[State, "_Controls"]:
+        """A rough state and rough taps, by one pass from the solution under the median load."""
+        instants = len(conditions.source)
+        usual = conditions[np.argsort(conditions.power_va.real.sum(axis=1))[[instants // 2]]]
+        state, slopes = self._linearise(usual, before)
+        controls = _Controls(usual, before, slopes, self._relays.settings)
+        controls.estimate(before[None], self._sensed_volts(state, before[None]))
+        state, slopes = self._linearise(usual, controls.taps[0])
+        taps = controls.taps.repeat(instants, axis=0)
+        state = self._settle(conditions, taps, np.inf, state.repeated(instants))
+        controls = _Controls(conditions, before, slopes, self._relays.settings)
+        controls.estimate(taps, self._sensed_volts(state, taps))
+        return state, controls
 
     def _follow_jumps(
         self, conditions: Conditions, taps: np.ndarray, tolerance_pu: float, state: State
@@ -186,12 +191,12 @@ class RegulatedFlow:
         turns = self._relays.turns(taps)
         return abs(plain + (once + twice / turns) / turns)
 
-    def _slopes(self, conditions: Conditions, taps: np.ndarray) -> np.ndarray:
-        """(regulators, regulators): the volts that each control senses for a step of each tap."""
+    def _linearise(self, instant: Conditions, taps: np.ndarray) -> tuple[State, np.ndarray]:
+        """The state at `taps`, and the (controls, taps) volts that each senses for a step of each tap."""
         trials = taps + np.eye(len(taps) + 1, len(taps), dtype=int)
-        first = conditions[np.zeros(len(trials), int)]
-        volts = self._sensed_volts(self._settle(first, trials, TOLERANCE_PU), trials)
-        return np.nan_to_num((volts[:-1] - volts[-1]).T.copy())
+        state = self._settle(instant[np.zeros(len(trials), int)], trials, _SLOPE_TOLERANCE_PU)
+        volts = self._sensed_volts(state, trials)
+        return state[-1:], np.nan_to_num((volts[:-1] - volts[-1]).T.copy())
 
 
 class _Controls:
@@ -233,8 +238,9 @@ class _Controls:
         rows = np.flatnonzero(is_wanted & (self._solutions < _MAX_SOLUTIONS))
         return rows, wanted[rows]
 
-    def forget(self) -> None:
-        """Keeps the taps, and drops the solutions that they came from."""
+    def estimate(self, taps: np.ndarray, volts: np.ndarray) -> None:
+        """Sets the taps from rough `volts` at every instant, which do not count as a solution afterwards."""
+        self.learn(np.arange(len(taps)), taps, volts)
         self._solutions[:] = 0
 
 

@@ -27,6 +27,9 @@ class Evidence:
         self.is_injection = layout.channels.is_injection
         self.window = window
         self.state = state
+        self._mixed = np.empty((len(window.times), len(self.library.table.wide)), np.float32)
+        self._mixed_rows = 0
+        self._mixed_under: tuple[Geometry, np.datetime64] | None = None
 
     def score(self, rows: slice) -> None:
         """Whiten some of the window's rows."""
@@ -82,8 +85,32 @@ class Evidence:
 
     def weights(self, rows: slice, columns: np.ndarray) -> np.ndarray:
         """(rows, columns) Times these, a hypothesis's innovations are as noisy in one row as in another."""
+        wide = len(self.library.table.wide)
+        split = int(columns.searchsorted(wide))
         excesses = self.window.variables[rows, self._layout.noise_columns]
-        return self.geometry.weights(excesses, columns)
+        weights = np.zeros((len(excesses), len(columns)), np.float32)
+        if split:
+            in_wide = self._wide_excesses(rows)
+            weights[:, :split] = in_wide if split == wide else in_wide.take(columns[:split], axis=1)
+        if excesses.size:
+            own = self.library.own_noise[columns[split:] - wide]
+            np.multiply(excesses.take(own, axis=1), own >= 0, out=weights[:, split:])
+        weights += 1
+        return np.reciprocal(np.sqrt(weights, out=weights), out=weights)
+
+    def _wide_excesses(self, rows: slice) -> np.ndarray:
+        """(rows, wide hypotheses) the excess noise along each. It is kept, since each mixes every source."""
+        window = self.window
+        basis = self.geometry, window.times[0]  # The window's first time changes when it forgets.
+        if self._mixed_under != basis:
+            self._mixed_under = basis
+            self._mixed_rows = 0
+        if self._mixed_rows < rows.stop:
+            fresh = slice(self._mixed_rows, window.staged)
+            excesses = window.variables[fresh, self._layout.noise_columns]
+            np.matmul(excesses, self.geometry.noise_shares, out=self._mixed[fresh])
+            self._mixed_rows = fresh.stop
+        return self._mixed[rows]
 
     def course(self, column: int, others: list[int], rows: slice) -> "Course":
         """One hypothesis over some rows, given the `others`."""

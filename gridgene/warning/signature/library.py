@@ -139,24 +139,13 @@ class Geometry:
         shares = np.square(overlaps, out=overlaps)
         shares /= noise_energies[:, None]
         shares /= np.maximum(shares.sum(axis=0), 1)
-        self._noise_shares = shares.T.copy()  # (wide ones, sources)
+        self.noise_shares = shares
+        """(noise sources, wide hypotheses) how much of the noise along each shape is each source's"""
         # One that the meters barely see would have to be absurdly large to stand out, so it is less likely.
         rarity = np.log1p(1 / (self.norms * library.sizes[:, 0]) ** 2) * library.is_line
         self.thresholds = np.sqrt(library.thresholds**2 + _RARITY_WEIGHT * rarity).astype(np.float32)
         self._directions: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self._last_taken: tuple[list[int], np.ndarray, np.ndarray] | None = None
-
-    def weights(self, excesses: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """(rows, columns) the usual noise over that in each row, from the sources' (rows, sources) excess."""
-        wide = len(self._noise_shares)
-        split = int(np.searchsorted(columns, wide))
-        shares = self._noise_shares if split == wide else self._noise_shares[columns[:split]]
-        weights = np.empty((len(excesses), len(columns)), np.float32)
-        np.matmul(excesses, shares.T, out=weights[:, :split])
-        own = self.library.own_noise[columns[split:] - wide]
-        weights[:, split:] = np.take(excesses, own, axis=1) * (own >= 0) if excesses.size else 0
-        weights += 1
-        return np.reciprocal(np.sqrt(weights, out=weights), out=weights)
 
     def _direction(self, column: int) -> tuple[np.ndarray, np.ndarray]:
         if column not in self._directions:

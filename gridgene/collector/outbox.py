@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
-SET_ASIDE_SECONDS = 30 * 86400  # for which a refused parcel is kept
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS parcels (
     id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, label TEXT, size INTEGER,
@@ -144,12 +143,13 @@ class Outbox:
         return str(row[0]) if row else ""
 
     def tidy(self) -> None:
-        """Remove what was refused for good long ago, and the folders that are no parcel's."""
+        """Forget what was set aside if the user has deleted its folder, and remove the folders of no parcel.
+
+        Nothing that was refused is removed for its age, since this may be its only copy.
+        """
+        deleted = [[parcel.id] for parcel in self.set_aside_parcels() if not parcel.folder.exists()]
         with self.database:
-            self.database.execute(
-                "DELETE FROM parcels WHERE cause != '' AND NOT may_pass AND set_aside_at < ?",
-                [time.time() - SET_ASIDE_SECONDS],
-            )
+            self.database.executemany("DELETE FROM parcels WHERE id = ?", deleted)
         keys = {key for (key,) in self.database.execute("SELECT key FROM parcels")}
         for folder in self._parcels.iterdir():
             if folder.is_dir() and folder.name not in keys:

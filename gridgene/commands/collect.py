@@ -33,6 +33,7 @@ def command(file: Path, check: bool, once: bool, retry: bool) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     with sole_use(settings):
         for pipeline in pipelines if retry else ():
+            pipeline.outbox.tidy()
             for parcel in pipeline.outbox.set_aside_parcels():
                 pipeline.outbox.renew(parcel)
         if once:

@@ -95,7 +95,7 @@ def _buses(fields: Fields, network: Network | None, transformers: list[str]) -> 
     known = Names(network.bus_index, "bus") if network else None
     buses = []
     for index, (text, transformer) in enumerate(zip(fields.text("bus"), transformers, strict=True)):
-        bus = known.find(text) if known and text else text
+        bus = known.find(text) if known and text else without_point(text)
         if not bus and not transformer:
             cause = known.unknown(text) if known and text else "a meter needs a bus or a transformer"
             raise fields.error(index, "bus", cause)

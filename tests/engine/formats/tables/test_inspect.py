@@ -81,3 +81,8 @@ def test_a_file_of_many_meters_is_described_in_short_lines(tmp_path):
 def test_a_billing_multiplier_is_no_ratio_of_a_voltage_transformer(tmp_path):
     (path := tmp_path / "meters.csv").write_text("meter,transformer,multiplier\nm1,t1,40\n")
     assert json.loads(inspect(path, "--json").stdout)["first_entries"][0]["ratio"] == 1
+
+
+def test_a_meters_bus_that_a_spreadsheet_gave_a_decimal_point_keeps_its_name(tmp_path):
+    (path := tmp_path / "meters.csv").write_text("meter,bus,ratio\nm1,650.0,60.0\n")
+    assert json.loads(inspect(path, "--json").stdout)["first_entries"][0]["bus"] == "650"

@@ -1,6 +1,5 @@
 """From the units that meters report to per unit, MW and Mvar. Samples and totals share these rules."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -75,31 +74,44 @@ def scales(measurand: Measurand, meters: Sequence[Meter], intervals_us: np.ndarr
     return factors
 
 
-def with_usual_intervals(
-    readings: Readings, changes: Sequence[IntervalChange], intervals_us: np.ndarray
-) -> Readings:
-    """With each interval energy as it would be over its meter's usual interval, at the same power.
+def intervals_at(
+    times: np.ndarray,
+    meter_index: np.ndarray,
+    names: Sequence[str],
+    usual_us: np.ndarray,
+    changes: Sequence[IntervalChange],
+) -> np.ndarray:
+    """(readings,) the interval that each one's meter had at the time, in microseconds.
 
     Args:
-        readings: As they were reported.
+        times: (readings,) datetime64[us].
+        meter_index: (readings,) into `names`.
+        names: The meters.
+        usual_us: (meters,) their usual intervals.
         changes: Of the meters whose intervals have changed, each one's in order of time.
-        intervals_us: (meters,) the usual intervals.
     """
-    columns = [index for index, one in enumerate(readings.measurands) if one.quantity in INTERVAL_ENERGIES]
-    if not (changes and columns):
-        return readings
-    by_meter = defaultdict(list)
+    intervals_us = usual_us[meter_index]
+    if not changes:
+        return intervals_us
+    ends = np.cumsum(np.bincount(meter_index, minlength=len(names)))
+    rows_of = dict(zip(names, np.split(np.argsort(meter_index, kind="stable"), ends), strict=False))
     for change in changes:
-        by_meter[change.meter].append(change)
-    order = np.argsort(readings.meter_index, kind="stable")
-    ends = np.cumsum(np.bincount(readings.meter_index, minlength=len(readings.meters)))
-    factors = np.ones(len(readings), readings.values.dtype)
-    for name, usual_us, rows in zip(readings.meters, intervals_us, np.split(order, ends[:-1]), strict=True):
-        for change in by_meter[name]:
-            later = rows[readings.times[rows] >= to_instant(change.since)]
-            factors[later] = usual_us / (change.interval // MICROSECOND)
+        if (rows := rows_of.get(change.meter)) is not None:
+            intervals_us[rows[times[rows] >= to_instant(change.since)]] = change.interval // MICROSECOND
+    return intervals_us
+
+
+def energy_columns(readings: Readings) -> list[int]:
+    """Those of its interval energies."""
+    return [index for index, one in enumerate(readings.measurands) if one.quantity in INTERVAL_ENERGIES]
+
+
+def with_energies_scaled(readings: Readings, factors: np.ndarray) -> Readings:
+    """With the interval energies multiplied by `factors`, (readings,)."""
+    if (factors == 1).all():
+        return readings
     values = readings.values.copy()
-    values[:, columns] *= factors[:, None]
+    values[:, energy_columns(readings)] *= factors[:, None]
     return replace(readings, values=values)
 
 

@@ -12,22 +12,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from gridgene.conversion import OTHER_RATE, advances, by_precedence, converted, scales, with_usual_intervals
-from gridgene.readings import (
-    INTERVAL_ENERGIES,
-    MICROSECOND,
-    QUANTITIES,
-    REGISTERS,
-    TIME,
-    Channel,
-    Measurand,
-    Readings,
-)
+from gridgene.conversion import OTHER_RATE, advances, by_precedence, converted, scales
+from gridgene.energy_intervals import restated
+from gridgene.readings import MICROSECOND, QUANTITIES, REGISTERS, TIME, Channel, Measurand, Readings
 from gridgene.samples import Catalogue, Samples
 
 WINDOW_READINGS = 1_000_000  # A long history is resampled about this many at a time, to bound the memory.
 _MARK_STRIDE = 997  # Windows are cut by the time of one reading in this many.
-_MAX_SPLIT = 12  # A meter's interval may be cut into so many, as from an hour to five minutes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +65,11 @@ def resample(parts: Sequence[Readings], catalogue: Catalogue) -> Samples:
 
 
 def _reach_us(catalogue: Catalogue) -> int:
-    return round(OTHER_RATE * max(catalogue.sampling.interval // MICROSECOND, *catalogue.intervals_us, 0))
+    """How far from an instant its readings may be, and the neighbours that show their intervals."""
+    step = catalogue.sampling.interval // MICROSECOND
+    changed = (change.interval // MICROSECOND for change in catalogue.interval_changes)
+    longest = max(step, int(catalogue.intervals_us.max(initial=0)), *changed)
+    return round((1 + OTHER_RATE) * longest) - step // 2
 
 
 def _windows(parts: Sequence[Readings], catalogue: Catalogue) -> Iterator[Samples]:
@@ -102,8 +97,7 @@ def _kept(part: Readings, kept: np.ndarray) -> Readings:
 
 
 def _resample_window(parts: Sequence[Readings], catalogue: Catalogue) -> Samples:
-    parts = [_renumbered(part, catalogue) for part in parts]
-    parts = [with_usual_intervals(part, catalogue.interval_changes, catalogue.intervals_us) for part in parts]
+    parts = restated([catalogue.renumbered(part) for part in parts], catalogue)
     extended = _with_phases(catalogue, parts)
     is_aligned = _aligned_meters(parts, catalogue)
     marks = [is_aligned.take(part.meter_index) for part in parts]
@@ -132,12 +126,6 @@ def _resample_window(parts: Sequence[Readings], catalogue: Catalogue) -> Samples
     samples = Samples(instants.view(TIME), values, catalogue)
     is_empty = np.isnan(values).all(axis=1)
     return samples[np.flatnonzero(~is_empty)] if is_empty.any() else samples
-
-
-def _renumbered(part: Readings, catalogue: Catalogue) -> Readings:
-    """With the catalogue's meters, and without the readings of others."""
-    meter_index = part.columns_in(catalogue.names)
-    return _kept(replace(part, meter_index=meter_index, meters=catalogue.names), meter_index >= 0)
 
 
 def _runs(stamps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -218,8 +206,6 @@ def _at_instants(parts: Sequence[Readings], measurand: Measurand, catalogue: Cat
     if measurand.quantity in REGISTERS:
         energies = advances(series.stamps, series.meters, series.values, catalogue.intervals_us)
         series = replace(series, values=energies)[~np.isnan(energies)]
-    elif measurand.quantity in INTERVAL_ENERGIES:
-        series = replace(series, values=series.values * _splits(series, catalogue))
     step = catalogue.sampling.interval // MICROSECOND
     rates = _rates(catalogue)
     copies = np.where(rates > OTHER_RATE, rates.round(), 1).astype(np.intp)[series.meters]
@@ -235,19 +221,6 @@ def _at_instants(parts: Sequence[Readings], measurand: Measurand, catalogue: Cat
     counted = is_first | is_fast
     means = np.bincount(groups, series.values * counted) / np.bincount(groups, counted)
     return _Series(stamps[is_first], series.meters[is_first], means.astype(np.float32))
-
-
-def _splits(series: _Series, catalogue: Catalogue) -> np.ndarray:
-    """(readings,) how many of each one's intervals make up its meter's interval in the catalogue.
-
-    It is above 1 for a meter that has been set to report more often since the catalogue was found.
-    """
-    ratios = catalogue.intervals_us[series.meters[1:]] / np.maximum(np.diff(series.stamps), 1)
-    is_even = (np.diff(series.meters) == 0) & (ratios == ratios.round()) & (ratios <= _MAX_SPLIT)
-    between = np.concatenate([[1], np.where(is_even, ratios, 1), [1]])
-    changed = {change.meter for change in catalogue.interval_changes}  # Their energies are restated already.
-    is_restated = np.array([name in changed for name in catalogue.names])
-    return np.where(is_restated[series.meters], 1, np.maximum(between[:-1], between[1:]))
 
 
 def _with_phases(catalogue: Catalogue, parts: Sequence[Readings]) -> Catalogue:

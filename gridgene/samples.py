@@ -119,6 +119,12 @@ class Catalogue:
                     own[total] = column
         return own, phases
 
+    def renumbered(self, readings: Readings) -> Readings:
+        """With these meters, and without the readings of others."""
+        meter_index = readings.columns_in(self.names)
+        readings = replace(readings, meter_index=meter_index, meters=self.names)
+        return readings if (meter_index >= 0).all() else readings[np.flatnonzero(meter_index >= 0)]
+
     def totals(self, values: np.ndarray) -> np.ndarray:
         """(instants, meters, QUANTITIES) from (instants, channels). A total needs all the meter's phases."""
         shape = len(values), len(self.meters), len(QUANTITIES)

@@ -12,9 +12,11 @@ from gridgene.conversion import (
     advances,
     by_precedence,
     converted,
+    energy_columns,
+    intervals_at,
     scales,
     total_of_phases,
-    with_usual_intervals,
+    with_energies_scaled,
 )
 from gridgene.readings import (
     INTERVAL_ENERGIES,
@@ -30,7 +32,7 @@ from gridgene.readings import (
 
 ENERGIES = frozenset({*INTERVAL_ENERGIES, *REGISTERS})
 """Only these need to know how often their meter reports."""
-_IRREGULAR_SHARE = 0.1  # A meter with so many readings too few or too many may have had another interval.
+_MISFIT_READINGS = STEPS_OF_A_CHANGE / 3  # The least change of interval leaves so many too few or too many.
 
 
 def with_totals(
@@ -70,8 +72,9 @@ def _converted_columns(
     listed = {meter.name: meter for meter in meters}
     own = [listed.get(name) or Meter(name, name) for name in readings.meters]
     intervals_us = _intervals_us(readings, intervals)
-    changes = find_interval_changes([readings], _irregular_meters(readings, intervals_us))
-    readings = with_usual_intervals(readings, changes, intervals_us)
+    if changes := find_interval_changes([readings], _irregular_meters(readings, intervals_us)):
+        own_us = intervals_at(readings.times, readings.meter_index, readings.meters, intervals_us, changes)
+        readings = with_energies_scaled(readings, intervals_us[readings.meter_index] / own_us)
     columns: dict[Measurand, np.ndarray] = {}
     for measurand in by_precedence(readings.measurands):
         values = readings.values[:, readings.measurands.index(measurand)]
@@ -92,8 +95,7 @@ def _intervals_us(readings: Readings, given: Mapping[str, timedelta]) -> np.ndar
 def _irregular_meters(readings: Readings, intervals_us: np.ndarray) -> dict[str, int]:
     """The intervals of the meters whose counts of readings do not fit them. Counting needs no sorting."""
     counts = np.bincount(readings.meter_index, minlength=len(readings.meters))
-    has_energy = any(one.quantity in INTERVAL_ENERGIES for one in readings.measurands)
-    if not has_energy or counts.max(initial=0) <= STEPS_OF_A_CHANGE:
+    if not energy_columns(readings) or counts.max(initial=0) <= STEPS_OF_A_CHANGE:
         return {}
     stamps = readings.times.view(np.int64)
     first = np.full(len(counts), stamps.max())
@@ -101,7 +103,7 @@ def _irregular_meters(readings: Readings, intervals_us: np.ndarray) -> dict[str,
     np.minimum.at(first, readings.meter_index, stamps)
     np.maximum.at(last, readings.meter_index, stamps)
     expected = (last - first) / intervals_us + 1
-    is_irregular = (counts > STEPS_OF_A_CHANGE) & (abs(counts - expected) > _IRREGULAR_SHARE * expected)
+    is_irregular = (counts > STEPS_OF_A_CHANGE) & (abs(counts - expected) >= _MISFIT_READINGS)
     return {readings.meters[index]: int(intervals_us[index]) for index in np.flatnonzero(is_irregular)}
 
 

@@ -58,7 +58,9 @@ class Wording(NamedTuple):
 
 WORDING: dict[str, Wording] = {
     NoticeKind.METER_SILENT: Wording(
-        "Meter {} is silent", "{} meters are silent", "Other meters report. Check the supply and the link."
+        "Meter {} is silent",
+        "{} meters are silent",
+        "Other meters report. Check the supply and the link. Train again if its interval was lengthened.",
     ),
     NoticeKind.METER_FROZEN: Wording(
         "Meter {} is frozen",

@@ -23,7 +23,8 @@ _MAX_POWER_FACTOR = 50.0  # times the usual size of the grid's largest power
 _POWER_MEMORY = 0.99
 _TROUBLES = (NoticeKind.METER_SILENT, NoticeKind.METER_FROZEN, NoticeKind.METER_DEAD)
 _VOLTAGE, _POWER, _OTHER = range(3)
-_REPORTED, _LOW, _LIVE, _BLANK, _IDLE, _FLOWING = 1, 2, 4, 8, 16, 32  # What a meter's channels show, as bits.
+# What a meter's channels show, as bits.
+_REPORTED, _LOW, _LIVE, _BLANK, _IDLE, _FLOWING, _POWER_LOST = 1, 2, 4, 8, 16, 32, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,7 @@ class QualityMonitor:
         garbled, frozen, silent, dark, dead, no_voltage = np.zeros((6, len(values), count), bool)
         _remove_garbled(values, kinds, meters, self.largest_power, garbled)
         seen = np.zeros((len(values), count), np.uint8)
-        _note_seen(values, kinds, meters, seen)
+        _note_seen(values, kinds, meters, ~np.isnan(self.previous), seen)
         _find_dark(seen, garbled, waits.astype(float), self.streaks, silent, dark, dead, no_voltage)
         _remove_frozen(
             values, kinds, meters, no_voltage, self.previous, self.repeats, np.zeros(count), frozen
@@ -119,17 +120,22 @@ def _remove_garbled(
 
 
 @kernel
-def _note_seen(values: np.ndarray, kinds: np.ndarray, meters: np.ndarray, seen: np.ndarray) -> None:
-    """Set the bits of `seen` (instants, meters)."""
+def _note_seen(
+    values: np.ndarray, kinds: np.ndarray, meters: np.ndarray, has_read: np.ndarray, seen: np.ndarray
+) -> None:
+    """Set the bits of `seen` (instants, meters). `has_read` marks the channels that have ever had a value."""
     for row in range(len(values)):
         for channel in range(len(kinds)):
             value = values[row, channel]
-            if np.isnan(value):
+            if np.isnan(value) and kinds[channel] == _POWER:
+                bits = _POWER_LOST if has_read[channel] else 0
+            elif np.isnan(value):
                 bits = _BLANK if kinds[channel] == _VOLTAGE else 0
             elif kinds[channel] == _VOLTAGE:
                 bits = _REPORTED | (_LOW if value < DEAD_VOLTAGE_PU else _LIVE)
             elif kinds[channel] == _POWER:
                 bits = _REPORTED | (_IDLE if value == 0 else _FLOWING)
+                has_read[channel] = True
             else:
                 bits = _REPORTED
             seen[row, meters[channel]] |= bits
@@ -150,12 +156,15 @@ def _find_dark(
 
     A meter has no voltage if it reads none, or if it leaves it blank while no power flows, as a smart meter
     does in an outage. It is dark unless power flows, which means a blown fuse at the meter.
+    One that gives a voltage, but none of the powers that it used to, counts as silent.
     """
     for row in range(len(seen)):
         count = 0
         for meter in range(seen.shape[1]):
             bits = seen[row, meter]
-            streaks[0, meter] = 0 if bits & _REPORTED and not garbled[row, meter] else streaks[0, meter] + 1
+            lacks_power = bits & (_LIVE | _POWER_LOST | _IDLE | _FLOWING) == _LIVE | _POWER_LOST
+            is_heard = bits & _REPORTED and not garbled[row, meter] and not lacks_power
+            streaks[0, meter] = 0 if is_heard else streaks[0, meter] + 1
             silent[row, meter] = streaks[0, meter] >= FAILED_SAMPLES
             if bits & _LOW or bits & (_BLANK | _IDLE | _LIVE | _FLOWING) == _BLANK | _IDLE:
                 no_voltage[row, meter] = True

@@ -7,8 +7,8 @@ from gridgene import archive, resampling
 from gridgene.cataloguing import find_catalogue
 from gridgene.errors import InputError
 from gridgene.formats.history.shelf import Shelf
-from gridgene.readings import MEASURANDS, Channel, Meter, Quantity, Readings
-from gridgene.resampling import resample
+from gridgene.readings import MEASURANDS, Channel, Meter, Quantity, Readings, to_datetime, to_instant
+from gridgene.resampling import reading_span, resample
 from gridgene.samples import Catalogue, Sampling
 from gridgene.totals import with_totals
 
@@ -87,14 +87,14 @@ def test_a_faster_meter_is_averaged_and_a_slower_one_stands_for_its_whole_interv
     found = sampled(
         reported("fast", range(0, 30, 5), kw=[1, 2, 3, 10, 20, 30]),
         reported("own", [0, 15, 30], kwh=[1, 2, 3]),
-        reported("slow", [0, 60], kwh=[4, 8]),
+        reported("slow", [0, 60], kwh=[4, 6]),
     )
     assert_values(
         found,
         minutes=range(0, 120, 15),
         fast__p_mw=[0.002, 0.02, *[NAN] * 6],
         own__p_mw=[-0.004, -0.008, -0.012, *[NAN] * 5],
-        slow__p_mw=[-0.004] * 4 + [-0.008] * 4,
+        slow__p_mw=[-0.004] * 4 + [-0.006] * 4,
     )
 
 
@@ -206,3 +206,78 @@ def test_a_meter_that_reports_more_often_than_in_training_shows_the_same_power(g
     hourly, finer = steady_two_kw(48, 96)
     catalogue = find_catalogue([hourly], interval=timedelta(minutes=grid_minutes))
     np.testing.assert_allclose(resample([hourly, finer], catalogue).values, -0.002, rtol=1e-6)
+
+
+def two_kw_at(*stretches):
+    """A steady load, reported at each (minutes between readings, count of readings) in turn."""
+    lengths = np.concatenate([np.full(count, minutes) for minutes, count in stretches])
+    return reported("m", np.cumsum(lengths) - lengths, kwh=2 * lengths / 60)
+
+
+@pytest.mark.parametrize(("old", "new"), [(15, 60), (15, 30), (5, 60), (30, 60)])
+def test_the_energies_of_a_meter_that_reports_less_often_than_in_training_are_missing(old, new):
+    part = two_kw_at((old, 48), (new, 30), (old, 48))
+    samples = resample([part], find_catalogue([part[:48]]))
+    np.testing.assert_allclose(samples.values, -0.002, rtol=1e-6)
+    np.testing.assert_array_equal(samples.times, np.delete(part.times, np.s_[48:78]))
+
+
+@pytest.mark.parametrize("trained", [48, 96, 200])
+def test_a_meter_that_changes_its_interval_again_shows_no_wrong_power(trained):
+    part = two_kw_at((60, 48), (15, 200), (5, 90), (15, 40), (60, 20))
+    samples = resample([part], find_catalogue([part[:trained]]))
+    np.testing.assert_allclose(samples.values, -0.002, rtol=1e-6)
+    assert len(samples) > 100
+
+
+def test_a_stray_energy_does_not_multiply_its_neighbours():
+    hourly = two_kw_at((60, 48))
+    samples = resample([hourly, reported("m", [615], kwh=2)], find_catalogue([hourly]))
+    assert set(samples.values[:, 0]) == {np.float32(-0.002)}
+
+
+def test_an_energy_between_gaps_is_missing_and_one_beside_a_single_gap_counts():
+    minutes = [0, 15, 45, 60, 300, 600, 615]
+    samples = resample([reported("m", minutes, kwh=0.5)], find_catalogue([two_kw_at((15, 48))]))
+    assert samples.times.astype("datetime64[m]").astype(int).tolist() == [0, 15, 45, 60, 600, 615]
+
+
+@pytest.mark.parametrize("grid_minutes", [15, 60])
+def test_the_span_of_an_instant_holds_all_the_readings_that_bear_on_it(grid_minutes):
+    random = np.random.default_rng(0)
+    for first in 15, 60:
+        part = two_kw_at((first, 30), (15, 60), (60, 20), (5, 60), (30, 20))
+        catalogue = find_catalogue([part[:30]], interval=timedelta(minutes=grid_minutes))
+        part = part[random.random(len(part)) < 0.8]
+        part.values[:] = random.random(part.values.shape)
+        whole = resample([part], catalogue)
+        for time, row in zip(whole.times, whole.values, strict=True):
+            start, end = map(to_instant, reading_span(catalogue, to_datetime(time), to_datetime(time)))
+            near = resample([part[(part.times >= start) & (part.times < end)]], catalogue)
+            np.testing.assert_allclose(near.values[near.times == time], [row], rtol=1e-6)
+
+
+def test_the_totals_find_a_short_stretch_of_another_interval_in_a_long_history():
+    part = two_kw_at((15, 1500), (60, 24), (15, 1500))
+    np.testing.assert_allclose(with_totals(part).values[:, 1], -0.002, rtol=1e-6)
+
+
+def test_a_catalogue_stored_before_it_had_interval_changes_opens():
+    catalogue = find_catalogue([two_kw_at((15, 48))])
+    plain = archive.to_plain(catalogue)
+    del plain["interval_changes"]
+    assert archive.from_plain(plain, Catalogue) == catalogue
+
+
+@pytest.mark.parametrize(("kwh", "p_mw"), [(0.6, -0.0024), (0, 0), (2, NAN), (0.125, NAN)])
+def test_a_jump_in_the_newest_energy_waits_for_the_reading_that_ends_its_interval(kwh, p_mw):
+    part = reported("m", [0, 15, 30, 45], volts=240, kwh=[0.5, 0.5, kwh, 0.5])
+    np.testing.assert_allclose(sampled(part[:3])["m.p_mw"][2], p_mw, rtol=1e-6)
+    np.testing.assert_allclose(sampled(part)["m.p_mw"][2], -0.004 * kwh, rtol=1e-6)
+
+
+def test_training_again_after_a_day_at_a_longer_interval_gives_the_power_back():
+    part = two_kw_at((15, 2000), (60, 48))
+    samples = resample([part], find_catalogue([part[:2024]]))
+    np.testing.assert_array_equal(samples.times, part.times)
+    np.testing.assert_allclose(samples.values, -0.002, rtol=1e-6)

@@ -5,11 +5,13 @@ passed, it goes back to a checkpoint before them and matches from there again. S
 delivered, it has seen just what a backtest sees.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import compress
 from uuid import UUID
 
+import numpy as np
 from cachetools import RRCache
 from django.conf import settings
 from django.db.models import Min
@@ -19,6 +21,7 @@ from apps.genes.models import Version
 from apps.grids.models import Grid
 from apps.grids.services.dating import latest_allowed
 from apps.history.services import backlog
+from apps.history.services.backlog import Arrival
 from apps.jobs.runner import Run
 from apps.monitoring.models import LATE_HOURS, Monitor
 from apps.monitoring.services import budget, checkpoints, notices, readiness, retraining, warnings
@@ -26,9 +29,11 @@ from apps.monitoring.services.checkpoints import Schedule
 from apps.monitoring.services.session import Advance, Session
 from apps.monitoring.services.sources import ON_TIME_INTERVALS, Sources
 from gridgene import archive
+from gridgene.conversion import energy_columns
+from gridgene.energy_intervals import revised_times
 from gridgene.readings import MICROSECOND, to_datetime, to_instant
 from gridgene.resampling import reading_span, resample
-from gridgene.samples import Samples
+from gridgene.samples import Catalogue, Samples
 
 
 def _room_taken(session: Session) -> int:
@@ -134,7 +139,8 @@ def _go_back_for_late_readings(
     behind = set(compress(catalogue.names, session.standing.reached < to_instant(on_time_from)))
     late_meters = {name for name, instant in earliest.items() if instant < on_time_from} & behind
     monitor.late_meters = sorted(late_meters | (set(monitor.late_meters) - earliest.keys()))
-    late_from = min(earliest.values(), default=None)
+    revised = _revised_instants(grid, monitor, catalogue, arrivals, since)
+    late_from = min([*earliest.values(), *revised], default=None)
     if since > untrained_from:
         imported_from = backlog.imported_from(
             grid, untrained_from, after=monitor.last_block, until=last_block
@@ -147,6 +153,25 @@ def _go_back_for_late_readings(
     monitor.recorded_until = min(monitor.recorded_until or cursor, late_from - MICROSECOND)
     session.restore(grid, monitor.rewinds, before=late_from)
     return late_from
+
+
+def _revised_instants(
+    grid: Grid, monitor: Monitor, catalogue: Catalogue, arrivals: Sequence[Arrival], since: datetime
+) -> list[datetime]:
+    """Those from `since` on whose interval energies the new readings show to cover another interval."""
+    new = [arrival.readings for arrival in arrivals if energy_columns(arrival.readings)]
+    if not new:
+        return []
+    first = to_datetime(min(readings.times.min() for readings in new))
+    revisable_from, _ = reading_span(catalogue, first, first)
+    span = reading_span(catalogue, revisable_from, monitor.cursor)
+    old = [arrival.readings for arrival in backlog.arrivals(grid, *span, until=monitor.last_block)]
+    times = np.unique(revised_times(old, new, catalogue))
+    return [
+        max(catalogue.sampling.instant_until(time), since)
+        for time in map(to_datetime, times)
+        if time >= since
+    ]
 
 
 def _next_stretch(grid: Grid, monitor: Monitor, session: Session, last_block: int) -> Stretch:

@@ -11,8 +11,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from apps.cases.services import life
 from apps.events.models import Event
 from apps.history.services.backlog import Arrival
+from apps.history.services.readings import store
 from apps.monitoring.models import Checkpoint, EarlyWarning, Monitor, Notice
 from apps.monitoring.services import matching, readiness, warnings
+from apps.monitoring.services.session import Session
 from apps.monitoring.services.status import status_of
 from apps.monitoring.services.watch import set_policy
 from gridgene.formats.export import write_history
@@ -192,3 +194,50 @@ def test_an_instant_is_due_once_all_its_readings_can_have_come(quantity, every, 
     now = START + timedelta(days=1)
     due = readiness.due([Arrival(readings, now, 1)], catalogue, np.ones(1, bool), grace=INTERVAL, now=now)
     assert due.until == START + timedelta(minutes=complete)
+
+
+def as_energies(samples, hours):
+    """What meters that report every so many `hours` send: their voltage, and the energy of each interval."""
+    count = round(hours * 4)
+    means = samples.totals.reshape(-1, count, *samples.totals.shape[1:]).mean(axis=1)
+    readings = samples[::count].with_totals(means).to_readings()
+    measurands = tuple(map(Measurand, (Quantity.V_PU, Quantity.KWH, Quantity.KVARH)))
+    values = readings.values * np.float32([1, -1000 * hours, -1000 * hours])
+    return replace(readings, values=values, measurands=measurands)
+
+
+@pytest.mark.parametrize("method", ["signature"])
+@pytest.mark.parametrize("batch", [1, 5, 100])
+@pytest.mark.parametrize("changed", [np.arange(33) == 5, np.arange(33) >= 0], ids=["one", "all"])
+def test_a_meter_set_to_a_longer_interval_gives_a_notice_and_no_wrong_load(
+    clock, version, run_jobs, feeder, monkeypatch, changed, batch
+):
+    live = feeder.live[:48]
+    matched = {}
+    feed = Session.feed
+
+    def noting(session, grid, samples, *more):
+        assert np.isnan(samples.totals[samples.times >= live.times[12]][:, changed, 1]).all()
+        matched.update(zip(samples.times, samples.totals[:, :, 1], strict=True))
+        return feed(session, grid, samples, *more)
+
+    monkeypatch.setattr(Session, "feed", noting)
+    before = np.delete(np.arange(12), 4)  # The reading after a gap counts once the next has come.
+    parts = [as_energies(live[before], 0.25), as_energies(live[12:].of_meters(changed), 1)]
+    if not changed.all():
+        parts.append(as_energies(live[12:].of_meters(~changed), 0.25))
+    readings = Readings.join(parts)
+    for start in range(0, len(live), batch):
+        times = live.times[start : start + batch]
+        clock.time = to_datetime(times[-1]) + timedelta(seconds=2)
+        if len(arrived := readings[np.isin(readings.times, times)]):
+            store(version.grid, arrived)
+        run_jobs()
+    expected = live.totals[:, :, 1].copy()
+    expected[4] = np.nan
+    expected[12:, changed] = np.nan
+    found = [matched.get(time, np.full(33, np.nan)) for time in live.times]
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+    assert not EarlyWarning.objects.exists()
+    silent = Notice.objects.filter(kind="meter_silent", ended_at=None)
+    assert {name for one in silent for name in one.meters} == set(np.array(live.meters)[changed])

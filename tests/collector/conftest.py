@@ -20,7 +20,8 @@ class Forwarder(BaseHTTPRequestHandler):
             self.send_error(status)
             return
         headers = dict(self.headers) | {"Connection": "close"}  # An open one keeps the database in use.
-        answer = urllib3.request(self.command, relay.target + self.path, body=body, headers=headers)
+        with urllib3.PoolManager() as pool:  # A shared one would reuse a connection that is closing.
+            answer = pool.request(self.command, relay.target + self.path, body=body, headers=headers)
         if self.command == "POST" and not self.path.endswith("/sources/"):
             relay.posts.append(body)
             if not relay.lets_answer_through(self.path):

@@ -37,7 +37,7 @@ from gridgene.warning.runs import Period
 ALL_METERS = ""  # the name of the one meter in an overall outline
 READINGS_TO_A_CELL = 12  # of each meter. With fewer, summaries would add over a third to the storage.
 GROUP_METERS = 100  # A grid with more is large.
-# Cells of 9 minutes, for a chart of a week. They take as much room as the readings, so only recent ones stay.
+# Cells of 9 minutes, for a chart of a week. They take more room than the readings, so only recent ones stay.
 FINE_LEVEL = 36
 FINE_KEPT_FOR = timedelta(weeks=5)
 PART_READINGS = 1_500_000  # More than up-to-date summaries leave to be read of 33 meters.

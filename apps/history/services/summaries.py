@@ -43,7 +43,7 @@ FINE_KEPT_FOR = timedelta(weeks=5)
 PART_READINGS = 1_500_000  # More than up-to-date summaries leave to be read of 33 meters.
 WHOLE_READINGS = 300_000  # A tile with fewer is read at once, for all the summaries within it.
 MAX_TILES = 200  # in one chart, which needs about twenty
-TURN_SECONDS = 1
+TURN_SECONDS = 1  # of its own thread: by the clock, turns that share a worker would end with little done
 MAX_IDS = 10_000  # in one query, for SQLite
 
 
@@ -254,7 +254,7 @@ def _make(
             return (_as_one(of_meters(part, equipment(grid).meter_names)) for part in reader.parts(key.tile))
         return reader.parts(key.tile)
 
-    deadline = time.monotonic() + TURN_SECONDS
+    deadline = time.thread_time() + TURN_SECONDS
     for key in wanted:
         halves = [Key(half, key.is_overall) for half in key.tile.halves]
         has_summarised_half = any(half in made or half in sound for half in halves)
@@ -262,7 +262,7 @@ def _make(
         extremes = [tiles.extremes(part, key.tile) for part in parts if len(part)]
         groups = [extremes] if key.is_overall else _by_group(grid, extremes)
         made[key] = [blocks.encode(in_time_order(Readings.join(group))) for group in groups]
-        if time.monotonic() > deadline:
+        if time.thread_time() > deadline:
             break
     return made
 

@@ -23,6 +23,8 @@ SUMMARIES = """CREATE TABLE summary AS
     SELECT bus, date_trunc('day', time) AS day, min(v_pu) AS v_low, max(v_pu) AS v_high,
         min(p_mw) AS p_low, max(p_mw) AS p_high, min(q_mvar) AS q_low, max(q_mvar) AS q_high
     FROM reading GROUP BY 1, 2"""
+SUMMARISED = """SELECT 1 FROM jobs_job WHERE kind = 'summarise' AND state NOT IN ('queued', 'running')
+    AND NOT EXISTS (SELECT FROM history_block WHERE NOT is_summarised)"""
 
 
 def run(scale: float) -> Result:
@@ -39,10 +41,11 @@ def run(scale: float) -> Result:
         with deployment.connect(autocommit=True) as database:  # Asking the API so often would slow the job.
             ended = "SELECT finished_at FROM jobs_job WHERE id = %s AND finished_at IS NOT NULL"
             wait_for(lambda: database.execute(ended, [job["id"]]).fetchone(), 3600, every=0.01)
-        stored = time.perf_counter()
-        deployment.api.finish(job)
-        deployment.wait_until_idle(within_seconds=5)
+            stored = time.perf_counter()
+            wait_for(lambda: database.execute(SUMMARISED).fetchone(), 3600, every=0.05)
         seconds = time.perf_counter() - start
+        deployment.api.finish(job)
+        deployment.wait_until_idle(within_seconds=5)  # Checking the voltage limits must not slow the peer.
         copy_seconds = _copy(deployment, path)
         size, same = _compare(deployment)
         status = Path(f"/proc/{deployment.workers['worker heavy'].job_pid}/status").read_text()

@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from gridgene.compiling import kernel
 from gridgene.readings import Quantity
 from gridgene.warning.signature.baseline import Baseline, Neighbourhood
 from gridgene.warning.signature.channels import Channels
@@ -18,11 +17,9 @@ from gridgene.warning.signature.neighbourhoods import Group
 from gridgene.warning.signature.noise import NoiseSources
 from gridgene.warning.signature.physics import Physics
 from gridgene.warning.signature.proximity import principal_modes
+from gridgene.warning.signature.smoothing import LAG_DECAY, fill_blanks, lagged_means
 
-_LAG_DECAY = 0.5  # A bus's injection is predicted from the mean of its last few values.
 _GROWTH = np.exp(-1 / 8)  # A developing fault was this share of its size a sample ago.
-_GUESS_DECAY = 0.93  # A missing load is taken to drift from its last reading towards its mean.
-_MEAN_DECAY = 0.995
 _MIN_LOADS = 8  # to tell the grid's loading by; it is a median, which one failing bus cannot move
 _CALM_LOADING = 0.9  # of the mean
 _TAP_SWING_PU = 0.02  # Any tap may stand this far from where the history had it.
@@ -193,8 +190,8 @@ class Layout:
         """
         channels = self.channels
         absent = np.isnan(values)
-        filled, doubt = _guess(values / state.gains, state.guesses)
-        lags, stale = _lag(
+        filled, doubt = fill_blanks(values / state.gains, state.guesses)
+        lags, stale = lagged_means(
             filled[:, self.predicted],
             absent[:, self.predicted],
             fresh,
@@ -335,7 +332,7 @@ class Layout:
     def _responses(self) -> sparse.csr_array:
         """(variables up to the losses, channels) how a developing change in each channel moves them."""
         identity = sparse.eye_array(len(self.channels), format="csr")
-        share = _GROWTH * (1 - _LAG_DECAY) / (1 - _LAG_DECAY * _GROWTH)
+        share = _GROWTH * (1 - LAG_DECAY) / (1 - LAG_DECAY * _GROWTH)
         losses = sparse.csr_array((len(self.columns["losses"]), len(self.channels)))
         parts = [
             identity,
@@ -362,49 +359,3 @@ def _phase_totals(channels: Channels) -> np.ndarray:
         ],
         np.float32,
     )
-
-
-def _guess(values: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`values` with a guess for each blank, and the share of its channel's variance that is then unknown."""
-    filled = np.empty_like(values)
-    doubt = np.empty_like(values)
-    _fill_guesses(values, state, filled, doubt)
-    return filled, doubt
-
-
-@kernel
-def _fill_guesses(values: np.ndarray, state: np.ndarray, filled: np.ndarray, doubt: np.ndarray) -> None:
-    guesses = state[0]
-    means = state[1]
-    known = state[2]
-    for row in range(len(values)):
-        for column in range(values.shape[1]):
-            value = values[row, column]
-            mean = means[column]
-            is_blank = np.isnan(value)
-            guess = mean + np.float32(_GUESS_DECAY) * (guesses[column] - mean) if is_blank else value
-            known[column] = np.float32(_GUESS_DECAY**2) * known[column] if is_blank else np.float32(1)
-            means[column] = mean + np.float32(1 - _MEAN_DECAY) * (guess - mean)
-            filled[row, column] = guesses[column] = guess
-            doubt[row, column] = 1 - known[column]
-
-
-def _lag(
-    values: np.ndarray, missing: np.ndarray, fresh: np.ndarray, means: np.ndarray, was_missing: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """(rows, columns) the exponentially weighted means before each row, and which are stale."""
-    was_absent = np.concatenate([was_missing[None], missing])
-    was_missing[:] = was_absent[-1]
-    stale = was_absent[:-1] | fresh[:, None]
-    lags = np.empty(values.shape, np.float32)
-    _fill_lags(values, stale, means, lags)
-    return lags, stale
-
-
-@kernel
-def _fill_lags(values: np.ndarray, stale: np.ndarray, means: np.ndarray, lags: np.ndarray) -> None:
-    for row in range(len(values)):
-        for column in range(values.shape[1]):
-            lags[row, column] = means[column]
-            kept = 0.0 if stale[row, column] else _LAG_DECAY
-            means[column] = kept * means[column] + (1 - kept) * values[row, column]
